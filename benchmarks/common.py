@@ -1,0 +1,85 @@
+"""What the benchmarks share: the workload, and our side of each comparison."""
+
+import argparse
+import platform
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import sacrebleu
+import uvloop
+
+from dragoman.service.cli.load import Load
+from dragoman.service.cli.remote import RemoteTranslator
+from dragoman.service.schema import Options, TranslateRequest
+from dragoman.service.served import ServedModel
+from dragoman.service.settings import DEFAULT_MODEL, Settings
+
+
+def parser(description):
+    result = argparse.ArgumentParser(description=description)
+    result.add_argument("--model", default=DEFAULT_MODEL)
+    result.add_argument("--source", type=Path, required=True, help="sentences, one on each line")
+    result.add_argument("--to", default="de")
+    return result
+
+
+def read_lines(path):
+    return path.read_text("utf-8").splitlines()
+
+
+def chrf(translations, references):
+    return sacrebleu.corpus_chrf(translations, [references]).score
+
+
+def processor():
+    info = Path("/proc/cpuinfo")
+    found = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
+    return found[1] if found else platform.processor()
+
+
+@dataclass
+class Workload:
+    """A model and direction. With `forced_tokens`, for random weights, every output is that long."""
+
+    model: str
+    target: str
+    forced_tokens: int | None = None
+
+    def __post_init__(self):
+        served = ServedModel(str(self.model), Settings().hub(), 16)
+        self.folder = served.folder
+        self.direction = served.direction(
+            Options(target=self.target, max_new_tokens=self.forced_tokens)
+        )
+
+    def requests(self, texts, beam_size):
+        """`raw`, so that every engine is given the very same tokens."""
+        options = {"target": self.target, "max_new_tokens": self.forced_tokens, "format": "raw"}
+        return [TranslateRequest(text=text, beam_size=beam_size, **options) for text in texts]
+
+
+def put_under_load(url, requests, clients=None, rate=None, stream=False):
+    """Returns `dragoman bench`'s summary and the replies, in order."""
+
+    async def run():
+        translator = RemoteTranslator(url, None)
+        await translator.start()
+        load = Load(translator, requests, stream)
+        try:
+            summary = await (load.at_rate(rate) if rate else load.with_clients(clients))
+        finally:
+            await translator.close()
+        assert not summary["errors"], summary["errors"]
+        return summary, [load.replies[index] for index in range(len(requests))]
+
+    return uvloop.run(run())
+
+
+def texts_of(replies):
+    return [translation.text for reply in replies for translation in reply.translations]
+
+
+def print_table(header, rows):
+    for row in [header, ["---"] * len(header), *rows]:
+        print("| " + " | ".join(map(str, row)) + " |", flush=True)

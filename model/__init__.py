@@ -1,0 +1,1 @@
+"""Tensors and tokens: checkpoints, the Transformer, its back ends and search. All internal."""

@@ -1,0 +1,1 @@
+"""The int8 back end for the CPU: a thin binding over the C++ in csrc/."""

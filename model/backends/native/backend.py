@@ -1,0 +1,91 @@
+"""The native back end. A sentence's result is the same bits whatever else is in the batch."""
+
+import ctypes
+import weakref
+from collections.abc import Sequence
+from typing import cast
+
+import numpy as np
+
+from dragoman.model.backends.native.library import (
+    ACTIVATIONS,
+    HEAD_UNIT,
+    NativeSpec,
+    load_build,
+    runnable_builds,
+)
+from dragoman.model.backends.native.weights import round_up, upload
+from dragoman.model.backends.options import BackendOptions
+from dragoman.model.errors import ModelError
+from dragoman.model.plan import Candidates, Description, Memory, Plan
+from dragoman.model.spec import Floats, Ints, Spec, TokenRules, Weights
+
+
+class NativeBackend:
+    def __init__(
+        self, spec: Spec, rules: TokenRules, weights: Weights, options: BackendOptions
+    ) -> None:
+        builds = runnable_builds()
+        build = builds[0] if options.kernels == "auto" else options.kernels
+        if build not in builds:
+            raise ModelError(f"The kernels {build!r} do not run here; use {', '.join(builds)}.")
+        narrow = options.kv_precision == "auto"
+        self.capacity = options.cpu_capacity(spec, 2 if narrow else 4)
+        self.description = Description(
+            backend="native", device="cpu", precision="int8", kernels=build
+        )
+        self._width = spec.width
+        self._library = load_build(build)
+        native_spec = NativeSpec(
+            width=spec.width,
+            heads=spec.heads,
+            head_width=round_up(spec.head_width, HEAD_UNIT),
+            encoder_layers=spec.encoder_layers,
+            decoder_layers=spec.decoder_layers,
+            encoder_hidden=spec.encoder_hidden,
+            decoder_hidden=spec.decoder_hidden,
+            vocabulary=spec.target_vocabulary,
+            max_length=spec.max_length,
+            pre_norm=spec.pre_norm,
+            rms_norm=spec.norm == "rms",
+            activation=ACTIVATIONS.index(spec.activation),
+            gated=spec.gated,
+            norm_epsilon=spec.norm_epsilon,
+            renormalize=rules.renormalize,
+            rows=self.capacity.table_rows,
+            slots=self.capacity.slots,
+            source_tokens=self.capacity.source_tokens,
+            narrow_cache=narrow,
+            threads=options.thread_count,
+        )
+        self._model = self._library.dragoman_create(ctypes.byref(native_spec))
+        if not self._model:
+            raise MemoryError
+        weakref.finalize(self, self._library.dragoman_destroy, self._model)
+        upload(spec, weights, self._call)
+        self._call("set_banned", np.array(rules.banned, np.int32), len(rules.banned))
+
+        shape = (self.capacity.rows, self.capacity.beams + 1)
+        self._tokens, self._scores = np.zeros(shape, np.int32), np.zeros(shape, np.float32)
+        self._results = (self._tokens.ctypes.data, self._scores.ctypes.data, shape[1])
+
+    def encode(self, sources: Sequence[Ints]) -> Sequence[Memory]:
+        lengths = np.array([len(source) for source in sources], np.int32)
+        memory = np.empty((lengths.sum(), self._width), np.float32)
+        self._call("encode", np.concatenate(sources), lengths, len(sources), memory)
+        # Copies, so that the cache frees each source's bytes when it drops that source.
+        return [part.copy() for part in np.split(memory, lengths.cumsum()[:-1])]
+
+    def attach(self, memories: Sequence[Memory], rows: Ints, slots: Ints) -> None:
+        arrays = cast(Sequence[Floats], memories)
+        lengths = np.array([len(array) for array in arrays], np.int32)
+        self._call("attach", np.concatenate(arrays), slots, lengths, rows, len(rows))
+
+    def step(self, plan: Plan) -> Candidates:
+        self._call("step", np.ascontiguousarray(plan), len(plan), *self._results)
+        return Candidates(self._tokens[: len(plan)], self._scores[: len(plan)])
+
+    def _call(self, function: str, *arguments: object) -> None:
+        passed = [item.ctypes.data if isinstance(item, np.ndarray) else item for item in arguments]
+        if getattr(self._library, f"dragoman_{function}")(self._model, *passed):
+            raise MemoryError

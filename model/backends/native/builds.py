@@ -1,0 +1,23 @@
+"""The builds of the native library. setup.py runs this file too, so it imports nothing."""
+
+COMMON_FLAGS = [
+    "-std=c++17",
+    "-O3",
+    "-pthread",
+    "-ffp-contract=off",  # Fused multiply-adds would make results differ between processors.
+    "-fno-math-errno",
+    "-fvisibility=hidden",
+    "-Wno-psabi",
+]
+
+
+def builds_for(machine: str) -> dict[str, list[str]]:
+    """Each build's name and compiler flags for a kind of processor, fastest first."""
+    builds: dict[str, list[str]] = {}
+    if machine == "x86_64":
+        builds["avx512vnni"] = ["-DDRAGOMAN_AVX512VNNI", "-mavx512vnni", "-mavx512vl", "-mavx512bw"]
+        builds["avxvnni"] = ["-DDRAGOMAN_AVXVNNI", "-mavx2", "-mavxvnni"]
+        builds["avx2"] = ["-DDRAGOMAN_AVX2", "-mavx2"]
+    elif machine in ("aarch64", "arm64"):
+        builds["dotprod"] = ["-DDRAGOMAN_DOTPROD", "-march=armv8.2-a+dotprod"]
+    return builds | {"portable": []}

@@ -1,0 +1,93 @@
+// The one translation unit: the C interface over the headers beside it.
+#include "interface.h"
+
+#include <string_view>
+
+#include "transformer.h"
+
+#if defined(__x86_64__)
+#include <cpuid.h>
+#elif defined(__aarch64__) && defined(__linux__)
+#include <sys/auxv.h>
+#endif
+
+using dragoman::Transformer;
+
+namespace {
+
+template <class Call>
+int guarded(void* model, const Call& call) {
+  try {
+    call(*static_cast<Transformer*>(model));
+    return 0;
+  } catch (const std::bad_alloc&) {
+    return 1;
+  }
+}
+
+}  // namespace
+
+extern "C" {
+
+void* dragoman_create(const DragomanSpec* spec) {
+  try {
+    return new Transformer(*spec);
+  } catch (const std::bad_alloc&) {
+    return nullptr;
+  }
+}
+
+void dragoman_destroy(void* model) { delete static_cast<Transformer*>(model); }
+
+int dragoman_set_linear(void* model, const char* name, const float* weights, const float* bias, int outputs, int inputs) {
+  return guarded(model, [&](Transformer& t) { t.weights.linears.at(name).set(t.arena, t.threads, weights, bias, outputs, inputs); });
+}
+
+int dragoman_set_embedding(void* model, const float* weights, int count, int for_source, int for_target) {
+  return guarded(model, [&](Transformer& t) {
+    dragoman::Embedding embedding;
+    embedding.set(t.arena, weights, count, t.spec.width);
+    if (for_source) t.weights.source_embedding = embedding;
+    if (for_target) t.weights.target_embedding = embedding;
+  });
+}
+
+int dragoman_set_floats(void* model, const char* name, const float* values, int count) {
+  return guarded(model, [&](Transformer& t) { t.weights.floats.at(name).assign(values, values + count); });
+}
+
+int dragoman_set_banned(void* model, const int32_t* tokens, int count) {
+  return guarded(model, [&](Transformer& t) { t.weights.banned.assign(tokens, tokens + count); });
+}
+
+int dragoman_encode(void* model, const int32_t* tokens, const int32_t* lengths, int count, float* memory) {
+  return guarded(model, [&](Transformer& t) { t.encode(tokens, lengths, count, memory); });
+}
+
+int dragoman_attach(void* model, const float* memory, const int32_t* slots, const int32_t* lengths,
+                    const int32_t* rows, int count) {
+  return guarded(model, [&](Transformer& t) { t.attach(memory, slots, lengths, rows, count); });
+}
+
+int dragoman_step(void* model, const DragomanRow* plan, int count, int32_t* tokens, float* scores, int stride) {
+  return guarded(model, [&](Transformer& t) { t.step(plan, count, tokens, scores, stride); });
+}
+
+int dragoman_supports(const char* instruction_set) {
+  const std::string_view name = instruction_set;
+#if defined(__x86_64__)
+  if (name == "avx2") return __builtin_cpu_supports("avx2") != 0;
+  if (name == "avx512vnni")
+    return __builtin_cpu_supports("avx512vnni") && __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw");
+  if (name == "avxvnni") {  // Older compilers do not know this feature by name.
+    unsigned a, b, c, d;
+    return __builtin_cpu_supports("avx2") && __get_cpuid_count(7, 1, &a, &b, &c, &d) && (a >> 4 & 1);
+  }
+#elif defined(__aarch64__) && defined(__linux__)
+  if (name == "dotprod") return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
+#elif defined(__aarch64__) && defined(__APPLE__)
+  if (name == "dotprod") return 1;
+#endif
+  return name == "portable";
+}
+}

@@ -1,0 +1,48 @@
+// The library's C interface. library.py and model/plan.py mirror these structures field by field.
+#pragma once
+
+#include <cstdint>
+
+#pragma GCC visibility push(default)
+extern "C" {
+
+enum DragomanActivation { kRelu, kSilu, kGelu, kGeluTanh };
+
+struct DragomanSpec {
+  int32_t width, heads, head_width;  // head_width is a multiple of 16.
+  int32_t encoder_layers, decoder_layers, encoder_hidden, decoder_hidden;
+  int32_t vocabulary, max_length;
+  int32_t pre_norm, rms_norm, activation, gated;
+  float norm_epsilon;
+  int32_t renormalize;
+  int32_t rows, slots, source_tokens;  // Capacities: table rows, K/V slots, tokens in one encoding.
+  int32_t narrow_cache;                // K/V in bfloat16 instead of float32.
+  int32_t threads;
+};
+
+// One row of a step's plan. model/plan.py explains the fields.
+struct DragomanRow {
+  int32_t token, position, slot, row, parent, source_row, source_length, candidates, no_repeat_ngram_size;
+  float repetition_penalty;
+};
+
+// Functions that return int give 0, or 1 when memory ran out. Names are those of model/transformer.py.
+void* dragoman_create(const DragomanSpec* spec);
+void dragoman_destroy(void* model);
+int dragoman_set_linear(void* model, const char* name, const float* weights, const float* bias, int outputs, int inputs);
+int dragoman_set_embedding(void* model, const float* weights, int count, int for_source, int for_target);
+int dragoman_set_floats(void* model, const char* name, const float* values, int count);
+int dragoman_set_banned(void* model, const int32_t* tokens, int count);
+
+// tokens [total] -> memory [total, width], for `count` sources of the given lengths.
+int dragoman_encode(void* model, const int32_t* tokens, const int32_t* lengths, int count, float* memory);
+// Projects memory [total, width] into slots [total], and lists each source's slots in its table row.
+int dragoman_attach(void* model, const float* memory, const int32_t* slots, const int32_t* lengths,
+                    const int32_t* rows, int count);
+// plan [count] -> tokens and scores [count, stride], best first.
+int dragoman_step(void* model, const DragomanRow* plan, int count, int32_t* tokens, float* scores, int stride);
+
+// Whether this processor runs the build of that name. Ask the portable build.
+int dragoman_supports(const char* instruction_set);
+}
+#pragma GCC visibility pop

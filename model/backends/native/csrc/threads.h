@@ -1,0 +1,112 @@
+// A pool that runs numbered tasks. Threads claim tasks one at a time, so a thread that loses its
+// core to the HTTP process holds up one task, not a fixed share of the work.
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "isa.h"
+
+namespace dragoman {
+
+// A place to wait for a condition: spinning first, since the next job is usually microseconds
+// away, then asleep, so that an idle server uses no CPU.
+class Signal {
+ public:
+  template <class Ready>
+  void wait(Ready ready) {
+    auto give_up = std::chrono::steady_clock::now() + kSpin;
+    do {
+      for (int i = 0; i < 64; ++i) {
+        if (ready()) return;
+        isa::relax();
+      }
+      std::this_thread::yield();
+    } while (std::chrono::steady_clock::now() < give_up);
+    std::unique_lock lock(mutex_);
+    ++sleepers_;
+    changed_.wait(lock, ready);
+    --sleepers_;
+  }
+
+  void notify() {
+    if (sleepers_ == 0) return;
+    std::lock_guard lock(mutex_);
+    changed_.notify_all();
+  }
+
+ private:
+  static constexpr std::chrono::microseconds kSpin{400};  // Outlasts Python's work between steps.
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::atomic<int> sleepers_{0};
+};
+
+class Threads {
+ public:
+  explicit Threads(int count) {
+    for (int i = 1; i < count; ++i) workers_.emplace_back([this] { serve(); });
+  }
+
+  ~Threads() {
+    closing_ = true;
+    posted_.notify();
+    for (auto& worker : workers_) worker.join();
+  }
+
+  int count() const { return int(workers_.size()) + 1; }
+
+  // Calls task(0) ... task(tasks - 1), on this thread too, and returns when all are done.
+  template <class Task>
+  void run(int tasks, const Task& task) {
+    if (tasks == 1) return task(0);
+    job_ = {&task, [](const void* task, int index) { (*static_cast<const Task*>(task))(index); }, tasks};
+    unfinished_ = tasks;
+    unclaimed_ = tasks;
+    posted_.notify();
+    work();
+    finished_.wait([this] { return unfinished_ == 0; });
+  }
+
+  // Calls task(row) for each row, handing out `grain` neighbouring rows at a time.
+  template <class Task>
+  void each_row(int rows, int grain, const Task& task) {
+    run((rows + grain - 1) / grain, [&](int index) {
+      for (int row = index * grain; row < std::min(rows, (index + 1) * grain); ++row) task(row);
+    });
+  }
+
+ private:
+  void serve() {
+    while (!closing_) {
+      work();
+      posted_.wait([this] { return unclaimed_ > 0 || closing_; });
+    }
+  }
+
+  void work() {
+    while (unclaimed_ > 0) {
+      int ticket = unclaimed_--;
+      if (ticket <= 0) return;
+      job_.call(job_.task, job_.tasks - ticket);  // The job cannot change while a ticket is held.
+      if (--unfinished_ == 0) finished_.notify();
+    }
+  }
+
+  struct Job {
+    const void* task;
+    void (*call)(const void*, int);
+    int tasks;
+  } job_{};
+  alignas(64) std::atomic<int> unclaimed_{0};
+  alignas(64) std::atomic<int> unfinished_{0};
+  alignas(64) std::atomic<bool> closing_{false};
+  Signal posted_, finished_;
+  std::vector<std::thread> workers_;
+};
+
+}  // namespace dragoman

@@ -1,0 +1,205 @@
+// The forward pass: encode packed sources, attach their memory, advance rows by one token.
+#pragma once
+
+#include <numeric>
+
+#include "attention.h"
+#include "candidates.h"
+#include "weights.h"
+
+namespace dragoman {
+
+class Transformer {
+ public:
+  const DragomanSpec spec;
+  Arena arena;
+  Threads threads;
+  Weights weights;
+
+  explicit Transformer(const DragomanSpec& given)
+      : spec(given),
+        threads(spec.threads),
+        encoder_(weights, "encoder", spec.encoder_layers, spec.encoder_hidden),
+        decoder_(weights, "decoder", spec.decoder_layers, spec.decoder_hidden),
+        output_(weights.linears["output"]),
+        width_(round_up(spec.width, kBlock)),
+        inner_(spec.heads * spec.head_width),
+        encoder_cache_(arena, spec.source_tokens, spec.heads, spec.head_width, spec.narrow_cache) {
+    const int rows = std::max(spec.rows, spec.source_tokens), hidden = std::max(encoder_.hidden, decoder_.hidden);
+    // Strides get 16 spare floats so that a tile's rows fall into different cache sets.
+    stream_ = {arena, size_t(rows), size_t(width_ + 16)};
+    normed_ = {arena, size_t(rows), size_t(width_ + 16)};
+    mixed_ = {arena, size_t(rows), size_t(round_up(inner_, kBlock) + 16)};
+    projected_ = {arena, size_t(rows), size_t(round_up(std::max(3 * inner_, (spec.gated ? 2 : 1) * hidden), kBlock) + 16)};
+    logits_ = {arena, size_t(logit_rows()), size_t(round_up(spec.vocabulary, kBlock) + 16)};
+    quantized_ = {arena, rows, round_up(std::max({width_, inner_, hidden}), kBlock)};
+    table_ = {arena, size_t(spec.rows), size_t(spec.max_length)};
+    inherited_ = {arena, size_t(spec.rows), size_t(spec.max_length)};
+    slot_tokens_ = arena.allocate<int32_t>(spec.slots);
+    counting_ = arena.allocate<int32_t>(spec.source_tokens);
+    std::iota(counting_, counting_ + spec.source_tokens, 0);
+    for (int i = 0; i < spec.decoder_layers; ++i)
+      caches_.emplace_back(arena, spec.slots, spec.heads, spec.head_width, spec.narrow_cache);
+  }
+
+  void encode(const int32_t* tokens, const int32_t* lengths, int count, float* memory) {
+    std::vector<Span> spans;  // Token i's keys and values go to slot i of the encoder's own cache.
+    for (int source = 0, first = 0; source < count; first += lengths[source++]) {
+      for (int position = 0; position < lengths[source]; ++position) {
+        weights.source_embedding.look_up(tokens[first + position], encoder_.positions, position, stream_[first + position]);
+        spans.push_back({counting_ + first, lengths[source], bias_at(encoder_, position)});
+      }
+    }
+    rows_ = int(spans.size());
+    pending_norm_ = nullptr;
+    for (const Layer& layer : encoder_.layers) {
+      enter(layer.self_attention);
+      each_row([&](int row) { encoder_cache_.write(row, projected_[row] + inner_); });
+      attend([&](int row) { encoder_cache_.attend(projected_[row], spans[row], mixed_[row]); });
+      leave(layer.self_attention);
+      feed_forward(layer.feed_forward, encoder_.hidden);
+    }
+    each_row([&](int row) { std::copy_n(finish(encoder_, row), spec.width, memory + size_t(row) * spec.width); });
+  }
+
+  void attach(const float* memory, const int32_t* slots, const int32_t* lengths, const int32_t* table_rows, int count) {
+    rows_ = 0;
+    for (int source = 0; source < count; rows_ += lengths[source++])
+      std::copy_n(slots + rows_, lengths[source], table_[table_rows[source]]);
+    each_row([&](int row) {
+      std::copy_n(memory + size_t(row) * spec.width, spec.width, normed_[row]);
+      quantized_.set(row, normed_[row], width_);
+    });
+    for (int i = 0; i < spec.decoder_layers; ++i) {
+      decoder_.layers[i].memory.apply(threads, quantized_, rows_, projected_, Write::kReplace);
+      each_row([&](int row) { caches_[i].write(slots[row], projected_[row]); });
+    }
+  }
+
+  void step(const DragomanRow* plan, int count, int32_t* tokens, float* scores, int stride) {
+    rows_ = count;
+    pending_norm_ = nullptr;
+    extend_table(plan);
+    each_row([&](int row) {
+      weights.target_embedding.look_up(plan[row].token, decoder_.positions, plan[row].position, stream_[row]);
+    });
+    for (int i = 0; i < spec.decoder_layers; ++i) {
+      const Layer& layer = decoder_.layers[i];
+      const KeyValues& cache = caches_[i];
+      enter(layer.self_attention);
+      attend([&](int row) {  // Of this step's slots a row reads only its own, so it can write it here.
+        const DragomanRow& own = plan[row];
+        cache.write(own.slot, projected_[row] + inner_);
+        cache.attend(projected_[row], {table_[own.row], own.position + 1, bias_at(decoder_, own.position)}, mixed_[row]);
+      });
+      leave(layer.self_attention);
+      enter(layer.cross_attention);
+      attend([&](int row) {
+        cache.attend(projected_[row], {table_[plan[row].source_row], plan[row].source_length, nullptr}, mixed_[row]);
+      });
+      leave(layer.cross_attention);
+      feed_forward(layer.feed_forward, decoder_.hidden);
+    }
+    each_row([&](int row) { quantized_.set(row, finish(decoder_, row), width_); });
+    choose(plan, tokens, scores, stride);
+  }
+
+ private:
+  // Logits are made for this many rows at a time, so that they are still in cache when read.
+  int logit_rows() const { return std::max(36, 6 * spec.threads); }
+
+  template <class Task>
+  void each_row(const Task& task) {
+    threads.each_row(rows_, 16, task);
+  }
+
+  const float* bias_at(const Stack& stack, int position) const {
+    return stack.bias.empty() ? nullptr : stack.bias.data() + (spec.max_length - 1 - position) * spec.heads;
+  }
+
+  // A post-norm sublayer's norm is put off until the stream is next read, to save a pass.
+  const float* read(int row, const Norm* own_norm) {
+    const Norm* norm = spec.pre_norm ? own_norm : pending_norm_;
+    if (!norm) return stream_[row];
+    float* result = spec.pre_norm ? normed_[row] : stream_[row];
+    normalize(stream_[row], spec.width, norm->gain, norm->bias, spec, result);
+    return result;
+  }
+
+  // stream -> projected
+  void enter(const Sublayer& sublayer) {
+    each_row([&](int row) { quantized_.set(row, read(row, &sublayer.norm), width_); });
+    sublayer.input.apply(threads, quantized_, rows_, projected_, Write::kReplace);
+  }
+
+  // quantized -> added to stream
+  void leave(const Sublayer& sublayer) {
+    sublayer.output.apply(threads, quantized_, rows_, stream_, Write::kAdd);
+    pending_norm_ = &sublayer.norm;
+  }
+
+  // Neighbouring rows are beams of one sentence: on one thread they share its K/V in cache.
+  template <class Attend>
+  void attend(const Attend& attend_row) {
+    threads.each_row(rows_, rows_ < 8 * threads.count() ? 1 : 4, [&](int row) {
+      attend_row(row);
+      quantized_.set(row, mixed_[row], round_up(inner_, kBlock));
+    });
+  }
+
+  void feed_forward(const Sublayer& sublayer, int hidden) {
+    enter(sublayer);
+    each_row([&](int row) {
+      activate(projected_[row], hidden, spec);
+      quantized_.set(row, projected_[row], hidden);
+    });
+    leave(sublayer);
+  }
+
+  const float* finish(const Stack& stack, int row) {
+    const float* result = read(row, nullptr);
+    if (stack.final_norm.gain.empty()) return result;
+    normalize(result, spec.width, stack.final_norm.gain, stack.final_norm.bias, spec, normed_[row]);
+    return normed_[row];
+  }
+
+  // Beams can swap parents, so all are read before any is written.
+  void extend_table(const DragomanRow* plan) {
+    for (int i = 0; i < rows_; ++i)
+      if (plan[i].parent != plan[i].row) std::copy_n(table_[plan[i].parent], plan[i].position, inherited_[i]);
+    for (int i = 0; i < rows_; ++i) {
+      if (plan[i].parent != plan[i].row) std::copy_n(inherited_[i], plan[i].position, table_[plan[i].row]);
+      table_[plan[i].row][plan[i].position] = plan[i].slot;
+      slot_tokens_[plan[i].slot] = plan[i].token;
+    }
+  }
+
+  void choose(const DragomanRow* plan, int32_t* tokens, float* scores, int stride) {
+    for (int first = 0; first < rows_; first += logit_rows()) {
+      const int count = std::min(logit_rows(), rows_ - first);
+      output_.apply(threads, quantized_.from(first), count, logits_, Write::kReplace);
+      threads.run(count, [&](int index) {
+        const int row = first + index;
+        int32_t* history = inherited_[row];  // Free again once the table is extended.
+        for (int i = 0; i <= plan[row].position; ++i) history[i] = slot_tokens_[table_[plan[row].row][i]];
+        Logits(logits_[index], spec.vocabulary)
+            .choose(plan[row], history, weights.banned, spec.renormalize, tokens + row * stride, scores + row * stride);
+      });
+    }
+  }
+
+  const Stack encoder_, decoder_;
+  const Linear& output_;
+  const int width_, inner_;  // The stream's padded width, and heads * head_width.
+  KeyValues encoder_cache_;
+  std::vector<KeyValues> caches_;  // For each decoder layer: source and target tokens alike.
+  Rows<int32_t> table_, inherited_;  // [rows, max_length] of slots.
+  int32_t *slot_tokens_, *counting_;
+
+  int rows_ = 0;  // Of the call in progress.
+  const Norm* pending_norm_ = nullptr;
+  Rows<float> stream_, normed_, projected_, mixed_, logits_;
+  QuantizedRows quantized_;
+};
+
+}  // namespace dragoman

@@ -1,0 +1,69 @@
+"""Finds and loads the fastest build of the native library that this processor runs."""
+
+import ctypes
+import platform
+from ctypes import c_char_p, c_float, c_int, c_int32, c_void_p
+from functools import cache
+from importlib.util import find_spec
+
+from dragoman.model.backends.native.builds import builds_for
+
+ACTIVATIONS = ("relu", "silu", "gelu", "gelu_tanh")
+BLOCK = 128  # kBlock in quantize.h
+HEAD_UNIT = 16
+
+
+class NativeSpec(ctypes.Structure):
+    """DragomanSpec in interface.h."""
+
+    _fields_ = (
+        *((name, c_int32) for name in ("width", "heads", "head_width")),
+        *((name, c_int32) for name in ("encoder_layers", "decoder_layers")),
+        *((name, c_int32) for name in ("encoder_hidden", "decoder_hidden")),
+        *((name, c_int32) for name in ("vocabulary", "max_length")),
+        *((name, c_int32) for name in ("pre_norm", "rms_norm", "activation", "gated")),
+        ("norm_epsilon", c_float),
+        *((name, c_int32) for name in ("renormalize", "rows", "slots", "source_tokens")),
+        *((name, c_int32) for name in ("narrow_cache", "threads")),
+    )
+
+
+SIGNATURES = {
+    "create": [c_void_p],
+    "destroy": [c_void_p],
+    "set_linear": [c_void_p, c_char_p, c_void_p, c_void_p, c_int, c_int],
+    "set_embedding": [c_void_p, c_void_p, c_int, c_int, c_int],
+    "set_floats": [c_void_p, c_char_p, c_void_p, c_int],
+    "set_banned": [c_void_p, c_void_p, c_int],
+    "encode": [c_void_p, c_void_p, c_void_p, c_int, c_void_p],
+    "attach": [c_void_p, c_void_p, c_void_p, c_void_p, c_void_p, c_int],
+    "step": [c_void_p, c_void_p, c_int, c_void_p, c_void_p, c_int],
+    "supports": [c_char_p],
+}
+
+
+def _path(build: str) -> str | None:
+    found = find_spec(f"{__package__}._{build}")
+    return found.origin if found else None
+
+
+@cache
+def load_build(build: str) -> ctypes.CDLL:
+    library = ctypes.CDLL(_path(build))
+    for name, arguments in SIGNATURES.items():
+        getattr(library, f"dragoman_{name}").argtypes = arguments
+    library.dragoman_create.restype = c_void_p
+    return library
+
+
+def runnable_builds() -> list[str]:
+    """Fastest first; empty if the library was not built or does not load."""
+    if _path("portable") is None:
+        return []
+    try:
+        supports = load_build("portable").dragoman_supports
+    except OSError:
+        return []
+    return [
+        name for name in builds_for(platform.machine()) if _path(name) and supports(name.encode())
+    ]

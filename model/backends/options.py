@@ -1,0 +1,58 @@
+"""What an operator can choose about a back end, and the sizes that follow from it."""
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from dragoman.model.plan import Capacity
+from dragoman.model.processors import available_cores
+from dragoman.model.spec import Spec
+
+Precision: TypeAlias = Literal["auto", "float32", "bfloat16", "float16", "int8"]
+MEGABYTE = 2**20
+
+# Slots set aside for each row: a news sentence and its length cap, with room to spare.
+SLOTS_PER_ROW = 200
+
+
+@dataclass(frozen=True, kw_only=True)
+class BackendOptions:
+    """None leaves a size to the back end."""
+
+    device: str = "auto"
+    precision: Precision = "auto"
+    threads: int | None = None
+    max_batch_rows: int | None = None
+    max_beams: int = 16
+    kv_cache_mb: int | None = None
+    kv_precision: Literal["auto", "float32"] = "auto"
+    kernels: str = "auto"
+
+    @property
+    def thread_count(self) -> int:
+        return self.threads or available_cores()
+
+    def capacity(self, spec: Spec, number_bytes: int, rows: int, source_tokens: int) -> Capacity:
+        """`rows` and `source_tokens` are the back end's own preferences."""
+        rows = max(self.max_batch_rows or rows, self.max_beams)
+        slots = rows * SLOTS_PER_ROW
+        if self.kv_cache_mb:
+            slots = self.kv_cache_mb * MEGABYTE // slot_bytes(spec, number_bytes)
+        return Capacity(
+            rows=rows,
+            slots=max(slots, self.fewest_slots(spec)),
+            source_tokens=max(source_tokens, spec.max_length),
+            beams=self.max_beams,
+        )
+
+    def cpu_capacity(self, spec: Spec, number_bytes: int) -> Capacity:
+        # Beyond some 30 rows a thread a step gets no cheaper by the row, only slower.
+        threads = self.thread_count
+        return self.capacity(spec, number_bytes, max(128, 32 * threads), 128 * threads)
+
+    def fewest_slots(self, spec: Spec) -> int:
+        """Room for the largest sentence allowed, which an idle server must never refuse."""
+        return spec.max_length + self.max_beams * (spec.max_length + 1)
+
+
+def slot_bytes(spec: Spec, number_bytes: int) -> int:
+    return spec.decoder_layers * 2 * spec.inner * number_bytes

@@ -1,0 +1,1 @@
+"""The PyTorch back end: any device and float precision."""

@@ -1,0 +1,84 @@
+"""The PyTorch back end: carries plans to the device and candidates back."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import cast
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from dragoman.model.backends.pytorch.forward import Bounds, Forward
+from dragoman.model.plan import Candidates, Capacity, Description, Memory, Plan
+from dragoman.model.spec import Ints
+
+
+@contextmanager
+def computing() -> Iterator[None]:
+    try:
+        with torch.inference_mode():
+            yield
+    except torch.OutOfMemoryError as error:
+        raise MemoryError from error
+
+
+class TorchBackend:
+    """Runs each operation as Python reaches it. `graphs.GraphBackend` replays them instead."""
+
+    def __init__(self, forward: Forward, capacity: Capacity) -> None:
+        self.forward = forward
+        self.capacity = capacity
+        self.description = Description(
+            backend="pytorch",
+            device=str(forward.device),
+            precision=str(forward.cache.dtype).removeprefix("torch."),
+            kernels=forward.kernels.name,
+        )
+
+    def encode(self, sources: Sequence[Ints]) -> Sequence[Memory]:
+        lengths = [len(source) for source in sources]
+        positions, starts = _ragged(lengths)
+        columns = [np.concatenate(sources), positions, starts, np.repeat(lengths, lengths)]
+        with computing():
+            memory = self._encode(np.stack(columns, axis=1, dtype=np.int32), max(lengths))
+            # Copies, so that the cache frees each source's bytes when it drops that source.
+            return [part.clone() for part in torch.split(memory, lengths)]
+
+    def attach(self, memories: Sequence[Memory], rows: Ints, slots: Ints) -> None:
+        tensors = cast(list[Tensor], list(memories))
+        lengths = [tensor.shape[0] for tensor in tensors]
+        indices = np.repeat(rows, lengths) * self.forward.spec.max_length + _ragged(lengths)[0]
+        with computing():
+            places = self._upload(np.stack([slots, indices], axis=1, dtype=np.int32))
+            self.forward.attach(torch.cat(tensors), places)
+
+    def step(self, plan: Plan) -> Candidates:
+        with computing():
+            best = self._step(np.ascontiguousarray(plan))
+        return Candidates(best[:, 0], best[:, 1].view(np.float32))
+
+    def _encode(self, packed: Ints, longest: int) -> Tensor:
+        return self.forward.encode(self._upload(packed), longest)
+
+    def _step(self, plan: Plan) -> Ints:
+        bounds = Bounds(
+            target_length=int(plan["position"].max()) + 1,
+            source_length=int(plan["source_length"].max()),
+            largest_ngram=int(plan["no_repeat_ngram_size"].max()),
+            any_penalty=bool((plan["repetition_penalty"] != 1).any()),
+        )
+        best: Ints = self.forward.step(self._upload(as_integers(plan)), bounds).cpu().numpy()
+        return best
+
+    def _upload(self, array: Ints) -> Tensor:
+        return torch.from_numpy(array).to(self.forward.device)
+
+
+def as_integers(plan: Plan) -> Ints:
+    return plan.view(np.int32).reshape(len(plan), -1)
+
+
+def _ragged(lengths: list[int]) -> tuple[Ints, Ints]:
+    """For sequences laid end to end, each element's position and its sequence's first index."""
+    starts = np.repeat(np.cumsum(lengths) - lengths, lengths).astype(np.int32)
+    return np.arange(len(starts), dtype=np.int32) - starts, starts

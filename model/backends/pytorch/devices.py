@@ -1,0 +1,69 @@
+"""Which device, which precision, and how much of the device's memory."""
+
+import re
+from dataclasses import replace
+
+import torch
+
+from dragoman.model.backends.options import MEGABYTE, BackendOptions, Precision, slot_bytes
+from dragoman.model.errors import ModelError
+from dragoman.model.plan import Capacity
+from dragoman.model.spec import Spec
+
+GPU_ROWS = 2048
+GPU_SOURCE_TOKENS = 4096
+
+
+def find_device(name: str) -> torch.device:
+    if name == "cpu":
+        return torch.device("cpu")
+    if not (match := re.fullmatch(r"cuda(?::(\d+))?", name)):
+        raise ModelError(f"There is no device {name!r}; use auto, cpu, cuda or cuda:N.")
+    if torch.version.cuda is None:
+        raise ModelError(
+            f"torch {torch.__version__} has no CUDA; install a CUDA build, or use --device cpu."
+        )
+    index, count = int(match[1] or 0), torch.cuda.device_count()
+    if count == 0:
+        raise ModelError(
+            "No GPU is visible; check the NVIDIA driver and the container's access to it, or use "
+            "--device cpu."
+        )
+    if index >= count:
+        raise ModelError(f"There is no {name}; the last GPU here is cuda:{count - 1}.")
+    return torch.device("cuda", index)
+
+
+def choose_dtype(spec: Spec, device: torch.device, precision: Precision) -> torch.dtype:
+    on_gpu = device.type == "cuda"
+    has_bfloat16 = not on_gpu or torch.cuda.get_device_capability(device) >= (8, 0)
+    if precision == "float16" and not spec.fits_float16:
+        raise ModelError("This model overflows in float16; use --precision bfloat16 or float32.")
+    if precision == "bfloat16" and not has_bfloat16:
+        raise ModelError("This GPU has no bfloat16; use --precision auto.")
+    if precision != "auto":
+        dtype: torch.dtype = getattr(torch, precision)
+        return dtype
+    if on_gpu and spec.fits_float16:
+        return torch.float16  # As fast as bfloat16, with three more bits.
+    return torch.bfloat16 if on_gpu and has_bfloat16 else torch.float32
+
+
+def gpu_capacity(spec: Spec, number_bytes: int, free: int, options: BackendOptions) -> Capacity:
+    """Shares out the bytes left `free` by the weights: up to half for K/V, and a quarter for a
+    step's logits and their copies. The rest is for the memory cache and other work.
+    """
+    logit_bytes = 3 * 4 * spec.target_vocabulary
+    rows = min(GPU_ROWS, free // 4 // logit_bytes)
+    capacity = options.capacity(spec, number_bytes, rows, GPU_SOURCE_TOKENS)
+    each = slot_bytes(spec, number_bytes)
+    if not options.kv_cache_mb:
+        slots = max(min(capacity.slots, free // 2 // each), options.fewest_slots(spec))
+        capacity = replace(capacity, slots=slots)
+    needed = capacity.slots * each + capacity.rows * logit_bytes
+    if needed > free:
+        raise ModelError(
+            f"Beside its weights the model needs {needed // MEGABYTE} MB on the GPU, and "
+            f"{free // MEGABYTE} MB are free; lower --kv-cache-mb, --max-batch-rows or --max-beams."
+        )
+    return capacity

@@ -1,0 +1,141 @@
+"""The Transformer's forward pass over packed rows and K/V slots.
+
+Inputs arrive as one int32 tensor and shapes depend only on its length, so both passes can be
+captured as CUDA graphs. Shapes: R rows, W width, H*D all heads.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple, cast
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from dragoman.model.backends.pytorch.kernels import Choices, Kernels, Keys
+from dragoman.model.plan import Capacity
+from dragoman.model.transformer import Layer, Stack, Sublayer, Transformer, activate
+
+Mix = Callable[[Tensor], Tensor]
+
+
+class Bounds(NamedTuple):
+    """What the host knows of a plan. The plain kernels skip work by it; the fused ones ignore it."""
+
+    target_length: int
+    source_length: int
+    largest_ngram: int
+    any_penalty: bool
+
+
+class Forward:
+    def __init__(self, model: Transformer, capacity: Capacity, kernels: Kernels) -> None:
+        self.model = model
+        self.kernels = kernels
+        self.spec = spec = model.spec
+        weight = model.output.weight
+        self.device = device = weight.device
+        # One more row and slot than asked for: the rows that pad a bucket work there.
+        self.spare_row, self.spare_slot = capacity.table_rows, capacity.slots
+        self.cache = weight.new_empty(spec.decoder_layers, capacity.slots + 1, 2 * spec.inner)
+        self.cache[:, self.spare_slot] = 0
+        table_shape = (capacity.table_rows + 1, spec.max_length)
+        self.table = torch.full(table_shape, self.spare_slot, dtype=torch.int32, device=device)
+        self.slot_tokens = torch.zeros(capacity.slots + 1, dtype=torch.int64, device=device)
+        self._counting = torch.arange(capacity.source_tokens, dtype=torch.int32, device=device)
+        self._encoder_bias = model.encoder.bias_by_offset()
+        self._decoder_bias = model.decoder.bias_by_offset()
+
+        output = weight.data if spec.output_scale == 1 else weight * spec.output_scale
+        if device.type == "cuda":  # cuBLAS is several times slower on an odd number of columns.
+            output = functional.pad(output, (0, 0, 0, -len(output) % 64))
+        self._output = output.T
+
+    def encode(self, packed: Tensor, longest: int) -> Tensor:
+        """[R, 4] of token, position, and its source's first row and length -> memory [R, W]."""
+        tokens, positions, starts, lengths = _columns(packed)
+        keys = Keys(self._counting, starts, lengths, positions, self._encoder_bias, longest)
+        inner, stack = self.spec.inner, self.model.encoder
+
+        def attend(qkv: Tensor) -> Tensor:
+            return self.kernels.attend(qkv[:, :inner], qkv[:, inner:], keys)
+
+        sublayers: list[tuple[Sublayer, Mix]] = []
+        for layer in _layers(stack):
+            sublayers += [(layer.self_attention, attend), self._feed_forward(layer)]
+        embedded = self.model.source_embedding(tokens)
+        return self._run(stack, stack.place(embedded, positions), sublayers)
+
+    def attach(self, memory: Tensor, places: Tensor) -> None:
+        """Projects memory [R, W] into slots; `places` [R, 2] is each one's slot and table index."""
+        slots, indices = _columns(places)
+        self.table.view(-1)[indices] = places[:, 0]
+        for cache, layer in zip(self.cache, _layers(self.model.decoder), strict=True):
+            cache.index_copy_(0, slots, layer.memory(memory))
+
+    def step(self, plan: Tensor, bounds: Bounds) -> Tensor:
+        """`plan.ROW` records as int32 [R, fields] -> what `Kernels.choose` returns."""
+        columns = _columns(plan)
+        tokens, positions, slots, rows, parents, source_rows, source_lengths = columns[:7]
+        table, inner, stack = self.table, self.spec.inner, self.model.decoder
+        # Beams are reordered here, by copying table rows; K/V never move.
+        inherited = table.index_select(0, parents).scatter_(1, positions[:, None], plan[:, 2:3])
+        table.index_copy_(0, rows, inherited)
+        self.slot_tokens.index_copy_(0, slots, tokens)
+
+        flat, stride = table.view(-1), table.shape[1]
+        own = Keys(
+            flat, rows * stride, positions + 1, positions, self._decoder_bias, bounds.target_length
+        )
+        source = Keys(
+            flat, source_rows * stride, source_lengths, positions, None, bounds.source_length
+        )
+
+        def attend_own(cache: Tensor, qkv: Tensor) -> Tensor:
+            cache.index_copy_(0, slots, qkv[:, inner:])
+            return self.kernels.attend(qkv[:, :inner], cache, own)
+
+        sublayers: list[tuple[Sublayer, Mix]] = []
+        for cache, layer in zip(self.cache, _layers(stack), strict=True):
+            sublayers += [
+                (layer.self_attention, partial(attend_own, cache)),
+                (layer.cross_attention, partial(self.kernels.attend, cache=cache, keys=source)),
+                self._feed_forward(layer),
+            ]
+        embedded = self.model.target_embedding(tokens)
+        states = self._run(stack, stack.place(embedded, positions), sublayers)
+
+        penalties = plan[:, 9].contiguous().view(torch.float32)
+        choices = Choices(*columns[7:9], penalties, bounds.largest_ngram, bounds.any_penalty)
+        return self.kernels.choose(self._logits(states), choices, own, self.slot_tokens)
+
+    def _feed_forward(self, layer: Layer) -> tuple[Sublayer, Mix]:
+        return layer.feed_forward, partial(activate, self.spec)
+
+    def _run(self, stack: Stack, stream: Tensor, sublayers: list[tuple[Sublayer, Mix]]) -> Tensor:
+        """Each residual addition is done together with the norm that follows it."""
+        add_norm, update = self.kernels.add_norm, None
+        states = stream.to(self.cache.dtype)
+        for sublayer, mix in sublayers:
+            if self.spec.pre_norm:
+                states = add_norm(stream, update, sublayer.norm, replace=False)
+            update = sublayer.output(mix(sublayer.input(states)))
+            if not self.spec.pre_norm:
+                states, update = add_norm(stream, update, sublayer.norm, replace=True), None
+        if stack.final_norm is not None:
+            return add_norm(stream, update, stack.final_norm, replace=False)
+        return states if update is None else (stream + update).to(states.dtype)
+
+    def _logits(self, states: Tensor) -> Tensor:
+        if states.is_cuda and states.dtype != torch.float32:
+            # Rounding logits to 16 bits would tie candidates that the model tells apart.
+            return torch.mm(states, self._output, out_dtype=torch.float32)
+        return torch.mm(states, self._output).float()
+
+
+def _columns(records: Tensor) -> tuple[Tensor, ...]:
+    return records.T.to(torch.int64, memory_format=torch.contiguous_format).unbind()
+
+
+def _layers(stack: Stack) -> list[Layer]:
+    return cast(list[Layer], list(stack.layers))

@@ -1,0 +1,121 @@
+"""The operations of a step that are not matrix products, in plain PyTorch.
+
+These define the results; `fused.FusedKernels` gives the same ones from Triton. Nothing here reads a
+tensor's values on the host. Shapes: R rows, H heads, D head width, W width, V vocabulary.
+"""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from dragoman.model.spec import Spec, TokenRules
+
+
+class Keys(NamedTuple):
+    """Row r attends to the slots table[starts[r] : starts[r] + lengths[r]]."""
+
+    table: Tensor
+    starts: Tensor
+    lengths: Tensor
+    positions: Tensor  # Of the queries.
+    bias: Tensor | None  # [2 * max_length - 1, H], by key minus query position.
+    longest: int  # A bound on `lengths` that the host knows.
+
+
+class Choices(NamedTuple):
+    """Each row's settings [R], as `plan.ROW` defines them, and bounds that the host knows."""
+
+    candidates: Tensor
+    ngram_sizes: Tensor
+    penalties: Tensor
+    largest_ngram: int
+    any_penalty: bool
+
+
+class Kernels:
+    name = "pytorch"
+
+    def __init__(self, spec: Spec, rules: TokenRules, output_bias: Tensor, candidates: int) -> None:
+        self.spec = spec
+        self.renormalize = rules.renormalize
+        self.candidates = candidates
+        self.output_bias = output_bias  # [V], float32
+        self.bans = torch.zeros_like(output_bias)
+        for token in rules.banned:
+            self.bans[token] = -torch.inf
+
+    def add_norm(
+        self, stream: Tensor, update: Tensor | None, norm: nn.Module, replace: bool
+    ) -> Tensor:
+        """Adds `update` to the float32 stream [R, W], in place, and returns its norm in the
+        weights' precision. With `replace`, as after a post-norm sublayer, the stream becomes that.
+        """
+        if update is not None:
+            stream += update
+        gain, epsilon = norm.get_parameter("weight"), self.spec.norm_epsilon
+        if self.spec.norm == "rms":
+            normed = functional.rms_norm(stream, gain.shape, gain.float(), epsilon)
+        else:
+            bias = norm.get_parameter("bias").float()
+            normed = functional.layer_norm(stream, gain.shape, gain.float(), bias, epsilon)
+        if replace:
+            stream.copy_(normed)
+        return normed.to(gain.dtype)
+
+    def attend(self, query: Tensor, cache: Tensor, keys: Keys) -> Tensor:
+        """query [R, H*D] over cache [slots, 2*H*D] -> [R, H*D]."""
+        spec = self.spec
+        steps = torch.arange(keys.longest, device=query.device)
+        # Past its length a row repeats its last slot: others may hold anything, NaN included.
+        slots = keys.table[keys.starts[:, None] + steps.minimum(keys.lengths[:, None] - 1)]
+        mask = torch.where(steps < keys.lengths[:, None], 0.0, -torch.inf)[:, None]  # [R, 1, T]
+        if keys.bias is not None:
+            offsets = steps - keys.positions[:, None] + spec.max_length - 1
+            mask = mask + keys.bias[offsets].transpose(1, 2)
+        mask = mask[:, :, None].to(query.dtype)
+        query = query.unflatten(1, (spec.heads, 1, spec.head_width))
+
+        # Gathering copies K/V, so it is done for as many rows as fit a budget of numbers.
+        budget = 2**20 if query.device.type == "cpu" else 2**27
+        count = max(1, budget // (keys.longest * cache.shape[1]))
+        parts = []
+        for rows in (slice(first, first + count) for first in range(0, len(query), count)):
+            gathered = cache.index_select(0, slots[rows].flatten())
+            shape = (-1, keys.longest, 2, spec.heads, spec.head_width)
+            key, value = gathered.view(shape).permute(2, 0, 3, 1, 4)  # [rows, H, T, D]
+            parts.append(
+                functional.scaled_dot_product_attention(
+                    query[rows], key, value, mask[rows], scale=spec.attention_scale
+                )
+            )
+        return torch.cat(parts).flatten(1)
+
+    def choose(self, logits: Tensor, choices: Choices, keys: Keys, slot_tokens: Tensor) -> Tensor:
+        """float32 logits [R, >= V], still without their bias -> int32 [R, 2, candidates]: the best
+        tokens, and the bits of their float32 scores. `keys` leads to each row's tokens so far.
+        """
+        scores = logits[:, : len(self.output_bias)] + self.output_bias
+        scores -= torch.where(choices.candidates[:, None] > 1, scores.logsumexp(1, True), 0.0)
+        if choices.any_penalty or choices.largest_ngram:
+            steps = torch.arange(keys.longest, device=logits.device)
+            last = keys.positions[:, None]
+            history = slot_tokens[keys.table[keys.starts[:, None] + steps.minimum(last)]]  # [R, T]
+            seen, penalties = scores.gather(1, history), choices.penalties[:, None]
+            scores.scatter_(1, history, torch.where(seen < 0, seen * penalties, seen / penalties))
+
+            # history[j] is banned if the n - 1 tokens before it are the last n - 1.
+            sizes = choices.ngram_sizes[:, None]
+            repeats = (sizes > 0) & (steps >= sizes - 1) & (steps <= last)
+            for back in range(1, choices.largest_ngram):
+                wanted = history.gather(1, (last + 1 - back).clamp(min=0))
+                repeats &= (back >= sizes) | (history.roll(back, 1) == wanted)
+            scores.scatter_add_(1, history, torch.where(repeats, -torch.inf, 0.0))
+        scores += self.bans
+        best, tokens = scores.topk(min(self.candidates, scores.shape[1]))
+        if self.renormalize:
+            best -= scores.logsumexp(1, True).clamp(min=torch.finfo().min)
+        missing = (0, self.candidates - best.shape[1])
+        best = functional.pad(best, missing, value=-torch.inf)
+        return torch.stack([functional.pad(tokens.int(), missing), best.view(torch.int32)], dim=1)

@@ -1,0 +1,90 @@
+"""From a model's name to a folder on disk."""
+
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from dragoman.model.errors import ModelError
+from dragoman.model.families import family_of
+
+# In order of preference; a repository often holds the same weights in several formats.
+WEIGHT_FILES = ("model.safetensors", "pytorch_model.bin")
+
+
+@dataclass(frozen=True)
+class Hub:
+    revision: str | None = None
+    offline: bool = False
+
+    def locate(self, model: str) -> Path:
+        """The folder of that name, or else the hub's repository, downloaded unless it was."""
+        if Path(model).is_dir():
+            return Path(model)
+        return self._cached(model) or self.download(model)
+
+    def download(self, model: str, staging: Path | None = None) -> Path:
+        """Fetches only the files that serving needs, into `staging` or else the hub's cache."""
+        if self.offline:
+            raise ModelError(
+                f"{model} is not on disk and --offline forbids a download; give the folder that "
+                "`dragoman download --output` made."
+            )
+        try:
+            return self._fetch(model, staging)
+        except ModelError:
+            raise
+        except Exception as error:  # The hub passes on its HTTP library's errors as they are.
+            raise ModelError(_explain(model, error)) from error
+
+    def export(self, model: str, output: Path) -> None:
+        """Downloads into a plain folder, which has its config.json only once it is whole."""
+        staging = self.download(model, output / ".partial")
+        config = output / "config.json"
+        if config.exists() and config.read_bytes() != (staging / config.name).read_bytes():
+            shutil.rmtree(staging)
+            raise ModelError(f"{output} already holds another model; choose an empty folder.")
+        config.unlink(missing_ok=True)
+        for file in sorted(staging.iterdir(), key=lambda file: file.name == config.name):
+            if file.is_file():
+                file.replace(output / file.name)
+        shutil.rmtree(staging)
+
+    def _fetch(self, model: str, staging: Path | None) -> Path:
+        from huggingface_hub import hf_hub_download, list_repo_files
+
+        def fetch(name: str) -> Path:
+            return Path(hf_hub_download(model, name, revision=self.revision, local_dir=staging))
+
+        offered = list_repo_files(model, revision=self.revision)
+        weights = next((name for name in WEIGHT_FILES if name in offered), None)
+        if weights is None or "config.json" not in offered:
+            raise ModelError(f"{model} needs config.json and {' or '.join(WEIGHT_FILES)}.")
+        # An unsupported model is refused before its weights are fetched. Those come last, and each
+        # file appears atomically, so a folder that has its weights is complete.
+        for name in family_of(fetch("config.json").parent).files:
+            if name in offered:
+                fetch(name)
+        return fetch(weights).parent
+
+    def _cached(self, model: str) -> Path | None:
+        from huggingface_hub import errors, try_to_load_from_cache
+
+        try:
+            found = [
+                try_to_load_from_cache(model, name, revision=self.revision) for name in WEIGHT_FILES
+            ]
+        except errors.HFValidationError:
+            raise ModelError(f"There is no folder {model}, nor is it a name on the hub.") from None
+        return next((Path(path).parent for path in found if isinstance(path, str)), None)
+
+
+def _explain(model: str, error: Exception) -> str:
+    response: Any = getattr(error, "response", None)
+    if response is not None and response.status_code in (401, 403, 404):
+        return (
+            f"{model} is neither a folder nor a model that the hub offers you (HTTP "
+            f"{response.status_code}); check name and revision, or set HF_TOKEN for a private one."
+        )
+    cause = str(error).partition("\n")[0] or type(error).__name__
+    return f"{model} could not be downloaded ({cause}); try again, or give a model folder."

@@ -1,0 +1,1 @@
+"""Greedy and beam search over a changing batch of sentences, on any back end."""

@@ -1,0 +1,116 @@
+"""The sentences that share a beam size. Their state is arrays, so a step has no loop over rows."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dragoman.model.plan import ROW, Candidates, Plan
+from dragoman.model.search.pool import Pool
+from dragoman.model.spec import Ints, SearchOptions, TokenRules
+
+FinishReason: TypeAlias = Literal["stop", "length"]
+
+
+@dataclass(eq=False, slots=True)
+class Search:
+    """One sentence to decode."""
+
+    source: Ints
+    options: SearchOptions
+    max_new_tokens: int
+    streamed: bool = False  # Report tokens as they settle, not only at the end.
+
+    rows: Ints = field(init=False)  # Table rows: one for each beam, then the source's.
+    source_slots: Ints = field(init=False)
+    reported: int = 0
+
+    @property
+    def most_slots(self) -> int:
+        # A row takes its next slot before it is known whether it goes on.
+        return len(self.source) + self.options.beam_size * (self.max_new_tokens + 1)
+
+
+class Progress(NamedTuple):
+    """Further tokens of a search's result. They are never taken back."""
+
+    search: Search
+    tokens: list[int]
+    finish_reason: FinishReason | None
+
+
+class Trail:
+    """What each table row did at each position. Nothing here moves when beams are reordered."""
+
+    def __init__(self, rows: int, max_length: int) -> None:
+        self.slots = np.zeros((rows, max_length), np.int32)
+        self.tokens = np.zeros((rows, max_length), np.int32)  # The token it went on with,
+        self.origins = np.zeros((rows, max_length), np.int32)  # and the beam that proposed it.
+
+
+class Group(ABC):
+    """Shapes: N sentences, K beams. Each array has the sentences along its first axis."""
+
+    def __init__(self, beams: int, rules: TokenRules, trail: Trail, slots: Pool) -> None:
+        self.beams = beams
+        self.rules = rules
+        self.trail = trail
+        self.searches: list[Search] = []
+        self.records = np.zeros((0, beams), ROW)  # [N, K]: the next step's plan.
+        self.state = self._first_state([])  # [N]
+        self._slots = slots
+
+    @abstractmethod
+    def _first_state(self, searches: Sequence[Search]) -> NDArray[np.void]: ...
+
+    @abstractmethod
+    def plan(self) -> Plan: ...
+
+    @abstractmethod
+    def advance(self, candidates: Candidates) -> list[Progress]:
+        """Takes the answer to `plan`. Searches that it reports as finished must then be removed."""
+
+    def add(self, searches: Sequence[Search]) -> None:
+        rows = np.stack([search.rows for search in searches])
+        records = np.zeros((len(searches), self.beams), ROW)
+        records["token"] = self.rules.start
+        records["row"] = records["parent"] = rows[:, :-1]
+        records["source_row"] = rows[:, -1:]
+        records["source_length"] = [[len(search.source)] for search in searches]
+        # A beam can lose at most one candidate to the end token and must still offer K.
+        records["candidates"] = 1 if self.beams == 1 else self.beams + 1
+        for name in ("no_repeat_ngram_size", "repetition_penalty"):
+            records[name] = [[getattr(search.options, name)] for search in searches]
+        self._take_slots(records)
+        self.searches += searches
+        self.records = join(self.records, records)
+        self.state = join(self.state, self._first_state(searches))
+
+    def remove(self, searches: set[Search]) -> None:
+        keep = np.array([search not in searches for search in self.searches])
+        for index in np.flatnonzero(~keep):
+            used = self.records["position"][index, 0] + 1
+            self._slots.give_back(self.trail.slots[self.records["row"][index], :used])
+        self.searches = [search for search in self.searches if search not in searches]
+        self.records = self.records.compress(keep, axis=0)
+        self.state = self.state.compress(keep)
+
+    def _take_slots(self, records: Plan) -> None:
+        slots = self._slots.take(records.size).reshape(records.shape)
+        records["slot"] = self.trail.slots[records["row"], records["position"]] = slots
+
+    def _go_on(self, tokens: Ints) -> None:
+        """Moves every row to its next position, with these tokens [N, K]."""
+        records = self.records
+        self.trail.tokens[records["row"], records["position"]] = records["token"] = tokens
+        records["position"] += 1
+        self._take_slots(records)
+
+
+def join(*arrays: NDArray[np.void]) -> NDArray[np.void]:
+    """Concatenates records as raw bytes, which NumPy copies far faster than field by field."""
+    raw = np.dtype((np.void, arrays[0].itemsize))
+    return np.concatenate([array.view(raw) for array in arrays]).view(arrays[0].dtype)

@@ -1,0 +1,22 @@
+"""Hands out table rows and K/V slots."""
+
+import numpy as np
+
+from dragoman.model.spec import Ints
+
+
+class Pool:
+    """Numbers below `size`. The last returned go out first, so untouched memory stays untouched."""
+
+    def __init__(self, size: int) -> None:
+        self._numbers = np.arange(size, dtype=np.int32)
+        self.taken = 0
+
+    def take(self, count: int) -> Ints:
+        numbers = self._numbers[self.taken : self.taken + count].copy()
+        self.taken += count
+        return numbers
+
+    def give_back(self, numbers: Ints) -> None:
+        self.taken -= numbers.size
+        self._numbers[self.taken : self.taken + numbers.size] = numbers.ravel()

@@ -1,0 +1,118 @@
+"""What tells one encoder-decoder Transformer from another, apart from its weights."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.float32]
+Ints: TypeAlias = NDArray[np.int32]
+
+Activation: TypeAlias = Literal["relu", "silu", "gelu", "gelu_tanh"]
+StackName: TypeAlias = Literal["encoder", "decoder"]
+STACKS: tuple[StackName, ...] = ("encoder", "decoder")
+
+# Weights by their names in transformer.py. Each is read only when called, so that a back end
+# never holds more than one in float32. Without "target_embedding.weight" the source's is shared,
+# and without "output.weight" the output layer is tied to the target embedding.
+Weights: TypeAlias = dict[str, Callable[[], Floats]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Spec:
+    source_vocabulary: int
+    target_vocabulary: int
+    max_length: int  # Tokens in a source, and in a target.
+    width: int
+    heads: int
+    head_width: int
+    encoder_layers: int
+    decoder_layers: int
+    encoder_hidden: int
+    decoder_hidden: int
+
+    activation: Activation
+    gated: bool = False
+    norm: Literal["layer", "rms"]
+    norm_epsilon: float
+    pre_norm: bool
+    final_norm: bool
+    biases: bool
+
+    positions: Literal["sinusoidal", "relative"]
+    relative_buckets: int = 0
+    relative_distance: int = 0
+
+    embedding_scale: float = 1.0
+    attention_scale: float = 1.0
+    output_scale: float = 1.0
+    fits_float16: bool = True
+
+    @property
+    def inner(self) -> int:
+        """All heads side by side. It need not equal `width`."""
+        return self.heads * self.head_width
+
+    def layers(self, stack: StackName) -> int:
+        return self.encoder_layers if stack == "encoder" else self.decoder_layers
+
+    def hidden(self, stack: StackName) -> int:
+        return self.encoder_hidden if stack == "encoder" else self.decoder_hidden
+
+
+@dataclass(frozen=True, kw_only=True)
+class TokenRules:
+    """The checkpoint's rules for output tokens, which no request can change."""
+
+    start: int
+    end: int
+    banned: tuple[int, ...] = ()
+    renormalize: bool = False  # Scores are normalised again after penalties and bans.
+    forces_end: bool = False  # The last token allowed is always the end token.
+
+
+@dataclass(frozen=True, kw_only=True)
+class SearchOptions:
+    """How one sentence is decoded. The meanings are those of `transformers.generate`."""
+
+    beam_size: int = 1
+    length_penalty: float = 1.0
+    repetition_penalty: float = 1.0
+    no_repeat_ngram_size: int = 0
+    early_stopping: bool | Literal["never"] = False
+
+
+def shapes(spec: Spec) -> dict[str, tuple[int, ...]]:
+    """The name and shape of every weight that a spec calls for, ties included."""
+    found: dict[str, tuple[int, ...]] = {
+        "source_embedding.weight": (spec.source_vocabulary, spec.width),
+        "target_embedding.weight": (spec.target_vocabulary, spec.width),
+    }
+
+    def add(name: str, shape: tuple[int, ...], bias: bool) -> None:
+        found[f"{name}.weight"] = shape
+        if bias:
+            found[f"{name}.bias"] = shape[:1]
+
+    def add_sublayer(name: str, outputs: int, inputs: int) -> None:
+        add(f"{name}.norm", (spec.width,), spec.norm == "layer")
+        add(f"{name}.input", (outputs, spec.width), spec.biases)
+        add(f"{name}.output", (spec.width, inputs), spec.biases)
+
+    add("output", (spec.target_vocabulary, spec.width), spec.biases)
+    for stack in STACKS:
+        hidden = spec.hidden(stack)
+        if spec.positions == "relative":
+            add(f"{stack}.relative_bias", (spec.relative_buckets, spec.heads), False)
+        if spec.final_norm:
+            add(f"{stack}.final_norm", (spec.width,), spec.norm == "layer")
+        for index in range(spec.layers(stack)):
+            layer = f"{stack}.layers.{index}"
+            add_sublayer(f"{layer}.self_attention", 3 * spec.inner, spec.inner)
+            add_sublayer(f"{layer}.feed_forward", hidden * (2 if spec.gated else 1), hidden)
+            if stack == "decoder":
+                add_sublayer(f"{layer}.cross_attention", spec.inner, spec.inner)
+                add(f"{layer}.memory", (2 * spec.inner, spec.width), spec.biases)
+    return found

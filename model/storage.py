@@ -1,0 +1,65 @@
+"""Reads a checkpoint folder's files, and names the file when one is missing or damaged."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors import safe_open
+
+from dragoman.model.errors import ModelError
+from dragoman.model.spec import Floats, Weights
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    if not path.is_file():
+        raise ModelError(f"{path} is missing; copy or download the whole model folder.")
+    try:
+        yield
+    except MemoryError:
+        raise
+    except Exception as error:  # The tokenizer and tensor libraries raise no narrower kind.
+        cause = str(error).partition("\n")[0]
+        raise ModelError(f"{path} cannot be read ({cause}); copy or download it again.") from error
+
+
+def read_json(path: Path, required: bool = True) -> dict[str, Any]:
+    if not required and not path.exists():
+        return {}
+    with reading(path):
+        return dict(json.loads(path.read_bytes()))
+
+
+def open_tensors(folder: Path) -> Weights:
+    """The stored tensors, under the checkpoint's own names."""
+    path, pickled = folder / "model.safetensors", folder / "pytorch_model.bin"
+    if pickled.exists() and not path.exists():
+        return _open_pickled(pickled)
+    with reading(path), safe_open(path, "np") as file:
+        return {name: partial(_read_safetensor, path, name) for name in file.keys()}  # noqa: SIM118
+
+
+def _read_safetensor(path: Path, name: str) -> Floats:
+    # The file is mapped anew for each tensor, so that pages already read leave our memory.
+    with reading(path):
+        with safe_open(path, "np") as file:
+            if file.get_slice(name).get_dtype() != "BF16":
+                return np.asarray(file.get_tensor(name), np.float32)
+        with safe_open(path, "pt") as file:  # NumPy has no bfloat16.
+            return np.asarray(file.get_tensor(name).float().numpy())
+
+
+def _open_pickled(path: Path) -> Weights:
+    import torch  # Slow and large, and the int8 back end needs it for nothing else.
+
+    with reading(path):
+        tensors = dict(torch.load(path, map_location="cpu", weights_only=True))
+
+    def read(name: str) -> Floats:
+        return np.asarray(tensors[name].detach().float().numpy())
+
+    return {name: partial(read, name) for name in tensors}

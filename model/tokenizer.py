@@ -1,0 +1,73 @@
+"""Text to token ids and back. Special tokens typed as text never act as special tokens."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Protocol
+
+import tokenizers
+from sentencepiece import SentencePieceProcessor
+
+from dragoman.model.storage import reading
+
+
+class Tokenizer(Protocol):
+    def encode(self, text: str) -> list[int]:
+        """The source's ids, with its end token."""
+
+    def decode(self, ids: Sequence[int]) -> str:
+        """The target's text, without special tokens or outer whitespace."""
+
+
+class JsonTokenizer:
+    """A `tokenizer.json`."""
+
+    def __init__(self, path: Path, end: int, unknown: str) -> None:
+        with reading(path):
+            self._tokenizer = tokenizers.Tokenizer.from_file(str(path))
+        self._tokenizer.no_truncation()
+        self._tokenizer.no_padding()
+        self._tokenizer.encode_special_tokens = True
+        self._end = end
+        # The vocabulary itself can still spell a special token; that reads as unknown text.
+        self._replacements = {
+            index: self._tokenizer.token_to_id(unknown)
+            for index, token in self._tokenizer.get_added_tokens_decoder().items()
+            if token.special
+        }
+
+    def encode(self, text: str) -> list[int]:
+        ids = self._tokenizer.encode(text, add_special_tokens=False).ids
+        return [*(self._replacements.get(index, index) for index in ids), self._end]
+
+    def decode(self, ids: Sequence[int]) -> str:
+        return str(self._tokenizer.decode(ids, skip_special_tokens=True)).strip()
+
+
+def read_sentencepiece(path: Path) -> SentencePieceProcessor:
+    with reading(path):
+        return SentencePieceProcessor(model_file=str(path))
+
+
+class PieceTokenizer:
+    """SentencePiece splits the text, and a vocabulary for each side numbers the pieces."""
+
+    def __init__(
+        self,
+        splitter: SentencePieceProcessor,
+        source_vocabulary: dict[str, int],
+        target_vocabulary: dict[str, int],
+        special: Sequence[str] = ("</s>", "<unk>", "<pad>"),
+    ) -> None:
+        self._splitter = splitter
+        self._end, self._unknown = source_vocabulary[special[0]], source_vocabulary[special[1]]
+        self._ids = {piece: i for piece, i in source_vocabulary.items() if piece not in special}
+        self._pieces = {i: piece for piece, i in target_vocabulary.items() if piece not in special}
+
+    def encode(self, text: str) -> list[int]:
+        pieces = self._splitter.encode(text, out_type=str)
+        return [*(self._ids.get(piece, self._unknown) for piece in pieces), self._end]
+
+    def decode(self, ids: Sequence[int]) -> str:
+        pieces = [self._pieces[index] for index in ids if index in self._pieces]
+        # Pieces that only the target's model knows pass through with their word marks.
+        return str(self._splitter.decode_pieces(pieces)).replace("\u2581", " ").strip()

@@ -1,0 +1,173 @@
+"""The encoder-decoder Transformer as a plain, stateless forward pass.
+
+This is the reference that both back ends are tested against, and its modules hold the PyTorch back
+end's weights. Shapes: B batch, S source length, T target length, W width, H heads, D head width.
+"""
+
+from collections.abc import Callable
+from functools import partial
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from dragoman.model.positions import relative_buckets, sinusoids
+from dragoman.model.spec import Spec, StackName, Weights
+
+ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
+    "relu": functional.relu,
+    "silu": functional.silu,
+    "gelu": functional.gelu,
+    "gelu_tanh": partial(functional.gelu, approximate="tanh"),
+}
+
+
+def make_norm(spec: Spec) -> nn.LayerNorm | nn.RMSNorm:
+    kind = nn.LayerNorm if spec.norm == "layer" else nn.RMSNorm
+    return kind(spec.width, eps=spec.norm_epsilon)
+
+
+def activate(spec: Spec, hidden: Tensor) -> Tensor:
+    if not spec.gated:
+        return ACTIVATIONS[spec.activation](hidden)
+    gate, value = hidden.chunk(2, dim=-1)
+    return ACTIVATIONS[spec.activation](gate) * value
+
+
+def attend(spec: Spec, query: Tensor, key_value: Tensor, bias: Tensor) -> Tensor:
+    """[B, T, H*D], [B, S, 2*H*D] and a bias that broadcasts to [B, H, T, S] -> [B, T, H*D]."""
+    query, key, value = (
+        part.unflatten(-1, (spec.heads, spec.head_width)).transpose(1, 2)
+        for part in (query, *key_value.chunk(2, dim=-1))
+    )
+    mixed = functional.scaled_dot_product_attention(
+        query, key, value, bias.to(query.dtype), scale=spec.attention_scale
+    )
+    return mixed.transpose(1, 2).flatten(2)
+
+
+class Sublayer(nn.Module):
+    """A projection in, some mixing, and a projection back onto the residual stream."""
+
+    def __init__(self, spec: Spec, projected: int, mixed: int) -> None:
+        super().__init__()
+        self.pre_norm = spec.pre_norm
+        self.norm = make_norm(spec)
+        self.input = nn.Linear(spec.width, projected, bias=spec.biases)
+        self.output = nn.Linear(mixed, spec.width, bias=spec.biases)
+
+    def forward(self, stream: Tensor, mix: Callable[[Tensor], Tensor]) -> Tensor:
+        entering = self.norm(stream) if self.pre_norm else stream
+        stream = stream + self.output(mix(self.input(entering)))
+        return stream if self.pre_norm else self.norm(stream)
+
+
+class Layer(nn.Module):
+    def __init__(self, spec: Spec, stack: StackName) -> None:
+        super().__init__()
+        self.spec = spec
+        hidden = spec.hidden(stack)
+        self.self_attention = Sublayer(spec, 3 * spec.inner, spec.inner)  # Q, K and V in one.
+        if stack == "decoder":
+            self.cross_attention = Sublayer(spec, spec.inner, spec.inner)
+            self.memory = nn.Linear(spec.width, 2 * spec.inner, bias=spec.biases)  # To K and V.
+        self.feed_forward = Sublayer(spec, hidden * (2 if spec.gated else 1), hidden)
+
+    def forward(self, stream: Tensor, bias: Tensor, source: tuple[Tensor, Tensor] | None) -> Tensor:
+        spec, inner = self.spec, self.spec.inner
+        stream = self.self_attention(
+            stream, lambda qkv: attend(spec, qkv[..., :inner], qkv[..., inner:], bias)
+        )
+        if source is not None:
+            memory, memory_bias = source
+            stream = self.cross_attention(
+                stream, lambda query: attend(spec, query, self.memory(memory), memory_bias)
+            )
+        stream = self.feed_forward(stream, partial(activate, spec))
+        return stream
+
+
+class Stack(nn.Module):
+    """The encoder or the decoder."""
+
+    sinusoids: Tensor
+    buckets: Tensor
+
+    def __init__(self, spec: Spec, name: StackName) -> None:
+        super().__init__()
+        self.spec = spec
+        if spec.positions == "relative":
+            self.relative_bias = nn.Embedding(spec.relative_buckets, spec.heads)
+            buckets = torch.from_numpy(relative_buckets(spec, name))
+            self.register_buffer("buckets", buckets, persistent=False)
+        else:
+            self.register_buffer("sinusoids", torch.from_numpy(sinusoids(spec)), persistent=False)
+        self.layers = nn.ModuleList(Layer(spec, name) for _ in range(spec.layers(name)))
+        self.final_norm = make_norm(spec) if spec.final_norm else None
+
+    def place(self, embedded: Tensor, positions: Tensor) -> Tensor:
+        """Scaled embeddings with their positions, in float32."""
+        stream = embedded.float() * self.spec.embedding_scale
+        return stream if self.spec.positions == "relative" else stream + self.sinusoids[positions]
+
+    def bias_by_offset(self) -> Tensor | None:
+        """[2 * max_length - 1, H], at index key - query + max_length - 1."""
+        return self.relative_bias(self.buckets) if self.spec.positions == "relative" else None
+
+    def forward(
+        self, embedded: Tensor, mask: Tensor, source: tuple[Tensor, Tensor] | None = None
+    ) -> Tensor:
+        positions = torch.arange(embedded.shape[1], device=embedded.device)
+        stream = self.place(embedded, positions).to(embedded.dtype)
+        if (table := self.bias_by_offset()) is not None:
+            offsets = positions[None, :] - positions[:, None] + self.spec.max_length - 1
+            mask = mask + table[offsets].permute(2, 0, 1)
+        for layer in self.layers:
+            stream = layer(stream, mask, source)
+        return stream if self.final_norm is None else self.final_norm(stream)
+
+
+def hide(hidden: Tensor) -> Tensor:
+    """An attention bias that hides the keys marked True."""
+    return torch.where(hidden, -torch.inf, 0.0)
+
+
+class Transformer(nn.Module):
+    def __init__(self, spec: Spec) -> None:
+        super().__init__()
+        self.spec = spec
+        self.source_embedding = nn.Embedding(spec.source_vocabulary, spec.width)
+        self.target_embedding = nn.Embedding(spec.target_vocabulary, spec.width)
+        self.encoder = Stack(spec, "encoder")
+        self.decoder = Stack(spec, "decoder")
+        self.output = nn.Linear(spec.width, spec.target_vocabulary, bias=spec.biases)
+
+    @classmethod
+    def load(
+        cls,
+        spec: Spec,
+        weights: Weights,
+        device: torch.device | str = "cpu",
+        dtype: torch.dtype = torch.float32,
+    ) -> "Transformer":
+        with torch.device("meta"):
+            model = cls(spec)
+        state = {name: torch.tensor(read()).to(device, dtype) for name, read in weights.items()}
+        state.setdefault("target_embedding.weight", state["source_embedding.weight"])
+        state.setdefault("output.weight", state["target_embedding.weight"])
+        model.load_state_dict(state, assign=True)
+        return model.to(device).requires_grad_(False)
+
+    def encode(self, source: Tensor, padding: Tensor) -> Tensor:
+        """Tokens [B, S], with `padding` True where there is none -> memory [B, S, W]."""
+        memory: Tensor = self.encoder(self.source_embedding(source), hide(padding[:, None, None]))
+        return memory
+
+    def decode(self, target: Tensor, memory: Tensor, padding: Tensor) -> Tensor:
+        """Tokens [B, T], from the start token on -> logits [B, T, vocabulary] for the next ones."""
+        length = target.shape[1]
+        future = torch.ones(length, length, dtype=torch.bool, device=target.device).triu(1)
+        source = (memory, hide(padding[:, None, None]))
+        states = self.decoder(self.target_embedding(target), hide(future), source)
+        logits: Tensor = self.output(states * self.spec.output_scale)
+        return logits

@@ -1,0 +1,1 @@
+"""Everything about requests. Only the names in `dragoman.service.library` are public."""

@@ -1,0 +1,136 @@
+"""The routes."""
+
+from collections.abc import Callable
+from importlib.metadata import version
+from typing import Annotated, Any
+
+from fastapi import Depends, FastAPI, Request, Response
+from fastapi.middleware.cors import CORSMiddleware
+from fastapi.responses import PlainTextResponse
+from fastapi.security import HTTPBearer
+from fastapi_offline import FastAPIOffline
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from pydantic import BaseModel
+from starlette.exceptions import HTTPException
+
+from dragoman.service.api.exchange import Exchange
+from dragoman.service.api.intake import Intake
+from dragoman.service.api.keys import Keys
+from dragoman.service.api.observer import Observer
+from dragoman.service.api.problems import documented, problem_response
+from dragoman.service.errors import TranslationError
+from dragoman.service.schema import Language, ModelInfo, Reply, TranslateRequest
+from dragoman.service.translator import AsyncTranslator
+
+
+class Models(BaseModel):
+    models: list[ModelInfo]
+
+
+class Languages(BaseModel):
+    languages: list[Language]
+
+
+class Health(BaseModel):
+    status: str = "ok"
+
+
+class EventStream(Response):
+    media_type = "text/event-stream"
+
+
+class Caller(HTTPBearer):
+    """Checks the key, and declares it in the schema."""
+
+    def __init__(self, keys: Keys) -> None:
+        super().__init__(scheme_name="API key")
+        self._keys = keys
+
+    async def __call__(self, request: Request) -> Any:
+        return self._keys.identify(request.headers.get("authorization"))
+
+
+# The intake reads bodies, not FastAPI, so the schema has to be told of them.
+TRANSLATING: dict[str, Any] = {
+    "responses": documented(400, 401, 413, 429, 500, 503, 504),
+    "openapi_extra": {
+        "requestBody": {
+            "required": True,
+            "content": {"application/json": {"schema": TranslateRequest.model_json_schema()}},
+        }
+    },
+}
+
+
+def create_app(translator: AsyncTranslator, is_draining: Callable[[], bool]) -> FastAPI:
+    settings = translator.settings
+    app = FastAPIOffline(title="Dragoman", version=version("dragoman"), redoc_url=None)
+    app.router.redirect_slashes = False
+    _add_translation_routes(app, translator)
+    _add_operator_routes(app, translator, is_draining)
+
+    async def answer_error(request: Request, error: Exception) -> Response:
+        return problem_response(error, request.scope)
+
+    app.add_exception_handler(TranslationError, answer_error)
+    app.add_exception_handler(HTTPException, answer_error)
+    app.add_middleware(Observer, translator.metrics.requests, settings.access_log)
+    if settings.cors_origin:
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=settings.cors_origin,
+            allow_methods=["GET", "POST"],
+            allow_headers=["Authorization", "X-Request-ID"],
+            expose_headers=["Retry-After", "X-Request-ID"],
+        )
+    return app
+
+
+def _add_translation_routes(app: FastAPI, translator: AsyncTranslator) -> None:
+    keys, intake = Keys(translator.settings), Intake(translator.settings)
+    caller = Depends(Caller(keys))
+
+    @app.post("/v1/translate", response_model=Reply, **TRANSLATING)
+    async def translate(tenant: Annotated[str, caller]) -> Response:
+        """Translates one text or a list of them."""
+        keys.spend(tenant)
+        return Exchange(translator, intake, tenant, streamed=False)
+
+    @app.post("/v1/translate/stream", response_class=EventStream, **TRANSLATING)
+    async def stream(tenant: Annotated[str, caller]) -> Response:
+        """Sends `delta` events, then `done` with the whole reply, or `error` with a problem."""
+        keys.spend(tenant)
+        return Exchange(translator, intake, tenant, streamed=True)
+
+    @app.get("/v1/models", dependencies=[caller], responses=documented(401, 503))
+    async def models() -> Models:
+        translator.check_ready()
+        return Models(models=[translator.info])
+
+    @app.get("/v1/languages", dependencies=[caller], responses=documented(401, 503))
+    async def languages() -> Languages:
+        translator.check_ready()
+        return Languages(languages=translator.model.languages())
+
+
+def _add_operator_routes(
+    app: FastAPI, translator: AsyncTranslator, is_draining: Callable[[], bool]
+) -> None:
+    @app.get("/healthz", responses=documented(503))
+    async def healthz() -> Health:
+        """Fails only when a restart is needed."""
+        translator.check_alive()
+        return Health()
+
+    @app.get("/readyz", responses=documented(503))
+    async def readyz() -> Health:
+        """Succeeds from warm-up until the server starts to drain."""
+        translator.check_ready()
+        if is_draining():
+            raise TranslationError("not_ready", "The server is shutting down.")
+        return Health()
+
+    @app.get("/metrics", response_class=PlainTextResponse)
+    async def metrics() -> Response:
+        text = generate_latest(translator.metrics.registry)
+        return Response(text, media_type=CONTENT_TYPE_LATEST)

@@ -1,0 +1,59 @@
+"""API keys and their rate limit."""
+
+import hashlib
+import hmac
+import math
+import time
+
+import limits
+
+from dragoman.service.errors import TranslationError, quoted
+from dragoman.service.settings import Settings
+from dragoman.service.text.decoding import decode
+
+
+def _digest(key: str) -> bytes:
+    return hashlib.sha256(key.encode(errors="replace")).digest()
+
+
+class Keys:
+    def __init__(self, settings: Settings) -> None:
+        keys = list(settings.api_key)
+        if path := settings.api_key_file:
+            lines = (line.strip() for line in decode(path.read_bytes(), str(path)).splitlines())
+            if not (listed := [line for line in lines if line and not line.startswith("#")]):
+                raise TranslationError("invalid_request", f"{path} holds no key; add one.")
+            keys += listed
+        if not all(key and key.isascii() and key.isprintable() and " " not in key for key in keys):
+            raise TranslationError(
+                "invalid_request", "An API key must be printable ASCII, not empty, without spaces."
+            )
+        # Digests are equally long, so comparing them does not even tell a key's length.
+        self._digests = [_digest(key) for key in keys]
+        try:
+            self._rates = limits.parse_many(settings.rate_limit) if settings.rate_limit else []
+        except ValueError:
+            raise TranslationError(
+                "invalid_request", f"{quoted(settings.rate_limit)} is no rate; write 600/minute."
+            ) from None
+        self._limiter = limits.strategies.MovingWindowRateLimiter(limits.storage.MemoryStorage())
+
+    def identify(self, authorization: str | None) -> str:
+        """The caller's tenant: a name for its key that is safe to keep."""
+        if not self._digests:
+            return ""
+        scheme, _, key = (authorization or "").partition(" ")
+        if scheme.lower() != "bearer":
+            raise TranslationError("unauthorized", "Send an API key as Authorization: Bearer KEY.")
+        sent = _digest(key.strip())
+        matches = [hmac.compare_digest(sent, digest) for digest in self._digests]
+        if not any(matches):
+            raise TranslationError("unauthorized", "This API key is not known.")
+        return str(matches.index(True))
+
+    def spend(self, tenant: str) -> None:
+        for rate in self._rates:
+            if not self._limiter.hit(rate, tenant):
+                wait = self._limiter.get_window_stats(rate, tenant).reset_time - time.time()
+                message = f"The rate limit of {rate} is used up."
+                raise TranslationError("overloaded", message, max(1, math.ceil(wait)))

@@ -1,0 +1,58 @@
+"""Gives each request an id, counts it and logs it."""
+
+import logging
+import re
+import secrets
+import time
+
+from prometheus_client import Counter
+from starlette.datastructures import Headers
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from dragoman.service.api.problems import problem_response
+
+log = logging.getLogger(__name__)
+
+_USABLE_ID = re.compile(r"[\w.-]{1,64}", re.ASCII)
+
+
+class Observer:
+    """Code further in may set scope["outcome"]: a stream can fail after its status was sent."""
+
+    def __init__(self, app: ASGIApp, requests: Counter, access_log: bool) -> None:
+        self._app = app
+        self._requests = requests
+        self._access_log = access_log
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        began, status = time.monotonic(), None
+        given = Headers(scope=scope).get("x-request-id", "")
+        scope["request_id"] = given if _USABLE_ID.fullmatch(given) else secrets.token_hex(8)
+
+        async def send_with_id(message: Message) -> None:
+            nonlocal status
+            if message["type"] == "http.response.start":
+                status = message["status"]
+                own = (b"x-request-id", scope["request_id"].encode())
+                message["headers"] = [*message["headers"], own]
+            await send(message)
+
+        try:
+            await self._app(scope, receive, send_with_id)
+        except Exception as error:
+            response = problem_response(error, scope)
+            if status is None:
+                await response(scope, receive, send_with_id)
+
+        # The route's pattern, never the path or query: those are the client's own words.
+        route, outcome = getattr(scope.get("route"), "path", "other"), scope.get("outcome", "ok")
+        self._requests.labels(route, outcome).inc()
+        if self._access_log and route.startswith("/v1/"):
+            details = {
+                "request_id": scope["request_id"],
+                "route": route,
+                "status": status,
+                "outcome": outcome,
+                "duration_ms": round((time.monotonic() - began) * 1000, 1),
+            }
+            log.info("%(route)s %(outcome)s in %(duration_ms)s ms", details, extra=details)

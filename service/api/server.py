@@ -1,0 +1,105 @@
+"""The server's life: listen, load, serve, drain."""
+
+import asyncio
+import gc
+import logging
+import os
+import signal
+import socket
+from types import FrameType
+
+import uvicorn
+import uvloop
+
+from dragoman.service.api.app import create_app
+from dragoman.service.logs import configure_logs
+from dragoman.service.settings import Settings
+from dragoman.service.translator import AsyncTranslator
+
+log = logging.getLogger(__name__)
+
+# Longer than the 60 seconds of common proxies: a connection that we close first can lose a request.
+KEEP_ALIVE_SECONDS = 75
+
+
+class Server(uvicorn.Server):
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._translator = AsyncTranslator(settings)
+        config = uvicorn.Config(
+            create_app(self._translator, lambda: self.should_exit),
+            http="httptools",
+            ws="none",
+            lifespan="off",
+            root_path=settings.root_path,
+            proxy_headers=False,
+            log_config=None,
+            access_log=False,
+            timeout_keep_alive=KEEP_ALIVE_SECONDS,
+            timeout_lame_duck=settings.drain_delay,
+            # By then `shutdown` has failed what still ran; this is for clients that do not read.
+            timeout_graceful_shutdown=settings.drain_timeout + 2,
+        )
+        super().__init__(config)
+
+    async def run_on(self, listener: socket.socket) -> None:
+        """The model loads while the port already answers, so that liveness probes pass."""
+        loading = asyncio.create_task(self._load(listener))
+        try:
+            await self.serve([listener])
+            if loading.done():
+                loading.result()
+        finally:
+            loading.cancel()
+            await self._translator.close()
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        # uvicorn's own would raise the signal again after the drain, for a non-zero exit status.
+        self.force_exit = self.should_exit and sig == signal.SIGINT
+        self.should_exit = True
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        async def give_up() -> None:
+            await asyncio.sleep(self._settings.drain_delay + self._settings.drain_timeout)
+            await self._translator.close()
+
+        timer = asyncio.create_task(give_up())
+        await super().shutdown(sockets)
+        timer.cancel()
+
+    async def _load(self, listener: socket.socket) -> None:
+        try:
+            await self._translator.start()
+        except Exception:
+            self.config.timeout_lame_duck, self.should_exit = 0, True
+            raise
+        gc.freeze()  # Or each full collection walks every imported module while clients wait.
+        info, (host, port) = self._translator.info, listener.getsockname()[:2]
+        url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+        how = f"{info.device}, {info.precision}, {info.kernels} kernels"
+        log.info("Serving %s (%s) at %s", info.name, how, url, extra={"url": url})
+
+
+def listen(settings: Settings) -> socket.socket:
+    address = settings.host, settings.port
+    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+    try:
+        listener = socket.create_server(address, family=family, backlog=2048)
+    except OSError as error:
+        cause = os.strerror(error.errno) if (error.errno or 0) > 0 else "no such address"
+        raise OSError(
+            f"Cannot listen on {settings.host}:{settings.port} ({cause}); change --host or --port."
+        ) from None
+    if hasattr(socket, "TCP_USER_TIMEOUT"):
+        # Connections inherit this. The kernel then drops a client that stops reading, which frees
+        # its buffers and cancels its request like any other disconnect.
+        milliseconds = int(settings.client_timeout * 1000)
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, milliseconds)
+    return listener
+
+
+def serve(settings: Settings) -> None:
+    configure_logs(settings.log_format)
+    server = Server(settings)
+    with listen(settings) as listener:
+        uvloop.run(server.run_on(listener))

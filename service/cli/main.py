@@ -1,0 +1,81 @@
+"""The `dragoman` command. Each subcommand imports what it needs, so that `--help` is quick."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from pydantic import ValidationError
+from pydantic_settings import SettingsError
+
+from dragoman.model.errors import ModelError
+from dragoman.service.cli.bench import bench
+from dragoman.service.cli.flags import with_settings
+from dragoman.service.cli.translate import translate
+from dragoman.service.errors import TranslationError, explain
+from dragoman.service.settings import Settings
+
+app = typer.Typer(
+    help="A fast self-hosted translation server.",
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+
+@app.command()
+@with_settings(*Settings.model_fields)
+def serve(**given: Any) -> None:
+    """Run the server. Each flag is also a variable: --max-beams is DRAGOMAN_MAX_BEAMS."""
+    from dragoman.service.api import server
+
+    server.serve(Settings(**given))
+
+
+@app.command()
+@with_settings("model", "revision")
+def download(
+    output: Annotated[
+        Path | None, typer.Option(help="A folder to serve from, instead of the hub's cache.")
+    ] = None,
+    **given: Any,
+) -> None:
+    """Download a model, and print its folder."""
+    settings = Settings(**given)
+    if output is None:
+        print(settings.hub().download(settings.model[0]))
+    else:
+        settings.hub().export(settings.model[0], output)
+        print(output)
+
+
+app.command()(translate)
+app.command()(bench)
+
+
+def main() -> None:
+    """A mistake gets one line and a non-zero status, never a traceback."""
+    try:
+        sys.exit(app(sys.argv[1:] or ["--help"], standalone_mode=False))
+    except typer.Abort:
+        sys.exit(130)
+    except BrokenPipeError:  # As after `| head`; the interpreter's last flush must not fail too.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(141)
+    except typer.TyperException as error:
+        message, status = f"{error.format_message()} See --help.", 2
+    except ValidationError as error:
+        message, status = explain(error), 2
+    except (ModelError, TranslationError, SettingsError) as error:
+        message, status = str(error), 1
+    except OSError as error:
+        message, status = (
+            f"{error.filename}: {error.strerror}." if error.filename else str(error),
+            1,
+        )
+    print(f"dragoman: {message}", file=sys.stderr)
+    sys.exit(status)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Continuous batching, in a process of its own. Nothing here imports FastAPI or pydantic."""

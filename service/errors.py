@@ -1,0 +1,66 @@
+"""The one error that every front end reports, and the status that each of its codes has."""
+
+from typing import Literal, TypeAlias
+
+from pydantic import ValidationError
+
+Code: TypeAlias = Literal[
+    "invalid_request",
+    "unsupported_language",
+    "unknown_model",
+    "unsupported_format",
+    "unauthorized",
+    "not_found",
+    "method_not_allowed",
+    "too_large",
+    "overloaded",
+    "internal_error",
+    "not_ready",
+    "out_of_memory",
+    "deadline_exceeded",
+]
+
+STATUSES: dict[Code, int] = {
+    "invalid_request": 400,
+    "unsupported_language": 400,
+    "unknown_model": 400,
+    "unsupported_format": 400,
+    "unauthorized": 401,
+    "not_found": 404,
+    "method_not_allowed": 405,
+    "too_large": 413,
+    "overloaded": 429,
+    "internal_error": 500,
+    "not_ready": 503,
+    "out_of_memory": 503,
+    "deadline_exceeded": 504,
+}
+
+
+class TranslationError(Exception):
+    """`code` is stable; the message names the cause and, where there is one, the remedy."""
+
+    def __init__(self, code: Code, message: str, retry_after: int = 1) -> None:
+        super().__init__(message)
+        self.code = code
+        self.retry_after = retry_after  # Seconds; it means something only for 429 and 503.
+
+
+def quoted(value: object) -> str:
+    """A client's value, fit to appear in a one-line message."""
+    text = ascii(value) if not str(value).isprintable() else repr(value)
+    return text if len(text) <= 60 else f"{text[:60]}..."
+
+
+def explain(error: ValidationError) -> str:
+    """One line for pydantic's findings. It names fields but never repeats their values."""
+    findings = []
+    for finding in error.errors(include_input=False, include_url=False)[:5]:
+        message = finding["msg"].removeprefix("Value error, ")
+        if finding["type"] == "extra_forbidden":
+            findings.append(f"{quoted(finding['loc'][-1])} is not a known field")
+        elif finding["loc"]:
+            findings.append(f"{finding['loc'][0]}: {message}")
+        else:
+            findings.append(message)
+    return "; ".join(dict.fromkeys(findings)) + "."

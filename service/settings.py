@@ -1,0 +1,120 @@
+"""Every setting, once: each field is a flag of `dragoman serve` and a DRAGOMAN_ variable."""
+
+from dataclasses import fields
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, Field, field_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from dragoman.model.backends.options import BackendOptions, Precision
+from dragoman.model.hub import Hub
+
+DEFAULT_MODEL = "google-t5/t5-small"
+DEFAULT_PORT = 8000
+
+
+def _split_commas(value: object) -> object:
+    if isinstance(value, str):
+        return [item.strip() for item in value.split(",") if item.strip()]
+    return value
+
+
+Strings = Annotated[list[str], NoDecode, BeforeValidator(_split_commas)]
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="DRAGOMAN_", env_ignore_empty=True, frozen=True)
+
+    model: Strings = Field(
+        default=[DEFAULT_MODEL], description="A name on the Hugging Face hub, or a folder."
+    )
+    revision: str | None = Field(default=None, description="A commit, tag or branch on the hub.")
+    offline: bool = Field(default=False, description="Never download; use what is on disk.")
+    host: str = Field(default="127.0.0.1", description="The address to listen on.")
+    port: int = Field(default=DEFAULT_PORT, ge=0, le=65535, description="The port to listen on.")
+    root_path: str = Field(
+        default="", pattern=r"^(/[^/\s]+)*$", description="The prefix that a proxy strips, as /mt."
+    )
+    api_key: Strings = Field(default=[], repr=False, description="A key that clients must send.")
+    api_key_file: Path | None = Field(default=None, description="A file of keys, one on each line.")
+    rate_limit: str | None = Field(
+        default=None, description="Translation requests for each key, as 600/minute."
+    )
+    cors_origin: Strings = Field(
+        default=[], description="An origin whose pages may call the server, or *."
+    )
+    log_format: Literal["auto", "json", "text"] = Field(
+        default="auto", description="auto is text on a terminal and JSON elsewhere."
+    )
+    access_log: bool = Field(default=True, description="Log a line for each API request.")
+
+    device: str = Field(default="auto", description="auto, cpu, cuda or cuda:N.")
+    precision: Precision = Field(
+        default="auto", description="auto is int8 on a CPU and a 16-bit float on a GPU."
+    )
+    threads: int | None = Field(
+        default=None, ge=1, le=1024, description="By default the cores that CPU limits allow."
+    )
+    kernels: str = Field(default="auto", description="Kernels by name instead of the fastest.")
+    kv_precision: Literal["auto", "float32"] = Field(
+        default="auto", description="With int8, auto stores keys and values as bfloat16."
+    )
+    max_batch_rows: int | None = Field(
+        default=None, ge=1, le=65536, description="Sentences times beams in one step."
+    )
+    kv_cache_mb: int | None = Field(
+        default=None, ge=1, description="Room for the keys and values of running sentences."
+    )
+    memory_cache_mb: int = Field(
+        default=64, ge=0, description="Room for encoded sources, kept across requests."
+    )
+
+    max_body_mb: int = Field(default=10, ge=1, description="The largest request body.")
+    max_texts: int = Field(default=10_000, ge=1, description="Texts in one request.")
+    max_sentences: int = Field(default=20_000, ge=1, description="Sentences in one request.")
+    max_beams: int = Field(default=16, ge=1, le=256, description="The largest beam_size.")
+    max_requests_in_flight: int = Field(
+        default=512, ge=1, description="Beyond this many, requests get 429."
+    )
+    max_sentences_in_flight: int = Field(
+        default=40_000, ge=1, description="Beyond this many, requests get 429."
+    )
+    max_mb_in_flight: int = Field(
+        default=100, ge=1, description="Beyond this much in request bodies, requests get 429."
+    )
+    deadline: float | None = Field(
+        default=None, gt=0, description="Seconds after which a request gets 504."
+    )
+    engine_timeout: float = Field(
+        default=120, gt=0, description="Seconds without a step after which the engine has hung."
+    )
+    client_timeout: float = Field(
+        default=30, gt=0, le=86400, description="Seconds that a client may stop sending or reading."
+    )
+    drain_delay: int = Field(
+        default=0, ge=0, description="Seconds after SIGTERM in which requests are still accepted."
+    )
+    drain_timeout: int = Field(
+        default=25, ge=0, description="Seconds that running requests then have to finish."
+    )
+
+    @field_validator("port", mode="before")
+    @classmethod
+    def _ignore_service_link(cls, value: object) -> object:
+        # Kubernetes sets DRAGOMAN_PORT=tcp://... in every pod beside a Service of our name.
+        return DEFAULT_PORT if isinstance(value, str) and value.startswith("tcp://") else value
+
+    @field_validator("model")
+    @classmethod
+    def _one_model(cls, models: list[str]) -> list[str]:
+        if len(models) != 1:
+            raise ValueError("a server loads exactly one model")
+        return models
+
+    def hub(self) -> Hub:
+        return Hub(revision=self.revision, offline=self.offline)
+
+    def backend_options(self) -> BackendOptions:
+        names = [field.name for field in fields(BackendOptions)]
+        return BackendOptions(**{name: getattr(self, name) for name in names})

@@ -1,0 +1,1 @@
+"""From texts to sentences, and from translated sentences back to texts."""

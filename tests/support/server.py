@@ -1,0 +1,110 @@
+"""A real `dragoman serve` on a free loopback port."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+
+import httpx
+import psutil
+from prometheus_client.parser import text_string_to_metric_families
+
+COMMAND = [sys.executable, "-m", "dragoman.service.cli.main"]
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def wait_until(condition, seconds=60):
+    """Returns the condition's first true value."""
+    give_up = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < give_up, "The condition never came true."
+        time.sleep(0.02)
+    return value
+
+
+class LiveServer:
+    def __init__(self, model, *flags, port=None, env=None, wait=True):
+        self.port = port or free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.client = httpx.Client(base_url=self.url, timeout=120)
+        self._log = tempfile.NamedTemporaryFile()  # noqa: SIM115
+        self.process = subprocess.Popen(
+            [*COMMAND, "serve", "--model", str(model), "--port", str(self.port), *map(str, flags)],
+            stderr=self._log,
+            env=os.environ | (env or {}),
+        )
+        try:
+            if wait:
+                wait_until(lambda: self.status("/readyz") == 200, 300)
+        except BaseException:
+            self.stop()
+            raise
+
+    def status(self, route):
+        assert self.process.poll() is None, self.log
+        try:
+            return self.client.get(route).status_code
+        except httpx.TransportError:
+            return None
+
+    @property
+    def log(self):
+        with open(self._log.name) as file:  # noqa: PTH123
+            return file.read()
+
+    @property
+    def processes(self):
+        """The HTTP process and the engine."""
+        own = psutil.Process(self.process.pid)
+        return [own, *own.children()]
+
+    def post(self, text, route="/v1/translate", headers=None, **fields):
+        return self.client.post(
+            route, json={"text": text, "target": "de"} | fields, headers=headers
+        )
+
+    def translate(self, text, **fields):
+        response = self.post(text, **fields)
+        assert response.status_code == 200, response.text
+        return response.json()
+
+    def stream(self, text, **fields):
+        """Yields each event's name and data as it arrives."""
+        body = {"text": text, "target": "de"} | fields
+        with self.client.stream("POST", "/v1/translate/stream", json=body) as response:
+            assert response.status_code == 200, response.read()
+            for line in response.iter_lines():
+                if line.startswith("event: "):
+                    name = line.removeprefix("event: ")
+                elif line:
+                    yield name, json.loads(line.removeprefix("data: "))
+
+    def metric(self, name, **labels):
+        return sum(
+            sample.value
+            for family in text_string_to_metric_families(self.client.get("/metrics").text)
+            for sample in family.samples
+            if sample.name == f"dragoman_{name}" and labels.items() <= sample.labels.items()
+        )
+
+    def stop(self):
+        self.client.close()
+        self.process.terminate()
+        try:
+            self.process.wait(40)
+        finally:
+            self.process.kill()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+        self._log.close()
