@@ -40,7 +40,7 @@ def processor():
 
 @dataclass
 class Workload:
-    """A model and direction. With `forced_tokens`, for random weights, every output is that long."""
+    """A model and direction. `forced_tokens` fixes the outputs' length, for random weights."""
 
     model: str
     target: str

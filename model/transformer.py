@@ -83,8 +83,8 @@ class Layer(nn.Module):
             stream = self.cross_attention(
                 stream, lambda query: attend(spec, query, self.memory(memory), memory_bias)
             )
-        stream = self.feed_forward(stream, partial(activate, spec))
-        return stream
+        output: Tensor = self.feed_forward(stream, partial(activate, spec))
+        return output
 
 
 class Stack(nn.Module):

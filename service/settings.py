@@ -60,6 +60,9 @@ class Settings(BaseSettings):
     kv_precision: Literal["auto", "float32"] = Field(
         default="auto", description="With int8, auto stores keys and values as bfloat16."
     )
+    screen_output: bool = Field(
+        default=True, description="With int8, estimate logits in four bits and refine the best."
+    )
     max_batch_rows: int | None = Field(
         default=None, ge=1, le=65536, description="Sentences times beams in one step."
     )

@@ -25,6 +25,7 @@ class BackendOptions:
     max_beams: int = 16
     kv_cache_mb: int | None = None
     kv_precision: Literal["auto", "float32"] = "auto"
+    screen_output: bool = True
     kernels: str = "auto"
 
     @property

@@ -9,12 +9,11 @@ import numpy as np
 
 from dragoman.model.backends.native.library import (
     ACTIVATIONS,
-    HEAD_UNIT,
     NativeSpec,
     load_build,
     runnable_builds,
 )
-from dragoman.model.backends.native.weights import round_up, upload
+from dragoman.model.backends.native.weights import HeadLayout, upload
 from dragoman.model.backends.options import BackendOptions
 from dragoman.model.errors import ModelError
 from dragoman.model.plan import Candidates, Description, Memory, Plan
@@ -36,10 +35,12 @@ class NativeBackend:
         )
         self._width = spec.width
         self._library = load_build(build)
+        heads = HeadLayout(spec)
         native_spec = NativeSpec(
             width=spec.width,
-            heads=spec.heads,
-            head_width=round_up(spec.head_width, HEAD_UNIT),
+            head_groups=heads.groups,
+            head_depth=heads.depth,
+            head_parts=heads.parts,
             encoder_layers=spec.encoder_layers,
             decoder_layers=spec.decoder_layers,
             encoder_hidden=spec.encoder_hidden,
@@ -51,11 +52,14 @@ class NativeBackend:
             activation=ACTIVATIONS.index(spec.activation),
             gated=spec.gated,
             norm_epsilon=spec.norm_epsilon,
+            embedding_scale=spec.embedding_scale,
+            output_scale=spec.output_scale,
             renormalize=rules.renormalize,
             rows=self.capacity.table_rows,
             slots=self.capacity.slots,
             source_tokens=self.capacity.source_tokens,
             narrow_cache=narrow,
+            screened=options.screen_output,
             threads=options.thread_count,
         )
         self._model = self._library.dragoman_create(ctypes.byref(native_spec))

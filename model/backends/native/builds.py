@@ -6,6 +6,8 @@ COMMON_FLAGS = [
     "-pthread",
     "-ffp-contract=off",  # Fused multiply-adds would make results differ between processors.
     "-fno-math-errno",
+    "-fno-strict-aliasing",
+    "-fno-wrapv",  # Python's own flags turn this on, and it slows every indexed loop.
     "-fvisibility=hidden",
     "-Wno-psabi",
 ]

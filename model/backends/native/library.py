@@ -10,21 +10,20 @@ from dragoman.model.backends.native.builds import builds_for
 
 ACTIVATIONS = ("relu", "silu", "gelu", "gelu_tanh")
 BLOCK = 128  # kBlock in quantize.h
-HEAD_UNIT = 16
 
 
 class NativeSpec(ctypes.Structure):
     """DragomanSpec in interface.h."""
 
     _fields_ = (
-        *((name, c_int32) for name in ("width", "heads", "head_width")),
+        *((name, c_int32) for name in ("width", "head_groups", "head_depth", "head_parts")),
         *((name, c_int32) for name in ("encoder_layers", "decoder_layers")),
         *((name, c_int32) for name in ("encoder_hidden", "decoder_hidden")),
         *((name, c_int32) for name in ("vocabulary", "max_length")),
         *((name, c_int32) for name in ("pre_norm", "rms_norm", "activation", "gated")),
-        ("norm_epsilon", c_float),
+        *((name, c_float) for name in ("norm_epsilon", "embedding_scale", "output_scale")),
         *((name, c_int32) for name in ("renormalize", "rows", "slots", "source_tokens")),
-        *((name, c_int32) for name in ("narrow_cache", "threads")),
+        *((name, c_int32) for name in ("narrow_cache", "screened", "threads")),
     )
 
 
@@ -32,7 +31,7 @@ SIGNATURES = {
     "create": [c_void_p],
     "destroy": [c_void_p],
     "set_linear": [c_void_p, c_char_p, c_void_p, c_void_p, c_int, c_int],
-    "set_embedding": [c_void_p, c_void_p, c_int, c_int, c_int],
+    "set_table": [c_void_p, c_void_p, c_void_p, c_int, c_int, c_int, c_int],
     "set_floats": [c_void_p, c_char_p, c_void_p, c_int],
     "set_banned": [c_void_p, c_void_p, c_int],
     "encode": [c_void_p, c_void_p, c_void_p, c_int, c_void_p],

@@ -1,80 +1,90 @@
 """Hands weights to the native library in the form that its kernels assume.
 
-Constant scales are folded into the weights, and heads and hidden layers are padded with zeros to
-whole vectors, so that the kernels have neither scales nor remainders to deal with.
+Heads are rearranged, and heads and hidden layers padded with zeros, here and once, so that the
+kernels have neither shuffles nor remainders to deal with.
 """
 
+import math
 from collections.abc import Callable
 
 import numpy as np
 
-from dragoman.model.backends.native.library import BLOCK, HEAD_UNIT
+from dragoman.model.backends.native.library import BLOCK
 from dragoman.model.positions import relative_buckets, sinusoids
 from dragoman.model.spec import STACKS, Floats, Spec, Weights
 
+LANES = 8
 
-def round_up(value: int, unit: int) -> int:
-    return -(-value // unit) * unit
+
+class HeadLayout:
+    """[heads, head_width] as [groups, depth, 8 lanes]; attention.h says why."""
+
+    def __init__(self, spec: Spec) -> None:
+        self._heads, self._width = spec.heads, spec.head_width
+        self.parts = LANES // math.gcd(spec.heads, LANES)
+        self.groups = spec.heads * self.parts // LANES
+        self.depth = math.ceil(spec.head_width / self.parts / 8) * 8
+
+    def arrange(self, values: Floats) -> Floats:
+        """Along the first axis, which may hold Q, K and V one after another."""
+        rest = values.shape[1:]
+        heads = _pad(values.reshape(-1, self._width, *rest), self.parts * self.depth)
+        lanes = heads.reshape(-1, LANES, self.depth, *rest)
+        return lanes.swapaxes(1, 2).reshape(-1, *rest)
 
 
 def upload(spec: Spec, weights: Weights, call: Callable[..., None]) -> None:
     """`call(function, *arguments)` calls the library."""
+    heads = HeadLayout(spec)
 
     def set_floats(name: str, values: Floats) -> None:
         call("set_floats", name.encode(), np.ascontiguousarray(values), values.size)
 
-    shared = "target_embedding.weight" not in weights
-    for side in ("source",) if shared else ("source", "target"):
-        table = _scaled(weights[f"{side}_embedding.weight"](), spec.embedding_scale)
-        call("set_embedding", table, len(table), side == "source", shared or side == "target")
-        del table  # The largest tensor by far: never hold two.
-
-    tied = weights["source_embedding.weight" if shared else "target_embedding.weight"]
-    for key, read in ({"output.weight": tied} | weights).items():
+    for key, read in weights.items():
         name, _, kind = key.rpartition(".")
-        if name.endswith("norm"):
+        if name.endswith("norm") or key == "output.bias":
             set_floats(key, read())
-        elif kind == "weight" and name.endswith(("input", "output", "memory")):
+        elif kind == "weight" and ".layers." in name:
             bias = _prepared(spec, name, weights[f"{name}.bias"]()) if spec.biases else None
             matrix = _prepared(spec, name, read())
             call("set_linear", name.encode(), matrix, bias, *matrix.shape)
-            del matrix
+
+    source = "source_embedding.weight"
+    target = "target_embedding.weight" if "target_embedding.weight" in weights else source
+    uses = source, target, "output.weight" if "output.weight" in weights else target
+    for key in dict.fromkeys(uses):
+        # What all tokens share would use up levels without telling any of them apart.
+        table = weights[key]()
+        mean = table.mean(axis=0)
+        table = np.subtract(table, mean, order="C")
+        call("set_table", table, mean, len(table), *(key == use for use in uses))
 
     for stack in STACKS:
         if spec.positions == "relative":
-            table = weights[f"{stack}.relative_bias.weight"]()
-            set_floats(f"{stack}.bias", table[relative_buckets(spec, stack)])
+            table = weights[f"{stack}.relative_bias.weight"]()[relative_buckets(spec, stack)]
+            set_floats(f"{stack}.bias", table.repeat(heads.parts, axis=1))
         else:
             set_floats(f"{stack}.positions", sinusoids(spec))
 
 
-def _scaled(values: Floats, scale: float) -> Floats:
-    values = np.ascontiguousarray(values)
-    return values if scale == 1 else values * np.float32(scale)
-
-
-def _pad(values: Floats, axis: int, group: int, unit: int) -> Floats:
-    """Pads each run of `group` entries along `axis` to a multiple of `unit`."""
-    if group % unit == 0:
-        return np.ascontiguousarray(values)
-    before, after = values.shape[:axis], values.shape[axis + 1 :]
-    widths = [(0, 0)] * (values.ndim + 1)
-    widths[axis + 1] = (0, round_up(group, unit) - group)
-    return np.pad(values.reshape(*before, -1, group, *after), widths).reshape(*before, -1, *after)
+def _pad(values: Floats, length: int) -> Floats:
+    """Along the second axis."""
+    widths = [(0, 0)] * values.ndim
+    widths[1] = (0, length - values.shape[1])
+    return np.pad(values, widths)
 
 
 def _prepared(spec: Spec, name: str, values: Floats) -> Floats:
     """A linear layer's matrix [outputs, inputs] or bias [outputs]."""
-    is_matrix = values.ndim == 2
-    if name == "output":
-        return _scaled(values, spec.output_scale if is_matrix else 1)
     if name.endswith("feed_forward.input"):
-        return _pad(values, 0, len(values) // (2 if spec.gated else 1), BLOCK)
-    if name.endswith("attention.input"):
-        query = _scaled(values[: spec.inner], spec.attention_scale)
-        return _pad(np.concatenate([query, values[spec.inner :]]), 0, spec.head_width, HEAD_UNIT)
-    if name.endswith("memory"):
-        return _pad(values, 0, spec.head_width, HEAD_UNIT)
-    if name.endswith("attention.output") and is_matrix:
-        return _pad(values, 1, spec.head_width, HEAD_UNIT)
+        rest = values.shape[1:]
+        halves = values.reshape(2 if spec.gated else 1, -1, *rest)
+        values = _pad(halves, math.ceil(halves.shape[1] / BLOCK) * BLOCK).reshape(-1, *rest)
+    elif name.endswith("attention.input"):
+        query = values[: spec.inner] * np.float32(spec.attention_scale)
+        values = HeadLayout(spec).arrange(np.concatenate([query, values[spec.inner :]]))
+    elif name.endswith("memory"):
+        values = HeadLayout(spec).arrange(values)
+    elif name.endswith("attention.output") and values.ndim == 2:
+        values = HeadLayout(spec).arrange(values.T).T
     return np.ascontiguousarray(values)

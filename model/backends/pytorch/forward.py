@@ -5,6 +5,7 @@ captured as CUDA graphs. Shapes: R rows, W width, H*D all heads.
 """
 
 from collections.abc import Callable
+from copy import copy
 from functools import partial
 from typing import NamedTuple, cast
 
@@ -12,7 +13,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from dragoman.model.backends.pytorch.kernels import Choices, Kernels, Keys
+from dragoman.model.backends.pytorch.kernels import LOGIT_CHUNK, Choices, Kernels, Keys
 from dragoman.model.plan import Capacity
 from dragoman.model.transformer import Layer, Stack, Sublayer, Transformer, activate
 
@@ -20,7 +21,7 @@ Mix = Callable[[Tensor], Tensor]
 
 
 class Bounds(NamedTuple):
-    """What the host knows of a plan. The plain kernels skip work by it; the fused ones ignore it."""
+    """What the host knows of a plan. Plain kernels skip work by it; fused ones ignore it."""
 
     target_length: int
     source_length: int
@@ -46,10 +47,14 @@ class Forward:
         self._encoder_bias = model.encoder.bias_by_offset()
         self._decoder_bias = model.decoder.bias_by_offset()
 
-        output = weight.data if spec.output_scale == 1 else weight * spec.output_scale
-        if device.type == "cuda":  # cuBLAS is several times slower on an odd number of columns.
-            output = functional.pad(output, (0, 0, 0, -len(output) % 64))
-        self._output = output.T
+        self._output = functional.pad(weight, (0, 0, 0, -len(weight) % LOGIT_CHUNK)).T
+        self._output *= spec.output_scale
+
+    def with_kernels(self, kind: type[Kernels]) -> "Forward":
+        """A twin over the same weights, slots and table."""
+        twin, kernels = copy(self), self.kernels
+        twin.kernels = kind(self.spec, kernels.rules, kernels.output_bias, kernels.candidates)
+        return twin
 
     def encode(self, packed: Tensor, longest: int) -> Tensor:
         """[R, 4] of token, position, and its source's first row and length -> memory [R, W]."""

@@ -12,6 +12,10 @@ from torch.nn import functional
 
 from dragoman.model.spec import Spec, TokenRules
 
+# Rows of logits are padded to a multiple of this. The fused kernels read whole chunks, and cuBLAS
+# is several times slower on an odd number of columns.
+LOGIT_CHUNK = 1024
+
 
 class Keys(NamedTuple):
     """Row r attends to the slots table[starts[r] : starts[r] + lengths[r]]."""
@@ -39,7 +43,7 @@ class Kernels:
 
     def __init__(self, spec: Spec, rules: TokenRules, output_bias: Tensor, candidates: int) -> None:
         self.spec = spec
-        self.renormalize = rules.renormalize
+        self.rules = rules
         self.candidates = candidates
         self.output_bias = output_bias  # [V], float32
         self.bans = torch.zeros_like(output_bias)
@@ -114,7 +118,7 @@ class Kernels:
             scores.scatter_add_(1, history, torch.where(repeats, -torch.inf, 0.0))
         scores += self.bans
         best, tokens = scores.topk(min(self.candidates, scores.shape[1]))
-        if self.renormalize:
+        if self.rules.renormalize:
             best -= scores.logsumexp(1, True).clamp(min=torch.finfo().min)
         missing = (0, self.candidates - best.shape[1])
         best = functional.pad(best, missing, value=-torch.inf)

@@ -1,9 +1,12 @@
 // Attention of one query over K/V slots. Encoder, self- and cross-attention all use it.
+//
+// Heads lie across the eight lanes of a vector, as [groups, depth, 8], so that scores, softmax and
+// mixing need no sums across lanes. Where the heads are no multiple of eight, each is cut into 2, 4
+// or 8 parts in neighbouring lanes. weights.py arranges the projections to match.
 #pragma once
 
-#include <vector>
-
 #include "floats.h"
+#include "interface.h"
 #include "memory.h"
 
 namespace dragoman {
@@ -30,91 +33,92 @@ struct NarrowUnit {
 struct Span {
   const int32_t* slots;
   int length;
-  const float* bias;  // [length, heads], or null.
+  const float* bias;  // [length, groups, 8], or null.
 };
 
-// One layer's keys and values: [slots, 2, heads, head_width].
+// One layer's keys and values: [slots, 2, groups, depth, 8].
 class KeyValues {
  public:
-  KeyValues(Arena& arena, int slots, int heads, int head_width, bool narrow)
-      : heads_(heads), head_units_(head_width / 16), units_(heads * head_units_) {
-    if (narrow) narrow_ = {arena, size_t(slots), size_t(2 * units_)};
-    else wide_ = {arena, size_t(slots), size_t(2 * units_)};
+  KeyValues(Arena& arena, int slots, const DragomanSpec& spec)
+      : groups_(spec.head_groups), parts_(spec.head_parts), group_units_(spec.head_depth / 2), units_(groups_ * group_units_) {
+    // A spare cache line in each slot keeps a sentence's slots out of each other's cache sets.
+    if (spec.narrow_cache) narrow_ = {arena, size_t(slots), size_t(2 * units_ + 2)};
+    else wide_ = {arena, size_t(slots), size_t(2 * units_ + 1)};
   }
 
-  // `key_value` is [2, heads, head_width].
   void write(int slot, const float* key_value) const {
-    for (int unit = 0; unit < 2 * units_; ++unit) {
-      if (narrow_.data) narrow_[slot][unit].set(key_value + 16 * unit);
-      else wide_[slot][unit].set(key_value + 16 * unit);
-    }
+    narrow_.data ? write(narrow_[slot], key_value) : write(wide_[slot], key_value);
   }
 
-  // `query` (already scaled) and `output` are [heads, head_width].
+  // `query` is already scaled.
   void attend(const float* query, Span span, float* output) const {
-    if (narrow_.data) head_units_ % 4 ? attend<1>(narrow_, query, span, output) : attend<4>(narrow_, query, span, output);
-    else head_units_ % 4 ? attend<1>(wide_, query, span, output) : attend<4>(wide_, query, span, output);
+    for (int group = 0; group < groups_; ++group)
+      narrow_.data ? attend(narrow_, group, query, span, output) : attend(wide_, group, query, span, output);
   }
 
  private:
+  static constexpr int kChunk = 4;  // Units handled at once, in registers; depth is a multiple of 8.
+
   template <class Unit>
-  void prefetch(const Unit* units) const {
-    for (size_t byte = 0; byte < units_ * sizeof(Unit); byte += 64)
-      __builtin_prefetch(reinterpret_cast<const char*>(units) + byte);
+  void write(Unit* units, const float* key_value) const {
+    for (int unit = 0, count = 2 * units_; unit < count; ++unit) units[unit].set(key_value + 16 * unit);
   }
 
-  // kChunk units of a head are handled at once, in registers.
-  template <int kChunk, class Unit>
-  void attend(Rows<Unit> cache, const float* query, Span span, float* output) const {
-    const int heads = heads_, head_units = head_units_, padded = round_up(span.length, 8);
-    thread_local std::vector<float> scratch;
-    if (scratch.size() < size_t(heads) * padded) scratch.resize(size_t(heads) * padded);
-    Rows<float> scores(scratch.data(), padded);  // [heads, padded]
+  template <class Unit>
+  static void prefetch(const Unit* chunk) {
+    for (size_t byte = 0; byte < kChunk * sizeof(Unit); byte += 64) __builtin_prefetch(reinterpret_cast<const char*>(chunk) + byte);
+  }
 
+  Floats join_parts(Floats sums) const {
+    if (parts_ > 1) sums += swap_neighbours(sums);
+    if (parts_ > 2) sums += swap_pairs(sums);
+    return parts_ > 4 ? sums + swap_halves(sums) : sums;
+  }
+
+  template <class Unit>
+  void attend(Rows<Unit> cache, int group, const float* query, Span span, float* output) const {
+    const int first = group * group_units_, end = first + group_units_, values = units_;
+    float* weights = scratch<float>(8 * span.length);  // [length, 8]
+
+    Floats peak = Floats{} + kNever;
     for (int j = 0; j < span.length; ++j) {
-      const Unit* key = cache[span.slots[j]];
       // Slots are scattered, so the processor cannot guess what comes next.
-      if (j + 2 < span.length) prefetch(cache[span.slots[j + 2]]);
-      prefetch(key + units_);
-      for (int head = 0; head < heads; ++head) {
-        Floats low{}, high{};
-        for (int first = head * head_units; first < (head + 1) * head_units; first += kChunk) {
-          for (int unit = first; unit < first + kChunk; ++unit) {
-            low += key[unit].low() * load<Floats>(query + 16 * unit);
-            high += key[unit].high() * load<Floats>(query + 16 * unit + 8);
-          }
+      const Unit *key = cache[span.slots[j]], *later = cache[span.slots[std::min(j + 2, span.length - 1)]];
+      Floats sums[kChunk] = {};
+      for (int unit = first; unit < end; unit += kChunk) {
+        prefetch(later + unit), prefetch(later + values + unit);
+        for (int i = 0; i < kChunk; ++i) {
+          const float* asked = query + 16 * (unit + i);
+          sums[i] += key[unit + i].low() * load<Floats>(asked) + key[unit + i].high() * load<Floats>(asked + 8);
         }
-        scores[head][j] = lane_sum(low + high) + (span.bias ? span.bias[j * heads + head] : 0);
       }
+      Floats score = join_parts((sums[0] + sums[1]) + (sums[2] + sums[3]));
+      if (span.bias) score += load<Floats>(span.bias + (j * groups_ + group) * 8);
+      store(weights + 8 * j, score);
+      peak = maximum(peak, score);
     }
 
-    for (int head = 0; head < heads; ++head) {
-      float* weights = scores[head];
-      std::fill(weights + span.length, weights + padded, kNever);
-      const float peak = largest(weights, padded);
-      Floats sum{};
-      for (int j = 0; j < padded; j += 8) {
-        // The floor keeps later products clear of subnormal numbers, which are slow.
-        Floats weight = exponential(maximum(load<Floats>(weights + j) - peak, Floats{} - 40.0f));
-        store(weights + j, weight);
-        sum += weight;
+    Floats total{};
+    for (int j = 0; j < span.length; ++j) {
+      // The floor keeps later products clear of subnormal numbers, which are slow.
+      const Floats weight = exponential(maximum(load<Floats>(weights + 8 * j) - peak, Floats{} - 40.0f));
+      store(weights + 8 * j, weight);
+      total += weight;
+    }
+
+    const Floats share = 1.0f / total;
+    for (int unit = first; unit < end; unit += kChunk) {
+      Floats mixed[2 * kChunk] = {};
+      for (int j = 0; j < span.length; ++j) {
+        const Unit* value = cache[span.slots[j]] + values + unit;
+        const Floats weight = load<Floats>(weights + 8 * j);
+        for (int i = 0; i < kChunk; ++i) mixed[2 * i] += value[i].low() * weight, mixed[2 * i + 1] += value[i].high() * weight;
       }
-      const float share = 1 / lane_sum(sum);
-      for (int first = head * head_units; first < (head + 1) * head_units; first += kChunk) {
-        Floats mixed[2 * kChunk] = {};
-        for (int j = 0; j < span.length; ++j) {
-          const Unit* value = cache[span.slots[j]] + units_ + first;
-          for (int unit = 0; unit < kChunk; ++unit) {
-            mixed[2 * unit] += value[unit].low() * weights[j];
-            mixed[2 * unit + 1] += value[unit].high() * weights[j];
-          }
-        }
-        for (int i = 0; i < 2 * kChunk; ++i) store(output + 16 * first + 8 * i, mixed[i] * share);
-      }
+      for (int i = 0; i < 2 * kChunk; ++i) store(output + 16 * unit + 8 * i, mixed[i] * share);
     }
   }
 
-  int heads_, head_units_, units_;
+  int groups_, parts_, group_units_, units_;
   Rows<NarrowUnit> narrow_;
   Rows<WideUnit> wide_;
 };

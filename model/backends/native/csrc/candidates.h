@@ -5,66 +5,74 @@
 
 #include "floats.h"
 #include "interface.h"
+#include "memory.h"
 
 namespace dragoman {
 
-// A row of logits, padded with kNever to a multiple of kStride.
+// A row of logits in stretches, with each stretch's peak: most are too low to need a closer look.
 class Logits {
  public:
-  static constexpr int kStride = 64;
+  static constexpr int kStretch = 64;
 
-  Logits(float* values, int vocabulary) : values_(values), count_(round_up(vocabulary, kStride)) {
-    std::fill(values + vocabulary, values + count_, kNever);
+  // How many floats a row takes: whole stretches, then their peaks.
+  static int room(int vocabulary) { return ceil_div(vocabulary, kStretch) * (kStretch + 1) + 8; }
+
+  Logits(float* values, int vocabulary)
+      : stretches_(ceil_div(vocabulary, kStretch)), values_(values), peaks_(values + stretches_ * kStretch) {
+    std::fill(values + vocabulary, values + room(vocabulary), kNever);
+    for (int stretch = 0; stretch < stretches_; ++stretch) refresh(stretch);
   }
 
-  // `history` holds the row's position + 1 tokens so far.
-  void choose(const DragomanRow& row, const int32_t* history, const std::vector<int32_t>& banned, bool renormalize,
-              int32_t* tokens, float* scores) {
+  float& operator[](int token) { return values_[token]; }  // After writing, `refresh` its stretch.
+  float peak(int stretch) const { return peaks_[stretch]; }
+  void refresh(int stretch) { peaks_[stretch] = largest(values_ + stretch * kStretch, kStretch); }
+  void set(int token, float value) { values_[token] = value, refresh(token / kStretch); }
+
+  // `history` holds the row's position + 1 tokens so far. The true logits are these plus `shared`.
+  void choose(const DragomanRow& row, const int32_t* history, float shared, const std::vector<int32_t>& banned,
+              bool renormalize, int32_t* tokens, float* scores) {
     const bool scored = row.candidates > 1, penalized = row.repetition_penalty != 1;
     // A score is logit - offset. Where a later normalisation cancels the offset, it is skipped.
-    float offset = scored && (penalized || !renormalize) ? log_sum() : 0;
+    float offset = scored && (penalized || !renormalize) ? log_sum() : -shared;
     if (penalized) penalize(history, row.position + 1, row.repetition_penalty, offset);
     if (row.no_repeat_ngram_size) ban_repeats(history, row.position + 1, row.no_repeat_ngram_size);
-    for (int32_t token : banned) values_[token] = kNever;
+    for (int32_t token : banned) set(token, kNever);
     if (scored && renormalize) offset = log_sum();
     best(row.candidates, tokens, scores);
     for (int i = 0; i < row.candidates; ++i) scores[i] = scores[i] > kNever ? scores[i] - offset : kNever;
   }
 
  private:
-  float stretch_max(int first) const { return largest(values_ + first, kStride); }
-
   float log_sum() const {
-    Floats peaks[4] = {load<Floats>(values_), load<Floats>(values_), load<Floats>(values_), load<Floats>(values_)};
-    for (int i = 0; i < count_; i += 32)
-      for (int part = 0; part < 4; ++part) peaks[part] = maximum(peaks[part], load<Floats>(values_ + i + 8 * part));
-    const float peak = lane_max(maximum(maximum(peaks[0], peaks[1]), maximum(peaks[2], peaks[3])));
+    const float top = largest(peaks_, round_up(stretches_, 8));
     Floats sum{};
-    for (int i = 0; i < count_; i += 8) sum += exponential(load<Floats>(values_ + i) - peak);
-    return peak + logarithm(lane_sum(sum));
+    for (int stretch = 0; stretch < stretches_; ++stretch) {
+      if (peaks_[stretch] < top - 20) continue;  // Below what a float32 sum can hold.
+      for (int i = 0; i < kStretch; i += 8) sum += exponential(load<Floats>(values_ + stretch * kStretch + i) - top);
+    }
+    return top + logarithm(lane_sum(sum));
   }
 
   void penalize(const int32_t* history, int length, float penalty, float offset) {
     for (int i = 0; i < length; ++i) {
       if (std::find(history, history + i, history[i]) != history + i) continue;
-      float score = values_[history[i]] - offset;
-      values_[history[i]] = (score < 0 ? score * penalty : score / penalty) + offset;
+      const float score = values_[history[i]] - offset;
+      set(history[i], (score < 0 ? score * penalty : score / penalty) + offset);
     }
   }
 
   void ban_repeats(const int32_t* history, int length, int size) {
     for (int start = 0; start + size <= length; ++start)
       if (std::equal(history + start, history + start + size - 1, history + length - size + 1))
-        values_[history[start + size - 1]] = kNever;
+        set(history[start + size - 1], kNever);
   }
 
-  // Few stretches hold anything better than the worst kept so far, so most need only their maximum.
   void best(int count, int32_t* tokens, float* scores) const {
     std::fill_n(tokens, count, 0);
     std::fill_n(scores, count, kNever);
-    for (int first = 0; first < count_; first += kStride) {
-      if (!(stretch_max(first) > scores[count - 1])) continue;
-      for (int token = first; token < first + kStride; ++token) {
+    for (int stretch = 0; stretch < stretches_; ++stretch) {
+      if (!(peaks_[stretch] > scores[count - 1])) continue;
+      for (int token = stretch * kStretch; token < (stretch + 1) * kStretch; ++token) {
         if (!(values_[token] > scores[count - 1])) continue;
         int rank = count - 1;
         for (; rank > 0 && values_[token] > scores[rank - 1]; --rank)
@@ -74,8 +82,8 @@ class Logits {
     }
   }
 
-  float* values_;
-  int count_;
+  int stretches_;
+  float *values_, *peaks_;
 };
 
 }  // namespace dragoman

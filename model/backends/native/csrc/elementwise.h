@@ -1,10 +1,10 @@
-// Norms, activations and embeddings: the work on one row between matrix products.
+// Norms and activations: the work on one row between matrix products.
 #pragma once
 
 #include <vector>
 
 #include "interface.h"
-#include "quantize.h"
+#include "floats.h"
 
 namespace dragoman {
 
@@ -49,34 +49,5 @@ inline void activate(float* values, int count, const DragomanSpec& spec) {
     store(values + i, gated ? result * load<Floats>(values + count + i) : result);
   }
 }
-
-// An int8 table with a step for each token. It enters no product, so it uses all 255 levels.
-class Embedding {
- public:
-  void set(Arena& arena, const float* weights, int count, int width) {
-    levels_ = {arena, size_t(count), size_t(width)};
-    steps_ = arena.allocate<float>(count);
-    std::vector<float> values(round_up(width, 8));
-    for (int token = 0; token < count; ++token, weights += width) {
-      std::transform(weights, weights + width, values.begin(), [](float value) { return std::fabs(value); });
-      steps_[token] = std::max(largest(values.data(), int(values.size())) / 127, 1e-15f);
-      to_levels(weights, width, steps_[token], levels_[token]);
-    }
-  }
-
-  // `positions` is [max_length, width], or empty when positions enter through attention.
-  void look_up(int token, const std::vector<float>& positions, int position, float* __restrict output) const {
-    const size_t width = levels_.stride;
-    const int8_t* levels = levels_[token];
-    const float step = steps_[token];
-    for (size_t i = 0; i < width; ++i) output[i] = levels[i] * step;
-    if (positions.empty()) return;
-    for (size_t i = 0; i < width; ++i) output[i] += positions[position * width + i];
-  }
-
- private:
-  Rows<int8_t> levels_;
-  float* steps_ = nullptr;
-};
 
 }  // namespace dragoman

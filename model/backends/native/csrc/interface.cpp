@@ -11,6 +11,7 @@
 #include <sys/auxv.h>
 #endif
 
+using dragoman::Packing;
 using dragoman::Transformer;
 
 namespace {
@@ -40,15 +41,22 @@ void* dragoman_create(const DragomanSpec* spec) {
 void dragoman_destroy(void* model) { delete static_cast<Transformer*>(model); }
 
 int dragoman_set_linear(void* model, const char* name, const float* weights, const float* bias, int outputs, int inputs) {
-  return guarded(model, [&](Transformer& t) { t.weights.linears.at(name).set(t.arena, t.threads, weights, bias, outputs, inputs); });
+  return guarded(model, [&](Transformer& t) {
+    const bool follows_relu = t.spec.activation == kRelu && !t.spec.gated &&
+                              std::string_view(name).find("feed_forward.output") != std::string_view::npos;
+    const Packing packing = follows_relu ? Packing::kAlsoByInput : Packing::kBytes;
+    t.weights.linears.at(name).set(t.arena, t.threads, weights, bias, outputs, inputs, packing);
+  });
 }
 
-int dragoman_set_embedding(void* model, const float* weights, int count, int for_source, int for_target) {
+int dragoman_set_table(void* model, const float* weights, const float* mean, int count, int for_source, int for_target,
+                       int for_output) {
   return guarded(model, [&](Transformer& t) {
-    dragoman::Embedding embedding;
-    embedding.set(t.arena, weights, count, t.spec.width);
-    if (for_source) t.weights.source_embedding = embedding;
-    if (for_target) t.weights.target_embedding = embedding;
+    dragoman::TokenTable table;
+    table.set(t.arena, weights, mean, count, t.spec.width);
+    if (for_source) t.weights.source_embedding = table;
+    if (for_target) t.weights.target_embedding = table;
+    if (for_output) t.weights.output.set(t.arena, t.threads, t.spec, weights, table, t.weights.output_bias);
   });
 }
 

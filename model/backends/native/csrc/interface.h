@@ -9,14 +9,16 @@ extern "C" {
 enum DragomanActivation { kRelu, kSilu, kGelu, kGeluTanh };
 
 struct DragomanSpec {
-  int32_t width, heads, head_width;  // head_width is a multiple of 16.
+  int32_t width;
+  int32_t head_groups, head_depth, head_parts;  // The layout of heads: see attention.h.
   int32_t encoder_layers, decoder_layers, encoder_hidden, decoder_hidden;
   int32_t vocabulary, max_length;
   int32_t pre_norm, rms_norm, activation, gated;
-  float norm_epsilon;
+  float norm_epsilon, embedding_scale, output_scale;
   int32_t renormalize;
   int32_t rows, slots, source_tokens;  // Capacities: table rows, K/V slots, tokens in one encoding.
   int32_t narrow_cache;                // K/V in bfloat16 instead of float32.
+  int32_t screened;                    // The output layer is estimated in four bits first.
   int32_t threads;
 };
 
@@ -30,7 +32,10 @@ struct DragomanRow {
 void* dragoman_create(const DragomanSpec* spec);
 void dragoman_destroy(void* model);
 int dragoman_set_linear(void* model, const char* name, const float* weights, const float* bias, int outputs, int inputs);
-int dragoman_set_embedding(void* model, const float* weights, int count, int for_source, int for_target);
+// A table [count, width] can serve as source embedding, target embedding and output layer at once.
+// It comes as its mean row and each row's difference from that.
+int dragoman_set_table(void* model, const float* weights, const float* mean, int count, int for_source, int for_target,
+                       int for_output);
 int dragoman_set_floats(void* model, const char* name, const float* values, int count);
 int dragoman_set_banned(void* model, const int32_t* tokens, int count);
 

@@ -1,38 +1,52 @@
 // The int8 matrix product, with scales, bias and residual applied as each tile is finished.
 #pragma once
 
+#include <optional>
+
 #include "quantize.h"
+#include "sparse.h"
 #include "threads.h"
 
 namespace dragoman {
 
 enum class Write { kReplace, kAdd };
 
+enum class Packing {
+  kBytes,
+  kAlsoByInput,  // A second copy, for inputs that are never negative and mostly zero: see sparse.h.
+  kNibbles,      // Four bits a weight: half the bytes to fetch, and only an estimate.
+};
+
 class Linear {
  public:
   // `weights` is [outputs, inputs]; `bias` may be null.
-  void set(Arena& arena, Threads& threads, const float* weights, const float* bias, int outputs, int inputs) {
+  void set(Arena& arena, Threads& threads, const float* weights, const float* bias, int outputs, int inputs,
+           Packing packing) {
     depth_ = round_up(inputs, kBlock);
     panels_ = ceil_div(outputs, kPanel);
-    packed_ = arena.allocate<uint8_t>(size_t(panels_) * kPanel * depth_);
-    steps_ = arena.allocate<float>(panels_ * kPanel);
-    bias_ = arena.allocate<float>(panels_ * kPanel);
+    nibbles_ = packing == Packing::kNibbles;
+    sizes_ = input_sizes(weights, outputs, inputs, depth_);
+    packed_ = {arena, size_t(panels_), size_t(kPanel * depth_ / (nibbles_ ? 2 : 1))};
+    steps_ = arena.allocate<float>(round_up(outputs, kBlock));
+    bias_ = arena.allocate<float>(round_up(outputs, kBlock));
     if (bias) std::copy_n(bias, outputs, bias_);
-    threads.run(panels_, [&](int index) {
-      std::vector<float> values(depth_);
-      std::vector<int8_t> levels(depth_);
-      for (int column = index * kPanel; column < std::min(outputs, (index + 1) * kPanel); ++column) {
-        std::copy_n(weights + size_t(column) * inputs, inputs, values.data());
-        steps_[column] = level_step(values.data(), depth_, false);
-        to_levels(values.data(), depth_, steps_[column], levels.data());
-        uint8_t* packed = panel(index) + column % kPanel * 4;
-        for (int k = 0; k < depth_; ++k) packed[k / 4 * kPanel * 4 + k % 4] = uint8_t(levels[k] + isa::kWeightOffset);
-      }
-    });
+    if (packing == Packing::kAlsoByInput) by_input_.emplace(arena, panels_ * kPanel, depth_);
+    threads.each_row(outputs, kBlock, [&](int column) { pack(column, weights + size_t(column) * inputs, inputs); });
   }
+
+  // What `QuantizedRows::set` must multiply this layer's inputs by.
+  const std::vector<float>& sizes() const { return sizes_; }
+  const float* steps() const { return steps_; }
 
   // output[:rows] = or += input[:rows] @ weights.T + bias. Output rows are padded to whole blocks.
   void apply(Threads& threads, const QuantizedRows& input, int rows, Rows<float> output, Write write) const {
+    if (by_input_ && by_input_->pays(input.levels[0])) {
+      return threads.each_row(rows, 4, [&](int row) {
+        const int32_t* totals = by_input_->multiply(input.levels[row]);
+        for (int column = 0; column < panels_ * kPanel; column += isa::kLanes)
+          finish(load<Totals>(totals + column), input.steps[row], scales_at(column), output[row] + column, write);
+      });
+    }
     // A task is some panels times some rows: few enough rows to stay in the second-level cache.
     int row_groups = ceil_div(rows, kMostRows);
     int group_rows = round_up(ceil_div(rows, row_groups), isa::kTileRows);
@@ -41,16 +55,60 @@ class Linear {
     threads.run(row_groups * column_groups, [&](int task) {
       int first_row = task / column_groups * group_rows, end_row = std::min(rows, first_row + group_rows);
       int group = task % column_groups;
-      for (int index = panels_ * group / column_groups; index < panels_ * (group + 1) / column_groups; ++index)
+      for (int index = panels_ * group / column_groups; index < panels_ * (group + 1) / column_groups; ++index) {
+        const uint8_t* weights = nibbles_ ? unpack(packed_[index]) : packed_[index];
         for (int row = first_row; row < end_row; row += isa::kTileRows)
-          tile_of<isa::kTileRows>(end_row - row, input, row, index, output, write);
+          tile_of<isa::kTileRows>(end_row - row, input, row, weights, index * kPanel, output, write);
+      }
     });
   }
 
  private:
   // A panel holds the weights of kPanel columns as [depth / 4, kPanel, 4], read front to back.
   static constexpr int kPanel = isa::kLanes * isa::kTileVectors, kMostRows = 144, kPrefetchBytes = 4096;
-  uint8_t* panel(int index) const { return packed_ + size_t(index) * kPanel * depth_; }
+  using Totals = int32_t __attribute__((vector_size(4 * isa::kLanes)));
+  using Results = float __attribute__((vector_size(4 * isa::kLanes)));
+
+  void pack(int column, const float* weights, int inputs) {
+    float* values = scratch<float>(depth_);
+    int8_t* levels = scratch<int8_t>(depth_);
+    for (int k = 0; k < depth_; ++k) values[k] = k < inputs ? weights[k] / sizes_[k] : 0;
+    steps_[column] = nibbles_ ? peak_step(values, depth_, 7) : level_step(values, depth_, false);
+    to_levels(values, depth_, steps_[column], levels);
+    uint8_t* packed = packed_[column / kPanel] + column % kPanel * 4;
+    for (int k = 0, stored = nibbles_ ? depth_ / 2 : depth_; k < stored; ++k) {
+      // The low four bits of a byte serve the first half of the inputs, the high four the second.
+      const int byte = nibbles_ ? (levels[k] + 8) | (levels[k + stored] + 8) << 4 : levels[k] + isa::kWeightOffset;
+      packed[k / 4 * kPanel * 4 + k % 4] = uint8_t(byte);
+    }
+    if (by_input_) by_input_->set(column, levels);
+  }
+
+  // Widens a panel of nibbles into the first-level cache, once for all rows.
+  const uint8_t* unpack(const uint8_t* nibbles) const {
+    using Lanes = uint8_t __attribute__((vector_size(4 * isa::kLanes)));
+    const size_t half = packed_.stride;
+    uint8_t* bytes = scratch<uint8_t>(2 * half);
+    for (size_t line = 0; line < half; line += 64) {
+      __builtin_prefetch(nibbles + line + 2 * kPrefetchBytes, 0, 2);
+      for (size_t i = line; i < line + 64; i += sizeof(Lanes)) {
+        const Totals both = load<Totals>(nibbles + i);
+        store(bytes + i, Lanes(both & 0x0f0f0f0f) + uint8_t(isa::kWeightOffset - 8));
+        store(bytes + half + i, Lanes(both >> 4 & 0x0f0f0f0f) + uint8_t(isa::kWeightOffset - 8));
+      }
+    }
+    return bytes;
+  }
+
+  struct Scales {
+    Results steps, bias;
+  };
+  Scales scales_at(int column) const { return {load<Results>(steps_ + column), load<Results>(bias_ + column)}; }
+
+  static void finish(Totals totals, float step, const Scales& scales, float* target, Write write) {
+    const Results result = __builtin_convertvector(totals, Results) * step * scales.steps + scales.bias;
+    store(target, write == Write::kAdd ? result + load<Results>(target) : result);
+  }
 
   template <int kRows, class... Arguments>
   void tile_of(int rows, const Arguments&... arguments) const {
@@ -60,12 +118,9 @@ class Linear {
   }
 
   template <int kRows>
-  __attribute__((noinline)) void tile(const QuantizedRows& input, int row, int index, Rows<float> output,
-                                      Write write) const {
-    using Totals = int32_t __attribute__((vector_size(4 * isa::kLanes)));
-    using Results = float __attribute__((vector_size(4 * isa::kLanes)));
+  __attribute__((noinline)) void tile(const QuantizedRows& input, int row, const uint8_t* weights, int column,
+                                      Rows<float> output, Write write) const {
     constexpr int kVectors = isa::kTileVectors;
-    const uint8_t* weights = panel(index);
     const int8_t* levels = input.levels[row];
     const size_t stride = input.levels.stride;
     Totals totals[kRows][kVectors] = {};
@@ -74,6 +129,7 @@ class Linear {
       isa::Sums sums[kRows][kVectors];
       for (int r = 0; r < kRows; ++r)
         for (int v = 0; v < kVectors; ++v) sums[r][v] = isa::start(input.corrections[row + r][block]);
+#pragma GCC unroll 2
       for (int k = 0; k < kBlock; k += 4, weights += 4 * kPanel, levels += 4) {
         for (int line = 0; line < 4 * kPanel; line += 64) __builtin_prefetch(weights + kPrefetchBytes + line);
         isa::Bytes columns[kVectors];
@@ -87,19 +143,20 @@ class Linear {
         for (int v = 0; v < kVectors; ++v) totals[r][v] += Totals(isa::widen(sums[r][v]));
     }
 
-    for (int r = 0; r < kRows; ++r) {
-      for (int v = 0; v < kVectors; ++v) {
-        int column = index * kPanel + v * isa::kLanes;
-        float* target = output[row + r] + column;
-        Results result = __builtin_convertvector(totals[r][v], Results) * input.steps[row + r];
-        result = result * load<Results>(steps_ + column) + load<Results>(bias_ + column);
-        store(target, write == Write::kAdd ? result + load<Results>(target) : result);
-      }
-    }
+    Scales scales[kVectors];
+    for (int v = 0; v < kVectors; ++v) scales[v] = scales_at(column + v * isa::kLanes);
+    const float* steps = input.steps + row;
+    float* target = output[row] + column;
+#pragma GCC unroll 8
+    for (int r = 0; r < kRows; ++r, target += output.stride)
+      for (int v = 0; v < kVectors; ++v) finish(totals[r][v], steps[r], scales[v], target + v * isa::kLanes, write);
   }
 
   int depth_ = 0, panels_ = 0;
-  uint8_t* packed_ = nullptr;
+  bool nibbles_ = false;
+  Rows<uint8_t> packed_;  // A panel in each row.
+  std::optional<SparseProduct> by_input_;
+  std::vector<float> sizes_;
   float *steps_ = nullptr, *bias_ = nullptr;
 };
 

@@ -12,6 +12,10 @@
 
 namespace dragoman {
 
+struct alignas(64) Line {
+  char bytes[64];
+};
+
 // Zeroed, 64-byte aligned arrays that live as long as the arena. A page takes memory only once it
 // is written, and pages are huge where the system allows: a step streams through all the weights.
 class Arena {
@@ -48,14 +52,19 @@ class Arena {
     left_ = bytes;
   }
 
-  struct alignas(64) Line {
-    char bytes[64];
-  };
   std::vector<std::vector<Line>> guarded_;
   std::vector<std::pair<void*, size_t>> regions_;
   char* next_ = nullptr;
   size_t left_ = 0;
 };
+
+// This thread's room for `count` values, until it next asks for the same type. 64-byte aligned.
+template <class T>
+T* scratch(size_t count) {
+  thread_local std::vector<Line> lines;
+  if (lines.size() * sizeof(Line) < count * sizeof(T)) lines.resize(count * sizeof(T) / sizeof(Line) + 1);
+  return reinterpret_cast<T*>(lines.data());
+}
 
 // A view of equally long rows.
 template <class T>

@@ -30,12 +30,31 @@ inline float level_step(const float* values, int count, bool bound_pairs) {
   return std::max({lane_max(peak) / 127, std::sqrt(lane_max(norm)) / kNormLimit, 1e-15f});
 }
 
+// The step that takes the largest of the values, a multiple of eight of them, to level `top`.
+inline float peak_step(const float* values, int count, int top) {
+  Floats peak{};
+  for (int i = 0; i < count; i += 8) peak = maximum(peak, absolute(load<Floats>(values + i)));
+  return std::max(lane_max(peak) / top, 1e-15f);
+}
+
 inline void to_levels(const float* __restrict values, int count, float step, int8_t* __restrict levels) {
   float inverse = 1 / step;
   for (int i = 0; i < count; ++i) {
     float shifted = values[i] * inverse + kRounder;
     levels[i] = int8_t(load<uint32_t>(&shifted));
   }
+}
+
+// Each input's root mean square weight, for a matrix [outputs, inputs]; `padded` long.
+//
+// Trained models pair huge activations with small weights, and a few such inputs would use up a
+// row's levels. Dividing the weights by these sizes, and multiplying the activations, evens both.
+inline std::vector<float> input_sizes(const float* weights, int outputs, int inputs, int padded) {
+  std::vector<float> sizes(padded);
+  for (size_t row = 0; row < size_t(outputs); ++row)
+    for (int k = 0; k < inputs; ++k) sizes[k] += weights[row * inputs + k] * weights[row * inputs + k];
+  for (int k = 0; k < inputs; ++k) sizes[k] = std::max(std::sqrt(sizes[k] / outputs), 1e-12f);
+  return sizes;
 }
 
 // The activations that enter a matrix product.
@@ -55,7 +74,10 @@ struct QuantizedRows {
     return rest;
   }
 
-  void set(int row, const float* values, int count) const {
+  void set(int row, const float* given, const std::vector<float>& sizes) const {
+    const int count = int(sizes.size());
+    float* values = scratch<float>(count);
+    for (int i = 0; i < count; i += 8) store(values + i, load<Floats>(given + i) * load<Floats>(&sizes[i]));
     steps[row] = level_step(values, count, true);
     to_levels(values, count, steps[row], levels[row]);
     for (int block = 0; block < count / kBlock; ++block) {

@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "attention.h"
-#include "candidates.h"
+#include "elementwise.h"
 #include "weights.h"
 
 namespace dragoman {
@@ -21,17 +21,16 @@ class Transformer {
         threads(spec.threads),
         encoder_(weights, "encoder", spec.encoder_layers, spec.encoder_hidden),
         decoder_(weights, "decoder", spec.decoder_layers, spec.decoder_hidden),
-        output_(weights.linears["output"]),
         width_(round_up(spec.width, kBlock)),
-        inner_(spec.heads * spec.head_width),
-        encoder_cache_(arena, spec.source_tokens, spec.heads, spec.head_width, spec.narrow_cache) {
+        inner_(spec.head_groups * spec.head_depth * 8),
+        encoder_cache_(arena, spec.source_tokens, spec) {
     const int rows = std::max(spec.rows, spec.source_tokens), hidden = std::max(encoder_.hidden, decoder_.hidden);
     // Strides get 16 spare floats so that a tile's rows fall into different cache sets.
     stream_ = {arena, size_t(rows), size_t(width_ + 16)};
     normed_ = {arena, size_t(rows), size_t(width_ + 16)};
     mixed_ = {arena, size_t(rows), size_t(round_up(inner_, kBlock) + 16)};
     projected_ = {arena, size_t(rows), size_t(round_up(std::max(3 * inner_, (spec.gated ? 2 : 1) * hidden), kBlock) + 16)};
-    logits_ = {arena, size_t(logit_rows()), size_t(round_up(spec.vocabulary, kBlock) + 16)};
+    logits_ = {arena, size_t(logit_rows()), size_t(round_up(Logits::room(spec.vocabulary), kBlock) + 16)};
     quantized_ = {arena, rows, round_up(std::max({width_, inner_, hidden}), kBlock)};
     table_ = {arena, size_t(spec.rows), size_t(spec.max_length)};
     inherited_ = {arena, size_t(spec.rows), size_t(spec.max_length)};
@@ -39,14 +38,14 @@ class Transformer {
     counting_ = arena.allocate<int32_t>(spec.source_tokens);
     std::iota(counting_, counting_ + spec.source_tokens, 0);
     for (int i = 0; i < spec.decoder_layers; ++i)
-      caches_.emplace_back(arena, spec.slots, spec.heads, spec.head_width, spec.narrow_cache);
+      caches_.emplace_back(arena, spec.slots, spec);
   }
 
   void encode(const int32_t* tokens, const int32_t* lengths, int count, float* memory) {
     std::vector<Span> spans;  // Token i's keys and values go to slot i of the encoder's own cache.
     for (int source = 0, first = 0; source < count; first += lengths[source++]) {
       for (int position = 0; position < lengths[source]; ++position) {
-        weights.source_embedding.look_up(tokens[first + position], encoder_.positions, position, stream_[first + position]);
+        embed(weights.source_embedding, encoder_, tokens[first + position], position, first + position);
         spans.push_back({counting_ + first, lengths[source], bias_at(encoder_, position)});
       }
     }
@@ -55,8 +54,7 @@ class Transformer {
     for (const Layer& layer : encoder_.layers) {
       enter(layer.self_attention);
       each_row([&](int row) { encoder_cache_.write(row, projected_[row] + inner_); });
-      attend([&](int row) { encoder_cache_.attend(projected_[row], spans[row], mixed_[row]); });
-      leave(layer.self_attention);
+      attend(layer.self_attention, [&](int row) { encoder_cache_.attend(projected_[row], spans[row], mixed_[row]); });
       feed_forward(layer.feed_forward, encoder_.hidden);
     }
     each_row([&](int row) { std::copy_n(finish(encoder_, row), spec.width, memory + size_t(row) * spec.width); });
@@ -66,12 +64,11 @@ class Transformer {
     rows_ = 0;
     for (int source = 0; source < count; rows_ += lengths[source++])
       std::copy_n(slots + rows_, lengths[source], table_[table_rows[source]]);
-    each_row([&](int row) {
-      std::copy_n(memory + size_t(row) * spec.width, spec.width, normed_[row]);
-      quantized_.set(row, normed_[row], width_);
-    });
+    each_row([&](int row) { std::copy_n(memory + size_t(row) * spec.width, spec.width, normed_[row]); });
     for (int i = 0; i < spec.decoder_layers; ++i) {
-      decoder_.layers[i].memory.apply(threads, quantized_, rows_, projected_, Write::kReplace);
+      const Linear& projection = decoder_.layers[i].memory;
+      each_row([&](int row) { quantized_.set(row, normed_[row], projection.sizes()); });
+      projection.apply(threads, quantized_, rows_, projected_, Write::kReplace);
       each_row([&](int row) { caches_[i].write(slots[row], projected_[row]); });
     }
   }
@@ -80,27 +77,27 @@ class Transformer {
     rows_ = count;
     pending_norm_ = nullptr;
     extend_table(plan);
-    each_row([&](int row) {
-      weights.target_embedding.look_up(plan[row].token, decoder_.positions, plan[row].position, stream_[row]);
-    });
+    each_row([&](int row) { embed(weights.target_embedding, decoder_, plan[row].token, plan[row].position, row); });
     for (int i = 0; i < spec.decoder_layers; ++i) {
       const Layer& layer = decoder_.layers[i];
       const KeyValues& cache = caches_[i];
       enter(layer.self_attention);
-      attend([&](int row) {  // Of this step's slots a row reads only its own, so it can write it here.
+      attend(layer.self_attention, [&](int row) {
         const DragomanRow& own = plan[row];
-        cache.write(own.slot, projected_[row] + inner_);
+        cache.write(own.slot, projected_[row] + inner_);  // No other row reads it in this step.
         cache.attend(projected_[row], {table_[own.row], own.position + 1, bias_at(decoder_, own.position)}, mixed_[row]);
       });
-      leave(layer.self_attention);
       enter(layer.cross_attention);
-      attend([&](int row) {
+      attend(layer.cross_attention, [&](int row) {
         cache.attend(projected_[row], {table_[plan[row].source_row], plan[row].source_length, nullptr}, mixed_[row]);
       });
-      leave(layer.cross_attention);
       feed_forward(layer.feed_forward, decoder_.hidden);
     }
-    each_row([&](int row) { quantized_.set(row, finish(decoder_, row), width_); });
+    each_row([&](int row) {
+      const float* state = finish(decoder_, row);
+      for (int i = 0; i < spec.width; ++i) normed_[row][i] = state[i] * spec.output_scale;
+      quantized_.set(row, normed_[row], weights.output.linear().sizes());
+    });
     choose(plan, tokens, scores, stride);
   }
 
@@ -114,7 +111,13 @@ class Transformer {
   }
 
   const float* bias_at(const Stack& stack, int position) const {
-    return stack.bias.empty() ? nullptr : stack.bias.data() + (spec.max_length - 1 - position) * spec.heads;
+    return stack.bias.empty() ? nullptr : stack.bias.data() + (spec.max_length - 1 - position) * spec.head_groups * 8;
+  }
+
+  void embed(const TokenTable& table, const Stack& stack, int token, int position, int row) {
+    table.look_up(token, spec.embedding_scale, stream_[row]);
+    if (stack.positions.empty()) return;
+    for (int i = 0; i < spec.width; ++i) stream_[row][i] += stack.positions[size_t(position) * spec.width + i];
   }
 
   // A post-norm sublayer's norm is put off until the stream is next read, to save a pass.
@@ -128,7 +131,7 @@ class Transformer {
 
   // stream -> projected
   void enter(const Sublayer& sublayer) {
-    each_row([&](int row) { quantized_.set(row, read(row, &sublayer.norm), width_); });
+    each_row([&](int row) { quantized_.set(row, read(row, &sublayer.norm), sublayer.input.sizes()); });
     sublayer.input.apply(threads, quantized_, rows_, projected_, Write::kReplace);
   }
 
@@ -140,18 +143,19 @@ class Transformer {
 
   // Neighbouring rows are beams of one sentence: on one thread they share its K/V in cache.
   template <class Attend>
-  void attend(const Attend& attend_row) {
+  void attend(const Sublayer& sublayer, const Attend& attend_row) {
     threads.each_row(rows_, rows_ < 8 * threads.count() ? 1 : 4, [&](int row) {
       attend_row(row);
-      quantized_.set(row, mixed_[row], round_up(inner_, kBlock));
+      quantized_.set(row, mixed_[row], sublayer.output.sizes());
     });
+    leave(sublayer);
   }
 
   void feed_forward(const Sublayer& sublayer, int hidden) {
     enter(sublayer);
     each_row([&](int row) {
       activate(projected_[row], hidden, spec);
-      quantized_.set(row, projected_[row], hidden);
+      quantized_.set(row, projected_[row], sublayer.output.sizes());
     });
     leave(sublayer);
   }
@@ -177,20 +181,22 @@ class Transformer {
   void choose(const DragomanRow* plan, int32_t* tokens, float* scores, int stride) {
     for (int first = 0; first < rows_; first += logit_rows()) {
       const int count = std::min(logit_rows(), rows_ - first);
-      output_.apply(threads, quantized_.from(first), count, logits_, Write::kReplace);
+      weights.output.linear().apply(threads, quantized_.from(first), count, logits_, Write::kReplace);
       threads.run(count, [&](int index) {
         const int row = first + index;
         int32_t* history = inherited_[row];  // Free again once the table is extended.
         for (int i = 0; i <= plan[row].position; ++i) history[i] = slot_tokens_[table_[plan[row].row][i]];
-        Logits(logits_[index], spec.vocabulary)
-            .choose(plan[row], history, weights.banned, spec.renormalize, tokens + row * stride, scores + row * stride);
+        Logits logits(logits_[index], spec.vocabulary);
+        if (spec.screened) weights.output.refine(logits, normed_[row], plan[row], history, int(weights.banned.size()));
+        const float shared = plan[row].repetition_penalty != 1 ? weights.output.shared_part(normed_[row]) : 0;
+        logits.choose(plan[row], history, shared, weights.banned, spec.renormalize, tokens + row * stride,
+                      scores + row * stride);
       });
     }
   }
 
   const Stack encoder_, decoder_;
-  const Linear& output_;
-  const int width_, inner_;  // The stream's padded width, and heads * head_width.
+  const int width_, inner_;  // The stream's padded width, and all heads side by side.
   KeyValues encoder_cache_;
   std::vector<KeyValues> caches_;  // For each decoder layer: source and target tokens alike.
   Rows<int32_t> table_, inherited_;  // [rows, max_length] of slots.

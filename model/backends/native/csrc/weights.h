@@ -5,8 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "elementwise.h"
-#include "linear.h"
+#include "output_layer.h"
 
 namespace dragoman {
 
@@ -14,7 +13,9 @@ namespace dragoman {
 struct Weights {
   std::map<std::string, Linear> linears;
   std::map<std::string, std::vector<float>> floats;  // What a model lacks stays empty.
-  Embedding source_embedding, target_embedding;
+  const std::vector<float>& output_bias = floats["output.bias"];  // To be set before `output`.
+  TokenTable source_embedding, target_embedding;
+  OutputLayer output;
   std::vector<int32_t> banned;
 };
 
@@ -46,7 +47,7 @@ struct Stack {
   std::vector<Layer> layers;
   Norm final_norm;
   const std::vector<float>& positions;  // [max_length, width]
-  const std::vector<float>& bias;       // [2 * max_length - 1, heads], by key minus query position.
+  const std::vector<float>& bias;       // [2 * max_length - 1, head_groups, 8], by key minus query position.
   int hidden;
 
   Stack(Weights& weights, const std::string& name, int count, int hidden)

@@ -1,0 +1,62 @@
+// An int8 row for each token: the embeddings, and the exact side of the output layer.
+#pragma once
+
+#include <numeric>
+
+#include "quantize.h"
+
+namespace dragoman {
+
+// A weight is the column's mean + level * the token's step * the column's size. These rows meet
+// only floats, so unlike a Linear's they can use all 255 levels.
+class TokenTable {
+ public:
+  void set(Arena& arena, const float* weights, const float* mean, int count, int width) {
+    const int padded = round_up(width, kBlock);
+    mean_.assign(mean, mean + width);
+    levels_ = {arena, size_t(count), size_t(padded)};
+    steps_ = arena.allocate<float>(count);
+    sizes_ = input_sizes(weights, count, width, padded);
+    std::vector<float> values(padded);
+    for (int token = 0; token < count; ++token, weights += width) {
+      for (int i = 0; i < width; ++i) values[i] = weights[i] / sizes_[i];
+      steps_[token] = peak_step(values.data(), padded, 127);
+      to_levels(values.data(), padded, steps_[token], levels_[token]);
+    }
+  }
+
+  void look_up(int token, float scale, float* __restrict output) const {
+    const int8_t* levels = levels_[token];
+    const float step = steps_[token];
+    for (size_t i = 0; i < mean_.size(); ++i) output[i] = (mean_[i] + levels[i] * step * sizes_[i]) * scale;
+  }
+
+  // What `dot` leaves out: the same for every token.
+  float dot_mean(const float* state) const { return std::inner_product(mean_.begin(), mean_.end(), state, 0.0f); }
+
+  // Puts a padded state into the form that `dot` takes: times the sizes, and with each 32 values
+  // in the order in which shifts take the bytes out of eight words.
+  void prepare(const float* state, float* prepared) const {
+    for (size_t i = 0; i < levels_.stride; ++i) prepared[i / 32 * 32 + i % 4 * 8 + i % 32 / 4] = state[i] * sizes_[i];
+  }
+
+  float dot(int token, const float* prepared) const {
+    using Integers = int32_t __attribute__((vector_size(32)));
+    Floats sums[4] = {};
+    for (size_t i = 0; i < levels_.stride; i += 32) {
+      const Words words = load<Words>(levels_[token] + i);
+      for (int byte = 0; byte < 4; ++byte) {
+        const Integers levels = Integers(words << (24 - 8 * byte)) >> 24;
+        sums[byte] += __builtin_convertvector(levels, Floats) * load<Floats>(prepared + i + 8 * byte);
+      }
+    }
+    return lane_sum((sums[0] + sums[1]) + (sums[2] + sums[3])) * steps_[token];
+  }
+
+ private:
+  Rows<int8_t> levels_;
+  float* steps_ = nullptr;
+  std::vector<float> mean_, sizes_;
+};
+
+}  // namespace dragoman

@@ -1,0 +1,42 @@
+"""A short, fixed script that exercises a back end, so that two of them can be compared."""
+
+import numpy as np
+
+from dragoman.model.plan import ROW, Backend, Candidates
+from dragoman.model.spec import Spec
+
+SOURCE_LENGTHS = (3, 70)  # The second is more than one block of an attention kernel.
+STEPS = 4
+
+
+def probe(backend: Backend, spec: Spec, rows: int) -> Candidates:
+    """The two best candidates [STEPS * rows, 2] of beams that are reordered at every step and have
+    mixed penalties. The tokens fed are fixed, so a small difference cannot grow.
+    """
+    chance = np.random.default_rng(0)
+    lengths = np.minimum(SOURCE_LENGTHS, spec.max_length)
+    sources = [chance.integers(spec.source_vocabulary, size=n, dtype=np.int32) for n in lengths]
+    source_rows = np.array([rows, rows + 1], np.int32)
+    backend.attach(backend.encode(sources), source_rows, np.arange(sum(lengths), dtype=np.int32))
+
+    plan, numbers = np.zeros(rows, ROW), np.arange(rows)
+    plan["row"], plan["parent"] = numbers, numbers[::-1]
+    plan["source_row"], plan["source_length"] = source_rows[numbers % 2], lengths[numbers % 2]
+    plan["candidates"] = 2
+    plan["no_repeat_ngram_size"] = numbers % 3
+    plan["repetition_penalty"] = np.where(numbers % 4 == 1, 1.5, 1)
+    tokens, scores = [], []
+    for position in range(STEPS):
+        plan["token"] = chance.integers(spec.target_vocabulary, size=rows)
+        plan["position"], plan["slot"] = position, sum(lengths) + position * rows + numbers
+        best = backend.step(plan)
+        tokens.append(best.tokens[:, :2].copy())
+        scores.append(best.scores[:, :2].copy())
+    return Candidates(np.concatenate(tokens), np.concatenate(scores))
+
+
+def agree(first: Candidates, second: Candidates, tolerance: float) -> bool:
+    """Scores match, and so does the best token wherever it is clearly the best."""
+    clear = first.scores[:, 0] - first.scores[:, 1] > 2 * tolerance
+    same_best = np.array_equal(first.tokens[clear, 0], second.tokens[clear, 0])
+    return same_best and np.allclose(first.scores, second.scores, rtol=0, atol=tolerance)
