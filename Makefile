@@ -1,0 +1,46 @@
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+NATIVE := $(wildcard model/backends/native/csrc/*) model/backends/native/builds.py setup.py
+# The GPU targets install nothing: they use the checkout's environment, or else the ambient one.
+GPU_PYTHON ?= $(if $(wildcard $(BIN)/python),$(BIN)/python,$(PYTHON))
+
+.PHONY: serve test test-slow test-gpu lint bench bench-gpu
+
+serve: $(VENV)/installed
+	$(BIN)/dragoman serve $(ARGS)
+
+test: $(VENV)/installed-dev
+	$(BIN)/pytest -q $(ARGS)
+
+test-slow: $(VENV)/installed-dev
+	$(BIN)/pytest -q -m slow $(ARGS)
+
+test-gpu:
+	$(GPU_PYTHON) -m pytest -q -m gpu $(ARGS)
+
+# mypy cannot follow pyproject.toml's package mapping, so it is given links of the installed names.
+lint: $(VENV)/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	mkdir -p build/types/dragoman
+	ln -sfn ../../../model build/types/dragoman/model
+	ln -sfn ../../../service build/types/dragoman/service
+	MYPYPATH=build/types $(BIN)/mypy --strict -p dragoman
+
+bench: $(VENV)/installed-dev
+	$(BIN)/python -m benchmarks.cpu $(ARGS)
+
+bench-gpu:
+	$(GPU_PYTHON) -m benchmarks.gpu $(ARGS)
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/installed: pyproject.toml constraints.txt $(NATIVE) | $(BIN)/python
+	$(BIN)/pip install -q -c constraints.txt -e .
+	touch $@
+
+$(VENV)/installed-dev: pyproject.toml constraints.txt $(NATIVE) | $(BIN)/python
+	$(BIN)/pip install -q -c constraints.txt -e '.[dev]'
+	touch $@ $(VENV)/installed

@@ -1,0 +1,127 @@
+"""The GPU path on a real GPU, with checkpoints made on the spot."""
+
+import random
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import torch
+
+from dragoman.model.errors import ModelError
+from dragoman.model.families import open_checkpoint
+from dragoman.model.search.group import Search
+from dragoman.model.spec import SearchOptions
+from dragoman.service.engine.engine import Engine
+from dragoman.service.engine.messages import Sentence, Submit
+from tests.support import checkpoints
+from tests.support.decoding import (
+    backend_for,
+    decode,
+    errors_against_reference,
+    generate,
+    sources_for,
+    tokens_of,
+)
+from tests.support.server import LiveServer
+
+pytestmark = pytest.mark.gpu
+
+REAL_SHAPES = {
+    "t5-small": (checkpoints.make_t5, checkpoints.T5_SMALL, 32128, "bfloat16"),
+    "opus-base": (checkpoints.make_marian, checkpoints.OPUS_BASE, 65001, "float16"),
+    "opus-big": (checkpoints.make_marian, checkpoints.OPUS_BIG, 53017, "float16"),
+}
+
+
+@pytest.fixture(scope="module", params=REAL_SHAPES)
+def real_shape(request, tmp_path_factory):
+    make, shape, vocabulary, precision = REAL_SHAPES[request.param]
+    torch.set_num_threads(8)
+    return make(tmp_path_factory.mktemp("real") / request.param, shape, vocabulary), precision
+
+
+def on_gpu(folder, **options):
+    return backend_for.__wrapped__(folder, **{"device": "auto", "max_batch_rows": 320} | options)
+
+
+def mixed_searches(folder, count):
+    chance = random.Random(0)
+
+    def options():
+        return SearchOptions(
+            beam_size=chance.choice([1, 4, 4, 6]),
+            repetition_penalty=chance.choice([1, 1, 1.3]),
+            no_repeat_ngram_size=chance.choice([0, 0, 2]),
+        )
+
+    return [Search(s, options(), 12, chance.random() < 0.5) for s in sources_for(folder, count)]
+
+
+@pytest.mark.parametrize("kernels", ["auto", "pytorch"])
+def test_float32_equals_generate_for_beams_joining_mid_batch(folder, kernels):
+    backend, searches = on_gpu(folder, precision="float32", kernels=kernels), mixed_searches(folder, 70)
+    assert backend.description.kernels == {"auto": "triton-graphs"}.get(kernels, kernels)
+    reports = decode(folder, backend, searches, [index % 9 for index in range(70)])
+    assert tokens_of(reports) == [generate(folder, search) for search in searches]
+
+
+def test_real_shapes_equal_generate_in_float32(real_shape):
+    folder = real_shape[0]
+    backend, searches = on_gpu(folder, precision="float32"), mixed_searches(folder, 6)
+    assert backend.description.kernels == "triton-graphs", backend.description
+    reports = decode(folder, backend, searches, [0, 0, 1, 3, 3, 7])
+    assert tokens_of(reports) == [generate(folder, search) for search in searches]
+
+
+def test_real_shapes_are_close_to_the_reference_in_16_bits(real_shape):
+    folder, precision = real_shape
+    backend = on_gpu(folder)
+    described = backend.description
+    assert (described.device, described.precision, described.notices) == ("cuda:0", precision, ())
+    errors = errors_against_reference(folder, backend)
+    assert errors.mean() < {"float16": 0.01, "bfloat16": 0.08}[precision]
+
+
+@pytest.mark.parametrize("name", ["marian", "separate-marian"])
+def test_fused_choice_equals_the_plain_one(folders, name):
+    from tests.support.choices import assert_same_choices
+
+    assert_same_choices(open_checkpoint(folders[name]), "cuda", rows=300, vocabulary=65001)
+
+
+def test_streams_over_http_under_load(endless):
+    def stream(text):
+        *deltas, (last, reply) = server.stream(text, max_new_tokens=30, beam_size=len(text) % 2 * 3 + 1)
+        assert (last, reply["usage"]["output_tokens"]) == ("done", 30)
+        assert "".join(delta["text"] for _, delta in deltas) == reply["translations"][0]["text"]
+        return len(deltas)
+
+    with LiveServer(endless) as server, ThreadPoolExecutor(32) as clients:
+        [model] = server.client.get("/v1/models").json()["models"]
+        assert (model["device"], model["kernels"]) == ("cuda:0", "triton-graphs")
+        assert max(clients.map(stream, checkpoints.sentences(200))) > 10
+
+
+def test_a_pool_that_does_not_fit_gets_one_line(folders):
+    with pytest.raises(ModelError, match=r"MB are free; lower --kv-cache-mb"):
+        on_gpu(folders["marian"], kv_cache_mb=10**6)
+
+
+def test_running_out_of_memory_fails_requests_and_not_the_engine(endless):
+    checkpoint = open_checkpoint(endless)
+    engine = Engine(on_gpu(endless, kernels="pytorch"), checkpoint.spec, checkpoint.rules, 0)
+
+    def run(request):
+        sentences = [Sentence(i, s.tobytes(), 4, False) for i, s in enumerate(sources_for(endless, 80))]
+        engine.submit(Submit(request, "", SearchOptions(beam_size=4), sentences))
+        while engine.busy:
+            engine.step()
+        return engine.take_report()
+
+    torch.cuda.empty_cache()
+    torch.cuda.set_per_process_memory_fraction(1e-6)
+    try:
+        starved = run(1)
+    finally:
+        torch.cuda.set_per_process_memory_fraction(1.0)
+    assert ([failure.code for failure in starved.failures], starved.slots_used) == (["out_of_memory"], 0)
+    assert len(run(2).updates) == 80

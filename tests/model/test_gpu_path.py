@@ -1,0 +1,185 @@
+"""All that can be shown of the GPU path without a GPU. tests/gpu runs the real thing."""
+
+import subprocess
+import sys
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+import pytest
+import torch
+
+from dragoman.model.backends.options import MEGABYTE, BackendOptions
+from dragoman.model.backends.probe import agree, probe
+from dragoman.model.backends.pytorch import loading
+from dragoman.model.backends.pytorch.backend import TorchBackend, computing
+from dragoman.model.backends.pytorch.devices import choose_dtype, find_device, gpu_capacity
+from dragoman.model.backends.pytorch.forward import Bounds, Forward
+from dragoman.model.backends.pytorch.graphs import GraphBackend, buckets
+from dragoman.model.backends.pytorch.kernels import Kernels
+from dragoman.model.errors import ModelError
+from dragoman.model.families import open_checkpoint
+from dragoman.model.plan import ROW, Capacity
+from dragoman.model.spec import SearchOptions
+from dragoman.model.transformer import Transformer
+from tests.support.decoding import backend_for, decode, searches_for, sources_for, tokens_of
+
+triton = pytest.importorskip("triton")
+
+from dragoman.model.backends.pytorch.fused import FusedKernels  # noqa: E402
+
+without_gpu = pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without a GPU")
+
+
+def poisoned(folder):
+    """An eager back end whose unused slots spoil any result that reads them."""
+    backend = backend_for.__wrapped__(folder, precision="float32", max_batch_rows=16)
+    with computing():
+        backend.forward.cache[:, :-1] = torch.nan
+    return backend
+
+
+@without_gpu
+@pytest.mark.parametrize("name", ["gated-t5", "marian"])
+def test_interpreted_kernels_equal_the_plain_ones(folders, name):
+    eager, spec = poisoned(folders[name]), open_checkpoint(folders[name]).spec
+    # Only the step is interpreted: the encoder uses the same kernels, on far more rows.
+    fused = TorchBackend(eager.forward.with_kernels(FusedKernels), eager.capacity)
+    fused.encode = eager.encode
+    ours, expected = probe(fused, spec, 3), probe(eager, spec, 3)
+    np.testing.assert_array_equal(ours.tokens, expected.tokens)
+    np.testing.assert_allclose(ours.scores, expected.scores, atol=1e-4, equal_nan=False)
+
+
+@without_gpu
+def test_the_interpreted_encoder_equals_the_plain_one(folders):
+    eager, sources = poisoned(folders["t5"]), sources_for(folders["t5"], 2)
+    fused = TorchBackend(eager.forward.with_kernels(FusedKernels), eager.capacity)
+    torch.testing.assert_close(fused.encode(sources), eager.encode(sources), atol=1e-4, rtol=0)
+
+
+@without_gpu
+@pytest.mark.parametrize("name", ["marian", "separate-marian"])
+def test_interpreted_choice_equals_the_plain_one_over_many_chunks(folders, name):
+    from tests.support.choices import assert_same_choices
+
+    assert_same_choices(open_checkpoint(folders[name]), "cpu", rows=12, vocabulary=2500)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("capability", [80, 90])
+def test_kernels_compile_for_gpus(folders, capability):
+    """In a process of its own, as the interpreter has replaced Triton's compiler in this one."""
+    paths = [str(folders[name]) for name in ("t5", "marian")]
+    command = [sys.executable, "-m", "tests.support.compile_kernels", str(capability), *paths]
+    compiled = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert compiled.returncode == 0, compiled.stderr
+    assert set(compiled.stdout.split()) == {"attend", "add_norm", "summarize", "pick"}
+
+
+def test_a_step_reads_nothing_on_the_host(folder):
+    """Meta tensors have no values, so any branch on one raises."""
+    checkpoint = open_checkpoint(folder)
+    spec = checkpoint.spec
+    model = Transformer.load(spec, checkpoint.read_weights(), "meta")
+    kernels = Kernels(spec, checkpoint.rules, torch.zeros(spec.target_vocabulary, device="meta"), 5)
+    forward = Forward(model, Capacity(rows=8, slots=99, source_tokens=512, beams=4), kernels)
+    plan = torch.zeros(8, len(ROW), dtype=torch.int32, device="meta")
+    assert forward.step(plan, Bounds(512, 512, 4, any_penalty=True)).shape == (8, 2, 5)
+    assert forward.encode(plan[:, :4], 512).shape == (8, spec.width)
+
+
+def test_buckets_cover_every_size_with_little_padding():
+    sizes = buckets(1, 2000)
+    assert (sizes[0], sizes[-1]) == (1, 2000)
+    assert all(small < large <= max(2 * small, 1) for small, large in pairwise(sizes))
+    assert all(large <= 1.25 * small for small, large in pairwise(sizes) if small >= 256)
+
+
+def test_padded_fixed_buffers_change_no_result(folders):
+    folder = folders["marian"]
+
+    def run(backend):
+        sources = sources_for(folder, 6)
+        searches = searches_for(sources[:3], SearchOptions(), 6)
+        searches += searches_for(sources[3:], SearchOptions(beam_size=3), 6)
+        return tokens_of(decode(folder, backend, searches, [0, 1, 4, 0, 2, 3]))
+
+    eager = poisoned(folder)
+    with computing():
+        bucketed = GraphBackend(eager.forward, eager.capacity)
+    assert run(bucketed) == run(eager)
+
+
+class Wrong(Kernels):
+    def attend(self, query, cache, keys):
+        return super().attend(query, cache, keys._replace(lengths=keys.lengths.clamp(max=64)))
+
+
+class Broken(Kernels):
+    def attend(self, *_, **__):
+        raise RuntimeError("no C compiler\nmore lines")
+
+
+@pytest.mark.parametrize(
+    ("kind", "notice"),
+    [(Kernels, None), (Wrong, "its results differ"), (Broken, "RuntimeError: no C compiler)")],
+)
+def test_a_fast_path_that_fails_or_differs_is_not_used(folders, monkeypatch, kind, notice):
+    monkeypatch.setattr("dragoman.model.backends.pytorch.fused.FusedKernels", kind)
+    eager = poisoned(folders["marian"])
+    chosen = loading.fastest(eager)
+    assert (chosen is eager) == (notice is not None)
+    assert [notice in line for line in chosen.description.notices] == [True] * bool(notice)
+
+
+def test_not_a_number_never_agrees(folders):
+    result = probe(poisoned(folders["t5"]), open_checkpoint(folders["t5"]).spec, 2)
+    assert agree(result, result, 0.01)
+    result.scores[0, 0] = np.nan
+    assert not agree(result, result, 0.01)
+
+
+@pytest.mark.parametrize(
+    ("name", "cuda", "count", "message"),
+    [
+        ("tpu", "13.0", 1, "no device 'tpu'"),
+        ("cuda", None, 0, "has no CUDA"),
+        ("cuda", "13.0", 0, "No GPU is visible"),
+        ("cuda:2", "13.0", 2, "last GPU here is cuda:1"),
+    ],
+)
+def test_an_absent_device_is_named(monkeypatch, name, cuda, count, message):
+    monkeypatch.setattr(torch.version, "cuda", cuda)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: count)
+    with pytest.raises(ModelError, match=message):
+        find_device(name)
+
+
+@pytest.mark.parametrize(
+    ("name", "capability", "expected"),
+    [("marian", 7, torch.float16), ("t5", 8, torch.bfloat16), ("t5", 7, torch.float32)],
+)
+def test_precision_suits_family_and_card(folders, monkeypatch, name, capability, expected):
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: (capability, 0))
+    spec = open_checkpoint(folders[name]).spec
+    assert choose_dtype(spec, torch.device("cuda"), "auto") == expected
+
+
+def test_t5_refuses_float16(folders):
+    with pytest.raises(ModelError, match="overflows in float16"):
+        backend_for(folders["t5"], precision="float16")
+
+
+def test_pools_follow_free_memory_and_the_setting(folders):
+    spec = open_checkpoint(folders["marian"]).spec
+    spec = replace(spec, heads=8, head_width=64, decoder_layers=6, target_vocabulary=65001)
+
+    def capacity(free_mb, **options):
+        return gpu_capacity(spec, 2, free_mb * MEGABYTE, BackendOptions(**options))
+
+    assert capacity(2000).rows < capacity(80_000).rows
+    assert capacity(2000).slots * 12288 == pytest.approx(1000 * MEGABYTE, rel=0.01)
+    assert capacity(80_000, kv_cache_mb=1200).slots == 102_400
+    with pytest.raises(ModelError, match="50 MB are free"):
+        capacity(50)

@@ -1,0 +1,83 @@
+"""Search on the float32 back end gives the tokens of `transformers.generate`."""
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from dragoman.model.families import open_checkpoint
+from dragoman.model.search.group import Search
+from dragoman.model.spec import SearchOptions
+from tests.support.decoding import (
+    backend_for,
+    decode,
+    errors_against_reference,
+    generate,
+    searches_for,
+    sources_for,
+    tokens_of,
+)
+
+any_options = st.builds(
+    SearchOptions,
+    beam_size=st.sampled_from([1, 1, 2, 4, 5]),
+    length_penalty=st.sampled_from([1.0, 0.0, 0.6, 2.0, -0.5]),
+    repetition_penalty=st.sampled_from([1.0, 1.0, 1.3, 0.8]),
+    no_repeat_ngram_size=st.sampled_from([0, 0, 1, 2, 3]),
+    early_stopping=st.sampled_from([False, True, "never"]),
+)
+# Options, max_new_tokens, whether it is streamed, and the step at which it joins.
+any_batch = st.lists(
+    st.tuples(any_options, st.integers(1, 18), st.booleans(), st.integers(0, 8)),
+    min_size=2,
+    max_size=6,
+)
+
+
+def searches_from(folder, batch):
+    sources = sources_for(folder, len(batch), seed=batch[0][1])
+    return [Search(source, *drawn[:3]) for source, drawn in zip(sources, batch, strict=True)]
+
+
+def test_cached_steps_equal_the_full_forward_pass(folder):
+    assert errors_against_reference(folder, backend_for(folder, precision="float32")).max() < 1e-3
+
+
+@pytest.mark.parametrize("beam_size", [1, 4])
+def test_equals_generate(folder, beam_size):
+    early_stopping = open_checkpoint(folder).tasks[0].search.early_stopping
+    options = SearchOptions(beam_size=beam_size, early_stopping=early_stopping)
+    searches = searches_for(sources_for(folder, 16), options)
+    reports = decode(folder, backend_for(folder, precision="float32"), searches)
+    tokens = tokens_of(reports)
+    assert tokens == [generate(folder, search) for search in searches]
+    # The comparison is worth something only if outputs differ, and end both ways.
+    assert len(set(map(tuple, tokens))) > 4
+    assert any(own[-1].finish_reason == "stop" for own in reports)
+
+
+@settings(max_examples=15)
+@given(any_batch)
+def test_any_mix_joining_at_any_time_equals_generate(folder, batch):
+    searches = searches_from(folder, batch)
+    backend = backend_for(folder, precision="float32")
+    reports = decode(folder, backend, searches, [drawn[3] for drawn in batch])
+    assert tokens_of(reports) == [generate(folder, search) for search in searches]
+    for search, own, tokens in zip(searches, reports, tokens_of(reports), strict=True):
+        assert [step.finish_reason for step in own[:-1]] == [None] * (len(own) - 1)
+        assert own[-1].finish_reason == "stop" or len(tokens) == search.max_new_tokens
+
+
+def test_beam_search_streams_before_it_ends(folders):
+    folder = folders["marian"]
+    searches = searches_for(sources_for(folder, 12), SearchOptions(beam_size=4), 40, streamed=True)
+    reports = decode(folder, backend_for(folder, precision="float32"), searches)
+    assert tokens_of(reports) == [generate(folder, search) for search in searches]
+    assert max(map(len, reports)) > 3
+
+
+def test_the_model_s_whole_length_can_be_used(endless):
+    source = sources_for(endless, 1)[0].repeat(512)[:512]
+    searches = [Search(source, SearchOptions(beam_size=beams), 512) for beams in (1, 2)]
+    for search in searches:
+        [reports] = decode(endless, backend_for(endless), [search])
+        assert (len(reports[0].tokens), reports[0].finish_reason) == (512, "length")

@@ -1,0 +1,157 @@
+"""Scheduling, the memory cache and faults, on a real back end without the process around it."""
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from dragoman.model.families import open_checkpoint
+from dragoman.model.spec import SearchOptions
+from dragoman.service.engine.engine import Engine
+from dragoman.service.engine.messages import Sentence, Submit
+from tests.support.decoding import backend_for, sources_for
+
+
+@pytest.fixture(scope="module")
+def make_engine(endless):
+    checkpoint = open_checkpoint(endless)
+
+    def make(cache_bytes=2**20, **options):
+        backend = backend_for(endless, threads=1, **{"max_batch_rows": 16} | options)
+        return Engine(backend, checkpoint.spec, checkpoint.rules, cache_bytes)
+
+    return make
+
+
+@pytest.fixture(scope="module")
+def sources(endless):
+    return [source.tobytes() for source in sources_for(endless, 300)]
+
+
+def submit(engine, request, sources, tokens=3, beams=1, tenant=""):
+    sentences = [Sentence(i, source, tokens, False) for i, source in enumerate(sources)]
+    engine.submit(Submit(request, tenant, SearchOptions(beam_size=beams), sentences))
+
+
+def finish(engine):
+    while engine.busy:
+        engine.step()
+    return engine.take_report()
+
+
+def cached(engine, sources, tenant=""):
+    submit(engine, 0, sources, tenant=tenant)
+    return [update.outcome.cached for update in finish(engine).updates]
+
+
+def test_sentences_join_and_leave_at_any_step(make_engine, sources):
+    engine = make_engine()
+    submit(engine, 1, sources[:1], tokens=8)
+    engine.step()
+    engine.step()
+    submit(engine, 2, sources[1:2], tokens=3, beams=4)
+    report = finish(engine)
+    assert [step.rows for step in report.steps] == [1, 1, 2, 5, 5, 1, 1, 1]
+    assert [update.request for update in report.updates] == [2, 1]
+
+
+def test_a_short_request_overtakes_a_book(make_engine, sources):
+    engine = make_engine()
+    submit(engine, 1, sources, tokens=10)
+    engine.step()
+    submit(engine, 2, sources[:1], tokens=10)
+    order = [update.request for update in finish(engine).updates]
+    assert order.index(2) < 2 * 16
+
+
+def test_wide_beams_are_not_starved_by_greedy_sentences(make_engine, sources):
+    engine = make_engine()
+    for request in range(10):
+        submit(engine, request, sources[:30], tokens=request + 2)
+        engine.step()
+    submit(engine, 99, sources[:1], beams=16)
+    assert [update.request for update in finish(engine).updates].index(99) < 100
+
+
+def test_memory_is_cached_for_its_tenant_only(make_engine, sources):
+    engine = make_engine()
+    assert cached(engine, sources[:1], "a") == [False]
+    assert cached(engine, sources[:1], "a") == [True]
+    assert cached(engine, sources[:1], "b") == [False]
+
+
+def test_equal_sources_in_flight_are_encoded_once(make_engine, sources):
+    assert cached(make_engine(cache_bytes=0), sources[:1] * 3) == [False, True, True]
+
+
+def test_the_cache_drops_the_least_recently_used(make_engine, sources):
+    first, second, third = [source for source in sources if len(source) == len(sources[0])][:3]
+    engine = make_engine(cache_bytes=2 * len(first) * 64)  # 64 floats for each int32 token.
+    order = [first, second, first, third, first, second]
+    assert [cached(engine, [s])[0] for s in order] == [False, False, True, False, True, False]
+    assert engine.take_report().cache_bytes == 2 * len(first) * 64
+
+
+def test_the_smallest_pool_takes_turns_and_refuses_nothing(make_engine, sources):
+    engine = make_engine(kv_cache_mb=1, max_beams=2)
+    submit(engine, 1, sources[:5], tokens=512, beams=2)
+    report = finish(engine)
+    assert [len(update.tokens) for update in report.updates] == [512] * 5
+    assert max(step.rows for step in report.steps) < 10
+
+
+@settings(max_examples=25)
+@given(st.lists(st.tuples(st.integers(1, 9), st.integers(1, 5), st.integers(0, 12)), max_size=10))
+def test_cancelling_at_any_time_leaks_nothing(make_engine, sources, requests):
+    engine, kept = make_engine(), 0
+    for step in range(20):
+        if step < len(requests):
+            count, beams, lifetime = requests[step]
+            submit(engine, step, sources[:count], tokens=5, beams=beams)
+            kept += count * (lifetime > 8)
+        engine.cancel({i for i, (*_, life) in enumerate(requests) if life <= 8 and i + life == step})
+        engine.step()
+    report = finish(engine)
+    assert (report.running, report.waiting, report.slots_used) == (0, 0, 0)
+    assert sum(requests[update.request][2] > 8 for update in report.updates) == kept
+    submit(engine, 99, sources[:1], beams=16)  # Needs every row.
+    assert len(finish(engine).updates) == 1
+
+
+@pytest.mark.parametrize("method", ["encode", "attach"])
+@pytest.mark.parametrize(
+    ("error", "code"), [(ValueError, "internal_error"), (MemoryError, "out_of_memory")]
+)
+def test_a_failing_request_leaves_its_neighbours_alone(
+    make_engine, sources, monkeypatch, method, error, code
+):
+    engine, culprit = make_engine(), sources[0] * 5
+    real = getattr(engine._backend, method)
+
+    def failing(items, *rest):
+        if any(len(item) == len(culprit) // 4 for item in items):
+            raise error
+        return real(items, *rest)
+
+    monkeypatch.setattr(engine._backend, method, failing)
+    submit(engine, 1, [source for source in sources if len(source) < len(culprit)][:1])
+    engine.step()
+    submit(engine, 2, [culprit])
+    submit(engine, 3, sources[:1])
+    report = finish(engine)
+    assert [failure[:2] for failure in report.failures] == [(2, code)]
+    assert ([update.request for update in report.updates], report.slots_used) == ([1, 3], 0)
+
+
+def test_a_step_out_of_memory_fails_running_requests_only(make_engine, sources, monkeypatch):
+    def exhausted(_):
+        raise MemoryError
+
+    engine = make_engine()
+    submit(engine, 1, sources[:1], beams=16)
+    submit(engine, 2, sources[:1])
+    with monkeypatch.context() as patch:
+        patch.setattr(engine._backend, "step", exhausted)
+        engine.step()
+    report = finish(engine)
+    assert [failure[:2] for failure in report.failures] == [(1, "out_of_memory")]
+    assert [update.request for update in report.updates] == [2]

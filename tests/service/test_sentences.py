@@ -1,0 +1,56 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from dragoman.service.text.sentences import WINDOW, find_sentences, shorten
+
+awkward_text = st.lists(
+    st.sampled_from(["Dr. ", "It is.", " ", "\r\n", "\t", '"', "猫。", "🎉", "\x00", "?!"]) | st.text(max_size=4)
+).map("".join)
+
+
+def spans_of(text, language="en"):
+    return [span for found in find_sentences(text, language) for span in found]
+
+
+def assert_cover_every_letter(text, spans):
+    edges = [0, *(edge for span in spans for edge in span), len(text)]
+    assert edges == sorted(edges)
+    gaps = "".join(text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True))
+    assert not any(map(str.isalpha, gaps))
+    assert all(text[a:b] and text[a:b] == text[a:b].strip() for a, b in spans)
+
+
+@pytest.mark.parametrize(
+    ("language", "text", "expected"),
+    [
+        ("en", "Dr. Smith came. He left!", ["Dr. Smith came.", "He left!"]),
+        ("en", "First name\nStreet\tCity", ["First name", "Street", "City"]),
+        ("de", "Am 3. Mai kam er. Gut.", ["Am 3. Mai kam er.", "Gut."]),
+        ("zh", "你好。我很好！", ["你好。", "我很好！"]),
+    ],
+)
+def test_sentences_suit_the_language(language, text, expected):
+    assert [text[start:end] for start, end in spans_of(text, language)] == expected
+
+
+def test_a_line_longer_than_the_window_splits_alike():
+    text = "Dr. Smith came home late. " * (WINDOW // 5)
+    assert [text[a:b] for a, b in spans_of(text)] == ["Dr. Smith came home late."] * (WINDOW // 5)
+
+
+@given(awkward_text, st.sampled_from(["en", "zh", "xx"]))
+def test_no_letter_falls_between_sentences(text, language):
+    spans = spans_of(text, language)
+    assert_cover_every_letter(text, spans)
+    assert all(len(text[start:end].splitlines()) == 1 for start, end in spans)
+
+
+@given(awkward_text, st.integers(1, 20))
+def test_shortening_loses_no_letter(text, limit):
+    def fits(span):
+        return span[1] - span[0] <= limit
+
+    parts = [part for span in spans_of(text) for part in shorten(text, span, fits)]
+    assert_cover_every_letter(text, parts)
+    assert all(map(fits, parts))
