@@ -65,7 +65,9 @@ def ctranslate2(workload, scratch, precision):
     converted = convert_for_ctranslate2(workload, scratch / "converted")
     results = [
         theirs(
-            CTranslate2(workload, converted, device="cuda", compute_type=precision, inter_threads=n),
+            CTranslate2(
+                workload, converted, device="cuda", compute_type=precision, inter_threads=n
+            ),
             (64, 256, 512),
         )
         for n in (1, 2)
@@ -101,7 +103,9 @@ def main():
                 rows.append([name, engine, f"{single:.3f}", f"{bulk:,.0f}"])
                 print(*rows[-1], flush=True)
     print(f"\n{torch.cuda.get_device_name()}, torch {torch.__version__}, {common.processor()}\n")
-    common.print_table(["Shape", "Engine", "One client, ms a token", "Beam 4, tokens a second"], rows)
+    common.print_table(
+        ["Shape", "Engine", "One client, ms a token", "Beam 4, tokens a second"], rows
+    )
 
 
 if __name__ == "__main__":

@@ -58,7 +58,7 @@ class Settings(BaseSettings):
     )
     kernels: str = Field(default="auto", description="Kernels by name instead of the fastest.")
     kv_precision: Literal["auto", "float32"] = Field(
-        default="auto", description="With int8, auto stores keys and values as bfloat16."
+        default="auto", description="With int8, auto stores keys and values in int8 too."
     )
     screen_output: bool = Field(
         default=True, description="With int8, estimate logits in four bits and refine the best."

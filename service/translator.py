@@ -40,7 +40,7 @@ class AsyncTranslator:
         self._started = False
         self._slices = Slices()
         self._numbers = itertools.count()
-        self._jobs: set[Job] = set()
+        self._sentences = 0  # Of the requests in flight.
 
     async def start(self) -> None:
         """Downloads the model if need be, loads it and warms it up."""
@@ -86,16 +86,16 @@ class AsyncTranslator:
             raise TranslationError(
                 "too_large", f"A request holds at most {settings.max_texts} texts; split it."
             )
-        self._jobs.add(job)
+        counted = 0
         try:
             async with self._deadline(job):
                 await self._slices.run(job.split(settings.max_sentences))
-                self._check_room()
+                counted = self._count_in(job.unfinished)
                 await self._slices.run(job.tokenize(settings.max_sentences))
             async with aclosing(self._run(job, number, tenant)) as events:
                 yield events
         finally:
-            self._jobs.remove(job)
+            self._sentences -= counted
             self._engine.release(number, cancel=job.unfinished > 0)
 
     async def _run(self, job: Job, number: int, tenant: str) -> AsyncGenerator[Event, None]:
@@ -136,10 +136,11 @@ class AsyncTranslator:
                 "deadline_exceeded", f"The request took over {seconds:g} seconds; send less."
             ) from None
 
-    def _check_room(self) -> None:
-        in_flight = [job.unfinished for job in self._jobs if job.unfinished]
-        if len(in_flight) > 1 and sum(in_flight) > self.settings.max_sentences_in_flight:
+    def _count_in(self, sentences: int) -> int:
+        if self._sentences and self._sentences + sentences > self.settings.max_sentences_in_flight:
             raise TranslationError("overloaded", "Too many sentences are in flight; try again.")
+        self._sentences += sentences
+        return sentences
 
     def _record(self, report: Report) -> None:
         self._model_metrics.record_report(report)

@@ -12,7 +12,11 @@ from tests.support import checkpoints
 from tests.support.server import LiveServer
 
 settings.register_profile(
-    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
 torch.set_num_threads(1)  # The models are tiny: more threads only wait for each other.

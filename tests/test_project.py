@@ -70,4 +70,6 @@ def test_processes_import_nothing_heavy_that_they_do_not_need(module, unwanted):
 
 def test_every_setting_is_documented():
     page = (ROOT / "docs/operations.md").read_text()
-    assert not [name for name in Settings.model_fields if f"`--{name.replace('_', '-')}`" not in page]
+    assert not [
+        name for name in Settings.model_fields if f"`--{name.replace('_', '-')}`" not in page
+    ]

@@ -33,7 +33,9 @@ def test_t5_small_equals_transformers(beam_size):
         )
         expected.append(tokenizer.decode(output[0], skip_special_tokens=True))
     with Translator(device="cpu", precision="float32") as translator:
-        reply = translator.translate(SENTENCES, Options(target="de", format="raw", beam_size=beam_size))
+        reply = translator.translate(
+            SENTENCES, Options(target="de", format="raw", beam_size=beam_size)
+        )
     assert [translation.text for translation in reply.translations] == expected
 
 
@@ -56,4 +58,6 @@ def test_a_wheel_works_outside_the_checkout(tmp_path, folders):
     command = [venv / "bin/dragoman", "translate", "--to", "de", "--model", folders["t5"], "Baba."]
     output = subprocess.check_output([*command, "--precision", "int8"], cwd=tmp_path, text=True)
     assert output == dragoman(*command[1:], "--precision", "int8")[1] != ""
-    subprocess.run([venv / "bin/python", "-c", "import dragoman.service.api.server"], cwd=tmp_path, check=True)
+    subprocess.run(
+        [venv / "bin/python", "-c", "import dragoman.service.api.server"], cwd=tmp_path, check=True
+    )

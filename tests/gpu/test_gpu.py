@@ -58,7 +58,10 @@ def mixed_searches(folder, count):
 
 @pytest.mark.parametrize("kernels", ["auto", "pytorch"])
 def test_float32_equals_generate_for_beams_joining_mid_batch(folder, kernels):
-    backend, searches = on_gpu(folder, precision="float32", kernels=kernels), mixed_searches(folder, 70)
+    backend, searches = (
+        on_gpu(folder, precision="float32", kernels=kernels),
+        mixed_searches(folder, 70),
+    )
     assert backend.description.kernels == {"auto": "triton-graphs"}.get(kernels, kernels)
     reports = decode(folder, backend, searches, [index % 9 for index in range(70)])
     assert tokens_of(reports) == [generate(folder, search) for search in searches]
@@ -90,7 +93,9 @@ def test_fused_choice_equals_the_plain_one(folders, name):
 
 def test_streams_over_http_under_load(endless):
     def stream(text):
-        *deltas, (last, reply) = server.stream(text, max_new_tokens=30, beam_size=len(text) % 2 * 3 + 1)
+        *deltas, (last, reply) = server.stream(
+            text, max_new_tokens=30, beam_size=len(text) % 2 * 3 + 1
+        )
         assert (last, reply["usage"]["output_tokens"]) == ("done", 30)
         assert "".join(delta["text"] for _, delta in deltas) == reply["translations"][0]["text"]
         return len(deltas)
@@ -111,7 +116,9 @@ def test_running_out_of_memory_fails_requests_and_not_the_engine(endless):
     engine = Engine(on_gpu(endless, kernels="pytorch"), checkpoint.spec, checkpoint.rules, 0)
 
     def run(request):
-        sentences = [Sentence(i, s.tobytes(), 4, False) for i, s in enumerate(sources_for(endless, 80))]
+        sentences = [
+            Sentence(i, s.tobytes(), 4, False) for i, s in enumerate(sources_for(endless, 80))
+        ]
         engine.submit(Submit(request, "", SearchOptions(beam_size=4), sentences))
         while engine.busy:
             engine.step()
@@ -123,5 +130,8 @@ def test_running_out_of_memory_fails_requests_and_not_the_engine(endless):
         starved = run(1)
     finally:
         torch.cuda.set_per_process_memory_fraction(1.0)
-    assert ([failure.code for failure in starved.failures], starved.slots_used) == (["out_of_memory"], 0)
+    assert ([failure.code for failure in starved.failures], starved.slots_used) == (
+        ["out_of_memory"],
+        0,
+    )
     assert len(run(2).updates) == 80

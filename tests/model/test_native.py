@@ -67,7 +67,9 @@ def test_every_instruction_set_gives_the_portable_bits(folder, build):
     spec = open_checkpoint(folder).spec
     for rows in (1, 5, 50):
         ours = probe(backend_for(folder, kernels=build), spec, rows)
-        np.testing.assert_array_equal(ours, probe(backend_for(folder, kernels="portable"), spec, rows))
+        np.testing.assert_array_equal(
+            ours, probe(backend_for(folder, kernels="portable"), spec, rows)
+        )
 
 
 @settings(max_examples=25)

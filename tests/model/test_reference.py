@@ -124,7 +124,10 @@ def test_generation_settings_may_be_in_the_main_config(marian, folders):
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (lambda folder: edit(folder / "config.json", model_type="bert"), "'bert' are not supported"),
+        (
+            lambda folder: edit(folder / "config.json", model_type="bert"),
+            "'bert' are not supported",
+        ),
         (lambda folder: edit(folder / "config.json", d_model=None), "lacks 'd_model'"),
         (lambda folder: edit(folder / "config.json", encoder_ffn_dim=8), "calls for"),
         (lambda folder: edit(folder / "config.json", encoder_layers=9), "lack model.encoder"),

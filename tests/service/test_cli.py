@@ -17,7 +17,9 @@ TEXT = " ".join(sentences(2, seed=5))
 
 def dragoman(*arguments, stdin=b"", **variables):
     command = [*COMMAND, *map(str, arguments)]
-    ran = subprocess.run(command, input=stdin, capture_output=True, env=os.environ | variables, check=False)
+    ran = subprocess.run(
+        command, input=stdin, capture_output=True, env=os.environ | variables, check=False
+    )
     return ran.returncode, ran.stdout.decode(), ran.stderr.decode()
 
 
@@ -49,7 +51,7 @@ def test_translate_reads_standard_input(server):
         ("translate --to de hi --model ./no/such/folder", "There is no folder"),
         ("translate --to de hi --model nobody/nothing --offline", "--offline forbids"),
         ("serve --model {model} --port {port}", "Address already in use"),
-        ("serve --model {model} --port {free} --device cuda:99", "cuda"),
+        ("serve --model {model} --port {free} --device tpu", "no device"),
         ("serve --model {model} --port {free} --device cpu --kernels mmx", "portable"),
         ("serve --threads 0", "threads"),
         ("serve --rate-limit fast", "600/minute"),
@@ -72,7 +74,12 @@ def test_bench(server, tmp_path, load):
     status, output, errors = dragoman(*command, "--json")
     summary = json.loads(output)
     assert (status, errors, summary["requests"], summary["errors"]) == (0, "", 20, {})
-    assert 0 < summary["first_token_ms"]["p50"] < summary["total_ms"]["p50"] <= summary["total_ms"]["p99"]
+    assert (
+        0
+        < summary["first_token_ms"]["p50"]
+        < summary["total_ms"]["p50"]
+        <= summary["total_ms"]["p99"]
+    )
     _, table, errors = dragoman(*command)
     assert "p95" in table
     assert "had seen this text" in errors

@@ -108,7 +108,9 @@ def test_cancelling_at_any_time_leaks_nothing(make_engine, sources, requests):
             count, beams, lifetime = requests[step]
             submit(engine, step, sources[:count], tokens=5, beams=beams)
             kept += count * (lifetime > 8)
-        engine.cancel({i for i, (*_, life) in enumerate(requests) if life <= 8 and i + life == step})
+        engine.cancel(
+            {i for i, (*_, life) in enumerate(requests) if life <= 8 and i + life == step}
+        )
         engine.step()
     report = finish(engine)
     assert (report.running, report.waiting, report.slots_used) == (0, 0, 0)

@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 from dragoman.service.text.sentences import WINDOW, find_sentences, shorten
 
 awkward_text = st.lists(
-    st.sampled_from(["Dr. ", "It is.", " ", "\r\n", "\t", '"', "猫。", "🎉", "\x00", "?!"]) | st.text(max_size=4)
+    st.sampled_from(["Dr. ", "It is.", " ", "\r\n", "\t", '"', "猫。", "🎉", "\x00", "?!"])
+    | st.text(max_size=4)
 ).map("".join)
 
 

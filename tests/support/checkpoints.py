@@ -29,7 +29,8 @@ TINY_GATED_T5 = TINY_T5 | {
     "d_kv": 20,
     "num_heads": 3,
     "d_ff": 70,
-    "num_decoder_layers": 3,
+    "num_layers": 3,
+    "num_decoder_layers": 2,
     "feed_forward_proj": "gated-gelu",
     "tie_word_embeddings": False,
 }
@@ -167,12 +168,12 @@ def _enliven(model):
         model.final_logits_bias.normal_(0, 0.3)
         model.final_logits_bias[0, config.pad_token_id] = 4  # So that its ban matters.
 
-    # Raise the end token until it is the best at about one position in twelve.
+    # Raise the end token until it is the best at about one position in six.
     states = []
     hook = model.lm_head.register_forward_hook(lambda _, given, __: states.append(given[0]))
     tokens = torch.randint(config.vocab_size, (2, 32, 12))
     logits = model.eval()(input_ids=tokens[0], decoder_input_ids=tokens[1]).logits
     hook.remove()
-    shortfall = (logits.amax(-1) - logits[..., config.eos_token_id]).quantile(1 / 12)
+    shortfall = (logits.amax(-1) - logits[..., config.eos_token_id]).quantile(1 / 6)
     mean = states[0].mean((0, 1))
     model.lm_head.weight[config.eos_token_id] += shortfall * mean / mean.dot(mean)

@@ -41,7 +41,9 @@ def decode(folder, backend, searches, joins_at=None):
     """Each search's progress reports. `joins_at` gives the step at which each may join."""
     checkpoint = open_checkpoint(folder)
     batch = Batch(backend, checkpoint.spec, checkpoint.rules)
-    waiting = sorted(zip(joins_at or [0] * len(searches), searches, strict=True), key=lambda p: p[0])
+    waiting = sorted(
+        zip(joins_at or [0] * len(searches), searches, strict=True), key=lambda p: p[0]
+    )
     reports, step = defaultdict(list), 0
     while waiting or len(batch):
         rows, joining = batch.free_rows, []
@@ -78,7 +80,9 @@ def generate(folder, search):
 
 def forced_candidates(backend, source, target, count=4):
     """The best tokens and scores [len(target), count] as `target` is fed one token a step."""
-    backend.attach(backend.encode([source]), np.array([1], np.int32), np.arange(len(source), dtype=np.int32))
+    backend.attach(
+        backend.encode([source]), np.array([1], np.int32), np.arange(len(source), dtype=np.int32)
+    )
     plan = np.zeros(1, ROW)
     plan["source_row"], plan["source_length"] = 1, len(source)
     plan["candidates"], plan["repetition_penalty"] = count, 1

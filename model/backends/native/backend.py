@@ -29,7 +29,7 @@ class NativeBackend:
         if build not in builds:
             raise ModelError(f"The kernels {build!r} do not run here; use {', '.join(builds)}.")
         narrow = options.kv_precision == "auto"
-        self.capacity = options.cpu_capacity(spec, 2 if narrow else 4)
+        self.capacity = options.cpu_capacity(spec, 1 if narrow else 4)
         self.description = Description(
             backend="native", device="cpu", precision="int8", kernels=build
         )

@@ -5,16 +5,15 @@ from dataclasses import replace
 import torch
 
 from dragoman.model.backends.options import BackendOptions
+from dragoman.model.backends.probe import agree, probe
 from dragoman.model.backends.pytorch.backend import TorchBackend, computing
 from dragoman.model.backends.pytorch.devices import choose_dtype, find_device, gpu_capacity
 from dragoman.model.backends.pytorch.forward import Forward
 from dragoman.model.backends.pytorch.graphs import GraphBackend
 from dragoman.model.backends.pytorch.kernels import Kernels
-from dragoman.model.backends.probe import agree, probe
 from dragoman.model.errors import ModelError
 from dragoman.model.spec import Spec, TokenRules, Weights
 from dragoman.model.transformer import Transformer
-
 
 # How far log-probabilities may differ between the fast path and the eager one, from rounding alone.
 TOLERANCES = {torch.float32: 0.01, torch.float16: 0.1, torch.bfloat16: 0.5}

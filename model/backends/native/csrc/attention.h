@@ -11,22 +11,34 @@
 
 namespace dragoman {
 
-// Sixteen stored numbers, in the two formats of the cache.
+// The two formats of the cache. A unit holds four vectors, each to be multiplied by a scale that
+// its group stores in one more unit.
 struct WideUnit {
-  float values[16];
-  void set(const float* from) { std::copy_n(from, 16, values); }
-  Floats low() const { return load<Floats>(values); }
-  Floats high() const { return load<Floats>(values + 8); }
+  float values[32];
+  static Floats scale_for(Floats) { return Floats{} + 1.0f; }
+  void set(const float* from, Floats) { std::copy_n(from, 32, values); }
+  Floats operator[](int vector) const { return load<Floats>(values + 8 * vector); }
 };
 
-// bfloat16. Numbers i and i + 8 share a word, so that one shift or mask unpacks eight of them.
+// int8, a byte of each word for each vector. A shift and a conversion read one. The lower bytes
+// come along as a fraction of a level, which `set` has allowed for.
 struct NarrowUnit {
+  using Integers = int32_t __attribute__((vector_size(32)));
   uint32_t words[8];
-  void set(const float* from) {
-    store(words, (load<Words>(from) + 0x8000u) >> 16 | ((load<Words>(from + 8) + 0x8000u) & 0xffff0000u));
+
+  static Floats scale_for(Floats peak) { return maximum(peak, Floats{} + 1e-9f) * (0x1p-24f / 126); }
+
+  void set(const float* from, Floats inverse_scale) {
+    Words packed{};
+    for (int byte = 0; byte < 4; ++byte) {
+      const Floats wanted = load<Floats>(from + 8 * byte) * inverse_scale - unpack(packed, byte);
+      packed += Words(wanted * 0x1p-24f + kRounder) << 8 * byte;
+    }
+    store(words, packed);
   }
-  Floats low() const { return Floats(load<Words>(words) << 16); }
-  Floats high() const { return Floats(load<Words>(words) & 0xffff0000u); }
+
+  Floats operator[](int vector) const { return unpack(load<Words>(words), vector); }
+  static Floats unpack(Words packed, int byte) { return __builtin_convertvector(Integers(packed << (24 - 8 * byte)), Floats); }
 };
 
 // The keys that one query sees.
@@ -36,37 +48,41 @@ struct Span {
   const float* bias;  // [length, groups, 8], or null.
 };
 
-// One layer's keys and values: [slots, 2, groups, depth, 8].
+// One layer's keys and values: [slots, groups, 2, 1 + depth / 4] units.
 class KeyValues {
  public:
-  KeyValues(Arena& arena, int slots, const DragomanSpec& spec)
-      : groups_(spec.head_groups), parts_(spec.head_parts), group_units_(spec.head_depth / 2), units_(groups_ * group_units_) {
-    // A spare cache line in each slot keeps a sentence's slots out of each other's cache sets.
-    if (spec.narrow_cache) narrow_ = {arena, size_t(slots), size_t(2 * units_ + 2)};
-    else wide_ = {arena, size_t(slots), size_t(2 * units_ + 1)};
+  KeyValues(Arena& arena, int slots, const DragomanSpec& spec, bool narrow)
+      : groups_(spec.head_groups), parts_(spec.head_parts), units_(spec.head_depth / 4) {
+    if (narrow) narrow_ = {arena, size_t(slots), size_t(groups_ * 2 * (1 + units_))};
+    else wide_ = {arena, size_t(slots), size_t(groups_ * 2 * (1 + units_))};
   }
 
+  // `key_value` is [2, groups, depth, 8].
   void write(int slot, const float* key_value) const {
-    narrow_.data ? write(narrow_[slot], key_value) : write(wide_[slot], key_value);
+    for (int side = 0; side < 2; ++side) {
+      for (int group = 0; group < groups_; ++group, key_value += 32 * units_) {
+        const int first = (2 * group + side) * (1 + units_);
+        narrow_.data ? write(narrow_[slot] + first, key_value) : write(wide_[slot] + first, key_value);
+      }
+    }
   }
 
   // `query` is already scaled.
   void attend(const float* query, Span span, float* output) const {
-    for (int group = 0; group < groups_; ++group)
+    for (int group = 0; group < groups_; ++group, query += 32 * units_, output += 32 * units_)
       narrow_.data ? attend(narrow_, group, query, span, output) : attend(wide_, group, query, span, output);
   }
 
  private:
-  static constexpr int kChunk = 4;  // Units handled at once, in registers; depth is a multiple of 8.
+  static constexpr int kAhead = 4;  // Keys.
 
   template <class Unit>
-  void write(Unit* units, const float* key_value) const {
-    for (int unit = 0, count = 2 * units_; unit < count; ++unit) units[unit].set(key_value + 16 * unit);
-  }
-
-  template <class Unit>
-  static void prefetch(const Unit* chunk) {
-    for (size_t byte = 0; byte < kChunk * sizeof(Unit); byte += 64) __builtin_prefetch(reinterpret_cast<const char*>(chunk) + byte);
+  void write(Unit* units, const float* values) const {
+    Floats peak{};
+    for (int i = 0; i < 32 * units_; i += 8) peak = maximum(peak, absolute(load<Floats>(values + i)));
+    const Floats scale = Unit::scale_for(peak), inverse = 1.0f / scale;
+    store(units, scale);
+    for (int unit = 0, count = units_; unit < count; ++unit) units[1 + unit].set(values + 32 * unit, inverse);
   }
 
   Floats join_parts(Floats sums) const {
@@ -77,22 +93,21 @@ class KeyValues {
 
   template <class Unit>
   void attend(Rows<Unit> cache, int group, const float* query, Span span, float* output) const {
-    const int first = group * group_units_, end = first + group_units_, values = units_;
+    const int units = units_, values = 1 + units;
+    cache.data += group * 2 * values;
     float* weights = scratch<float>(8 * span.length);  // [length, 8]
 
     Floats peak = Floats{} + kNever;
     for (int j = 0; j < span.length; ++j) {
       // Slots are scattered, so the processor cannot guess what comes next.
-      const Unit *key = cache[span.slots[j]], *later = cache[span.slots[std::min(j + 2, span.length - 1)]];
-      Floats sums[kChunk] = {};
-      for (int unit = first; unit < end; unit += kChunk) {
-        prefetch(later + unit), prefetch(later + values + unit);
-        for (int i = 0; i < kChunk; ++i) {
-          const float* asked = query + 16 * (unit + i);
-          sums[i] += key[unit + i].low() * load<Floats>(asked) + key[unit + i].high() * load<Floats>(asked + 8);
-        }
+      const Unit *key = cache[span.slots[j]], *later = cache[span.slots[std::min(j + kAhead, span.length - 1)]];
+      Floats sums[4] = {};
+      for (int unit = 0; unit < units; ++unit) {
+        __builtin_prefetch(later + 2 * unit);
+        for (int i = 0; i < 4; ++i) sums[i] += key[1 + unit][i] * load<Floats>(query + 32 * unit + 8 * i);
       }
-      Floats score = join_parts((sums[0] + sums[1]) + (sums[2] + sums[3]));
+      __builtin_prefetch(later + 2 * units);
+      Floats score = join_parts(((sums[0] + sums[1]) + (sums[2] + sums[3])) * load<Floats>(key));
       if (span.bias) score += load<Floats>(span.bias + (j * groups_ + group) * 8);
       store(weights + 8 * j, score);
       peak = maximum(peak, score);
@@ -101,24 +116,23 @@ class KeyValues {
     Floats total{};
     for (int j = 0; j < span.length; ++j) {
       // The floor keeps later products clear of subnormal numbers, which are slow.
-      const Floats weight = exponential(maximum(load<Floats>(weights + 8 * j) - peak, Floats{} - 40.0f));
-      store(weights + 8 * j, weight);
+      const Floats weight = exponential(maximum(load<Floats>(weights + 8 * j) - peak, Floats{} - 30.0f));
+      store(weights + 8 * j, weight * load<Floats>(cache[span.slots[j]] + values));
       total += weight;
     }
 
     const Floats share = 1.0f / total;
-    for (int unit = first; unit < end; unit += kChunk) {
-      Floats mixed[2 * kChunk] = {};
+    for (int unit = 0; unit < units; unit += 2) {  // Depth is a multiple of eight.
+      Floats mixed[8] = {};
       for (int j = 0; j < span.length; ++j) {
-        const Unit* value = cache[span.slots[j]] + values + unit;
-        const Floats weight = load<Floats>(weights + 8 * j);
-        for (int i = 0; i < kChunk; ++i) mixed[2 * i] += value[i].low() * weight, mixed[2 * i + 1] += value[i].high() * weight;
+        const Unit* value = cache[span.slots[j]] + values + 1 + unit;
+        for (int i = 0; i < 8; ++i) mixed[i] += value[i / 4][i % 4] * load<Floats>(weights + 8 * j);
       }
-      for (int i = 0; i < 2 * kChunk; ++i) store(output + 16 * unit + 8 * i, mixed[i] * share);
+      for (int i = 0; i < 8; ++i) store(output + 32 * unit + 8 * i, mixed[i] * share);
     }
   }
 
-  int groups_, parts_, group_units_, units_;
+  int groups_, parts_, units_;
   Rows<NarrowUnit> narrow_;
   Rows<WideUnit> wide_;
 };

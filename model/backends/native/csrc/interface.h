@@ -17,7 +17,7 @@ struct DragomanSpec {
   float norm_epsilon, embedding_scale, output_scale;
   int32_t renormalize;
   int32_t rows, slots, source_tokens;  // Capacities: table rows, K/V slots, tokens in one encoding.
-  int32_t narrow_cache;                // K/V in bfloat16 instead of float32.
+  int32_t narrow_cache;                // The decoder's K/V in int8 instead of float32.
   int32_t screened;                    // The output layer is estimated in four bits first.
   int32_t threads;
 };

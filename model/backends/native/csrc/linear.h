@@ -54,18 +54,27 @@ class Linear {
     int column_groups = std::min(panels_, ceil_div(wanted, row_groups));
     threads.run(row_groups * column_groups, [&](int task) {
       int first_row = task / column_groups * group_rows, end_row = std::min(rows, first_row + group_rows);
-      int group = task % column_groups;
+      int group = task % column_groups, tiles = ceil_div(end_row - first_row, isa::kTileRows);
+      if (tiles <= 0) return;
+      const int pace = ceil_div(int(packed_.stride), tiles * depth_ / 4);
       for (int index = panels_ * group / column_groups; index < panels_ * (group + 1) / column_groups; ++index) {
         const uint8_t* weights = nibbles_ ? unpack(packed_[index]) : packed_[index];
-        for (int row = first_row; row < end_row; row += isa::kTileRows)
-          tile_of<isa::kTileRows>(end_row - row, input, row, weights, index * kPanel, output, write);
+        Prefetch next{packed_[index + 1], pace};
+        for (int row = first_row; row < end_row; row += isa::kTileRows, next.address += pace * depth_ / 4)
+          tile_of<isa::kTileRows>(end_row - row, input, row, weights, next, index * kPanel, output, write);
       }
     });
   }
 
  private:
   // A panel holds the weights of kPanel columns as [depth / 4, kPanel, 4], read front to back.
-  static constexpr int kPanel = isa::kLanes * isa::kTileVectors, kMostRows = 144, kPrefetchBytes = 4096;
+  static constexpr int kPanel = isa::kLanes * isa::kTileVectors, kMostRows = 144;
+
+  // The tiles of one panel share out the fetching of the next, so that memory works all the while.
+  struct Prefetch {
+    const uint8_t* address;
+    int pace;  // Bytes for each four inputs.
+  };
   using Totals = int32_t __attribute__((vector_size(4 * isa::kLanes)));
   using Results = float __attribute__((vector_size(4 * isa::kLanes)));
 
@@ -89,13 +98,11 @@ class Linear {
     using Lanes = uint8_t __attribute__((vector_size(4 * isa::kLanes)));
     const size_t half = packed_.stride;
     uint8_t* bytes = scratch<uint8_t>(2 * half);
-    for (size_t line = 0; line < half; line += 64) {
-      __builtin_prefetch(nibbles + line + 2 * kPrefetchBytes, 0, 2);
-      for (size_t i = line; i < line + 64; i += sizeof(Lanes)) {
-        const Totals both = load<Totals>(nibbles + i);
-        store(bytes + i, Lanes(both & 0x0f0f0f0f) + uint8_t(isa::kWeightOffset - 8));
-        store(bytes + half + i, Lanes(both >> 4 & 0x0f0f0f0f) + uint8_t(isa::kWeightOffset - 8));
-      }
+    for (size_t i = 0; i < half; i += sizeof(Lanes)) {
+      __builtin_prefetch(nibbles + 2 * half + i, 0, 2);
+      const Totals both = load<Totals>(nibbles + i);
+      store(bytes + i, Lanes(both & 0x0f0f0f0f) + uint8_t(isa::kWeightOffset - 8));
+      store(bytes + half + i, Lanes(both >> 4 & 0x0f0f0f0f) + uint8_t(isa::kWeightOffset - 8));
     }
     return bytes;
   }
@@ -118,8 +125,8 @@ class Linear {
   }
 
   template <int kRows>
-  __attribute__((noinline)) void tile(const QuantizedRows& input, int row, const uint8_t* weights, int column,
-                                      Rows<float> output, Write write) const {
+  __attribute__((noinline)) void tile(const QuantizedRows& input, int row, const uint8_t* weights, Prefetch next,
+                                      int column, Rows<float> output, Write write) const {
     constexpr int kVectors = isa::kTileVectors;
     const int8_t* levels = input.levels[row];
     const size_t stride = input.levels.stride;
@@ -130,8 +137,8 @@ class Linear {
       for (int r = 0; r < kRows; ++r)
         for (int v = 0; v < kVectors; ++v) sums[r][v] = isa::start(input.corrections[row + r][block]);
 #pragma GCC unroll 2
-      for (int k = 0; k < kBlock; k += 4, weights += 4 * kPanel, levels += 4) {
-        for (int line = 0; line < 4 * kPanel; line += 64) __builtin_prefetch(weights + kPrefetchBytes + line);
+      for (int k = 0; k < kBlock; k += 4, weights += 4 * kPanel, levels += 4, next.address += next.pace) {
+        for (int line = 0; line < 4 * kPanel; line += 64) __builtin_prefetch(next.address + line, 0, 2);
         isa::Bytes columns[kVectors];
         for (int v = 0; v < kVectors; ++v) columns[v] = load<isa::Bytes>(weights + v * sizeof(isa::Bytes));
         for (int r = 0; r < kRows; ++r) {

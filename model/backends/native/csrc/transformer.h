@@ -23,7 +23,7 @@ class Transformer {
         decoder_(weights, "decoder", spec.decoder_layers, spec.decoder_hidden),
         width_(round_up(spec.width, kBlock)),
         inner_(spec.head_groups * spec.head_depth * 8),
-        encoder_cache_(arena, spec.source_tokens, spec) {
+        encoder_cache_(arena, spec.source_tokens, spec, false) {
     const int rows = std::max(spec.rows, spec.source_tokens), hidden = std::max(encoder_.hidden, decoder_.hidden);
     // Strides get 16 spare floats so that a tile's rows fall into different cache sets.
     stream_ = {arena, size_t(rows), size_t(width_ + 16)};
@@ -38,7 +38,7 @@ class Transformer {
     counting_ = arena.allocate<int32_t>(spec.source_tokens);
     std::iota(counting_, counting_ + spec.source_tokens, 0);
     for (int i = 0; i < spec.decoder_layers; ++i)
-      caches_.emplace_back(arena, spec.slots, spec);
+      caches_.emplace_back(arena, spec.slots, spec, spec.narrow_cache);
   }
 
   void encode(const int32_t* tokens, const int32_t* lengths, int count, float* memory) {
@@ -102,8 +102,8 @@ class Transformer {
   }
 
  private:
-  // Logits are made for this many rows at a time, so that they are still in cache when read.
-  int logit_rows() const { return std::max(36, 6 * spec.threads); }
+  // Logits take much memory, so they are made for this many rows at a time.
+  int logit_rows() const { return std::max(132, 6 * spec.threads); }
 
   template <class Task>
   void each_row(const Task& task) {
