@@ -4,6 +4,7 @@ Each `translate` returns the texts and the seconds that the model took, tokenizi
 """
 
 import time
+from itertools import groupby
 
 import torch
 import transformers
@@ -17,13 +18,16 @@ class Peer:
         self.workload = workload
         self.tokenizer = transformers.AutoTokenizer.from_pretrained(workload.folder)
 
-    def translate(self, texts, beam_size, batch_size):
+    def translate(self, texts, beam_size, batch_size, one_limit=False):
+        """A batch has its longest source's length limit; `one_limit` batches only equal lengths."""
         direction = self.workload.direction
         sources = self.tokenizer([direction.prefix + text for text in texts]).input_ids
         order = sorted(range(len(texts)), key=lambda index: -len(sources[index]))
+        runs = groupby((sources[index] for index in order), lambda ids: one_limit and len(ids))
         batches = [
-            [sources[index] for index in order[first : first + batch_size]]
-            for first in range(0, len(order), batch_size)
+            run[first : first + batch_size]
+            for run in (list(run) for _, run in runs)
+            for first in range(0, len(run), batch_size)
         ]
         limits = [direction.token_limit(len(batch[0])) for batch in batches]
         outputs, seconds = self.run(batches, limits, beam_size)

@@ -16,7 +16,7 @@ from dragoman.model.spec import Floats, Weights
 
 @contextmanager
 def reading(path: Path) -> Iterator[None]:
-    if not path.is_file():
+    if not path.exists():
         raise ModelError(f"{path} is missing; copy or download the whole model folder.")
     try:
         yield

@@ -81,6 +81,7 @@ class ModelMetrics:
         self._cache_bytes = gauge("memory_cache_bytes", "Size of the cached encoder outputs.")
         self._running = gauge("sentences_running", "Sentences in the batch.")
         self._waiting = gauge("sentences_waiting", "Sentences queued for the batch.")
+        self._in_flight = gauge("sentences_in_flight", "Running plus waiting: what to scale on.")
         self._slots = gauge("kv_slots_used", "Tokens whose keys and values are held.")
 
     def record_report(self, report: Report) -> None:
@@ -94,6 +95,7 @@ class ModelMetrics:
         self._cache_bytes.set(report.cache_bytes)
         self._running.set(report.running)
         self._waiting.set(report.waiting)
+        self._in_flight.set(report.running + report.waiting)
         self._slots.set(report.slots_used)
 
     def record_reply(self, reply: Reply) -> None:

@@ -29,41 +29,17 @@ def wait_until(condition, seconds=60):
     return value
 
 
-class LiveServer:
-    def __init__(self, model, *flags, port=None, env=None, wait=True):
-        self.port = port or free_port()
-        self.url = f"http://127.0.0.1:{self.port}"
+class Endpoint:
+    def __init__(self, port):
+        self.port = port
+        self.url = f"http://127.0.0.1:{port}"
         self.client = httpx.Client(base_url=self.url, timeout=120)
-        self._log = tempfile.NamedTemporaryFile()  # noqa: SIM115
-        self.process = subprocess.Popen(
-            [*COMMAND, "serve", "--model", str(model), "--port", str(self.port), *map(str, flags)],
-            stderr=self._log,
-            env=os.environ | (env or {}),
-        )
-        try:
-            if wait:
-                wait_until(lambda: self.status("/readyz") == 200, 300)
-        except BaseException:
-            self.stop()
-            raise
 
     def status(self, route):
-        assert self.process.poll() is None, self.log
         try:
             return self.client.get(route).status_code
         except httpx.TransportError:
             return None
-
-    @property
-    def log(self):
-        with open(self._log.name) as file:  # noqa: PTH123
-            return file.read()
-
-    @property
-    def processes(self):
-        """The HTTP process and the engine."""
-        own = psutil.Process(self.process.pid)
-        return [own, *own.children()]
 
     def post(self, text, route="/v1/translate", headers=None, **fields):
         return self.client.post(
@@ -93,6 +69,38 @@ class LiveServer:
             for sample in family.samples
             if sample.name == f"dragoman_{name}" and labels.items() <= sample.labels.items()
         )
+
+
+class LiveServer(Endpoint):
+    def __init__(self, model, *flags, port=None, env=None, wait=True):
+        super().__init__(port or free_port())
+        self._log = tempfile.NamedTemporaryFile()  # noqa: SIM115
+        self.process = subprocess.Popen(
+            [*COMMAND, "serve", "--model", str(model), "--port", str(self.port), *map(str, flags)],
+            stderr=self._log,
+            env=os.environ | (env or {}),
+        )
+        try:
+            if wait:
+                wait_until(lambda: self.status("/readyz") == 200, 300)
+        except BaseException:
+            self.stop()
+            raise
+
+    def status(self, route):
+        assert self.process.poll() is None, self.log
+        return super().status(route)
+
+    @property
+    def log(self):
+        with open(self._log.name) as file:  # noqa: PTH123
+            return file.read()
+
+    @property
+    def processes(self):
+        """The HTTP process and the engine."""
+        own = psutil.Process(self.process.pid)
+        return [own, *own.children()]
 
     def stop(self):
         self.client.close()

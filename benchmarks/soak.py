@@ -1,0 +1,85 @@
+"""Sends a bounded number of mixed requests, with cancellations, to a server on a small generated
+model. Fails on an unexpected answer, a leaked slot, or memory that keeps growing.
+"""
+
+import argparse
+import asyncio
+import random
+import tempfile
+import time
+from collections import Counter
+from contextlib import suppress
+from pathlib import Path
+
+import aiohttp
+import uvloop
+
+from tests.support.checkpoints import make_marian, sentences
+from tests.support.server import LiveServer, wait_until
+
+CLIENTS = 48
+PARTS = 10
+ALLOWED_GROWTH = 1.05  # From the end of the second part, when caches and pools are warm.
+KINDS = {"rest": 55, "stream": 20, "abandoned rest": 8, "abandoned stream": 8, "bad": 9}
+
+
+async def send(session, chance, texts):
+    [kind] = chance.choices(list(KINDS), KINDS.values())
+    body = {
+        "text": [" ".join(chance.sample(texts, chance.choice([1, 1, 1, 3])))],
+        "target": "xx" if kind == "bad" else "de",
+        "beam_size": chance.choice([1, 1, 2, 4]),
+        "no_repeat_ngram_size": chance.choice([0, 2]),
+        "max_new_tokens": 100 if "abandoned" in kind else chance.randint(1, 8),
+    }
+    route = "/v1/translate/stream" if "stream" in kind else "/v1/translate"
+    with suppress(TimeoutError):
+        async with (
+            asyncio.timeout(chance.random() / 20 if "abandoned" in kind else 120),
+            session.post(route, json=body) as response,
+        ):
+            content = await response.read()
+            assert response.status == (400 if kind == "bad" else 200), content
+            assert kind == "bad" or b'"translations"' in content, content
+            return "refused" if kind == "bad" else "answered"
+    assert "abandoned" in kind
+    return "abandoned"
+
+
+async def run_part(url, count, chance, texts):
+    turns, outcomes = iter(range(count)), Counter()
+
+    async def client():
+        for _ in turns:
+            outcome = await send(session, chance, texts)
+            outcomes[outcome] += 1
+
+    async with aiohttp.ClientSession(url) as session:
+        await asyncio.gather(*(client() for _ in range(CLIENTS)))
+    return outcomes
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--requests", type=int, default=100_000)
+    count = parser.parse_args().requests // PARTS
+    chance, texts, outcomes, sizes = random.Random(0), sentences(20_000), Counter(), []
+    flags = ["--device", "cpu", "--threads", 1, "--memory-cache-mb", 8, "--no-access-log"]
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        LiveServer(make_marian(Path(scratch, "model")), *flags) as server,
+    ):
+        began = time.perf_counter()
+        for _ in range(PARTS):
+            outcomes += uvloop.run(run_part(server.url, count, chance, texts))
+            wait_until(lambda: server.metric("sentences_in_flight") == 0)
+            assert server.metric("kv_slots_used") == 0, "A slot leaked."
+            sizes.append(sum(process.memory_info().rss for process in server.processes) / 2**20)
+            print(f"{outcomes.total()} requests: {sizes[-1]:.1f} MB, no slot in use", flush=True)
+        print(f"{dict(outcomes)} in {time.perf_counter() - began:.0f} s")
+        assert "ERROR" not in server.log, server.log
+    assert sizes[-1] <= ALLOWED_GROWTH * sizes[1], "Memory kept growing."
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,59 @@
+# On the CPU:        docker compose -f deploy/compose.yaml up
+# On an NVIDIA GPU:  docker compose -f deploy/compose.yaml --profile gpu up dragoman-gpu
+# With dashboards:   docker compose -f deploy/compose.yaml --profile monitoring up
+name: dragoman
+
+x-server: &server
+  environment:
+    DRAGOMAN_MODEL: ${DRAGOMAN_MODEL:-}
+    DRAGOMAN_API_KEY: ${DRAGOMAN_API_KEY:-}
+  ports: ["127.0.0.1:8000:8000"]
+  volumes: ["models:/models"]
+  read_only: true
+  tmpfs: ["/tmp:exec"] # Triton loads what it compiles from here.
+  cap_drop: [ALL]
+  stop_grace_period: 30s # The drain takes up to 27.
+  restart: unless-stopped
+
+services:
+  dragoman:
+    <<: *server
+    build: ..
+    image: dragoman
+
+  dragoman-gpu:
+    <<: *server
+    profiles: [gpu]
+    build:
+      context: ..
+      args: { DEVICE: cuda }
+    image: dragoman:cuda
+    command: [serve, --device, cuda]
+    networks:
+      default:
+        aliases: [dragoman]
+    deploy:
+      resources:
+        reservations:
+          devices: [{ driver: nvidia, count: 1, capabilities: [gpu] }]
+
+  prometheus:
+    profiles: [monitoring]
+    image: prom/prometheus:v3.5.0
+    ports: ["127.0.0.1:9090:9090"]
+    volumes: ["./prometheus:/etc/prometheus:ro", "prometheus:/prometheus"]
+
+  grafana:
+    profiles: [monitoring]
+    image: grafana/grafana:12.1.0
+    ports: ["127.0.0.1:3000:3000"]
+    environment:
+      GF_AUTH_ANONYMOUS_ENABLED: "true"
+      GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /dashboards/dragoman.json
+    volumes:
+      - ./grafana/datasource.yaml:/etc/grafana/provisioning/datasources/prometheus.yaml:ro
+      - ./grafana/dashboard.json:/dashboards/dragoman.json:ro
+
+volumes:
+  models:
+  prometheus:

@@ -1,0 +1,106 @@
+{{- $secret := .Values.apiKeys.existingSecret | default (and .Values.apiKeys.values (include "dragoman.name" .)) }}
+{{- $settings := dict "model" .Values.model.name "revision" .Values.model.revision "offline" .Values.model.offline }}
+{{- $_ := set $settings "port" 8000 }}
+{{- $_ := set $settings "device" (ternary "cuda" "cpu" .Values.gpu.enabled) }}
+{{- $_ := set $settings "drain-delay" .Values.drain.delaySeconds }}
+{{- $_ := set $settings "drain-timeout" .Values.drain.timeoutSeconds }}
+{{- if $secret }}{{ $_ := set $settings "api-key-file" "/keys/keys" }}{{ end }}
+{{- if not (has .Values.model.volume (list "emptyDir" "claim" "image")) }}
+{{- fail "model.volume must be emptyDir, claim or image" }}
+{{- end }}
+apiVersion: apps/v1
+kind: Deployment
+metadata: {{- include "dragoman.metadata" . | nindent 2 }}
+spec:
+  {{- if not .Values.autoscaling.enabled }}
+  replicas: {{ .Values.replicas }}
+  {{- end }}
+  progressDeadlineSeconds: {{ .Values.model.loadSeconds }}
+  strategy:
+    # A cluster seldom has a spare GPU for one more pod.
+    rollingUpdate:
+      maxSurge: {{ ternary 0 1 .Values.gpu.enabled }}
+      maxUnavailable: {{ ternary 1 0 .Values.gpu.enabled }}
+  selector:
+    matchLabels: {{- include "dragoman.labels" . | nindent 6 }}
+  template:
+    metadata:
+      labels: {{- include "dragoman.labels" . | nindent 8 }}
+      annotations:
+        # Keys are read at start, so changing them must replace the pods.
+        checksum/keys: {{ toJson .Values.apiKeys.values | sha256sum }}
+    spec:
+      terminationGracePeriodSeconds: {{ add .Values.drain.delaySeconds .Values.drain.timeoutSeconds 5 }}
+      automountServiceAccountToken: false
+      enableServiceLinks: false
+      {{- if and .Values.gpu.enabled .Values.gpu.runtimeClassName }}
+      runtimeClassName: {{ .Values.gpu.runtimeClassName }}
+      {{- end }}
+      imagePullSecrets: {{ toJson .Values.image.pullSecrets }}
+      nodeSelector: {{ toJson .Values.nodeSelector }}
+      tolerations: {{ toJson .Values.tolerations }}
+      affinity: {{ toJson .Values.affinity }}
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 10001
+        fsGroup: 10001
+        seccompProfile: { type: RuntimeDefault }
+      containers:
+        - name: dragoman
+          image: "{{ .Values.image.repository }}:{{ .Values.image.tag }}"
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          env:
+            {{- range $name, $value := mergeOverwrite $settings .Values.settings }}
+            {{- if ne (toString $value) "" }}
+            - name: DRAGOMAN_{{ $name | upper | replace "-" "_" }}
+              {{- if kindIs "slice" $value }}
+              value: {{ join "," $value | quote }}
+              {{- else }}
+              value: {{ ternary $value (toJson $value) (kindIs "string" $value) | quote }}
+              {{- end }}
+            {{- end }}
+            {{- end }}
+          ports:
+            - { name: http, containerPort: 8000 }
+          # /healthz answers while the model loads, so liveness needs no long allowance.
+          startupProbe:
+            httpGet: { path: /healthz, port: http }
+            periodSeconds: 2
+            failureThreshold: 30
+          livenessProbe:
+            httpGet: { path: /healthz, port: http }
+            timeoutSeconds: 5
+          readinessProbe:
+            httpGet: { path: /readyz, port: http }
+            periodSeconds: 2
+            timeoutSeconds: 2
+          {{- if .Values.gpu.enabled }}
+          resources: {{ toJson (merge (dict "limits" (dict "nvidia.com/gpu" 1)) .Values.gpu.resources) }}
+          {{- else }}
+          resources: {{ toJson .Values.resources }}
+          {{- end }}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: { drop: [ALL] }
+          volumeMounts:
+            - { name: tmp, mountPath: /tmp }
+            {{- if ne .Values.model.volume "image" }}
+            - { name: models, mountPath: /models }
+            {{- end }}
+            {{- if $secret }}
+            - { name: keys, mountPath: /keys, readOnly: true }
+            {{- end }}
+      volumes:
+        - { name: tmp, emptyDir: {} }
+        {{- if eq .Values.model.volume "emptyDir" }}
+        - { name: models, emptyDir: {} }
+        {{- else if eq .Values.model.volume "claim" }}
+        - name: models
+          persistentVolumeClaim:
+            claimName: {{ required "model.volume=claim needs model.claimName" .Values.model.claimName }}
+        {{- end }}
+        {{- if $secret }}
+        - name: keys
+          secret: { secretName: {{ $secret | quote }} }
+        {{- end }}

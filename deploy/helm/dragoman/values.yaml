@@ -1,0 +1,63 @@
+image:
+  repository: dragoman # Build it from the Dockerfile and push it to your registry.
+  tag: latest
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+replicas: 2 # Ignored with autoscaling.
+
+model:
+  name: "" # A name on the hub or a folder under /models; empty for the image's own.
+  revision: ""
+  offline: false
+  # What is mounted at /models: emptyDir (each pod downloads), claim, or image (a baked model).
+  volume: emptyDir
+  claimName: "" # Shared by all pods, so it must allow many nodes.
+  loadSeconds: 600 # How long a rollout waits for a download and a load.
+
+# Further settings by their names in docs/operations.md, such as `max-beams: 8`.
+settings: {}
+
+apiKeys:
+  values: [] # The chart puts these into a Secret,
+  existingSecret: "" # or name your own, whose entry `keys` has a key on each line.
+
+# Threads follow the CPU limit, so give a whole number of cores.
+resources:
+  requests: { cpu: "2", memory: 1Gi }
+  limits: { cpu: "2", memory: 2Gi }
+
+gpu:
+  enabled: false # One GPU for each pod; needs the CUDA image.
+  runtimeClassName: ""
+  resources: # Instead of those above.
+    requests: { cpu: "3", memory: 4Gi }
+    limits: { memory: 8Gi }
+
+drain:
+  delaySeconds: 5 # Requests are still accepted while the Service stops sending them.
+  timeoutSeconds: 60
+
+service:
+  type: ClusterIP
+  port: 80
+
+disruptionBudget:
+  enabled: true
+  maxUnavailable: 1
+
+serviceMonitor:
+  enabled: false
+  interval: 15s
+  labels: {}
+
+# Needs a custom-metrics adapter, such as prometheus-adapter, that offers the pods' metrics.
+autoscaling:
+  enabled: false
+  minReplicas: 2
+  maxReplicas: 10
+  sentencesPerPod: 32 # Running plus waiting. Some hundreds suit a GPU.
+
+nodeSelector: {}
+tolerations: []
+affinity: {}

@@ -1,0 +1,33 @@
+groups:
+  - name: dragoman
+    rules:
+      - alert: DragomanDown
+        expr: up{job=~".*dragoman.*"} == 0
+        for: 2m
+        labels: { severity: critical }
+        annotations: { summary: A replica does not answer. }
+      - alert: DragomanFailing
+        expr: |
+          sum by (job) (rate(dragoman_requests_total{route=~"/v1/.*", outcome=~"internal_error|out_of_memory|not_ready|deadline_exceeded"}[5m]))
+            / sum by (job) (rate(dragoman_requests_total{route=~"/v1/.*"}[5m])) > 0.01
+        for: 5m
+        labels: { severity: critical }
+        annotations: { summary: Over 1% of requests fail on the server's side. }
+      - alert: DragomanOverloaded
+        expr: |
+          sum by (job) (rate(dragoman_requests_total{outcome="overloaded"}[5m]))
+            / sum by (job) (rate(dragoman_requests_total{route=~"/v1/.*"}[5m])) > 0.05
+        for: 10m
+        labels: { severity: warning }
+        annotations: { summary: Over 5% of requests get 429. Add replicas or raise the rate limit. }
+      - alert: DragomanSlow
+        expr: |
+          histogram_quantile(0.95, sum by (job, le) (rate(dragoman_time_to_first_token_seconds_bucket[5m]))) > 2
+        for: 10m
+        labels: { severity: warning }
+        annotations: { summary: First tokens take over two seconds. Add replicas. }
+      - alert: DragomanStalled
+        expr: dragoman_sentences_running > 0 and rate(dragoman_batch_rows_count[2m]) == 0
+        for: 2m
+        labels: { severity: critical }
+        annotations: { summary: Sentences are running but the engine takes no steps. }

@@ -1,0 +1,116 @@
+rule_files: [../../deploy/prometheus/alerts.yml]
+tests:
+  - name: DragomanDown fires
+    input_series:
+      - series: 'up{job="dragoman"}'
+        values: 0x20
+    alert_rule_test:
+      - eval_time: 20m
+        alertname: DragomanDown
+        exp_alerts:
+          - exp_labels: { job: dragoman, severity: critical }
+            exp_annotations: { summary: A replica does not answer. }
+  - name: DragomanDown stays quiet
+    input_series:
+      - series: 'up{job="dragoman"}'
+        values: 1x18 0 0
+    alert_rule_test:
+      - eval_time: 20m
+        alertname: DragomanDown
+        exp_alerts: []
+  - name: DragomanFailing fires
+    input_series:
+      - series: 'dragoman_requests_total{job="dragoman", route="/v1/translate", outcome="ok"}'
+        values: 0+100x20
+      - series: 'dragoman_requests_total{job="dragoman", route="/v1/translate", outcome="internal_error"}'
+        values: 0+2x20
+      - series: 'dragoman_requests_total{job="dragoman", route="/v1/translate", outcome="invalid_request"}'
+        values: 0x20
+    alert_rule_test:
+      - eval_time: 20m
+        alertname: DragomanFailing
+        exp_alerts:
+          - exp_labels: { job: dragoman, severity: critical }
+            exp_annotations: { summary: Over 1% of requests fail on the server's side. }
+  - name: DragomanFailing stays quiet
+    input_series:
+      - series: 'dragoman_requests_total{job="dragoman", route="/v1/translate", outcome="ok"}'
+        values: 0+200x20
+      - series: 'dragoman_requests_total{job="dragoman", route="/v1/translate", outcome="internal_error"}'
+        values: 0+1x20
+      - series: 'dragoman_requests_total{job="dragoman", route="/v1/translate", outcome="invalid_request"}'
+        values: 0+50x20
+    alert_rule_test:
+      - eval_time: 20m
+        alertname: DragomanFailing
+        exp_alerts: []
+  - name: DragomanOverloaded fires
+    input_series:
+      - series: 'dragoman_requests_total{job="dragoman", route="/v1/translate", outcome="ok"}'
+        values: 0+100x20
+      - series: 'dragoman_requests_total{job="dragoman", route="/v1/translate", outcome="overloaded"}'
+        values: 0+10x20
+    alert_rule_test:
+      - eval_time: 20m
+        alertname: DragomanOverloaded
+        exp_alerts:
+          - exp_labels: { job: dragoman, severity: warning }
+            exp_annotations: { summary: Over 5% of requests get 429. Add replicas or raise the rate limit. }
+  - name: DragomanOverloaded stays quiet
+    input_series:
+      - series: 'dragoman_requests_total{job="dragoman", route="/v1/translate", outcome="ok"}'
+        values: 0+100x20
+      - series: 'dragoman_requests_total{job="dragoman", route="/v1/translate", outcome="overloaded"}'
+        values: 0+2x20
+    alert_rule_test:
+      - eval_time: 20m
+        alertname: DragomanOverloaded
+        exp_alerts: []
+  - name: DragomanSlow fires
+    input_series:
+      - series: 'dragoman_time_to_first_token_seconds_bucket{job="dragoman", le="2.0"}'
+        values: 0+80x20
+      - series: 'dragoman_time_to_first_token_seconds_bucket{job="dragoman", le="5.0"}'
+        values: 0+100x20
+      - series: 'dragoman_time_to_first_token_seconds_bucket{job="dragoman", le="+Inf"}'
+        values: 0+100x20
+    alert_rule_test:
+      - eval_time: 20m
+        alertname: DragomanSlow
+        exp_alerts:
+          - exp_labels: { job: dragoman, severity: warning }
+            exp_annotations: { summary: First tokens take over two seconds. Add replicas. }
+  - name: DragomanSlow stays quiet
+    input_series:
+      - series: 'dragoman_time_to_first_token_seconds_bucket{job="dragoman", le="2.0"}'
+        values: 0+99x20
+      - series: 'dragoman_time_to_first_token_seconds_bucket{job="dragoman", le="5.0"}'
+        values: 0+100x20
+      - series: 'dragoman_time_to_first_token_seconds_bucket{job="dragoman", le="+Inf"}'
+        values: 0+100x20
+    alert_rule_test:
+      - eval_time: 20m
+        alertname: DragomanSlow
+        exp_alerts: []
+  - name: DragomanStalled fires
+    input_series:
+      - series: 'dragoman_sentences_running{job="dragoman"}'
+        values: 3x20
+      - series: 'dragoman_batch_rows_count{job="dragoman"}'
+        values: 50x20
+    alert_rule_test:
+      - eval_time: 20m
+        alertname: DragomanStalled
+        exp_alerts:
+          - exp_labels: { job: dragoman, severity: critical }
+            exp_annotations: { summary: Sentences are running but the engine takes no steps. }
+  - name: DragomanStalled stays quiet
+    input_series:
+      - series: 'dragoman_sentences_running{job="dragoman"}'
+        values: 3x20
+      - series: 'dragoman_batch_rows_count{job="dragoman"}'
+        values: 0+50x20
+    alert_rule_test:
+      - eval_time: 20m
+        alertname: DragomanStalled
+        exp_alerts: []

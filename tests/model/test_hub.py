@@ -1,0 +1,68 @@
+"""Downloads, from a hub of our own on the loopback interface."""
+
+import hashlib
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from tests.service.test_cli import dragoman
+
+COMMITS = {"main": "1" * 40, "old": "2" * 40}
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_HEAD(self):
+        hub, parts = self.server, self.path.partition("?")[0].split("/")
+        revision = "old" if {"old", COMMITS["old"]} & set(parts) else "main"
+        files = {path.name: path.read_bytes() for path in hub.revisions[revision].iterdir()}
+        listing = [{"type": "file", "path": name, "size": 1, "oid": "0"} for name in files]
+        body = json.dumps(listing).encode() if "tree" in parts else files.get(parts[-1], b"")
+        self.send_response(200 if body else 404)
+        self.send_header("Content-Length", str(len(body)))
+        self.send_header("ETag", hashlib.sha256(body).hexdigest())
+        self.send_header("X-Repo-Commit", COMMITS[revision])
+        self.end_headers()
+        return body
+
+    def do_GET(self):
+        if self.server.failing and self.path.endswith("model.safetensors"):
+            self.send_error(400)
+        else:
+            self.wfile.write(self.do_HEAD())
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def hub(folders, tmp_path):
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.revisions, server.failing = {"main": folders["t5"], "old": folders["marian"]}, False
+        variables = {"HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}", "HF_HOME": str(tmp_path / "cache")}
+        server.run = lambda *arguments: dragoman(*arguments, "--model", "team/model", **variables)
+        threading.Thread(target=server.serve_forever).start()
+        yield server
+        server.shutdown()
+
+
+def test_an_interrupted_download_is_no_model_and_can_be_finished(hub, folders, tmp_path):
+    output, offline = tmp_path / "model", ["translate", "--to", "de", "Baba.", "--offline"]
+    hub.failing = True
+    assert hub.run("download")[0] == hub.run("download", "--output", output)[0] == 1
+    assert "is not on disk" in hub.run(*offline)[2]
+    assert [path.name for path in output.iterdir()] == [".partial"]
+
+    hub.failing = False
+    assert hub.run("download")[0] == hub.run("download", "--output", output)[0] == 0
+    assert hub.run(*offline)[0] == 0
+    assert {"config.json", "model.safetensors"} < {path.name for path in output.iterdir()}
+    assert all(path.read_bytes() == (folders["t5"] / path.name).read_bytes() for path in output.iterdir())
+
+
+def test_a_revision_is_pinned_and_another_model_is_not_overwritten(hub, tmp_path):
+    output = tmp_path / "model"
+    assert hub.run("download", "--revision", "old", "--output", output)[0] == 0
+    assert "already holds another model" in hub.run("download", "--output", output)[2]
+    assert json.loads((output / "config.json").read_text())["model_type"] == "marian"

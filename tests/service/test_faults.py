@@ -1,0 +1,174 @@
+"""Overload, clients that leave, an engine that fails, and shutting down."""
+
+import json
+import os
+import shutil
+import signal
+import socket
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+
+import pytest
+
+from tests.support.server import LiveServer, wait_until
+
+ROUTES = ["/v1/translate", "/v1/translate/stream"]
+# Minutes of work: no test waits for its end.
+BOOK = {"text": ["Baba."] * 3000, "target": "de", "beam_size": 1, "max_new_tokens": 500}
+
+
+def start(folder, *flags, **options):
+    return LiveServer(folder, "--device", "cpu", "--threads", 1, *flags, **options)
+
+
+@pytest.fixture(scope="module")
+def small(endless):
+    limits = "--max-requests-in-flight 3 --max-sentences-in-flight 5000 --client-timeout 1"
+    with start(endless, *limits.split(), "--max-body-mb", 2, "--max-mb-in-flight", 3) as server:
+        yield server
+
+
+@contextmanager
+def sending(server, body, route=ROUTES[0], framing=None):
+    """A client that sends and then does nothing, until it hangs up."""
+    content = body if isinstance(body, bytes) else json.dumps(body).encode()
+    framing = framing or f"Content-Length: {len(content)}"
+    with socket.socket() as connection:
+        connection.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 2048)
+        connection.settimeout(30)
+        connection.connect(("127.0.0.1", server.port))
+        connection.sendall(f"POST {route} HTTP/1.1\r\nHost: x\r\n{framing}\r\n\r\n".encode() + content)
+        yield connection
+
+
+def wait_until_busy(server, sentences=1):
+    wait_until(lambda: server.metric("sentences_in_flight") >= sentences)
+
+
+def wait_until_idle(server):
+    wait_until(lambda: server.metric("sentences_in_flight") == server.metric("kv_slots_used") == 0, 15)
+
+
+@pytest.mark.parametrize("route", ROUTES)
+def test_a_client_that_leaves_frees_its_rows(small, route):
+    with sending(small, BOOK, route):
+        wait_until_busy(small)
+    wait_until_idle(small)
+    assert small.metric("requests_total", route=route, outcome="cancelled") >= 1
+
+
+@pytest.mark.skipif(not hasattr(socket, "TCP_USER_TIMEOUT"), reason="needs Linux")
+def test_a_client_that_stops_reading_frees_its_rows(small):
+    with sending(small, BOOK, ROUTES[1]):
+        wait_until_busy(small)
+        wait_until_idle(small)
+
+
+def test_a_body_that_stops_arriving_is_given_up(small):
+    with sending(small, b"{", framing="Content-Length: 9") as connection:
+        assert connection.recv(99).startswith(b"HTTP/1.1 400")
+
+
+def test_a_large_body_is_refused_before_it_is_sent(small):
+    with sending(small, b"", framing="Content-Length: 999999999999") as connection:
+        assert connection.recv(99).startswith(b"HTTP/1.1 413")
+
+
+def test_a_large_body_without_a_length_is_refused(small):
+    response = small.client.post(ROUTES[0], content=iter([b" " * 2**16] * 40))
+    assert (response.status_code, response.json()["code"]) == (413, "too_large")
+
+
+@pytest.mark.parametrize(
+    ("held", "refused", "cause"),
+    [
+        ([BOOK | {"text": ["Baba."] * 1000}] * 3, "Baba.", "requests"),
+        ([BOOK], ["Baba."] * 2500, "sentences"),
+        ([BOOK | {"text": [" " * 500 + "Baba."] * 3500}], " " * 1_900_000, "text"),
+    ],
+    ids=["requests", "sentences", "bytes"],
+)
+def test_a_full_server_answers_429_and_recovers(small, held, refused, cause):
+    with ExitStack() as stack:
+        for body in held:
+            stack.enter_context(sending(small, body))
+        wait_until_busy(small, 2500)
+        response = small.post(refused, max_new_tokens=1)
+        assert (response.status_code, response.headers["retry-after"]) == (429, "1")
+        assert cause in response.json()["detail"]
+    wait_until_idle(small)
+    assert small.post(refused, max_new_tokens=1, beam_size=1).status_code == 200
+
+
+def test_an_idle_server_refuses_nothing_within_a_request_s_limits(small):
+    reply = small.translate(["Baba."] * 6000, max_new_tokens=1, beam_size=1)
+    assert len(reply["translations"]) == 6000
+
+
+def test_a_short_request_is_answered_while_a_book_runs(small):
+    with sending(small, BOOK | {"max_new_tokens": 100}):
+        wait_until_busy(small)
+        small.translate("Dibo.", max_new_tokens=5)
+        assert small.metric("sentences_waiting") > 2000
+    wait_until_idle(small)
+
+
+def test_a_deadline_ends_a_request_and_frees_its_rows(endless):
+    with start(endless, "--deadline", 0.5) as server:
+        response = server.post(**BOOK)
+        assert (response.status_code, response.json()["code"]) == (504, "deadline_exceeded")
+        *_, (last, problem) = server.stream(**BOOK | {"text": BOOK["text"][:500]})
+        assert (last, problem["code"]) == ("error", "deadline_exceeded")
+        wait_until_idle(server)
+
+
+@pytest.mark.parametrize("fault", [signal.SIGKILL, signal.SIGSTOP], ids=["dies", "hangs"])
+def test_when_the_engine_fails_requests_get_an_error_and_health_fails(endless, fault):
+    with start(endless, "--engine-timeout", 2) as server, ThreadPoolExecutor() as pool:
+        rest, stream = pool.submit(server.post, **BOOK), pool.submit(list, server.stream(**BOOK))
+        wait_until_busy(server, 5000)
+        server.processes[1].send_signal(fault)
+        assert rest.result().json()["code"] == stream.result()[-1][1]["code"] == "internal_error"
+        assert (server.status("/healthz"), server.status("/readyz")) == (503, 503)
+        assert server.post("Baba.").json()["code"] == "not_ready"
+
+
+def test_health_answers_while_the_model_loads(folders, tmp_path):
+    folder = shutil.copytree(folders["t5"], tmp_path / "t5")
+    # Loading waits at this file for as long as nobody writes to it.
+    content, pipe = (folder / "config.json").read_bytes(), folder / "generation_config.json"
+    pipe.unlink()
+    os.mkfifo(pipe)
+    with start(folder, wait=False) as server:
+        wait_until(lambda: server.status("/healthz") == 200)
+        assert server.status("/readyz") == 503
+        assert server.post("Baba.").json()["code"] == "not_ready"
+        with pipe.open("wb") as writer:
+            pipe.unlink()
+            writer.write(content)
+        wait_until(lambda: server.status("/readyz") == 200)
+
+
+def test_sigterm_fails_readiness_and_finishes_running_requests(endless):
+    work = BOOK | {"text": ["Baba."] * 8}
+    with start(endless, "--drain-delay", 1) as server, ThreadPoolExecutor() as pool:
+        engine = server.processes[1]
+        engine.suspend()  # So that the requests certainly outlast the delay.
+        rest, stream = pool.submit(server.post, **work), pool.submit(list, server.stream(**work))
+        server.process.terminate()
+        engine.terminate()  # As a service manager would.
+        wait_until(lambda: server.status("/readyz") == 503)
+        wait_until(lambda: server.status("/healthz") is None)
+        engine.resume()
+        assert rest.result().json()["usage"]["output_tokens"] == 8 * 500
+        assert stream.result()[-1][0] == "done"
+        assert server.process.wait(30) == 0
+        assert not engine.is_running()
+
+
+def test_what_outlasts_the_drain_is_told_so(endless):
+    with start(endless, "--drain-timeout", 1) as server, ThreadPoolExecutor() as pool:
+        rest = pool.submit(server.post, **BOOK)
+        wait_until_busy(server)
+        server.process.terminate()
+        assert (rest.result().status_code, server.process.wait(30)) == (503, 0)
