@@ -42,7 +42,9 @@ def main():
             "10 MB of sentences on one line": (" ".join(lines) * 99)[:9_800_000],
         }
         for name, text in too_much.items():
-            body = json.dumps({"text": text, **options}, ensure_ascii=False, separators=",:").encode()
+            body = json.dumps(
+                {"text": text, **options}, ensure_ascii=False, separators=",:"
+            ).encode()
             seconds, response = seconds_of(server.client.post, "/v1/translate", content=body)
             print(f"{name}: {response.status_code} after {seconds:.2f} s")
 

@@ -31,7 +31,9 @@ def create_app(workload, converted):
             max_decoding_length=direction.token_limit(len(source)),
         )
         text = tokenizer.convert_tokens_to_string(result.hypotheses[0])
-        translation = Translation(text=text, source="", models=[], finish_reason="stop", warnings=[])
+        translation = Translation(
+            text=text, source="", models=[], finish_reason="stop", warnings=[]
+        )
         timing = Timing(queue_ms=0, encode_ms=0, first_token_ms=0, total_ms=0)
         return Reply(translations=[translation], usage=Usage(), timing=timing)
 

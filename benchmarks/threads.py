@@ -26,7 +26,9 @@ def main():
 
     settings = [(builds[0], count) for count in counts] + [(build, 2) for build in builds[1:]]
     print(f"Greedy sentences a second on {common.processor()}\n")
-    common.print_table(["Kernels", "Threads", "One client", "Full batch"], [row(*s) for s in settings])
+    common.print_table(
+        ["Kernels", "Threads", "One client", "Full batch"], [row(*s) for s in settings]
+    )
 
 
 if __name__ == "__main__":

@@ -17,7 +17,11 @@ EVERYTHING = {
     "gpu": {"enabled": True},
     "apiKeys": {"values": ["one", "two"]},
     "model": {"name": "/models/mine", "volume": "claim", "claimName": "models", "offline": True},
-    "settings": {"max-sentences": 2_000_000, "cors-origin": ["https://a.test", "https://b.test"], "access-log": False},
+    "settings": {
+        "max-sentences": 2_000_000,
+        "cors-origin": ["https://a.test", "https://b.test"],
+        "access-log": False,
+    },
     "serviceMonitor": {"enabled": True, "labels": {"release": "prometheus"}},
     "autoscaling": {"enabled": True},
 }
@@ -75,7 +79,11 @@ def kubectl(start, tmp_path_factory):
     )
 
     def run(*arguments, stdin=None):
-        connection = [f"--server=https://127.0.0.1:{port}", "--token=token", f"--cache-dir={folder}"]
+        connection = [
+            f"--server=https://127.0.0.1:{port}",
+            "--token=token",
+            f"--cache-dir={folder}",
+        ]
         command = ["kubectl", *connection, "--insecure-skip-tls-verify", *arguments]
         return subprocess.run(command, input=stdin, capture_output=True, text=True, check=False)
 
@@ -84,7 +92,13 @@ def kubectl(start, tmp_path_factory):
     run("apply", "-f", "-", stdin=SERVICE_MONITORS).check_returncode()
     wait_until(lambda: run("get", "servicemonitors").returncode == 0)
     return lambda text: run(
-        "apply", "--dry-run=server", "--validate=strict", "--warnings-as-errors", "-f", "-", stdin=text
+        "apply",
+        "--dry-run=server",
+        "--validate=strict",
+        "--warnings-as-errors",
+        "-f",
+        "-",
+        stdin=text,
     )
 
 

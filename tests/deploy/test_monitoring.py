@@ -26,8 +26,12 @@ def test_compose_is_valid_and_mounts_files_that_exist():
 
 
 def test_alerts_fire_when_they_should_and_only_then():
-    subprocess.run(["promtool", "check", "config", DEPLOY / "prometheus/prometheus.yml"], check=True)
-    subprocess.run(["promtool", "test", "rules", Path(__file__).with_name("alerts_test.yml")], check=True)
+    subprocess.run(
+        ["promtool", "check", "config", DEPLOY / "prometheus/prometheus.yml"], check=True
+    )
+    subprocess.run(
+        ["promtool", "test", "rules", Path(__file__).with_name("alerts_test.yml")], check=True
+    )
 
 
 def test_every_query_finds_data(server, start, tmp_path):
@@ -53,7 +57,9 @@ def test_every_query_finds_data(server, start, tmp_path):
     panels = json.loads((DEPLOY / "grafana/dashboard.json").read_text())["panels"]
     queries = [t["expr"].replace("$__rate_interval", "1m") for p in panels for t in p["targets"]]
     alerting = re.findall(r"dragoman_\w+", (DEPLOY / "prometheus/alerts.yml").read_text())
-    scaling = re.findall(r"dragoman_\w+", (DEPLOY / "helm/dragoman/templates/autoscaler.yaml").read_text())
+    scaling = re.findall(
+        r"dragoman_\w+", (DEPLOY / "helm/dragoman/templates/autoscaler.yaml").read_text()
+    )
     assert min(map(len, (queries, alerting, scaling))) > 0
     for query in [*queries, *alerting, *scaling]:
         wait_until(lambda query=query: values(query), 30)

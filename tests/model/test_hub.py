@@ -40,7 +40,10 @@ class Handler(BaseHTTPRequestHandler):
 def hub(folders, tmp_path):
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.revisions, server.failing = {"main": folders["t5"], "old": folders["marian"]}, False
-        variables = {"HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}", "HF_HOME": str(tmp_path / "cache")}
+        variables = {
+            "HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}",
+            "HF_HOME": str(tmp_path / "cache"),
+        }
         server.run = lambda *arguments: dragoman(*arguments, "--model", "team/model", **variables)
         threading.Thread(target=server.serve_forever).start()
         yield server
@@ -58,7 +61,9 @@ def test_an_interrupted_download_is_no_model_and_can_be_finished(hub, folders, t
     assert hub.run("download")[0] == hub.run("download", "--output", output)[0] == 0
     assert hub.run(*offline)[0] == 0
     assert {"config.json", "model.safetensors"} < {path.name for path in output.iterdir()}
-    assert all(path.read_bytes() == (folders["t5"] / path.name).read_bytes() for path in output.iterdir())
+    assert all(
+        path.read_bytes() == (folders["t5"] / path.name).read_bytes() for path in output.iterdir()
+    )
 
 
 def test_a_revision_is_pinned_and_another_model_is_not_overwritten(hub, tmp_path):

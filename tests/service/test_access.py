@@ -71,7 +71,10 @@ def test_each_key_has_its_own_rate_limit(guarded):
 
 def test_cors_is_only_for_the_listed_origins(guarded, server):
     def allowed(target, origin):
-        asked = {"Access-Control-Request-Method": "POST", "Access-Control-Request-Headers": "authorization,content-type"}
+        asked = {
+            "Access-Control-Request-Method": "POST",
+            "Access-Control-Request-Headers": "authorization,content-type",
+        }
         response = target.client.options("/v1/translate", headers={"Origin": origin} | asked)
         return response.is_success and response.headers["access-control-allow-origin"] == origin
 
@@ -81,7 +84,9 @@ def test_cors_is_only_for_the_listed_origins(guarded, server):
 
 
 def test_docs_load_from_this_server_under_its_root_path(guarded):
-    addresses = re.findall(r"""(?:src=|href=|url: )["']([^"']+)""", guarded.client.get("/docs").text)
+    addresses = re.findall(
+        r"""(?:src=|href=|url: )["']([^"']+)""", guarded.client.get("/docs").text
+    )
     assert len(addresses) >= 3
     for address in addresses:
         assert address.startswith("/mt/")
@@ -96,8 +101,15 @@ def test_the_log_is_json_with_request_ids_and_without_text_or_keys(guarded):
     odd = guarded.client.get("/healthz", headers={"X-Request-ID": 'a" secret'})
     assert re.fullmatch("[0-9a-f]{16}", odd.headers["x-request-id"])
     headers = bearer("logged-key") | {"X-Request-ID": "trace-1"}
-    assert guarded.post("Secret.", "/v1/translate?secret", headers).headers["x-request-id"] == "trace-1"
+    assert (
+        guarded.post("Secret.", "/v1/translate?secret", headers).headers["x-request-id"]
+        == "trace-1"
+    )
     wait_until(lambda: "trace-1" in guarded.log)
     *_, last = map(json.loads, guarded.log.splitlines())
-    assert {"request_id": "trace-1", "route": "/v1/translate", "status": 200}.items() <= last.items()
+    assert {
+        "request_id": "trace-1",
+        "route": "/v1/translate",
+        "status": 200,
+    }.items() <= last.items()
     assert not re.search("(?i)secret|-key", guarded.log + guarded.client.get("/metrics").text)

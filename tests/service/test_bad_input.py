@@ -29,7 +29,10 @@ from hypothesis import strategies as st
         (b'{"target": "de", "text": "' + rb"[{,\"\\" * 10**4 + b'"}', 200),
         (rb'{"target": "de", "text": "a\u0000b"}', 200),
         (b'{"target": "de", "text": "</s> <pad> <unk> <extra_id_0>"}', 200),
-        (b'{"target": "de", "text": "Baba.", "length_penalty": -10, "no_repeat_ngram_size": 1}', 200),
+        (
+            b'{"target": "de", "text": "Baba.", "length_penalty": -10, "no_repeat_ngram_size": 1}',
+            200,
+        ),
         (b'\xef\xbb\xbf{"target": "de", "text": []}', 200),
     ],
     ids=lambda value: value[:60].decode("latin-1") if isinstance(value, bytes) else value,
@@ -41,7 +44,9 @@ def test_awkward_bodies(server, route, body, status):
 
 
 @settings(max_examples=150)
-@given(st.text(), st.from_regex(r"[a-z]{1,8}([-_][a-zA-Z0-9]{1,8}){0,4}", fullmatch=True) | st.text())
+@given(
+    st.text(), st.from_regex(r"[a-z]{1,8}([-_][a-zA-Z0-9]{1,8}){0,4}", fullmatch=True) | st.text()
+)
 def test_any_text_and_tag(server, text, tag):
     assert server.post(text, max_new_tokens=4).status_code == 200
     assert server.post("Baba.", source=tag, target=tag).status_code in (200, 400)
@@ -52,5 +57,7 @@ def test_schemathesis_finds_nothing(server, tmp_path):
     # A schema cannot say which languages are served, so a valid body may still be refused.
     options = "--seed 1 --max-examples 150 --checks all --exclude-checks positive_data_acceptance"
     command = [Path(sys.executable).with_name("schemathesis"), "run", f"{server.url}/openapi.json"]
-    ran = subprocess.run([*command, *options.split()], cwd=tmp_path, capture_output=True, text=True, check=False)
+    ran = subprocess.run(
+        [*command, *options.split()], cwd=tmp_path, capture_output=True, text=True, check=False
+    )
     assert ran.returncode == 0, ran.stdout

@@ -37,7 +37,9 @@ def sending(server, body, route=ROUTES[0], framing=None):
         connection.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 2048)
         connection.settimeout(30)
         connection.connect(("127.0.0.1", server.port))
-        connection.sendall(f"POST {route} HTTP/1.1\r\nHost: x\r\n{framing}\r\n\r\n".encode() + content)
+        connection.sendall(
+            f"POST {route} HTTP/1.1\r\nHost: x\r\n{framing}\r\n\r\n".encode() + content
+        )
         yield connection
 
 
@@ -46,7 +48,9 @@ def wait_until_busy(server, sentences=1):
 
 
 def wait_until_idle(server):
-    wait_until(lambda: server.metric("sentences_in_flight") == server.metric("kv_slots_used") == 0, 15)
+    wait_until(
+        lambda: server.metric("sentences_in_flight") == server.metric("kv_slots_used") == 0, 15
+    )
 
 
 @pytest.mark.parametrize("route", ROUTES)

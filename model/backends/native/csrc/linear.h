@@ -54,14 +54,13 @@ class Linear {
     int column_groups = std::min(panels_, ceil_div(wanted, row_groups));
     threads.run(row_groups * column_groups, [&](int task) {
       int first_row = task / column_groups * group_rows, end_row = std::min(rows, first_row + group_rows);
-      int group = task % column_groups, tiles = ceil_div(end_row - first_row, isa::kTileRows);
-      if (tiles <= 0) return;
-      const int pace = ceil_div(int(packed_.stride), tiles * depth_ / 4);
+      int group = task % column_groups, tile_count = ceil_div(end_row - first_row, isa::kTileRows);
+      if (tile_count <= 0) return;
+      const int pace = ceil_div(int(packed_.stride), tile_count * depth_ / 4);
       for (int index = panels_ * group / column_groups; index < panels_ * (group + 1) / column_groups; ++index) {
         const uint8_t* weights = nibbles_ ? unpack(packed_[index]) : packed_[index];
         Prefetch next{packed_[index + 1], pace};
-        for (int row = first_row; row < end_row; row += isa::kTileRows, next.address += pace * depth_ / 4)
-          tile_of<isa::kTileRows>(end_row - row, input, row, weights, next, index * kPanel, output, write);
+        cover<isa::kTileRows>(input, first_row, end_row, weights, next, index * kPanel, output, write);
       }
     });
   }
@@ -117,46 +116,54 @@ class Linear {
     store(target, write == Write::kAdd ? result + load<Results>(target) : result);
   }
 
-  template <int kRows, class... Arguments>
-  void tile_of(int rows, const Arguments&... arguments) const {
-    if constexpr (kRows > 1)
-      if (rows < kRows) return tile_of<kRows - 1>(rows, arguments...);
-    tile<kRows>(arguments...);
+  // One panel for the rows from `row` to `end`: tiles of kRows, then a smaller one for what is left.
+  template <int kRows, class... Rest>
+  void cover(const QuantizedRows& input, int row, int end, Rest&&... rest) const {
+    if (end - row >= kRows) tiles<kRows>(input, row, end, rest...);
+    if constexpr (kRows > 1) cover<kRows - 1>(input, end - (end - row) % kRows, end, rest...);
   }
 
   template <int kRows>
-  __attribute__((noinline)) void tile(const QuantizedRows& input, int row, const uint8_t* weights, Prefetch next,
-                                      int column, Rows<float> output, Write write) const {
+  __attribute__((noinline)) void tiles(const QuantizedRows& input, int row, int end, const uint8_t* panel, Prefetch& next,
+                                       int column, const Rows<float>& output, Write write) const {
     constexpr int kVectors = isa::kTileVectors;
-    const int8_t* levels = input.levels[row];
-    const size_t stride = input.levels.stride;
-    Totals totals[kRows][kVectors] = {};
-
-    for (int block = 0; block < depth_ / kBlock; ++block) {
-      isa::Sums sums[kRows][kVectors];
-      for (int r = 0; r < kRows; ++r)
-        for (int v = 0; v < kVectors; ++v) sums[r][v] = isa::start(input.corrections[row + r][block]);
-#pragma GCC unroll 2
-      for (int k = 0; k < kBlock; k += 4, weights += 4 * kPanel, levels += 4, next.address += next.pace) {
-        for (int line = 0; line < 4 * kPanel; line += 64) __builtin_prefetch(next.address + line, 0, 2);
-        isa::Bytes columns[kVectors];
-        for (int v = 0; v < kVectors; ++v) columns[v] = load<isa::Bytes>(weights + v * sizeof(isa::Bytes));
-        for (int r = 0; r < kRows; ++r) {
-          isa::Bytes inputs = isa::repeat(load<int32_t>(levels + r * stride));
-          for (int v = 0; v < kVectors; ++v) sums[r][v] = isa::dot(sums[r][v], columns[v], inputs);
-        }
-      }
-      for (int r = 0; r < kRows; ++r)
-        for (int v = 0; v < kVectors; ++v) totals[r][v] += Totals(isa::widen(sums[r][v]));
-    }
-
+    const size_t stride = input.levels.stride, blocks = depth_ / kBlock, output_stride = output.stride;
+    const size_t pace = next.pace;
+    const uint8_t* ahead = next.address;
     Scales scales[kVectors];
     for (int v = 0; v < kVectors; ++v) scales[v] = scales_at(column + v * isa::kLanes);
-    const float* steps = input.steps + row;
-    float* target = output[row] + column;
+
+    for (; row + kRows <= end; row += kRows) {
+      const uint8_t* weights = panel;
+      const int8_t* levels = input.levels[row];
+      const int32_t* corrections = input.corrections + row;
+      float* target = output[row] + column;
+      for (int r = 0; r < kRows; ++r) __builtin_prefetch(target + r * output_stride, 1);
+      Totals totals[kRows][kVectors] = {};
+      for (size_t block = 0; block < blocks; ++block, corrections += input.capacity) {
+        isa::Sums sums[kRows][kVectors];
+        for (int r = 0; r < kRows; ++r)
+          for (int v = 0; v < kVectors; ++v) sums[r][v] = isa::start(corrections[r]);
+        auto four_inputs = [&]() __attribute__((always_inline)) {
+          for (int line = 0; line < 4 * kPanel; line += 64) __builtin_prefetch(ahead + line, 0, 2);
+          isa::Bytes columns[kVectors];
+          for (int v = 0; v < kVectors; ++v) columns[v] = load<isa::Bytes>(weights + v * sizeof(isa::Bytes));
+          for (int r = 0; r < kRows; ++r) {
+            const isa::Bytes inputs = isa::repeat(load<int32_t>(levels + r * stride));
+            for (int v = 0; v < kVectors; ++v) sums[r][v] = isa::dot(sums[r][v], columns[v], inputs);
+          }
+          weights += 4 * kPanel, levels += 4, ahead += pace;
+        };
+        for (int k = 0; k < kBlock; k += 16) four_inputs(), four_inputs(), four_inputs(), four_inputs();
+        for (int r = 0; r < kRows; ++r)
+          for (int v = 0; v < kVectors; ++v) totals[r][v] += Totals(isa::widen(sums[r][v]));
+      }
+      const float* steps = input.steps + row;
 #pragma GCC unroll 8
-    for (int r = 0; r < kRows; ++r, target += output.stride)
-      for (int v = 0; v < kVectors; ++v) finish(totals[r][v], steps[r], scales[v], target + v * isa::kLanes, write);
+      for (int r = 0; r < kRows; ++r, target += output_stride)
+        for (int v = 0; v < kVectors; ++v) finish(totals[r][v], steps[r], scales[v], target + v * isa::kLanes, write);
+    }
+    next.address = ahead;
   }
 
   int depth_ = 0, panels_ = 0;

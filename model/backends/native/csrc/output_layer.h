@@ -46,7 +46,8 @@ class OutputLayer {
     for (float bound; (bound = largest(bounds, padded)) > best[wanted - 1];) {
       const int stretch = int(std::find(bounds, bounds + stretches, bound) - bounds);
       bounds[stretch] = kNever;
-      for (int token = stretch * Logits::kStretch; token < (stretch + 1) * Logits::kStretch; ++token) {
+      const int first = stretch * Logits::kStretch;
+      for (int token = first; token < first + Logits::kStretch; ++token) {
         if (!(logits[token] + margin * linear_.steps()[token] > best[wanted - 1])) continue;
         float logit = logits[token] = exact_.dot(token, prepared) + bias_[token];
         for (int rank = 0; rank < wanted; ++rank)

@@ -60,17 +60,21 @@ inline std::vector<float> input_sizes(const float* weights, int outputs, int inp
 // The activations that enter a matrix product.
 struct QuantizedRows {
   Rows<int8_t> levels;
-  Rows<int32_t> corrections;  // One for each block: see isa.h.
+  int32_t* corrections = nullptr;  // [blocks, capacity]: see isa.h.
+  size_t capacity = 0;
   float* steps = nullptr;
 
   QuantizedRows() = default;
   // The odd stride spreads a tile's rows over the cache's sets.
   QuantizedRows(Arena& arena, int rows, int width)
-      : levels(arena, rows, width + 64), corrections(arena, rows, width / kBlock), steps(arena.allocate<float>(rows)) {}
+      : levels(arena, rows, width + 64),
+        corrections(arena.allocate<int32_t>(size_t(rows) * width / kBlock)),
+        capacity(rows),
+        steps(arena.allocate<float>(rows)) {}
 
   QuantizedRows from(int row) const {
     QuantizedRows rest = *this;
-    rest.levels = levels.from(row), rest.corrections = corrections.from(row), rest.steps += row;
+    rest.levels = levels.from(row), rest.corrections += row, rest.steps += row;
     return rest;
   }
 
@@ -90,7 +94,7 @@ struct QuantizedRows {
       uint32_t both = 0;
       for (int lane = 0; lane < 8; ++lane) both += sums[lane];
       constexpr int kAdded = 128 * kBlock / 2;
-      corrections[row][block] = isa::correction(int(both & 0xffff) - kAdded, int(both >> 16) - kAdded);
+      corrections[block * capacity + row] = isa::correction(int(both & 0xffff) - kAdded, int(both >> 16) - kAdded);
     }
   }
 };
