@@ -11,6 +11,10 @@ from dragoman.model.storage import reading
 
 
 class Tokenizer(Protocol):
+    # The ids that stand for whatever a side's vocabulary cannot spell.
+    source_unknown: int
+    target_unknown: int
+
     def encode(self, text: str) -> list[int]:
         """The source's ids, with its end token."""
 
@@ -28,9 +32,10 @@ class JsonTokenizer:
         self._tokenizer.no_padding()
         self._tokenizer.encode_special_tokens = True
         self._end = end
+        self.source_unknown = self.target_unknown = self._tokenizer.token_to_id(unknown)
         # The vocabulary itself can still spell a special token; that reads as unknown text.
         self._replacements = {
-            index: self._tokenizer.token_to_id(unknown)
+            index: self.source_unknown
             for index, token in self._tokenizer.get_added_tokens_decoder().items()
             if token.special
         }
@@ -59,13 +64,15 @@ class PieceTokenizer:
         special: Sequence[str] = ("</s>", "<unk>", "<pad>"),
     ) -> None:
         self._splitter = splitter
-        self._end, self._unknown = source_vocabulary[special[0]], source_vocabulary[special[1]]
+        self._end = source_vocabulary[special[0]]
+        self.source_unknown = source_vocabulary[special[1]]
+        self.target_unknown = target_vocabulary[special[1]]
         self._ids = {piece: i for piece, i in source_vocabulary.items() if piece not in special}
         self._pieces = {i: piece for piece, i in target_vocabulary.items() if piece not in special}
 
     def encode(self, text: str) -> list[int]:
         pieces = self._splitter.encode(text, out_type=str)
-        return [*(self._ids.get(piece, self._unknown) for piece in pieces), self._end]
+        return [*(self._ids.get(piece, self.source_unknown) for piece in pieces), self._end]
 
     def decode(self, ids: Sequence[int]) -> str:
         pieces = [self._pieces[index] for index in ids if index in self._pieces]

@@ -4,7 +4,8 @@ import asyncio
 import random
 import time
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,6 +16,16 @@ from dragoman.service.errors import STATUSES, TranslationError
 from dragoman.service.schema import Reply, TranslateRequest
 
 PERCENTILES = (50, 95, 99)
+
+
+@asynccontextmanager
+async def _tasks() -> AsyncIterator[asyncio.TaskGroup]:
+    """The first failure stops the other tasks and is raised as itself."""
+    try:
+        async with asyncio.TaskGroup() as tasks:
+            yield tasks
+    except ExceptionGroup as failures:
+        raise failures.exceptions[0] from None
 
 
 @dataclass
@@ -39,20 +50,20 @@ class Load:
             for index in indices:
                 await self._send(index, time.perf_counter())
 
-        await asyncio.gather(*(client() for _ in range(count)))
+        async with _tasks() as tasks:
+            for _ in range(count):
+                tasks.create_task(client())
         return self._summary(time.perf_counter() - began)
 
     async def at_rate(self, rate: float, seed: int = 0) -> dict[str, Any]:
         """Poisson arrivals. Latency counts from when a request was due, so lag cannot hide."""
         began = due = time.perf_counter()
-        gaps, sent = random.Random(seed), []
-        for index in range(len(self.requests)):
-            await asyncio.sleep(due - time.perf_counter())
-            sent.append(asyncio.create_task(self._send(index, min(due, time.perf_counter()))))
-            due += gaps.expovariate(rate)
-            if sent[0].done():
-                sent[0].result()  # A wrong key or language is reported at once.
-        await asyncio.gather(*sent)
+        gaps = random.Random(seed)
+        async with _tasks() as tasks:
+            for index in range(len(self.requests)):
+                await asyncio.sleep(due - time.perf_counter())
+                tasks.create_task(self._send(index, min(due, time.perf_counter())))
+                due += gaps.expovariate(rate)
         return self._summary(time.perf_counter() - began)
 
     async def _send(self, index: int, began: float) -> None:

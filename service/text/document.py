@@ -1,6 +1,7 @@
 """One text of a request: the segments that the model sees, and the result as it grows."""
 
 from array import array
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -13,17 +14,25 @@ from dragoman.service.text.sentences import Span, find_sentences, shorten
 # No token is nearly this long, so a longer text is too long without being tokenized.
 CHARACTERS_PER_TOKEN = 32
 
+# What a warning says after "Sentence N".
+WARNINGS = {
+    "length": "reached max_new_tokens and may be incomplete",
+    "sentence_split": "was too long for the model and was translated in parts",
+    "unknown_characters": "has characters that the model cannot read or write; they are missing",
+    "empty_translation": "came back empty",
+}
+
 
 @dataclass(slots=True)
 class Segment:
     """One model input."""
 
+    sentence: int  # Counted from 1; the parts of a long sentence share it.
     before: str  # The text between it and the previous segment.
     source: bytes  # int32 token ids
     tokens: list[int] = field(default_factory=list)
     text: str = ""  # The settled part of its translation.
     finished: bool = False
-    cut_short: bool = False
 
     @property
     def source_tokens(self) -> int:
@@ -38,7 +47,7 @@ class Document:
         self._sentences: list[Span] = []
         self.segments: list[Segment] = []
         self._after = ""
-        self._warnings: list[Notice] = []
+        self._warnings: defaultdict[str, set[int]] = defaultdict(set)  # Sentences, by code.
         self._next = 0  # The first segment that is not wholly sent,
         self._sent = 0  # and how many of its characters are.
 
@@ -63,7 +72,7 @@ class Document:
                 f"A raw text is at most {limit} tokens for this model; the format text splits "
                 "longer ones into sentences.",
             )
-        yield self._append("", ids)
+        yield self._append(1, "", ids)
 
     def _tokenize_sentences(self) -> Iterator[Segment]:
         text = self._text
@@ -76,17 +85,16 @@ class Document:
             return encoded[span] is not None
 
         position = 0
-        for sentence in self._sentences:
+        for number, sentence in enumerate(self._sentences, 1):
             for start, end in shorten(text, sentence, fits):
-                if (start, end) != sentence and not self._warnings:
-                    message = f"A sentence of over {limit} tokens was translated in parts."
-                    self._warnings.append(Notice(code="sentence_split", message=message))
+                if (start, end) != sentence:
+                    self._warnings["sentence_split"].add(number)
                 before = text[position:start]
                 if not before and self.segments and uses_spaces(self.direction.target):
                     before = " "
                 if (ids := encoded.pop((start, end))) is None:
                     raise TranslationError("too_large", "This model is too short for any text.")
-                yield self._append(before, ids)
+                yield self._append(number, before, ids)
                 position = end
         self._after = text[position:]
 
@@ -96,9 +104,15 @@ class Document:
         if finish_reason is None:
             # Byte tokens decode to U+FFFD until their character is complete.
             segment.text = segment.text.rstrip("\ufffd").rstrip()
-        else:
-            segment.finished, segment.cut_short = True, finish_reason == "length"
-            segment.tokens = []
+            return
+        faults = {
+            "length": finish_reason == "length",
+            "unknown_characters": self.direction.tokenizer.target_unknown in segment.tokens,
+            "empty_translation": not segment.text,
+        }
+        for code in filter(faults.__getitem__, faults):
+            self._warnings[code].add(segment.sentence)
+        segment.finished, segment.tokens = True, []
 
     def take_delta(self) -> str:
         """The text that has settled since the last call. Segments wait for those before them."""
@@ -116,16 +130,17 @@ class Document:
         return "".join(parts)
 
     def translation(self) -> Translation:
-        warnings = list(self._warnings)
-        if cut := [number for number, segment in enumerate(self.segments, 1) if segment.cut_short]:
-            more = f", and so did {len(cut) - 1} more" if len(cut) > 1 else ""
-            message = f"Sentence {cut[0]} reached max_new_tokens and may be incomplete{more}."
-            warnings.append(Notice(code="length", message=message))
+        warnings = []
+        for code, words in WARNINGS.items():
+            if sentences := self._warnings.get(code):
+                more = f" (and {len(sentences) - 1} more)" if len(sentences) > 1 else ""
+                message = f"Sentence {min(sentences)}{more} {words}."
+                warnings.append(Notice(code=code, message=message))
         return Translation(
             text="".join(segment.before + segment.text for segment in self.segments) + self._after,
             source=self.direction.source,
             models=[self.direction.model] if self.segments else [],
-            finish_reason="length" if cut else "stop",
+            finish_reason="length" if "length" in self._warnings else "stop",
             warnings=warnings,
         )
 
@@ -135,6 +150,8 @@ class Document:
         ids = self.direction.encode(text)
         return ids if len(ids) <= limit else None
 
-    def _append(self, before: str, ids: list[int]) -> Segment:
-        self.segments.append(Segment(before, array("i", ids).tobytes()))
+    def _append(self, sentence: int, before: str, ids: list[int]) -> Segment:
+        if self.direction.tokenizer.source_unknown in ids:
+            self._warnings["unknown_characters"].add(sentence)
+        self.segments.append(Segment(sentence, before, array("i", ids).tobytes()))
         return self.segments[-1]

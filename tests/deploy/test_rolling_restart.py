@@ -20,7 +20,8 @@ def test_two_replicas_behind_nginx_restart_in_turn_with_no_failed_request(endles
     paths = "".join(f"{kind}_temp_path {tmp_path};" for kind in kinds)
     user = "user root;" if os.geteuid() == 0 else ""
     (tmp_path / "nginx.conf").write_text(
-        f"{user} daemon off; pid {tmp_path}/pid; events {{}} http {{ access_log off; {paths} {site} }}"
+        f"{user} daemon off; pid {tmp_path}/pid; events {{}}"
+        f"http {{ access_log off; {paths} {site} }}"
     )
     start("nginx", "-e", "stderr", "-c", tmp_path / "nginx.conf")
     proxy, finished = Endpoint(ports["8000"]), threading.Event()

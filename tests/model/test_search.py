@@ -44,13 +44,14 @@ def test_cached_steps_equal_the_full_forward_pass(folder):
 
 @pytest.mark.parametrize("beam_size", [1, 4])
 def test_equals_generate(folder, beam_size):
-    early_stopping = open_checkpoint(folder).tasks[0].search.early_stopping
-    options = SearchOptions(beam_size=beam_size, early_stopping=early_stopping)
-    searches = searches_for(sources_for(folder, 16), options)
+    sources = sources_for(folder, 16)
+    searches = searches_for(sources[:8], SearchOptions(beam_size=beam_size, early_stopping=True))
+    searches += searches_for(sources[8:12], SearchOptions(beam_size=beam_size))
+    searches += searches_for(sources[12:], SearchOptions(beam_size=beam_size, length_penalty=0))
     reports = decode(folder, backend_for(folder, precision="float32"), searches)
     tokens = tokens_of(reports)
     assert tokens == [generate(folder, search) for search in searches]
-    # The comparison is worth something only if outputs differ, and end both ways.
+    # The comparison is worth something only if outputs differ and some end by themselves.
     assert len(set(map(tuple, tokens))) > 4
     assert any(own[-1].finish_reason == "stop" for own in reports)
 

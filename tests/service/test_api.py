@@ -72,7 +72,13 @@ def test_limits_on_length_are_never_silent(server):
     assert (cut["finish_reason"], cut["warnings"][0]["code"]) == ("length", "length")
     long = server.translate("baba " * 2000, max_new_tokens=2)
     assert long["usage"]["input_tokens"] > 2000
-    assert long["translations"][0]["warnings"][0]["code"] == "sentence_split"
+    assert "sentence_split" in [warning["code"] for warning in long["translations"][0]["warnings"]]
+
+
+def test_characters_outside_the_vocabulary_are_warned_of(server):
+    [translation] = server.translate(f"{FIRST}\nBaba 🎉 dibo.", max_new_tokens=1)["translations"]
+    messages = {warning["code"]: warning["message"] for warning in translation["warnings"]}
+    assert messages["unknown_characters"].startswith("Sentence 2 has characters")
 
 
 @settings(max_examples=40)

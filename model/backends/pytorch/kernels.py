@@ -78,7 +78,7 @@ class Kernels:
         if keys.bias is not None:
             offsets = steps - keys.positions[:, None] + spec.max_length - 1
             mask = mask + keys.bias[offsets].transpose(1, 2)
-        mask = mask[:, :, None].to(query.dtype)
+        mask = mask[:, :, None].to(query.dtype).contiguous()
         query = query.unflatten(1, (spec.heads, 1, spec.head_width))
 
         # Gathering copies K/V, so it is done for as many rows as fit a budget of numbers.

@@ -33,6 +33,8 @@ def load_torch_backend(
         with computing():
             if device.type == "cuda":
                 torch.cuda.set_device(device)
+                # cuDNN's attention plans anew for each shape, and ours changes with every step.
+                torch.backends.cuda.enable_cudnn_sdp(False)
             model = Transformer.load(spec, weights, device, dtype)
             if device.type == "cuda":
                 free = torch.cuda.mem_get_info(device)[0]
