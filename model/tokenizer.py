@@ -7,6 +7,7 @@ from typing import Protocol
 import tokenizers
 from sentencepiece import SentencePieceProcessor
 
+from dragoman.model.errors import ModelError
 from dragoman.model.storage import reading
 
 
@@ -32,7 +33,9 @@ class JsonTokenizer:
         self._tokenizer.no_padding()
         self._tokenizer.encode_special_tokens = True
         self._end = end
-        self.source_unknown = self.target_unknown = self._tokenizer.token_to_id(unknown)
+        if (unknown_id := self._tokenizer.token_to_id(unknown)) is None:
+            raise ModelError(f"{path} has no {unknown} token; it is not this model's tokenizer.")
+        self.source_unknown = self.target_unknown = unknown_id
         # The vocabulary itself can still spell a special token; that reads as unknown text.
         self._replacements = {
             index: self.source_unknown

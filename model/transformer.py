@@ -59,7 +59,8 @@ class Sublayer(nn.Module):
     def forward(self, stream: Tensor, mix: Callable[[Tensor], Tensor]) -> Tensor:
         entering = self.norm(stream) if self.pre_norm else stream
         stream = stream + self.output(mix(self.input(entering)))
-        return stream if self.pre_norm else self.norm(stream)
+        output: Tensor = stream if self.pre_norm else self.norm(stream)
+        return output
 
 
 class Layer(nn.Module):

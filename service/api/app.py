@@ -12,6 +12,7 @@ from fastapi_offline import FastAPIOffline
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
+from starlette.requests import HTTPConnection
 
 from dragoman.service.api.exchange import Exchange
 from dragoman.service.api.intake import Intake
@@ -46,7 +47,7 @@ class Caller(HTTPBearer):
         super().__init__(scheme_name="API key")
         self._keys = keys
 
-    async def __call__(self, request: Request) -> Any:
+    async def __call__(self, request: HTTPConnection) -> Any:
         return self._keys.identify(request.headers.get("authorization"))
 
 

@@ -86,7 +86,7 @@ def listen(settings: Settings) -> socket.socket:
     try:
         listener = socket.create_server(address, family=family, backlog=2048)
     except OSError as error:
-        cause = os.strerror(error.errno) if (error.errno or 0) > 0 else "no such address"
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "no such address"
         raise OSError(
             f"Cannot listen on {settings.host}:{settings.port} ({cause}); change --host or --port."
         ) from None

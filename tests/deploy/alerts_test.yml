@@ -1,6 +1,7 @@
 rule_files: [../../deploy/prometheus/alerts.yml]
 tests:
   - name: DragomanDown fires
+    interval: 1m
     input_series:
       - series: 'up{job="dragoman"}'
         values: 0x20
@@ -11,6 +12,7 @@ tests:
           - exp_labels: { job: dragoman, severity: critical }
             exp_annotations: { summary: A replica does not answer. }
   - name: DragomanDown stays quiet
+    interval: 1m
     input_series:
       - series: 'up{job="dragoman"}'
         values: 1x18 0 0
@@ -19,6 +21,7 @@ tests:
         alertname: DragomanDown
         exp_alerts: []
   - name: DragomanFailing fires
+    interval: 1m
     input_series:
       - series: 'dragoman_requests_total{job="dragoman", route="/v1/translate", outcome="ok"}'
         values: 0+100x20
@@ -33,6 +36,7 @@ tests:
           - exp_labels: { job: dragoman, severity: critical }
             exp_annotations: { summary: Over 1% of requests fail on the server's side. }
   - name: DragomanFailing stays quiet
+    interval: 1m
     input_series:
       - series: 'dragoman_requests_total{job="dragoman", route="/v1/translate", outcome="ok"}'
         values: 0+200x20
@@ -45,6 +49,7 @@ tests:
         alertname: DragomanFailing
         exp_alerts: []
   - name: DragomanOverloaded fires
+    interval: 1m
     input_series:
       - series: 'dragoman_requests_total{job="dragoman", route="/v1/translate", outcome="ok"}'
         values: 0+100x20
@@ -57,6 +62,7 @@ tests:
           - exp_labels: { job: dragoman, severity: warning }
             exp_annotations: { summary: Over 5% of requests get 429. Add replicas or raise the rate limit. }
   - name: DragomanOverloaded stays quiet
+    interval: 1m
     input_series:
       - series: 'dragoman_requests_total{job="dragoman", route="/v1/translate", outcome="ok"}'
         values: 0+100x20
@@ -67,6 +73,7 @@ tests:
         alertname: DragomanOverloaded
         exp_alerts: []
   - name: DragomanSlow fires
+    interval: 1m
     input_series:
       - series: 'dragoman_time_to_first_token_seconds_bucket{job="dragoman", le="2.0"}'
         values: 0+80x20
@@ -81,6 +88,7 @@ tests:
           - exp_labels: { job: dragoman, severity: warning }
             exp_annotations: { summary: First tokens take over two seconds. Add replicas. }
   - name: DragomanSlow stays quiet
+    interval: 1m
     input_series:
       - series: 'dragoman_time_to_first_token_seconds_bucket{job="dragoman", le="2.0"}'
         values: 0+99x20
@@ -93,6 +101,7 @@ tests:
         alertname: DragomanSlow
         exp_alerts: []
   - name: DragomanStalled fires
+    interval: 1m
     input_series:
       - series: 'dragoman_sentences_running{job="dragoman"}'
         values: 3x20
@@ -105,6 +114,7 @@ tests:
           - exp_labels: { job: dragoman, severity: critical }
             exp_annotations: { summary: Sentences are running but the engine takes no steps. }
   - name: DragomanStalled stays quiet
+    interval: 1m
     input_series:
       - series: 'dragoman_sentences_running{job="dragoman"}'
         values: 3x20

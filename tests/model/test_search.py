@@ -4,7 +4,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dragoman.model.families import open_checkpoint
 from dragoman.model.search.group import Search
 from dragoman.model.spec import SearchOptions
 from tests.support.decoding import (

@@ -111,7 +111,9 @@ class Forward:
         states = self._run(stack, stack.place(embedded, positions), sublayers)
 
         penalties = plan[:, 9].contiguous().view(torch.float32)
-        choices = Choices(*columns[7:9], penalties, bounds.largest_ngram, bounds.any_penalty)
+        choices = Choices(
+            columns[7], columns[8], penalties, bounds.largest_ngram, bounds.any_penalty
+        )
         return self.kernels.choose(self._logits(states), choices, own, self.slot_tokens)
 
     def _feed_forward(self, layer: Layer) -> tuple[Sublayer, Mix]:

@@ -72,7 +72,7 @@ def _penalize(
     tl.store(logits + history, penalized - tl.where(usable, added, 0.0), mask=past & usable)
 
     # history[j] is banned if the n - 1 tokens before it are the last n - 1.
-    repeats = past & (size > 0) & (steps >= size - 1)
+    repeats = past & (steps >= tl.where(size > 0, size - 1, HISTORY))
     back = tl.full([], 1, tl.int64)
     while (back < size) & (back <= last):
         before = tl.load(slots + steps - back, mask=repeats, other=0)
