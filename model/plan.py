@@ -83,3 +83,8 @@ class Backend(Protocol):
         """Projects each memory's cross-attention K/V into the next `slots`, listed in its row."""
 
     def step(self, plan: Plan) -> Candidates: ...
+
+    def attention(self, memory: Memory, inputs: Ints) -> Floats:
+        """[len(inputs), source length]: cross-attention when the decoder is fed `inputs`, averaged
+        over the heads of the spec's aligning layers. It leaves rows and slots alone.
+        """

@@ -49,11 +49,18 @@ class Spec:
     attention_scale: float = 1.0
     output_scale: float = 1.0
     fits_float16: bool = True
+    # Where cross-attention shows which source token a target token translates: in the first two
+    # layers as the token is read, or in all layers as it is predicted.
+    aligns_when: Literal["read", "predicted"] = "predicted"
 
     @property
     def inner(self) -> int:
         """All heads side by side. It need not equal `width`."""
         return self.heads * self.head_width
+
+    @property
+    def aligning_layers(self) -> int:
+        return min(2, self.decoder_layers) if self.aligns_when == "read" else self.decoder_layers
 
     def layers(self, stack: StackName) -> int:
         return self.encoder_layers if stack == "encoder" else self.decoder_layers

@@ -19,6 +19,11 @@ class Tokenizer(Protocol):
     def encode(self, text: str) -> list[int]:
         """The source's ids, with its end token."""
 
+    def locate(self, text: str) -> list[tuple[str, int, int]]:
+        """The same tokens, without the end: each one's piece and its characters in `text`."""
+
+    def piece(self, target_id: int) -> str: ...
+
     def decode(self, ids: Sequence[int]) -> str:
         """The target's text, without special tokens or outer whitespace."""
 
@@ -46,6 +51,13 @@ class JsonTokenizer:
     def encode(self, text: str) -> list[int]:
         ids = self._tokenizer.encode(text, add_special_tokens=False).ids
         return [*(self._replacements.get(index, index) for index in ids), self._end]
+
+    def locate(self, text: str) -> list[tuple[str, int, int]]:
+        encoding = self._tokenizer.encode(text, add_special_tokens=False)
+        return [(p, *span) for p, span in zip(encoding.tokens, encoding.offsets, strict=True)]
+
+    def piece(self, target_id: int) -> str:
+        return self._tokenizer.id_to_token(target_id) or ""
 
     def decode(self, ids: Sequence[int]) -> str:
         return str(self._tokenizer.decode(ids, skip_special_tokens=True)).strip()
@@ -76,6 +88,13 @@ class PieceTokenizer:
     def encode(self, text: str) -> list[int]:
         pieces = self._splitter.encode(text, out_type=str)
         return [*(self._ids.get(piece, self.source_unknown) for piece in pieces), self._end]
+
+    def locate(self, text: str) -> list[tuple[str, int, int]]:
+        found = self._splitter.encode(text, out_type="offset_mapping")
+        return [(p, *span) for p, span in zip(found["pieces"], found["offsets"], strict=True)]
+
+    def piece(self, target_id: int) -> str:
+        return self._pieces.get(target_id, "")
 
     def decode(self, ids: Sequence[int]) -> str:
         pieces = [self._pieces[index] for index in ids if index in self._pieces]

@@ -2,75 +2,107 @@
 
 import math
 import time
-from collections.abc import Iterator
+from array import array
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
-from dragoman.service.engine.messages import Outcome, Sentence, Update
-from dragoman.service.errors import TranslationError
-from dragoman.service.schema import Delta, Reply, Timing, TranslateRequest, Usage
+from dragoman.service.engine.messages import Outcome, Sentence, Submit, Update
+from dragoman.service.schema import Delta, Options, Reply, Timing, Usage
 from dragoman.service.served import Direction
-from dragoman.service.text.document import Document, Segment
+from dragoman.service.text.document import Document, check_sentences
+from dragoman.service.text.passage import Segment
+from dragoman.service.text.protection import Glossary
+from dragoman.service.text.sentence import Answer, Ask
 
 
 class Job:
-    def __init__(self, request: TranslateRequest, direction: Direction, streamed: bool) -> None:
-        self.direction = direction
+    def __init__(
+        self, documents: Sequence[Document], direction: Direction, options: Options, streamed: bool
+    ) -> None:
+        self.documents = documents
         self.arrived_at = time.monotonic()
         self.unfinished = 0
-        self._request = request
+        self._direction = direction
+        self._options = options
         self._streamed = streamed
-        self._documents: list[Document] = []
         self._segments: list[tuple[int, Segment]] = []  # With the index of each one's document.
+        self._asked: list[int] = []  # The source tokens of each one's question under way.
+        self._questions: dict[bool, list[Sentence]] = {}  # By whether repeats are banned.
         self._input_tokens = self._cached_tokens = self._output_tokens = 0
-        self._submitted_at = self._encode_seconds = 0.0
-        self._admitted_at = self._first_token_at = math.inf
+        self._encode_seconds = 0.0
+        self._submitted_at = self._admitted_at = self._first_token_at = math.inf
 
     def split(self, max_sentences: int) -> Iterator[None]:
         """Finds the sentences, in small steps. This is cheap, so limits are checked on it first."""
-        for text in self._request.texts:
-            document = Document(text, self.direction, self._request.format)
-            self._documents.append(document)
-            for found in document.split():
-                self.unfinished += found
-                _check_count(self.unfinished, max_sentences)
-                yield
+        for document in self.documents:
+            for passage in document.passages:
+                for found in passage.split():
+                    document.unfinished += found
+                    self.unfinished += found
+                    check_sentences(self.unfinished, max_sentences)
+                    yield
 
-    def tokenize(self, max_sentences: int) -> Iterator[None]:
-        for index, document in enumerate(self._documents):
-            for segment in document.tokenize():
-                self._segments.append((index, segment))
-                _check_count(len(self._segments), max_sentences)  # Long ones were cut in parts.
-                yield
-        self.unfinished = len(self._segments)
+    def start(self) -> Iterator[None]:
+        """Takes each sentence as far as its first question for the model."""
+        glossary = Glossary(self._options.glossary)
+        for index, document in enumerate(self.documents):
+            live = self._streamed and document.is_plain
+            for passage in document.passages:
+                for segment in passage.segments:
+                    self._segments.append((index, segment))
+                    self._asked.append(0)
+                    self._note(len(self._segments) - 1, passage.start(segment, glossary, live))
+                    yield
 
-    def take_sentences(self) -> list[Sentence]:
-        self._submitted_at = time.monotonic()
-        limit = self.direction.token_limit
+    def take_submits(self, request: int, tenant: str) -> list[Submit]:
+        questions, self._questions = self._questions, {}
+        self._submitted_at = min(self._submitted_at, time.monotonic())
+        search = self._direction.search
+        strict = (
+            replace(search, no_repeat_ngram_size=3, repetition_penalty=1.3)
+            if True in questions
+            else search
+        )
         return [
-            Sentence(number, segment.source, limit(segment.source_tokens), self._streamed)
-            for number, (_, segment) in enumerate(self._segments)
+            Submit(request, tenant, strict if without_repeats else search, sentences)
+            for without_repeats, sentences in questions.items()
         ]
 
-    def first_deltas(self) -> list[Delta]:
-        """Texts with nothing to translate are complete from the start."""
-        return self._deltas([i for i, doc in enumerate(self._documents) if not doc.segments])
-
-    def apply(self, updates: list[Update]) -> list[Delta]:
+    def apply(self, updates: list[Update]) -> list[int]:
+        """Returns the indices of the documents that may have grown."""
         changed = {}
         for _, number, tokens, outcome in updates:
             index, segment = self._segments[number]
             changed[index] = True
             self._output_tokens += len(tokens)
-            self._documents[index].extend(segment, tokens, outcome and outcome.finish_reason)
-            if outcome:
-                self._account(segment, outcome)
-        return self._deltas(list(changed))
+            segment.tokens += tokens
+            if outcome is None:
+                segment.settle()
+                continue
+            self._account(self._asked[number], outcome)
+            reached_limit = outcome.finish_reason == "length"
+            answer = Answer(segment.tokens, reached_limit, outcome.alignment, segment.text)
+            self._note(number, segment.advance(answer))
+        return list(changed)
+
+    def deltas(self, indices: Sequence[int]) -> list[Delta]:
+        """Plain text arrives as it settles, and markup once it is rendered."""
+        if not self._streamed:
+            return []
+        documents = ((index, self.documents[index]) for index in indices)
+        texts = (
+            (index, document.passages[0].take_delta() if document.is_plain else document.text)
+            for index, document in documents
+            if document.is_plain or not document.unfinished
+        )
+        return [Delta(index=index, text=text) for index, text in texts if text]
 
     def reply(self) -> Reply:
         def milliseconds(seconds: float) -> float:
             return round(seconds * 1000, 2) if math.isfinite(seconds) else 0.0
 
         return Reply(
-            translations=[document.translation() for document in self._documents],
+            translations=[document.translation() for document in self.documents],
             usage=Usage(
                 input_tokens=self._input_tokens,
                 cached_input_tokens=self._cached_tokens,
@@ -84,21 +116,20 @@ class Job:
             ),
         )
 
-    def _deltas(self, indices: list[int]) -> list[Delta]:
-        if not self._streamed:
-            return []
-        texts = ((index, self._documents[index].take_delta()) for index in indices)
-        return [Delta(index=index, text=text) for index, text in texts if text]
+    def _note(self, number: int, ask: Ask | None) -> None:
+        if ask is None:
+            self.unfinished -= 1
+            self.documents[self._segments[number][0]].unfinished -= 1
+            return
+        self._asked[number] = len(ask.ids)
+        source, limit = array("i", ask.ids).tobytes(), self._direction.token_limit(len(ask.ids))
+        streamed = self._streamed and ask.live is not None
+        question = Sentence(number, source, limit, streamed, ask.aligned)
+        self._questions.setdefault(ask.without_repeats, []).append(question)
 
-    def _account(self, segment: Segment, outcome: Outcome) -> None:
-        self.unfinished -= 1
-        self._input_tokens += segment.source_tokens
-        self._cached_tokens += segment.source_tokens if outcome.cached else 0
+    def _account(self, source_tokens: int, outcome: Outcome) -> None:
+        self._input_tokens += source_tokens
+        self._cached_tokens += source_tokens if outcome.cached else 0
         self._encode_seconds += outcome.encode_seconds
         self._admitted_at = min(self._admitted_at, outcome.admitted_at)
         self._first_token_at = min(self._first_token_at, outcome.first_token_at)
-
-
-def _check_count(sentences: int, limit: int) -> None:
-    if sentences > limit:
-        raise TranslationError("too_large", f"A request holds at most {limit} sentences; split it.")

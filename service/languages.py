@@ -25,8 +25,8 @@ def language_of(tag: str) -> str:
 
 
 @lru_cache(maxsize=1024)
-def name_of(language: str) -> str:
-    return langcodes.Language.get(language).display_name()
+def name_of(language: str, spoken: str = "en") -> str:
+    return langcodes.Language.get(language).display_name(spoken)
 
 
 @lru_cache(maxsize=1024)

@@ -1,12 +1,15 @@
 """Requests and results: the same classes for HTTP, the command line and Python."""
 
-from typing import Annotated, Literal, get_args
+from typing import Annotated, Literal, Self, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from dragoman.service.errors import TranslationError, explain
 
-Format = Literal["text", "raw"]
+Format = Literal["text", "html", "xml", "markdown", "raw"]
+Split = Literal["sentences", "paragraphs", "lines"]
+Term = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^\S([^\n\r]*\S)?$")]
+MAX_GLOSSARY_TERMS = 10_000
 
 
 class Options(BaseModel):
@@ -24,6 +27,17 @@ class Options(BaseModel):
         description="`text` is split into sentences and keeps its whitespace; with `raw` each "
         "text is one model input.",
     )
+    split: Split = Field(
+        default="sentences",
+        description="With `paragraphs` single line breaks are soft wraps; with `lines` each line "
+        "is one sentence.",
+    )
+    glossary: dict[Term, Term] = Field(
+        default_factory=dict,
+        max_length=MAX_GLOSSARY_TERMS,
+        description="Source terms and their translations.",
+    )
+    alignment: bool = Field(default=False, description="Adds each sentence's cross-attention.")
     beam_size: int | None = Field(default=None, ge=1, description="1 is greedy search.")
     length_penalty: float | None = Field(
         default=None, ge=-10, le=10, description="Higher values favour longer translations."
@@ -39,6 +53,14 @@ class Options(BaseModel):
         ge=1,
         description="For each sentence; by default three times the source's tokens plus 16.",
     )
+
+    @model_validator(mode="after")
+    def _check_combination(self) -> Self:
+        if self.format == "raw" and self.glossary:
+            raise ValueError("the format raw takes no glossary")
+        if self.format != "text" and self.split != "sentences":
+            raise ValueError("split applies only to the format text")
+        return self
 
 
 class TranslateRequest(Options):
@@ -67,12 +89,19 @@ class Notice(BaseModel):
     message: str
 
 
+class Alignment(BaseModel):
+    source_tokens: list[str]
+    target_tokens: list[str]
+    weights: list[list[float]] = Field(description="A row for each target token; each sums to 1.")
+
+
 class Translation(BaseModel):
     text: str
     source: str
     models: list[str]
     finish_reason: Literal["stop", "length"]
     warnings: list[Notice]
+    alignment: list[Alignment] | None = Field(default=None, exclude_if=lambda value: value is None)
 
 
 class Usage(BaseModel):

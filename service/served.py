@@ -9,6 +9,7 @@ from dragoman.model.families import open_checkpoint
 from dragoman.model.hub import Hub
 from dragoman.model.spec import SearchOptions
 from dragoman.model.tokenizer import Tokenizer
+from dragoman.service.alphabet import Alphabet
 from dragoman.service.errors import TranslationError, quoted
 from dragoman.service.languages import language_of, name_of
 from dragoman.service.schema import Language, Options
@@ -26,6 +27,7 @@ class Direction:
     source: str
     target: str
     tokenizer: Tokenizer
+    alphabet: Alphabet
     prefix: str
     search: SearchOptions
     max_length: int
@@ -49,6 +51,7 @@ class ServedModel:
         self._max_length = checkpoint.spec.max_length
         self._max_beams = max_beams
         self._tokenizer = checkpoint.read_tokenizer()
+        self._alphabet = Alphabet(self._tokenizer, checkpoint.spec.target_vocabulary)
         try:
             self._tasks = {
                 (language_of(task.source), language_of(task.target)): task
@@ -99,6 +102,7 @@ class ServedModel:
             source=source,
             target=target,
             tokenizer=self._tokenizer,
+            alphabet=self._alphabet,
             prefix=task.prefix,
             search=self._search(task, options),
             max_length=self._max_length,

@@ -76,6 +76,7 @@ class Settings(BaseSettings):
     max_body_mb: int = Field(default=10, ge=1, description="The largest request body.")
     max_texts: int = Field(default=10_000, ge=1, description="Texts in one request.")
     max_sentences: int = Field(default=20_000, ge=1, description="Sentences in one request.")
+    max_markup_depth: int = Field(default=500, ge=1, le=800, description="Nested elements.")
     max_beams: int = Field(default=16, ge=1, le=256, description="The largest beam_size.")
     max_requests_in_flight: int = Field(
         default=512, ge=1, description="Beyond this many, requests get 429."

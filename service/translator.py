@@ -4,20 +4,24 @@ import asyncio
 import itertools
 import logging
 import time
-from collections.abc import AsyncGenerator, AsyncIterator
-from contextlib import aclosing, asynccontextmanager
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Sequence
+from contextlib import AbstractAsyncContextManager, aclosing, asynccontextmanager
 from dataclasses import asdict
+from functools import partial
 from typing import TypeAlias
 
 from dragoman.model.backends.options import MEGABYTE
 from dragoman.service.engine.client import EngineClient, Inbox
-from dragoman.service.engine.messages import Failure, Load, Report, Submit
+from dragoman.service.engine.messages import Failure, Load, Report
 from dragoman.service.errors import TranslationError
+from dragoman.service.formats import MARKUP, File, renderer_of
 from dragoman.service.job import Job
 from dragoman.service.metrics import Metrics, ModelMetrics
-from dragoman.service.schema import Delta, ModelInfo, Reply, TranslateRequest
+from dragoman.service.schema import Delta, ModelInfo, Notice, Options, Reply, TranslateRequest
 from dragoman.service.served import ServedModel
 from dragoman.service.settings import Settings
+from dragoman.service.text.document import Document
+from dragoman.service.text.rendering import Renderer
 from dragoman.service.yielding import Slices, in_background
 
 log = logging.getLogger(__name__)
@@ -69,29 +73,49 @@ class AsyncTranslator:
             raise TranslationError("not_ready", "The model is still loading; try again shortly.")
 
     async def translate(self, request: TranslateRequest, tenant: str = "") -> Reply:
-        async with self.stream(request, tenant, streamed=False) as events:
-            reply = await anext(events)
-            assert isinstance(reply, Reply)
-            return reply
+        return await _collected(self.stream(request, tenant, streamed=False))
+
+    async def translate_file(
+        self, file: File, options: Options, tenant: str = ""
+    ) -> tuple[str, list[Notice]]:
+        reply = await _collected(self._open([("", renderer_of(file))], options, tenant, False))
+        return reply.translations[0].text, reply.translations[0].warnings
+
+    def stream(
+        self, request: TranslateRequest, tenant: str = "", streamed: bool = True
+    ) -> AbstractAsyncContextManager[AsyncIterator[Event]]:
+        """A refusal is raised on entry, before any event. Leaving early frees the engine's rows."""
+        render = MARKUP.get(request.format)
+        texts = [(text, render and partial(render, text)) for text in request.texts]
+        return self._open(texts, request, tenant, streamed)
 
     @asynccontextmanager
-    async def stream(
-        self, request: TranslateRequest, tenant: str = "", streamed: bool = True
+    async def _open(
+        self,
+        texts: Sequence[tuple[str, Renderer | None]],
+        options: Options,
+        tenant: str,
+        streamed: bool,
     ) -> AsyncIterator[AsyncIterator[Event]]:
-        """A refusal is raised on entry, before any event. Leaving early frees the engine's rows."""
         self.check_ready()
-        settings, number = self.settings, next(self._numbers)
-        job = Job(request, self.model.direction(request), streamed)
-        if len(request.texts) > settings.max_texts:
+        settings, number, direction = (
+            self.settings,
+            next(self._numbers),
+            self.model.direction(options),
+        )
+        if len(texts) > settings.max_texts:
             raise TranslationError(
                 "too_large", f"A request holds at most {settings.max_texts} texts; split it."
             )
-        counted = 0
+        documents = [Document(text, renderer, direction, options) for text, renderer in texts]
+        job, counted = Job(documents, direction, options, streamed), 0
         try:
             async with self._deadline(job):
+                limits = settings.max_markup_depth, settings.max_sentences
+                await self._on_markup(documents, lambda document: document.collect(*limits))
                 await self._slices.run(job.split(settings.max_sentences))
                 counted = self._count_in(job.unfinished)
-                await self._slices.run(job.tokenize(settings.max_sentences))
+                await self._slices.run(job.start())
             async with aclosing(self._run(job, number, tenant)) as events:
                 yield events
         finally:
@@ -100,12 +124,14 @@ class AsyncTranslator:
 
     async def _run(self, job: Job, number: int, tenant: str) -> AsyncGenerator[Event, None]:
         inbox: Inbox = asyncio.Queue()
-        if job.unfinished:
-            submit = Submit(number, tenant, job.direction.search, job.take_sentences())
-            self._engine.submit(submit, inbox)
-        deltas = job.first_deltas()
+        changed = [i for i, document in enumerate(job.documents) if not document.unfinished]
+        depth = self.settings.max_markup_depth
         while True:
-            if deltas:
+            for submit in job.take_submits(number, tenant):
+                self._engine.submit(submit, inbox)
+            finished = [job.documents[i] for i in changed if not job.documents[i].unfinished]
+            await self._on_markup(finished, lambda document: document.render(depth))
+            if deltas := job.deltas(changed):
                 yield deltas
             if not job.unfinished:
                 break
@@ -113,11 +139,18 @@ class AsyncTranslator:
                 news = await inbox.get()
             if isinstance(news, Failure):
                 raise TranslationError(news.code, FAILURES[news.code])
-            deltas = job.apply(news)
+            changed = job.apply(news)
         self._engine.release(number, cancel=False)
         reply = job.reply()
         self._model_metrics.record_reply(reply)
         yield reply
+
+    async def _on_markup(
+        self, documents: Sequence[Document], work: Callable[[Document], None]
+    ) -> None:
+        """Parsers cannot be run in slices, so they get a thread."""
+        if marked := [document for document in documents if not document.is_plain]:
+            await asyncio.to_thread(lambda: [*map(work, marked)])
 
     @asynccontextmanager
     async def _deadline(self, job: Job) -> AsyncIterator[None]:
@@ -144,3 +177,10 @@ class AsyncTranslator:
 
     def _record(self, report: Report) -> None:
         self._model_metrics.record_report(report)
+
+
+async def _collected(stream: AbstractAsyncContextManager[AsyncIterator[Event]]) -> Reply:
+    async with stream as events:
+        reply = await anext(events)
+        assert isinstance(reply, Reply)
+        return reply

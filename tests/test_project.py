@@ -19,6 +19,7 @@ LAYERS = [
     "service.api",
     "service.translator",
     "service.job",
+    "service.formats",
     "service.text",
     "service.engine",
     "model.backends",

@@ -49,6 +49,7 @@ class T5(Checkpoint):
             relative_distance=config.get("relative_attention_max_distance", 128),
             output_scale=config["d_model"] ** -0.5 if scaled else 1.0,
             fits_float16=False,
+            aligns_when="read",
         )
 
     def _read_tasks(self) -> list[Task]:

@@ -20,7 +20,7 @@ from dragoman.service.api.keys import Keys
 from dragoman.service.api.observer import Observer
 from dragoman.service.api.problems import documented, problem_response
 from dragoman.service.errors import TranslationError
-from dragoman.service.schema import Language, ModelInfo, Reply, TranslateRequest
+from dragoman.service.schema import Language, ModelInfo, Options, Reply, TranslateRequest
 from dragoman.service.translator import AsyncTranslator
 
 
@@ -51,16 +51,24 @@ class Caller(HTTPBearer):
         return self._keys.identify(request.headers.get("authorization"))
 
 
-# The intake reads bodies, not FastAPI, so the schema has to be told of them.
-TRANSLATING: dict[str, Any] = {
-    "responses": documented(400, 401, 413, 429, 500, 503, 504),
-    "openapi_extra": {
-        "requestBody": {
-            "required": True,
-            "content": {"application/json": {"schema": TranslateRequest.model_json_schema()}},
-        }
-    },
-}
+def _translating(media_type: str, schema: dict[str, Any]) -> dict[str, Any]:
+    """The intake reads bodies, not FastAPI, so the schema has to be told of them."""
+    body = {"required": True, "content": {media_type: {"schema": schema}}}
+    return {
+        "responses": documented(400, 401, 413, 429, 500, 503, 504),
+        "openapi_extra": {"requestBody": body},
+    }
+
+
+def _form_schema() -> dict[str, Any]:
+    schema, upload = Options.model_json_schema(), {"type": "string", "format": "binary"}
+    fields = {
+        key: value
+        for key, value in schema["properties"].items()
+        if key not in ("format", "alignment")
+    }
+    fields |= {"file": upload, "existing": upload, "glossary": upload}
+    return schema | {"properties": fields, "required": ["file", "target"]}
 
 
 def create_app(translator: AsyncTranslator, is_draining: Callable[[], bool]) -> FastAPI:
@@ -82,7 +90,12 @@ def create_app(translator: AsyncTranslator, is_draining: Callable[[], bool]) -> 
             allow_origins=settings.cors_origin,
             allow_methods=["GET", "POST"],
             allow_headers=["Authorization", "X-Request-ID"],
-            expose_headers=["Retry-After", "X-Request-ID"],
+            expose_headers=[
+                "Content-Disposition",
+                "Retry-After",
+                "X-Translation-Warnings",
+                "X-Request-ID",
+            ],
         )
     return app
 
@@ -90,18 +103,29 @@ def create_app(translator: AsyncTranslator, is_draining: Callable[[], bool]) -> 
 def _add_translation_routes(app: FastAPI, translator: AsyncTranslator) -> None:
     keys, intake = Keys(translator.settings), Intake(translator.settings)
     caller = Depends(Caller(keys))
+    as_json = _translating("application/json", TranslateRequest.model_json_schema())
 
-    @app.post("/v1/translate", response_model=Reply, **TRANSLATING)
+    @app.post("/v1/translate", response_model=Reply, **as_json)
     async def translate(tenant: Annotated[str, caller]) -> Response:
         """Translates one text or a list of them."""
         keys.spend(tenant)
-        return Exchange(translator, intake, tenant, streamed=False)
+        return Exchange(translator, intake, tenant, "json")
 
-    @app.post("/v1/translate/stream", response_class=EventStream, **TRANSLATING)
+    @app.post("/v1/translate/stream", response_class=EventStream, **as_json)
     async def stream(tenant: Annotated[str, caller]) -> Response:
         """Sends `delta` events, then `done` with the whole reply, or `error` with a problem."""
         keys.spend(tenant)
-        return Exchange(translator, intake, tenant, streamed=True)
+        return Exchange(translator, intake, tenant, "stream")
+
+    @app.post(
+        "/v1/translate/file",
+        response_class=PlainTextResponse,
+        **_translating("multipart/form-data", _form_schema()),
+    )
+    async def translate_file(tenant: Annotated[str, caller]) -> Response:
+        """Answers with the translated file; `X-Translation-Warnings` holds its warnings as JSON."""
+        keys.spend(tenant)
+        return Exchange(translator, intake, tenant, "file")
 
     @app.get("/v1/models", dependencies=[caller], responses=documented(401, 503))
     async def models() -> Models:

@@ -1,7 +1,11 @@
-"""One translation over HTTP, as JSON or as Server-Sent Events."""
+"""One translation over HTTP, as JSON, as Server-Sent Events or as a file."""
 
 import asyncio
+import json
 from collections.abc import AsyncIterator
+from pathlib import PureWindowsPath
+from typing import Literal
+from urllib.parse import quote
 
 from fastapi import Request, Response
 from pydantic import BaseModel
@@ -10,7 +14,7 @@ from starlette.types import Receive, Scope, Send
 
 from dragoman.service.api.intake import Intake
 from dragoman.service.api.problems import as_problem
-from dragoman.service.schema import Reply, TranslateRequest
+from dragoman.service.schema import Notice, Reply
 from dragoman.service.translator import AsyncTranslator, Event
 
 STREAM_HEADERS = [
@@ -24,18 +28,22 @@ class Exchange(Response):
     """A response that does the work itself, so that it can stop when its client leaves."""
 
     def __init__(
-        self, translator: AsyncTranslator, intake: Intake, tenant: str, streamed: bool
+        self,
+        translator: AsyncTranslator,
+        intake: Intake,
+        tenant: str,
+        kind: Literal["json", "stream", "file"],
     ) -> None:
         super().__init__()
         self._translator = translator
         self._intake = intake
         self._tenant = tenant
-        self._streamed = streamed
+        self._kind = kind
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
-            async with self._intake.admit(Request(scope, receive)) as request:
-                answer = asyncio.create_task(self._answer(request, scope, receive, send))
+            async with self._intake.admit(Request(scope, receive)) as body:
+                answer = asyncio.create_task(self._answer(body, scope, receive, send))
                 # After the body, the only message left to receive is that the client has gone.
                 gone = asyncio.ensure_future(receive())
                 try:
@@ -50,10 +58,13 @@ class Exchange(Response):
         except ClientDisconnect:
             scope["outcome"] = "cancelled"
 
-    async def _answer(
-        self, request: TranslateRequest, scope: Scope, receive: Receive, send: Send
-    ) -> None:
-        if not self._streamed:
+    async def _answer(self, body: bytearray, scope: Scope, receive: Receive, send: Send) -> None:
+        if self._kind == "file":
+            file, options = await self._intake.parse_form(Request(scope), body)
+            result = await self._translator.translate_file(file, options, self._tenant)
+            return await _attachment(file.name, *result)(scope, receive, send)
+        request = self._intake.parse(body)
+        if self._kind == "json":
             reply = await self._translator.translate(request, self._tenant)
             response = Response(reply.model_dump_json(), media_type="application/json")
             return await response(scope, receive, send)
@@ -64,6 +75,16 @@ class Exchange(Response):
             except Exception as error:
                 last = _event("error", as_problem(error, scope))
         return await send({"type": "http.response.body", "body": last})
+
+
+def _attachment(name: str, text: str, warnings: list[Notice]) -> Response:
+    """Always a download, and never of a type that a browser would run."""
+    headers = {
+        "Content-Disposition": f"attachment; filename*=UTF-8''{quote(PureWindowsPath(name).name[-200:], errors='replace')}",
+        "X-Content-Type-Options": "nosniff",
+        "X-Translation-Warnings": json.dumps([notice.model_dump() for notice in warnings]),
+    }
+    return Response(text, headers=headers, media_type="text/plain")
 
 
 async def _send_deltas(events: AsyncIterator[Event], send: Send) -> bytes:

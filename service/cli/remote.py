@@ -1,20 +1,25 @@
 """A client of a running server, shaped like the translator in this process."""
 
+import io
 import json
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from typing import TYPE_CHECKING
 
 import aiohttp
 from pydantic import ValidationError
 
 from dragoman.service.errors import TranslationError
-from dragoman.service.schema import Delta, Reply, TranslateRequest
+from dragoman.service.schema import Delta, Notice, Options, Reply, TranslateRequest
+
+if TYPE_CHECKING:
+    from dragoman.service.formats import File
 
 
 class RemoteTranslator:
     def __init__(self, url: str, api_key: str | None) -> None:
         self._url = (url if "://" in url else f"http://{url}").rstrip("/")
-        self._headers = {"Content-Type": "application/json"}
+        self._headers = dict[str, str]()
         if api_key:
             self._headers["Authorization"] = f"Bearer {api_key}"
 
@@ -29,21 +34,31 @@ class RemoteTranslator:
         await self._session.close()
 
     async def translate(self, request: TranslateRequest) -> Reply:
-        async with self._post("/v1/translate", request) as response:
+        async with self._post("/v1/translate", _as_json(request)) as response:
             return Reply.model_validate_json(await response.read())
+
+    async def translate_file(self, file: "File", options: Options) -> tuple[str, list[Notice]]:
+        form = aiohttp.FormData()
+        for name, value in options.model_dump(exclude_defaults=True).items():
+            form.add_field(name, value if isinstance(value, str) else json.dumps(value))
+        form.add_field("file", io.BytesIO(file.content), filename=file.name)
+        if file.existing is not None:
+            form.add_field("existing", io.BytesIO(file.existing), filename=file.name)
+        async with self._post("/v1/translate/file", form) as response:
+            warnings = json.loads(response.headers.get("X-Translation-Warnings", "[]"))
+            return await response.text("utf-8"), [Notice(**warning) for warning in warnings]
 
     @asynccontextmanager
     async def stream(
         self, request: TranslateRequest
     ) -> AsyncIterator[AsyncIterator[list[Delta] | Reply]]:
-        async with self._post("/v1/translate/stream", request) as response:
+        async with self._post("/v1/translate/stream", _as_json(request)) as response:
             yield _events(response)
 
     @asynccontextmanager
     async def _post(
-        self, route: str, request: TranslateRequest
+        self, route: str, body: aiohttp.BytesPayload | aiohttp.FormData
     ) -> AsyncIterator[aiohttp.ClientResponse]:
-        body = request.model_dump_json(exclude_none=True)
         try:
             async with self._session.post(self._url + route, data=body) as response:
                 if response.content_type == "application/problem+json":
@@ -56,6 +71,11 @@ class RemoteTranslator:
             raise OSError(f"{self._url} did not answer as Dragoman does; check --server.") from None
         except aiohttp.ClientError as error:
             raise OSError(f"No answer from {self._url} ({error}); is the server running?") from None
+
+
+def _as_json(request: TranslateRequest) -> aiohttp.BytesPayload:
+    body = request.model_dump_json(exclude_defaults=True).encode()
+    return aiohttp.BytesPayload(body, content_type="application/json")
 
 
 async def _events(response: aiohttp.ClientResponse) -> AsyncIterator[list[Delta] | Reply]:

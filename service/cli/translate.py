@@ -2,13 +2,14 @@
 
 import asyncio
 import sys
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from pydantic import ValidationError
 
 from dragoman.service.cli.flags import with_settings
-from dragoman.service.schema import Reply, TranslateRequest, refusal
+from dragoman.service.schema import Options, Reply, TranslateRequest, refusal
 from dragoman.service.settings import Settings
 from dragoman.service.text.decoding import decode
 
@@ -17,7 +18,9 @@ if TYPE_CHECKING:
     from dragoman.service.translator import AsyncTranslator
 
 Source = Annotated[str | None, typer.Option("--from", help="The source language.")]
-Format = Annotated[str, typer.Option(help="text, or raw for one model input as it is.")]
+Format = Annotated[
+    str, typer.Option(help="text, html, xml, markdown, or raw for one model input as it is.")
+]
 BeamSize = Annotated[int | None, typer.Option(help="1 is fastest; by default the model's own.")]
 ApiKey = Annotated[str | None, typer.Option(envvar="DRAGOMAN_API_KEY", help="The server's key.")]
 
@@ -34,6 +37,17 @@ def translate(
     to: Annotated[str, typer.Option(help="The target language, or several as de,fr.")],
     text: Annotated[str | None, typer.Argument(help="By default, standard input.")] = None,
     source: Source = None,
+    file: Annotated[Path | None, typer.Option(help="A file, or a folder of them.")] = None,
+    output: Annotated[
+        Path | None,
+        typer.Option(help="Where files go; {lang} is the target. By default beside the source."),
+    ] = None,
+    glossary: Annotated[
+        Path | None, typer.Option(help="A CSV or TSV of source and target terms.")
+    ] = None,
+    split: Annotated[
+        str, typer.Option(help="sentences, paragraphs (soft wraps) or lines.")
+    ] = "sentences",
     stream: Annotated[bool, typer.Option("--stream", help="Print text as it settles.")] = False,
     format: Format = "text",
     beam_size: BeamSize = None,
@@ -41,14 +55,41 @@ def translate(
     api_key: ApiKey = None,
     **given: Any,
 ) -> None:
-    """Translate text, in this process or through a server."""
+    """Translate text or files, in this process or through a server."""
     model = given.pop("model", [None])[0] if server else None
     if server and given:
         raise typer.BadParameter(f"--{next(iter(given))} is the server's choice, not a client's.")
-    if text is None:
+    if file and (text is not None or stream or format != "text"):
+        raise typer.BadParameter(
+            "--file takes no TEXT, --stream or --format; its name gives its format."
+        )
+    if output and not file:
+        raise typer.BadParameter("--output needs --file.")
+    if text is None and not file:
         text = decode(sys.stdin.buffer.read(), "Standard input")
-    fields = {"source": source, "format": format, "beam_size": beam_size, "model": model}
-    requests = [build_request(text=text, target=tag.strip(), **fields) for tag in to.split(",")]
+    fields: dict[str, Any] = {
+        "source": source,
+        "format": format,
+        "split": split,
+        "beam_size": beam_size,
+        "model": model,
+    }
+    tags = list(dict.fromkeys(tag.strip() for tag in to.split(",")))
+    if glossary:
+        from dragoman.service.formats.glossary import read_glossary
+        from dragoman.service.languages import language_of
+
+        if len(tags) > 1:
+            raise typer.BadParameter("a glossary is for one target language.")
+        table = decode(glossary.read_bytes(), str(glossary))
+        fields["glossary"] = read_glossary(table, str(glossary), language_of(tags[0]))
+    requests = [build_request(text=text or "", target=tag, **fields) for tag in tags]
+    if file:
+        from dragoman.service.cli import files
+
+        tasks = files.plan(
+            file, output, [Options(**r.model_dump(exclude={"text"})) for r in requests]
+        )
 
     async def run() -> None:
         translator: RemoteTranslator | AsyncTranslator
@@ -62,6 +103,8 @@ def translate(
             translator = local.AsyncTranslator(Settings(**given))
         try:
             await translator.start()
+            if file:
+                return await files.translate_all(translator, tasks)
             for request in requests:
                 label = f"{request.target}: " if len(requests) > 1 else ""
                 await _print_translation(translator, request, stream, label)

@@ -5,10 +5,12 @@ import traceback
 from collections.abc import Collection
 from typing import Final
 
+import numpy as np
+
 from dragoman.model.plan import Backend, Memory
 from dragoman.model.search.batch import Batch
 from dragoman.model.search.group import Search
-from dragoman.model.spec import Spec, TokenRules
+from dragoman.model.spec import Floats, Spec, TokenRules
 from dragoman.service.engine.memory_cache import Key, MemoryCache
 from dragoman.service.engine.messages import Failure, Outcome, Report, Step, Submit, Update
 from dragoman.service.engine.scheduler import Scheduler, Ticket
@@ -17,6 +19,7 @@ from dragoman.service.engine.scheduler import Scheduler, Ticket
 class Engine:
     def __init__(self, backend: Backend, spec: Spec, rules: TokenRules, cache_bytes: int) -> None:
         self._backend = backend
+        self._start_token, self._spec = rules.start, spec
         self._batch = Batch(backend, spec, rules)
         self._cache = MemoryCache(cache_bytes)
         self._scheduler = Scheduler()
@@ -60,15 +63,25 @@ class Engine:
         self._last_step_at = now
         for ticket in newcomers:
             ticket.first_token_at = now
+        failed: dict[int, Exception] = {}
         for search, tokens, reason in progress:
             ticket, outcome = self._running[search], None
+            if ticket.memory is not None:
+                ticket.tokens += tokens
             if reason:
                 del self._running[search]
+                try:
+                    alignment = self._align(ticket)
+                except MemoryError as error:
+                    failed[ticket.request] = error
+                    continue
                 times = ticket.admitted_at, ticket.first_token_at, ticket.encode_seconds
-                outcome = Outcome(reason, *times, ticket.cached)
+                outcome = Outcome(reason, *times, ticket.cached, alignment)
             self.pending.updates.append(
                 Update(ticket.request, ticket.sentence.number, tokens, outcome)
             )
+        for request, cause in failed.items():
+            self._fail({request}, cause)
 
     def take_report(self) -> Report:
         report, self.pending = self.pending, Report()
@@ -101,8 +114,9 @@ class Engine:
         if unseen:
             memories |= self._encode(unseen)
         self._batch.add([ticket.search for ticket in tickets], [memories[key] for key in keys])
-        for ticket in tickets:
+        for key, ticket in zip(keys, tickets, strict=True):
             ticket.admitted_at = began
+            ticket.memory = memories[key] if ticket.sentence.aligned else None
             self._running[ticket.search] = ticket
         self.pending.cache_misses += len(unseen)
         self.pending.cache_hits += len(tickets) - len(unseen)
@@ -118,6 +132,15 @@ class Engine:
             ticket.cached, ticket.encode_seconds = False, per_token * len(ticket.search.source)
             self._cache.put(key, memories[key])
         return memories
+
+    def _align(self, ticket: Ticket) -> Floats | None:
+        if ticket.memory is None:
+            return None
+        count = len(ticket.tokens)
+        inputs = np.array([self._start_token, *ticket.tokens][: self._spec.max_length], np.int32)
+        first = 1 if self._spec.aligns_when == "read" else 0
+        rows = np.minimum(np.arange(first, first + count), len(inputs) - 1)
+        return self._backend.attention(ticket.memory, inputs)[rows]
 
     def _fail(self, requests: Collection[int], error: Exception) -> None:
         self.cancel(requests)

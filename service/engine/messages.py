@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from dragoman.model.backends.options import BackendOptions
-from dragoman.model.spec import SearchOptions
+from dragoman.model.spec import Floats, SearchOptions
 
 
 class Load(NamedTuple):
@@ -24,6 +24,7 @@ class Sentence(NamedTuple):
     source: bytes  # int32 token ids: compact, and the cache's key as they are.
     max_new_tokens: int
     streamed: bool
+    aligned: bool = False
 
 
 class Submit(NamedTuple):
@@ -43,6 +44,7 @@ class Outcome(NamedTuple):
     first_token_at: float
     encode_seconds: float
     cached: bool
+    alignment: Floats | None  # [target tokens, source tokens], end tokens included.
 
 
 class Update(NamedTuple):

@@ -1,10 +1,11 @@
 """Decides which waiting sentences join the batch."""
 
 from collections import OrderedDict, deque
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
+from dragoman.model.plan import Memory
 from dragoman.model.search.group import Search
 from dragoman.service.engine.messages import Sentence, Submit
 
@@ -21,6 +22,9 @@ class Ticket:
     first_token_at: float = 0
     encode_seconds: float = 0
     cached: bool = True
+    # Kept only for a sentence that is to be aligned.
+    memory: Memory | None = None
+    tokens: list[int] = field(default_factory=list)
 
 
 class Scheduler:

@@ -7,6 +7,9 @@ from typing import TypeAlias
 
 import sentencex
 
+from dragoman.service.schema import Split
+from dragoman.service.text.patterns import hide_choices, hide_patterns
+
 Span: TypeAlias = tuple[int, int]
 
 WINDOW = 8000  # Characters given to the splitter at once.
@@ -15,15 +18,31 @@ WINDOW = 8000  # Characters given to the splitter at once.
 _BREAK = re.compile(r"[\n\r\t\v\f\x1c-\x1e\x85\u2028\u2029\ufeff]")
 _LAST_BREAK = re.compile(f"(?s:.*){_BREAK.pattern}")
 _LETTER = re.compile(r"[^\W\d_]")
+_SOFT_WRAP = re.compile(r"(?<=\S)[ \t]*\r?\n[ \t]*(?=\S)(?![-*•] |\d+[.)] )")
+_PUNCTUATION = re.compile(r"[,;:]\s")
+RUN_ON_WORDS = 50
+CONJUNCTIONS = {
+    "de": "und aber oder denn weil dass wenn dann",
+    "en": "and but or so because when while then although",
+    "es": "y pero o porque cuando entonces aunque",
+    "fr": "et mais ou donc car parce quand puis",
+    "it": "e ma o perché quando poi",
+    "pt": "e mas ou porque quando então",
+}
 # Where to cut a sentence that is too long, best first.
 _CUTS = [re.compile(r"[;:.!?]\s|[；：。！？]"), re.compile(r",\s|[，、]"), re.compile(r"\s")]
 
 
-def find_sentences(text: str, language: str) -> Iterator[list[Span]]:
+def find_sentences(text: str, language: str, split: Split = "sentences") -> Iterator[list[Span]]:
     """Yields the sentences that each small step finds.
 
     Those without a letter are left out: given only digits or symbols, a model invents text.
     """
+    original = text
+    # Splitting looks at a copy, equally long, in which what must not be split has no breaks.
+    text = hide_choices(text)
+    if split == "paragraphs":
+        text = _SOFT_WRAP.sub(lambda wrap: " " * len(wrap[0]), text)
     position = 0
     while letter := _LETTER.search(text, position):  # Lines without one are skipped at C's speed.
         line_break = _LAST_BREAK.match(text, position, letter.start())
@@ -31,14 +50,34 @@ def find_sentences(text: str, language: str) -> Iterator[list[Span]]:
         position = found.start() if (found := _BREAK.search(text, letter.end())) else len(text)
         while window < position:
             stop = min(window + WINDOW, position)
-            boundaries = sentencex.get_sentence_boundaries(language, text[window:stop])
-            ends = [window + boundary["end_index"] for boundary in boundaries[:-1]]
-            if stop == position:
-                ends.append(stop)
-            yield [span for pair in pairwise([start, *ends]) for span in _trimmed(text, *pair)]
+            ends = [] if split == "lines" else _ends(text[window:stop], window, language)
+            ends = [end for end in ends if end > start] + ([stop] if stop == position else [])
+            yield [span for pair in pairwise([start, *ends]) for span in _trimmed(original, *pair)]
             start = ends[-1] if ends else start
             # The window's last sentence may go on beyond it, so the next window sees it again.
             window = stop if stop == position else max(start, stop - WINDOW // 2)
+
+
+def _ends(window: str, offset: int, language: str) -> list[int]:
+    """Of all but the last sentence."""
+    boundaries = sentencex.get_sentence_boundaries(language, hide_patterns(window))
+    return [offset + boundary["end_index"] for boundary in boundaries[:-1]]
+
+
+def cut_run_on(text: str, language: str) -> list[Span]:
+    """Parts of at most 25 words, each starting at a conjunction if it can, for a long stretch
+    without punctuation. Models drop most of such a text. Anything else stays whole.
+    """
+    if len(text) < 2 * RUN_ON_WORDS or _PUNCTUATION.search(text):
+        return [(0, len(text))]
+    words = list(re.finditer(r"\S+", hide_patterns(hide_choices(text))))
+    if len(words) <= RUN_ON_WORDS:
+        return [(0, len(text))]
+    joining, firsts = CONJUNCTIONS.get(language, "").split(), [0]
+    while len(words) - firsts[-1] > 25:
+        reach = range(min(firsts[-1] + 25, len(words) - 3), firsts[-1] + 5, -1)
+        firsts.append(next((i for i in reach if words[i][0].lower() in joining), reach[0]))
+    return [(words[a].start(), words[b - 1].end()) for a, b in pairwise([*firsts, len(words)])]
 
 
 def shorten(text: str, span: Span, fits: Callable[[Span], bool]) -> Iterator[Span]:

@@ -123,6 +123,9 @@ void check_model(int variant) {
     for (float score : scores) require(!std::isnan(score), "scores are numbers");
     absorb(tokens.data(), tokens.size()), absorb(scores.data(), scores.size());
   }
+  std::vector<float> tally(kLength * kLength);
+  dragoman_attention(model, memory.data(), kLength, source.data(), kLength, 2, tally.data());
+  absorb(tally.data(), tally.size());
   dragoman_destroy(model);
 }
 

@@ -33,7 +33,7 @@ class NativeBackend:
         self.description = Description(
             backend="native", device="cpu", precision="int8", kernels=build
         )
-        self._width = spec.width
+        self._width, self._aligning_layers = spec.width, spec.aligning_layers
         self._library = load_build(build)
         heads = HeadLayout(spec)
         native_spec = NativeSpec(
@@ -88,6 +88,13 @@ class NativeBackend:
     def step(self, plan: Plan) -> Candidates:
         self._call("step", np.ascontiguousarray(plan), len(plan), *self._results)
         return Candidates(self._tokens[: len(plan)], self._scores[: len(plan)])
+
+    def attention(self, memory: Memory, inputs: Ints) -> Floats:
+        length = len(cast(Floats, memory))
+        tally = np.zeros((len(inputs), length), np.float32)
+        self._call("attention", memory, length, inputs, len(inputs), self._aligning_layers, tally)
+        tally /= tally.sum(axis=1, keepdims=True)
+        return tally
 
     def _call(self, function: str, *arguments: object) -> None:
         passed = [item.ctypes.data if isinstance(item, np.ndarray) else item for item in arguments]

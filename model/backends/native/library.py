@@ -37,6 +37,7 @@ SIGNATURES = {
     "encode": [c_void_p, c_void_p, c_void_p, c_int, c_void_p],
     "attach": [c_void_p, c_void_p, c_void_p, c_void_p, c_void_p, c_int],
     "step": [c_void_p, c_void_p, c_int, c_void_p, c_void_p, c_int],
+    "attention": [c_void_p, c_void_p, c_int, c_void_p, c_int, c_int, c_void_p],
     "supports": [c_char_p],
 }
 

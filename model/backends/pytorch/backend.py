@@ -10,7 +10,7 @@ from torch import Tensor
 
 from dragoman.model.backends.pytorch.forward import Bounds, Forward
 from dragoman.model.plan import Candidates, Capacity, Description, Memory, Plan
-from dragoman.model.spec import Ints
+from dragoman.model.spec import Floats, Ints
 
 
 @contextmanager
@@ -56,6 +56,12 @@ class TorchBackend:
         with computing():
             best = self._step(np.ascontiguousarray(plan))
         return Candidates(best[:, 0], best[:, 1].view(np.float32))
+
+    def attention(self, memory: Memory, inputs: Ints) -> Floats:
+        with computing():
+            weights = self.forward.attention(cast(Tensor, memory), self._upload(inputs).long())
+            found: Floats = weights.cpu().numpy()
+            return found
 
     def _encode(self, packed: Ints, longest: int) -> Tensor:
         return self.forward.encode(self._upload(packed), longest)

@@ -116,6 +116,33 @@ class Forward:
         )
         return self.kernels.choose(self._logits(states), choices, own, self.slot_tokens)
 
+    def attention(self, memory: Tensor, inputs: Tensor) -> Tensor:
+        """memory [S, W] and tokens [T] -> [T, S], as `plan.Backend.attention` defines it."""
+        spec, stack = self.spec, self.model.decoder
+        steps = torch.arange(len(inputs), device=self.device)
+        own = Keys(self._counting, 0 * steps, steps + 1, steps, self._decoder_bias, len(inputs))
+        found = []
+
+        def attend_own(qkv: Tensor) -> Tensor:
+            return self.kernels.attend(qkv[:, : spec.inner], qkv[:, spec.inner :], own)
+
+        def attend_source(layer: Layer, query: Tensor) -> Tensor:
+            shape = (spec.heads, spec.head_width)
+            key, value = layer.memory(memory).float().unflatten(1, (2, *shape)).unbind(1)
+            scores = torch.einsum("thd,shd->hts", query.float().unflatten(1, shape), key)
+            found.append((scores * spec.attention_scale).softmax(2))
+            return torch.einsum("hts,shd->thd", found[-1], value).flatten(1).to(query.dtype)
+
+        sublayers: list[tuple[Sublayer, Mix]] = []
+        for layer in _layers(stack)[: spec.aligning_layers]:
+            sublayers += [
+                (layer.self_attention, attend_own),
+                (layer.cross_attention, partial(attend_source, layer)),
+                self._feed_forward(layer),
+            ]
+        self._run(stack, stack.place(self.model.target_embedding(inputs), steps), sublayers)
+        return torch.cat(found).mean(0)
+
     def _feed_forward(self, layer: Layer) -> tuple[Sublayer, Mix]:
         return layer.feed_forward, partial(activate, self.spec)
 

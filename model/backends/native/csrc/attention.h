@@ -46,6 +46,7 @@ struct Span {
   const int32_t* slots;
   int length;
   const float* bias;  // [length, groups, 8], or null.
+  float* tally = nullptr;  // [length], if given: each key's weights in all lanes are added to it.
 };
 
 // One layer's keys and values: [slots, groups, 2, 1 + depth / 4] units.
@@ -122,6 +123,8 @@ class KeyValues {
     }
 
     const Floats share = 1.0f / total;
+    for (int j = 0; span.tally && j < span.length; ++j)
+      span.tally[j] += lane_sum(load<Floats>(weights + 8 * j) / load<Floats>(cache[span.slots[j]] + values) * share);
     for (int unit = 0; unit < units; unit += 2) {  // Depth is a multiple of eight.
       Floats mixed[8] = {};
       for (int j = 0; j < span.length; ++j) {

@@ -81,6 +81,11 @@ int dragoman_step(void* model, const DragomanRow* plan, int count, int32_t* toke
   return guarded(model, [&](Transformer& t) { t.step(plan, count, tokens, scores, stride); });
 }
 
+int dragoman_attention(void* model, const float* memory, int length, const int32_t* inputs, int count, int layers,
+                       float* weights) {
+  return guarded(model, [&](Transformer& t) { t.attention(memory, length, inputs, count, layers, weights); });
+}
+
 int dragoman_supports(const char* instruction_set) {
   const std::string_view name = instruction_set;
 #if defined(__x86_64__)

@@ -46,6 +46,10 @@ int dragoman_attach(void* model, const float* memory, const int32_t* slots, cons
                     const int32_t* rows, int count);
 // plan [count] -> tokens and scores [count, stride], best first.
 int dragoman_step(void* model, const DragomanRow* plan, int count, int32_t* tokens, float* scores, int stride);
+// Feeds the decoder inputs [count] over memory [length, width]. Adds each lane's cross-attention in
+// the first `layers` layers to weights [count, length].
+int dragoman_attention(void* model, const float* memory, int length, const int32_t* inputs, int count, int layers,
+                       float* weights);
 
 // Whether this processor runs the build of that name. Ask the portable build.
 int dragoman_supports(const char* instruction_set);

@@ -64,13 +64,7 @@ class Transformer {
     rows_ = 0;
     for (int source = 0; source < count; rows_ += lengths[source++])
       std::copy_n(slots + rows_, lengths[source], table_[table_rows[source]]);
-    each_row([&](int row) { std::copy_n(memory + size_t(row) * spec.width, spec.width, normed_[row]); });
-    for (int i = 0; i < spec.decoder_layers; ++i) {
-      const Linear& projection = decoder_.layers[i].memory;
-      each_row([&](int row) { quantized_.set(row, normed_[row], projection.sizes()); });
-      projection.apply(threads, quantized_, rows_, projected_, Write::kReplace);
-      each_row([&](int row) { caches_[i].write(slots[row], projected_[row]); });
-    }
+    for (int i = 0; i < spec.decoder_layers; ++i) project(decoder_.layers[i], memory, caches_[i], slots);
   }
 
   void step(const DragomanRow* plan, int count, int32_t* tokens, float* scores, int stride) {
@@ -101,6 +95,29 @@ class Transformer {
     choose(plan, tokens, scores, stride);
   }
 
+  // All positions at once, as in the encoder, whose cache serves each attention in turn.
+  void attention(const float* memory, int length, const int32_t* inputs, int count, int layers, float* tally) {
+    pending_norm_ = nullptr;
+    for (int row = 0; row < count; ++row) embed(weights.target_embedding, decoder_, inputs[row], row, row);
+    for (int i = 0; i < layers; ++i) {
+      const Layer& layer = decoder_.layers[i];
+      rows_ = count;
+      enter(layer.self_attention);
+      each_row([&](int row) { encoder_cache_.write(row, projected_[row] + inner_); });
+      attend(layer.self_attention, [&](int row) {
+        encoder_cache_.attend(projected_[row], {counting_, row + 1, bias_at(decoder_, row)}, mixed_[row]);
+      });
+      rows_ = length;
+      project(layer, memory, encoder_cache_, counting_);
+      rows_ = count;
+      enter(layer.cross_attention);
+      attend(layer.cross_attention, [&](int row) {
+        encoder_cache_.attend(projected_[row], {counting_, length, nullptr, tally + size_t(row) * length}, mixed_[row]);
+      });
+      feed_forward(layer.feed_forward, decoder_.hidden);
+    }
+  }
+
  private:
   // Logits take much memory, so they are made for this many rows at a time.
   int logit_rows() const { return std::max(132, 6 * spec.threads); }
@@ -118,6 +135,16 @@ class Transformer {
     table.look_up(token, spec.embedding_scale, stream_[row]);
     if (stack.positions.empty()) return;
     for (int i = 0; i < spec.width; ++i) stream_[row][i] += stack.positions[size_t(position) * spec.width + i];
+  }
+
+  // memory -> one layer's cross-attention keys and values
+  void project(const Layer& layer, const float* memory, const KeyValues& cache, const int32_t* slots) {
+    each_row([&](int row) {
+      std::copy_n(memory + size_t(row) * spec.width, spec.width, normed_[row]);
+      quantized_.set(row, normed_[row], layer.memory.sizes());
+    });
+    layer.memory.apply(threads, quantized_, rows_, projected_, Write::kReplace);
+    each_row([&](int row) { cache.write(slots[row], projected_[row]); });
   }
 
   // A post-norm sublayer's norm is put off until the stream is next read, to save a pass.

@@ -1,0 +1,73 @@
+"""gettext catalogues. New translations are marked fuzzy; existing ones are left alone."""
+
+import re
+
+import polib
+from babel.messages.plurals import get_plural
+
+from dragoman.service.errors import TranslationError
+from dragoman.service.formats.messages import translate_message
+from dragoman.service.languages import language_of
+from dragoman.service.text.rendering import Rendering
+
+
+def _parse(text: str, what: str) -> polib.POFile:
+    try:
+        # polib reads a file if the string is its path. The padding makes it too long to be one.
+        return polib.pofile(text + "\n" * 4096, encoding="utf-8")
+    except (OSError, ValueError, IndexError) as error:
+        line = re.search(r"line \d+", str(error))
+        where = f" at {line[0]}" if line else ""
+        raise TranslationError(
+            "invalid_request", f"{what} has a gettext syntax error{where}."
+        ) from None
+
+
+def _is_translated(entry: polib.POEntry) -> bool:
+    return bool(entry.msgstr or any(entry.msgstr_plural.values()))
+
+
+def render_po(text: str, existing: str | None, rendering: Rendering) -> str:
+    catalogue = _parse(text, "The file")
+    language = catalogue.metadata.get("Language", "").partition("@")[0]
+    if (
+        any(map(_is_translated, catalogue))
+        and language
+        and language_of(language) != rendering.target
+    ):
+        if language_of(language) != rendering.source:
+            raise TranslationError(
+                "invalid_request",
+                f"The catalogue holds {language_of(language)} translations; give its .pot template.",
+            )
+        for entry in catalogue:  # The source language's own catalogue serves as a template.
+            entry.msgstr, entry.msgstr_plural = "", dict.fromkeys(entry.msgstr_plural, "")
+    if existing:
+        earlier = _parse(existing, "The existing translation")
+        earlier.merge(catalogue)
+        catalogue = earlier
+
+    header = catalogue.metadata
+    if header.get("Language", "").replace("-", "_").partition("_")[0] != rendering.target:
+        header["Language"] = rendering.target
+        header.pop("Plural-Forms", None)
+    header["Content-Type"] = "text/plain; charset=UTF-8"
+    if not re.search(r"nplurals=\d", header.get("Plural-Forms", "")):
+        header["Plural-Forms"] = get_plural(rendering.target).plural_forms
+    forms = int(re.findall(r"nplurals=(\d)", header["Plural-Forms"])[0])
+
+    for entry in catalogue:
+        if entry.obsolete or _is_translated(entry):
+            continue
+        singular = translate_message(entry.msgid, rendering)
+        if entry.msgid_plural:
+            # The first form is the singular, unless it is the only one. Where a language has
+            # several plurals all get the same text, which is why the entry is fuzzy.
+            plural = translate_message(entry.msgid_plural, rendering)
+            entry.msgstr_plural = {
+                n: singular if n == 0 and forms > 1 else plural for n in range(forms)
+            }
+        else:
+            entry.msgstr = singular
+        entry.fuzzy = True
+    return str(catalogue)

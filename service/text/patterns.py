@@ -1,0 +1,79 @@
+"""Recognises what no model may change: placeholders, addresses, paths, code and ICU choices."""
+
+from collections.abc import Iterator
+
+import regex
+
+_FORMAT = (
+    r"%(?:\(\w+\)|\d+\$)?[-+#0]*(?:\d+|\*)?(?:\.(?:\d+|\*))?(?:hh|ll|[hlzjt])?[diouxXeEfFgGcsrp@]"
+)
+# An address ends before the punctuation that follows it, but keeps its own balanced brackets.
+_TAIL = r"""(?:\([^\s()]*\)|[^\s<>"“”()\p{Co}，。])*(?<![.,;:!?'’\]*])"""
+_EXTENSIONS = "com|org|net|io|dev|edu|gov|txt|md|rst|py|js|ts|json|ya?ml|toml|ini|cfg|conf|html?|css|xml|csv|pdf|png|jpe?g|svg|zip|gz|exe|sh|log"
+
+PATTERN = regex.compile(
+    "|".join(
+        [
+            r"[$%#]?(?<braces>\{(?:[^{}]++|(?&braces))*\})",
+            rf"{_FORMAT}|%%|%\d+(?!\w)|\$\(\w+\)|\$[A-Za-z_]\w+",
+            r"`[^`\n]{1,200}`|</?[\w:-]+(?:\s[^<>]{0,200}=[^<>]{0,200})?\s?/?>|&#?\w+;|\\[ntr]",
+            rf"\b(?:[a-z][a-z0-9+]{{1,15}}://|www\.|mailto:){_TAIL}",
+            r"(?<![\w.+-])[\w.+-]++@[\w-]+(?:\.[\w-]+)+",
+            r"(?<![\w&])[@#]\p{L}\w*(?:[.@-]\w+)*",
+            rf"(?<![\w/])(?:~|\.{{0,2}})/[\w.]{_TAIL}|\b[A-Za-z]:\\{_TAIL}",
+            rf"(?<![\w./-])(?=[\w./-]{{1,200}}+(?![\w./-]))[\w./-]+\.(?:{_EXTENSIONS})\b(?:/{_TAIL})?",
+            r"\bv?\d++(?:\.\d++){2,}|(?<![\w-])--\p{L}[\w-]*|(?<![\w.])(?=[\w.]{0,200}\w_\w|\w[\w.]{0,200}\(\))\w+(?:\.\w+)*(?:\(\))?",
+        ]
+    )
+)
+# Nearly all prose fails this far cheaper test.
+_HINT = regex.compile(r"[{%$`<&\\/@#_]|\w\.\w|--|\(\)|mailto:")
+# Placeholders that are filled in by position, and tags, must also keep their order.
+ORDERED = regex.compile(r"%(?![(\d]+\$|\(\w|%|\{)|\{(?::[^{}]*)?\}|</?\w")
+COUNTING = regex.compile(
+    r"(?i)%[\d$.l]*[diuf]|#|\$?\{+\s*(?:n|\w*(?:count|num|total|amount)\w*)\b[^{}]*\}+|%\(\w+\)d"
+)
+
+_CHOICE = regex.compile(r"\{\s*\w+\s*,\s*(?:plural|select|selectordinal)\s*,")
+_BRACE = regex.compile(r"[{}]")
+MAX_CHOICE_CHARACTERS = 4000
+
+
+def find_patterns(text: str) -> Iterator[tuple[int, int]]:
+    if _HINT.search(text):
+        yield from (found.span() for found in PATTERN.finditer(text))
+
+
+def hide_patterns(text: str) -> str:
+    """Overwrites each with a word of the same length."""
+    return PATTERN.sub(lambda found: _word(len(found[0])), text) if _HINT.search(text) else text
+
+
+def hide_choices(text: str) -> str:
+    """Likewise for ICU's plural and select, which may hold whole sentences and line breaks."""
+    parts, position = [], 0
+    while choice := _CHOICE.search(text, position):
+        start, end = choice.start(), choice.end()
+        if spans := branches(text[start : start + MAX_CHOICE_CHARACTERS]):
+            end = text.index("}", start + spans[-1][1] + 1) + 1
+        parts += [text[position:start], _word(end - start)]
+        position = end
+    return "".join([*parts, text[position:]])
+
+
+def branches(text: str) -> list[tuple[int, int]]:
+    """Where the messages of the ICU choice at the start of `text` lie; empty if there is none."""
+    found, depth, start = [], 0, 0
+    for brace in _BRACE.finditer(text) if _CHOICE.match(text) else ():
+        depth += 1 if brace[0] == "{" else -1
+        if (brace[0], depth) == ("{", 2):
+            start = brace.end()
+        elif (brace[0], depth) == ("}", 1):
+            found.append((start, brace.start()))
+        elif depth == 0:
+            return found
+    return []
+
+
+def _word(length: int) -> str:
+    return "X".ljust(length, "x")

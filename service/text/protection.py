@@ -1,0 +1,166 @@
+"""Divides a sentence into what is translated and what is carried over, and picks stand-ins."""
+
+import re
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
+from typing import Literal, NamedTuple
+
+import regex
+
+from dragoman.service.alphabet import Alphabet
+from dragoman.service.text.patterns import COUNTING, ORDERED, branches, find_patterns
+from dragoman.service.text.traced import Traced, join
+
+# Invented names, which models copy. None is part of another.
+NAMES = ("Zorbek", "Valtrix", "Pindor", "Kelvano", "Dormak", "Tarvin", "Moxtel", "Brandix")
+
+_CLUSTER = regex.compile(r"\X")
+# A word of a script with spaces; elsewhere each character stands alone.
+_WORD = regex.compile(
+    r"[[\p{L}\p{M}\p{N}]--[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]]+|.", regex.V1 | regex.S
+)
+_SPACED_WORD = regex.compile(r"(?V1)[[\p{L}\p{M}]--[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]]+")
+_ORNAMENT = regex.compile(r"(?:[\p{So}\p{Sk}\p{Cf}\p{M}\s•]|[\d#*]\ufe0f)+")
+
+
+class Kept(NamedTuple):
+    """Characters `start` to `end` of a sentence, which must come back as `text`."""
+
+    start: int
+    end: int
+    text: str
+    kind: Literal["pattern", "unreadable", "term"]
+
+
+class Glossary:
+    """Terms match whole words in any letter case, the longest first."""
+
+    def __init__(self, terms: dict[str, str]) -> None:
+        self._exact = terms
+        self._terms = {" ".join(term.lower().split()): value for term, value in terms.items()}
+        self._longest = max((len(_WORD.findall(term)) for term in self._terms), default=0)
+
+    def find(self, sentence: str) -> Iterator[Kept]:
+        edges = [word.start() for word in _WORD.finditer(sentence)] if self._terms else []
+        edges.append(len(sentence))
+        for first, start in enumerate(edges):
+            for end in reversed(edges[first + 1 : first + 1 + self._longest]):
+                found = sentence[start:end]
+                if value := self._exact.get(found) or self._terms.get(found.lower()):
+                    yield Kept(start, end, value, "term")
+                    break
+
+
+def find_kept(
+    original: str, sentence: str, alphabet: Alphabet, glossary: Glossary, in_plural: bool
+) -> list[Kept]:
+    """`sentence` is `original` with plainer spaces and punctuation, and is equally long."""
+    spans = list(find_patterns(original))
+    if in_plural:  # There # is the number.
+        spans += (mark.span() for mark in re.finditer("#", sentence))
+    kept = [Kept(start, end, original[start:end], "pattern") for start, end in spans]
+    kept += glossary.find(sentence)
+    if unreadable := {character for character in set(sentence) if not alphabet.reads(character)}:
+        for pattern in (_SPACED_WORD, _CLUSTER):  # A name stays whole, and so does an emoji.
+            found = (m for m in pattern.finditer(sentence) if not unreadable.isdisjoint(m[0]))
+            kept += (Kept(*match.span(), match[0], "unreadable") for match in found)
+    return _joined(original, kept) if kept else []
+
+
+def _joined(sentence: str, candidates: Iterable[Kept]) -> list[Kept]:
+    """Earlier candidates win an overlap. Neighbours with no word between them become one."""
+    free, chosen = bytearray(b"\1") * len(sentence), []
+    for candidate in candidates:
+        start, end = candidate.start, candidate.end
+        if 0 not in free[start:end]:
+            free[start:end] = bytes(end - start)
+            chosen.append(candidate)
+    result: list[Kept] = []
+    for item in sorted(chosen):
+        last = result[-1] if result else None
+        gap = sentence[last.end : item.start] if last else ""
+        # Across a space only alike things join: "{user} {count}" may need to part in translation.
+        alike = last is not None and last.kind == item.kind == "unreadable" and gap.isspace()
+        joined = alike or (gap in ("", "/", ".", ":", "-", "=") and not branches(item.text))
+        if last and joined:
+            kind = last.kind if last.kind == item.kind else "pattern"
+            result[-1] = Kept(last.start, item.end, last.text + gap + item.text, kind)
+        else:
+            result.append(item)
+    return result
+
+
+def is_ornament(kept: Kept) -> bool:
+    """An emoji or a bullet: at a sentence's edge it plays no part in the grammar."""
+    return kept.kind == "unreadable" and _ORNAMENT.fullmatch(kept.text) is not None
+
+
+def stand_ins(sentence: str, kept: list[Kept], alphabet: Alphabet) -> Iterator[list[str]]:
+    """Ways to write the kept spans into the source, best first."""
+    lowered = sentence.lower()
+    names = [name for name in NAMES if name.lower() not in lowered]
+    numbers = [str(n) for n in range(37, 99, 3) if str(n) not in sentence]
+    codes = [f"{x}{n}" for x in "XQ" for n in range(1, 10) if f"{x.lower()}{n}" not in lowered]
+
+    if len(kept) <= min(len(names), len(numbers)):
+        # A number in place of a count gets the right plural around it.
+        invented = [
+            number if COUNTING.fullmatch(item.text) else name
+            for item, name, number in zip(kept, names, numbers, strict=False)
+        ]
+        # The target's own term, where the model copies it, gets the right article.
+        with_terms = [
+            item.text if item.kind == "term" and all(map(alphabet.reads, item.text)) else other
+            for item, other in zip(kept, invented, strict=True)
+        ]
+        if with_terms != invented:
+            yield with_terms
+        yield invented
+    for others in (codes, numbers):
+        if len(kept) <= len(others):
+            yield others[: len(kept)]
+
+
+def substitute(source: Traced, kept: list[Kept], words: list[str]) -> Traced:
+    parts, position = [], 0
+    for item, word in zip(kept, words, strict=True):
+        parts += [
+            source.part(position, item.start),
+            source.part(item.start, item.end).replaced(word),
+        ]
+        position = item.end
+    return join([*parts, source.part(position)]) if kept else source
+
+
+def carried(source: Traced, kept: list[Kept]) -> Traced:
+    """The source untranslated, but with its terms in place."""
+    return substitute(source, kept, [item.text for item in kept])
+
+
+def section(source: Traced, kept: list[Kept], start: int, end: int) -> tuple[Traced, list[Kept]]:
+    inside = (item for item in kept if start <= item.start < end)
+    moved = [item._replace(start=item.start - start, end=item.end - start) for item in inside]
+    return source.part(start, end), moved
+
+
+def restore(result: Traced, source: Traced, kept: list[Kept], words: list[str]) -> Traced | None:
+    """Puts the kept spans in place of their stand-ins, or gives None if those did not survive."""
+    places: list[tuple[int, int, Kept]] = []
+    for word in dict.fromkeys(words):
+        items = [item for item, own in zip(kept, words, strict=True) if own == word]
+        found = list(re.finditer(rf"(?<!\d){re.escape(word)}(?!\d)", result.text, re.IGNORECASE))
+        if len(found) != len(items):
+            return None
+        places += ((*match.span(), item) for match, item in zip(found, items, strict=True))
+    places.sort()
+    ordered = [item for _, _, item in places if ORDERED.search(item.text)]
+    if ordered != sorted(ordered) or any(a[1] > b[0] for a, b in pairwise(places)):
+        return None
+    parts, position = [], 0
+    for start, end, item in places:
+        parts += [
+            result.part(position, start),
+            source.part(item.start, item.end).replaced(item.text),
+        ]
+        position = end
+    return join([*parts, result.part(position)])

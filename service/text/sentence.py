@@ -1,0 +1,246 @@
+"""Translates one sentence so that what must not change comes back, whatever the model does.
+
+Each step is a generator that yields an `Ask` for the model and is sent the `Answer`. That keeps
+retries readable without a task for each of thousands of sentences.
+"""
+
+import re
+from collections.abc import Callable, Generator
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import NamedTuple, TypeAlias
+
+from dragoman.model.spec import Floats
+from dragoman.service.schema import Alignment
+from dragoman.service.served import Direction
+from dragoman.service.text import output
+from dragoman.service.text.patterns import branches
+from dragoman.service.text.protection import (
+    Glossary,
+    Kept,
+    carried,
+    find_kept,
+    is_ornament,
+    restore,
+    section,
+    stand_ins,
+    substitute,
+)
+from dragoman.service.text.sentences import Span, cut_run_on, find_sentences, shorten
+from dragoman.service.text.traced import Traced, join, join_words
+
+# No token is nearly this long, so a longer text is too long without being tokenized.
+CHARACTERS_PER_TOKEN = 32
+MAX_CHOICE_DEPTH = 8
+
+_LETTER = re.compile(r"[^\W\d_]")
+_CORE = re.compile(r"[^\W_](?s:.*[^\W_])?")
+_SPACE = re.compile(r"\s")
+
+
+class Ask(NamedTuple):
+    ids: list[int]
+    aligned: bool = False
+    live: str | None = None  # The source, if the answer's tokens may be sent as they settle.
+    without_repeats: bool = False
+
+
+class Answer(NamedTuple):
+    tokens: list[int]
+    reached_limit: bool
+    attention: Floats | None
+    sent: str  # What was streamed of it, which cannot be taken back.
+
+
+Steps: TypeAlias = Generator[Ask, Answer, Traced]
+
+
+class Attempt(NamedTuple):
+    result: Traced
+    warnings: set[str]
+    alignment: Alignment | None
+
+
+@dataclass(slots=True)
+class SentenceTranslator:
+    direction: Direction
+    glossary: Glossary
+    aligned: bool  # Trace each word to its source word, not only to its sentence.
+    warnings: set[str] = field(default_factory=set)
+    alignments: list[Alignment] = field(default_factory=list)
+
+    def raw(self, source: Traced, ids: list[int]) -> Steps:
+        answer = yield Ask(ids, self.aligned, live=source.text)
+        tokenizer = self.direction.tokenizer
+        lost = tokenizer.target_unknown in answer.tokens or tokenizer.source_unknown in ids
+        text = tokenizer.decode(answer.tokens)
+        return self._accept(self._attempt(source, answer, text, {"unknown_characters": lost}))
+
+    def translate(self, source: Traced, live: bool = False, choices: str = "") -> Steps:
+        """`choices` names the ICU choices that the sentence lies within."""
+        alphabet = self.direction.alphabet
+        folded = _SPACE.sub(" ", source.text).translate(alphabet.folding)
+        kept = find_kept(source.text, folded, alphabet, self.glossary, "p" in choices)
+        for index, item in enumerate(kept):
+            if len(choices) < MAX_CHOICE_DEPTH and branches(item.text):
+                kept[index] = item._replace(text=(yield from self._choice(source, item, choices)))
+        return (yield from self._divide(source.replaced(folded), kept, live))
+
+    def _choice(self, source: Traced, item: Kept, choices: str) -> Generator[Ask, Answer, str]:
+        """Translates the messages inside an ICU plural or select."""
+        choices += "s" if re.match(r"[^,]*,\s*select\s*,", item.text) else "p"
+        whole, parts, position = source.part(item.start, item.end), [], 0
+        for first, last in branches(item.text):
+            for found in find_sentences(item.text[first:last], self.direction.source):
+                for start, end in found:
+                    inner = yield from self.translate(
+                        whole.part(first + start, first + end), False, choices
+                    )
+                    parts += [item.text[position : first + start], inner.text]
+                    position = first + end
+        return "".join([*parts, item.text[position:]])
+
+    def _divide(self, source: Traced, kept: list[Kept], live: bool) -> Steps:
+        """Takes off ornaments, and cuts what is too long, never inside a kept span."""
+        text = source.text
+        hidden = substitute(source, kept, ["0" * (item.end - item.start) for item in kept]).text
+        if not _LETTER.search(hidden):
+            return carried(source, kept)
+
+        start, end = 0, len(text)
+        if kept and kept[0].start == 0 and is_ornament(kept[0]):
+            start = len(text) - len(text[kept[0].end :].lstrip())
+        if kept and kept[-1].end == end and is_ornament(kept[-1]):
+            end = len(text[: kept[-1].start].rstrip())
+        spans = [
+            (start + a, start + b) for a, b in cut_run_on(hidden[start:end], self.direction.source)
+        ]
+        is_run_on = len(spans) > 1
+        spans = [part for span in spans for part in shorten(hidden, span, self._fits(hidden, kept))]
+        if len(spans) > 1:
+            self.warnings.add("sentence_split")
+        if spans == [(0, len(text))]:
+            return (yield from self._in_case(source, kept, hidden, live))
+
+        parts, position = [], 0
+        for start, end in spans:
+            # A cut that fell inside a kept span moves to its end.
+            start = max(start, position)
+            end = max([end, *(item.end for item in kept if item.start < end)])
+            if start >= end:
+                continue
+            parts.append(carried(*section(source, kept, position, start)))
+            part, inside = section(source, kept, start, end)
+            if is_run_on:
+                parts.append((yield from self._as_sentence(part, inside, hidden[start:end])))
+            else:
+                parts.append((yield from self._in_case(part, inside, hidden[start:end], False)))
+            position = end
+        parts.append(carried(*section(source, kept, position, len(text))))
+        return join_words(parts, self.direction.target)
+
+    def _fits(self, hidden: str, kept: list[Kept]) -> Callable[[Span], bool]:
+        # Half the model's length leaves room for a translation longer than its source.
+        limit = self.direction.max_length // 2
+
+        def fits(span: Span) -> bool:
+            start, end = span
+            if end - start < limit // 4:  # Too short to need counting.
+                return True
+            inside = [item for item in kept if start <= item.start < end]
+            if (
+                end - start - sum(item.end - item.start for item in inside)
+                > limit * CHARACTERS_PER_TOKEN
+            ):
+                return False
+            text = re.sub("0{8,}", "00000000", hidden[start:end]) if inside else hidden[start:end]
+            return len(self.direction.encode(text)) + 3 * len(inside) <= limit
+
+        return fits
+
+    def _as_sentence(self, source: Traced, kept: list[Kept], hidden: str) -> Steps:
+        """Models translate a piece of a run-on better with a capital and a full stop."""
+        first = source.part(0, 1)
+        has_stop = source.text[-1] in ".!?"
+        stop = Traced("", []) if has_stop else source.part(-1).replaced(".")
+        whole = join([first.replaced(first.text.upper()[0]), source.part(1), stop])
+        result = yield from self._in_case(whole, kept, hidden, False)
+        return result.part(0, -1) if not has_stop and result.text.endswith((".", "。")) else result
+
+    def _in_case(self, source: Traced, kept: list[Kept], hidden: str, live: bool) -> Steps:
+        """Capitals are translated in sentence case. A lone short word may be an acronym."""
+        if not _LETTER.search(hidden):
+            return carried(source, kept)
+        words = re.findall(r"[^\W\d_]{2,}", hidden) if hidden.isupper() else []
+        shouting = len(words) > 1 or any(len(word) > 5 for word in words)
+        if shouting:
+            lowered = "".join(character.lower()[0] for character in source.text)
+            source = source.replaced(_LETTER.sub(lambda m: m[0].upper()[0], lowered, count=1))
+        if kept:
+            return (yield from self._protected(source, kept, shouting))
+        result = yield from self._plain(source, live and not shouting)
+        return result.upper() if shouting else result
+
+    def _protected(self, source: Traced, kept: list[Kept], shouting: bool) -> Steps:
+        for words in stand_ins(source.text, kept, self.direction.alphabet):
+            attempt = yield from self._ask(substitute(source, kept, words), False)
+            result = attempt.result.upper() if shouting else attempt.result
+            if (restored := restore(result, source, kept, words)) is not None:
+                return self._accept(attempt._replace(result=restored))
+
+        # The last resort cannot lose a span: the model never sees one.
+        self.warnings.add("translated_around")
+        parts = []
+        edges = [0, *(edge for item in kept for edge in (item.start, item.end)), len(source.text)]
+        for index, (start, end) in enumerate(pairwise(edges)):
+            part = source.part(start, end)
+            core = _CORE.search(part.text)
+            if index % 2:
+                parts.append(part.replaced(kept[index // 2].text))
+            elif core and _LETTER.search(core[0]):
+                result = yield from self._plain(part.part(*core.span()), False)
+                if result.text.endswith((".", "。")):  # The source's own punctuation follows.
+                    result = result.part(0, -1)
+                parts += [part.part(0, core.start()), result.upper() if shouting else result]
+                parts.append(part.part(core.end()))
+            else:
+                parts.append(part)
+        return join_words(parts, self.direction.target)
+
+    def _plain(self, source: Traced, live: bool) -> Steps:
+        result = self._accept((yield from self._ask(source, live)))
+        return result if result.text else source
+
+    def _ask(self, source: Traced, live: bool) -> Generator[Ask, Answer, Attempt]:
+        ids = self.direction.encode(source.text)
+        if len(ids) > self.direction.max_length:  # Only by characters that normalise into many.
+            return Attempt(Traced("", []), {"empty_translation"}, None)
+        answer = yield Ask(ids, self.aligned, source.text if live else None)
+        text, lost = output.decode(self.direction, answer.tokens)
+        loop = output.runaway(text, source.text)
+        if loop is not None and not answer.sent:
+            answer = yield Ask(ids, self.aligned, without_repeats=True)
+            text, lost = output.decode(self.direction, answer.tokens)
+            loop = output.runaway(text, source.text)
+        if loop is not None:
+            text = text[: max(loop, len(answer.sent))].rstrip()
+        faults = {"unknown_characters": lost, "repetition": loop is not None}
+        return self._attempt(source, answer, text, faults)
+
+    def _attempt(
+        self, source: Traced, answer: Answer, text: str, faults: dict[str, bool]
+    ) -> Attempt:
+        faults |= {"length": answer.reached_limit, "empty_translation": not text}
+        warnings = {code for code, found in faults.items() if found}
+        if answer.attention is None:
+            return Attempt(Traced(text, (source.origins or [0])[:1] * len(text)), warnings, None)
+        result, alignment = output.align(
+            self.direction, source, answer.tokens, text, answer.attention
+        )
+        return Attempt(result, warnings, alignment)
+
+    def _accept(self, attempt: Attempt) -> Traced:
+        self.warnings |= attempt.warnings
+        if attempt.alignment:
+            self.alignments.append(attempt.alignment)
+        return attempt.result

@@ -1,0 +1,47 @@
+"""Text that remembers where in its source each character came from."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from dragoman.service.languages import uses_spaces
+
+
+class Traced(NamedTuple):
+    text: str
+    origins: list[int]  # An index into the source for each character.
+
+    def part(self, start: int, end: int | None = None) -> "Traced":
+        return Traced(self.text[start:end], self.origins[start:end])
+
+    def replaced(self, text: str) -> "Traced":
+        """Other text from the same place: character for character if it is as long."""
+        if len(text) == len(self.text):
+            return Traced(text, self.origins)
+        return Traced(text, (self.origins or [0])[:1] * len(text))
+
+    def upper(self) -> "Traced":
+        counts = (len(character.upper()) for character in self.text)  # ß becomes SS.
+        origins = [o for o, count in zip(self.origins, counts, strict=True) for _ in range(count)]
+        return Traced(self.text.upper(), origins)
+
+
+def trace(text: str, first: int = 0) -> Traced:
+    return Traced(text, list(range(first, first + len(text))))
+
+
+def join(parts: Iterable[Traced]) -> Traced:
+    texts, origins = [], []
+    for part in parts:
+        texts.append(part.text)
+        origins += part.origins
+    return Traced("".join(texts), origins)
+
+
+def join_words(parts: Iterable[Traced], language: str) -> Traced:
+    """Parts of a source without spaces must not run together in a target with them."""
+    spaced: list[Traced] = []
+    for part in (part for part in parts if part.text):
+        if spaced and uses_spaces(language) and (spaced[-1].text[-1] + part.text[0]).isalnum():
+            spaced.append(part.part(0, 1).replaced(" "))
+        spaced.append(part)
+    return join(spaced)
