@@ -88,3 +88,6 @@ class Backend(Protocol):
         """[len(inputs), source length]: cross-attention when the decoder is fed `inputs`, averaged
         over the heads of the spec's aligning layers. It leaves rows and slots alone.
         """
+
+    def score(self, memory: Memory, inputs: Ints) -> Floats:
+        """Likewise, the log-probability of each input after the first."""

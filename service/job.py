@@ -81,7 +81,9 @@ class Job:
                 continue
             self._account(self._asked[number], outcome)
             reached_limit = outcome.finish_reason == "length"
-            answer = Answer(segment.tokens, reached_limit, outcome.alignment, segment.text)
+            answer = Answer(
+                segment.tokens, reached_limit, outcome.alignment, outcome.scores, segment.text
+            )
             self._note(number, segment.advance(answer))
         return list(changed)
 
@@ -124,7 +126,9 @@ class Job:
         self._asked[number] = len(ask.ids)
         source, limit = array("i", ask.ids).tobytes(), self._direction.token_limit(len(ask.ids))
         streamed = self._streamed and ask.live is not None
-        question = Sentence(number, source, limit, streamed, ask.aligned)
+        question = Sentence(
+            number, source, 1 if ask.rivals else limit, streamed, ask.aligned, ask.rivals
+        )
         self._questions.setdefault(ask.without_repeats, []).append(question)
 
     def _account(self, source_tokens: int, outcome: Outcome) -> None:

@@ -1,6 +1,7 @@
 """The routes."""
 
 from collections.abc import Callable
+from functools import partial
 from importlib.metadata import version
 from typing import Annotated, Any
 
@@ -40,6 +41,13 @@ class EventStream(Response):
     media_type = "text/event-stream"
 
 
+EVENT = {
+    "type": "object",
+    "properties": {"event": {"enum": ["delta", "done", "error"]}, "data": {"type": "string"}},
+    "required": ["event", "data"],
+}
+
+
 class Caller(HTTPBearer):
     """Checks the key, and declares it in the schema."""
 
@@ -51,11 +59,14 @@ class Caller(HTTPBearer):
         return self._keys.identify(request.headers.get("authorization"))
 
 
-def _translating(media_type: str, schema: dict[str, Any]) -> dict[str, Any]:
+def _translating(media_type: str, schema: dict[str, Any], streamed: bool = False) -> dict[str, Any]:
     """The intake reads bodies, not FastAPI, so the schema has to be told of them."""
     body = {"required": True, "content": {media_type: {"schema": schema}}}
+    responses = documented(400, 401, 413, 429, 500, 503, 504)
+    if streamed:
+        responses[200] = {"content": {EventStream.media_type: {"schema": EVENT}}}
     return {
-        "responses": documented(400, 401, 413, 429, 500, 503, 504),
+        "responses": responses,
         "openapi_extra": {"requestBody": body},
     }
 
@@ -103,15 +114,15 @@ def create_app(translator: AsyncTranslator, is_draining: Callable[[], bool]) -> 
 def _add_translation_routes(app: FastAPI, translator: AsyncTranslator) -> None:
     keys, intake = Keys(translator.settings), Intake(translator.settings)
     caller = Depends(Caller(keys))
-    as_json = _translating("application/json", TranslateRequest.model_json_schema())
+    as_json = partial(_translating, "application/json", TranslateRequest.model_json_schema())
 
-    @app.post("/v1/translate", response_model=Reply, **as_json)
+    @app.post("/v1/translate", response_model=Reply, **as_json())
     async def translate(tenant: Annotated[str, caller]) -> Response:
         """Translates one text or a list of them."""
         keys.spend(tenant)
         return Exchange(translator, intake, tenant, "json")
 
-    @app.post("/v1/translate/stream", response_class=EventStream, **as_json)
+    @app.post("/v1/translate/stream", response_class=EventStream, **as_json(streamed=True))
     async def stream(tenant: Annotated[str, caller]) -> Response:
         """Sends `delta` events, then `done` with the whole reply, or `error` with a problem."""
         keys.spend(tenant)

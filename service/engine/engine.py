@@ -71,12 +71,12 @@ class Engine:
             if reason:
                 del self._running[search]
                 try:
-                    alignment = self._align(ticket)
+                    extras = self._align(ticket), self._score(ticket)
                 except MemoryError as error:
                     failed[ticket.request] = error
                     continue
                 times = ticket.admitted_at, ticket.first_token_at, ticket.encode_seconds
-                outcome = Outcome(reason, *times, ticket.cached, alignment)
+                outcome = Outcome(reason, *times, ticket.cached, *extras)
             self.pending.updates.append(
                 Update(ticket.request, ticket.sentence.number, tokens, outcome)
             )
@@ -116,7 +116,8 @@ class Engine:
         self._batch.add([ticket.search for ticket in tickets], [memories[key] for key in keys])
         for key, ticket in zip(keys, tickets, strict=True):
             ticket.admitted_at = began
-            ticket.memory = memories[key] if ticket.sentence.aligned else None
+            if ticket.sentence.aligned or ticket.sentence.rivals:
+                ticket.memory = memories[key]
             self._running[ticket.search] = ticket
         self.pending.cache_misses += len(unseen)
         self.pending.cache_hits += len(tickets) - len(unseen)
@@ -134,13 +135,21 @@ class Engine:
         return memories
 
     def _align(self, ticket: Ticket) -> Floats | None:
-        if ticket.memory is None:
+        if ticket.memory is None or not ticket.sentence.aligned:
             return None
         count = len(ticket.tokens)
         inputs = np.array([self._start_token, *ticket.tokens][: self._spec.max_length], np.int32)
         first = 1 if self._spec.aligns_when == "read" else 0
         rows = np.minimum(np.arange(first, first + count), len(inputs) - 1)
         return self._backend.attention(ticket.memory, inputs)[rows]
+
+    def _score(self, ticket: Ticket) -> list[float]:
+        if (memory := ticket.memory) is None:
+            return []
+        inputs = (
+            np.array([self._start_token, *rival], np.int32) for rival in ticket.sentence.rivals
+        )
+        return [float(self._backend.score(memory, tokens).sum()) for tokens in inputs]
 
     def _fail(self, requests: Collection[int], error: Exception) -> None:
         self.cancel(requests)

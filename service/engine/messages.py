@@ -25,6 +25,7 @@ class Sentence(NamedTuple):
     max_new_tokens: int
     streamed: bool
     aligned: bool = False
+    rivals: tuple[list[int], ...] = ()  # Starts of translations, to be scored beside it.
 
 
 class Submit(NamedTuple):
@@ -45,6 +46,7 @@ class Outcome(NamedTuple):
     encode_seconds: float
     cached: bool
     alignment: Floats | None  # [target tokens, source tokens], end tokens included.
+    scores: list[float]  # The rivals' log-probabilities.
 
 
 class Update(NamedTuple):

@@ -22,7 +22,7 @@ class Ticket:
     first_token_at: float = 0
     encode_seconds: float = 0
     cached: bool = True
-    # Kept only for a sentence that is to be aligned.
+    # Kept only for a sentence that is to be aligned or has rivals.
     memory: Memory | None = None
     tokens: list[int] = field(default_factory=list)
 

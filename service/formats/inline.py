@@ -110,7 +110,7 @@ def translate_inline(
 
     def nest(part: list[_Unit], ranges: list[_Range]) -> str:
         pieces, position = [], 0
-        for first, end, own in _place(part, ranges):
+        for first, end, own in _place(part, ranges, run.text):
             if first == end and run.text[own.start : own.end].strip():
                 rendering.warn(
                     "markup_misplaced", "An element found no words to enclose and is empty."
@@ -123,13 +123,15 @@ def translate_inline(
     return nest(units, run.ranges)
 
 
-def _place(units: list[_Unit], ranges: list[_Range]) -> list[tuple[int, int, _Range]]:
+def _place(units: list[_Unit], ranges: list[_Range], source: str) -> list[tuple[int, int, _Range]]:
     """A stretch of units for each range, in order and not overlapping."""
     free, places = [True] * len(units), []
     words = [index for index, unit in enumerate(units) if not unit.text.isspace()]
     for own in ranges:
         first, end = _best_stretch(units, words, free, own)
-        if first == end:
+        if own.start == own.end and own.start in (0, len(source)):  # An icon at either end.
+            first = end = len(units) if own.start else 0
+        elif first == end:
             # No word points there, as when two words became one: take the nearest in the source.
             nearest = min(
                 (index for index in words if free[index]),

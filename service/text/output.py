@@ -1,6 +1,7 @@
 """From the model's tokens to text: unknown tokens, runaway repetition, and alignment."""
 
 import re
+from collections.abc import Iterable
 from itertools import groupby
 
 import numpy as np
@@ -17,33 +18,44 @@ _LOOP = re.compile(r"(\S.{0,59}?)\1{3,}")
 UNIT = regex.compile(r"(?V1)[[\w]--[\p{Han}\p{Hiragana}\p{Katakana}]]+(?:[-'’.,]\w+)*|\X")
 
 
-def decode(direction: Direction, tokens: list[int]) -> tuple[str, bool]:
-    """The text, and whether a character that the model could not write is missing from it."""
-    tokenizer = direction.tokenizer
-    if tokenizer.target_unknown not in tokens:
-        return tokenizer.decode(tokens), False
-    text, lost, gaps = tokenizer.decode(tokens), False, []
-    for index, token in enumerate(tokens):
-        if token == tokenizer.target_unknown:
-            before = len(tokenizer.decode(tokens[:index]))
-            starts_word = index == 0 or tokenizer.piece(tokens[index - 1]) == "▁"
-            gaps.append((before + (starts_word and text[before : before + 1] == " "), starts_word))
-    for position, starts_word in reversed(gaps):
-        rest = re.match(r"\w*", text[position:])
-        capital = direction.alphabet.guess_capital(rest[0]) if rest and starts_word else None
-        text, lost = text[:position] + (capital or "") + text[position:], lost or capital is None
-    return text, lost
+def gaps(direction: Direction, tokens: list[int]) -> list[tuple[int, int]]:
+    """Each word that starts with an unknown token: that token's index, and the word's end."""
+    tokenizer, found = direction.tokenizer, []
+    if tokenizer.target_unknown in tokens:
+        pieces = ["", *map(tokenizer.piece, tokens), "▁"]
+        for index, token in enumerate(tokens):
+            if token == tokenizer.target_unknown and pieces[index] == "▁":
+                # The next word is taken too when the letter is a word of its own, as in "À Paris".
+                later = range(index + 2, len(tokens))
+                end = next((i for i in later if pieces[i + 1].startswith("▁")), len(tokens))
+                found.append((index, end))
+    return found
+
+
+def respell(direction: Direction, tokens: list[int]) -> list[int]:
+    """The same text in the tokens that the model would have learnt it in."""
+    text = direction.tokenizer.decode(tokens)
+    usual = direction.tokenizer.encode(text)[:-1]
+    return (
+        usual if len(usual) <= len(tokens) and direction.tokenizer.decode(usual) == text else tokens
+    )
+
+
+def decode(direction: Direction, tokens: list[int], capitals: Iterable[int] = ()) -> str:
+    """`capitals` are the indices of tokens that are small letters in place of capitals."""
+    text = direction.tokenizer.decode(tokens)
+    for index in capitals:
+        end = len(direction.tokenizer.decode(tokens[: index + 1]))
+        text = text[: end - 1] + text[end - 1].upper() + text[end:]
+    return text
 
 
 def settled(direction: Direction, tokens: list[int]) -> str:
-    """The start of `decode` that further tokens cannot change."""
-    tokenizer, count = direction.tokenizer, len(tokens)
-    if tokenizer.target_unknown in tokens:  # A word with a gap is held until the next one starts.
-        starts = [i for i, token in enumerate(tokens) if tokenizer.piece(token).startswith("▁")]
-        last_word = max(starts, default=0)
-        count = last_word if tokenizer.target_unknown in tokens[last_word:] else count
+    """The start of the text that neither further tokens nor a repair can change."""
+    if direction.tokenizer.target_unknown in tokens:
+        tokens = tokens[: tokens.index(direction.tokenizer.target_unknown)]
     # Byte tokens decode to U+FFFD until their character is complete.
-    return decode(direction, tokens[:count])[0].rstrip("\ufffd").rstrip()
+    return decode(direction, tokens).rstrip("\ufffd").rstrip()
 
 
 def runaway(text: str, source: str) -> int | None:
@@ -76,7 +88,7 @@ def align(
     by_word = np.add.reduceat(weights, firsts, axis=1)
     by_word /= np.sqrt(by_word.sum(axis=0).clip(min=1))  # Some words draw everyone's attention.
 
-    ends = [len(decode(direction, tokens[: row + 1])[0]) for row in rows]
+    ends = [len(decode(direction, tokens[: row + 1])) for row in rows]
     row_of_character = np.searchsorted(ends, np.arange(len(text)), "right").clip(max=len(rows) - 1)
     origins = []
     for unit in UNIT.finditer(text):

@@ -32,6 +32,7 @@ from dragoman.service.text.traced import Traced, join, join_words
 # No token is nearly this long, so a longer text is too long without being tokenized.
 CHARACTERS_PER_TOKEN = 32
 MAX_CHOICE_DEPTH = 8
+MAX_CAPITALS = 8  # Mended in one sentence.
 
 _LETTER = re.compile(r"[^\W\d_]")
 _CORE = re.compile(r"[^\W_](?s:.*[^\W_])?")
@@ -43,12 +44,14 @@ class Ask(NamedTuple):
     aligned: bool = False
     live: str | None = None  # The source, if the answer's tokens may be sent as they settle.
     without_repeats: bool = False
+    rivals: tuple[list[int], ...] = ()  # Score these instead of translating.
 
 
 class Answer(NamedTuple):
     tokens: list[int]
     reached_limit: bool
     attention: Floats | None
+    scores: list[float]
     sent: str  # What was streamed of it, which cannot be taken back.
 
 
@@ -216,16 +219,32 @@ class SentenceTranslator:
         if len(ids) > self.direction.max_length:  # Only by characters that normalise into many.
             return Attempt(Traced("", []), {"empty_translation"}, None)
         answer = yield Ask(ids, self.aligned, source.text if live else None)
-        text, lost = output.decode(self.direction, answer.tokens)
-        loop = output.runaway(text, source.text)
-        if loop is not None and not answer.sent:
+        loops = output.runaway(output.decode(self.direction, answer.tokens), source.text)
+        if loops is not None and not answer.sent:
             answer = yield Ask(ids, self.aligned, without_repeats=True)
-            text, lost = output.decode(self.direction, answer.tokens)
-            loop = output.runaway(text, source.text)
+        capitals = yield from self._mend_capitals(ids, answer.tokens)
+        text = output.decode(self.direction, answer.tokens, capitals)
+        lost = self.direction.tokenizer.target_unknown in answer.tokens
+        loop = loops and output.runaway(text, source.text)
         if loop is not None:
             text = text[: max(loop, len(answer.sent))].rstrip()
         faults = {"unknown_characters": lost, "repetition": loop is not None}
         return self._attempt(source, answer, text, faults)
+
+    def _mend_capitals(
+        self, ids: list[int], tokens: list[int]
+    ) -> Generator[Ask, Answer, list[int]]:
+        """For Öffnen, t5-small writes an unknown token and "ffnen". The small letter that it finds
+        likeliest there replaces that token, in place; the indices of those are returned.
+        """
+        gaps = output.gaps(self.direction, tokens)[:MAX_CAPITALS]
+        letters = self.direction.alphabet.missing_capitals(self.direction.target) if gaps else []
+        for index, end in gaps if letters else ():
+            words = ([tokens[index - 1], x, *tokens[index + 1 : end]] for x in letters)
+            rivals = tuple(tokens[: index - 1] + output.respell(self.direction, w) for w in words)
+            scores = (yield Ask(ids, rivals=rivals)).scores
+            tokens[index] = letters[scores.index(max(scores))]
+        return [index for index, _ in gaps if letters]
 
     def _attempt(
         self, source: Traced, answer: Answer, text: str, faults: dict[str, bool]

@@ -8,6 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tests.support.server import LiveServer
+
 
 @pytest.mark.parametrize("route", ["/v1/translate", "/v1/translate/stream"])
 @pytest.mark.parametrize(
@@ -53,11 +55,13 @@ def test_any_text_and_tag(server, text, tag):
 
 
 @pytest.mark.slow
-def test_schemathesis_finds_nothing(server, tmp_path):
+def test_schemathesis_finds_nothing(folders, tmp_path):
     # A schema cannot say which languages are served, so a valid body may still be refused.
     options = "--seed 1 --max-examples 150 --checks all --exclude-checks positive_data_acceptance"
-    command = [Path(sys.executable).with_name("schemathesis"), "run", f"{server.url}/openapi.json"]
-    ran = subprocess.run(
-        [*command, *options.split()], cwd=tmp_path, capture_output=True, text=True, check=False
-    )
+    program = Path(sys.executable).with_name("schemathesis")
+    with LiveServer(folders["t5"], "--api-key", "key", "--device", "cpu") as server:
+        command = [program, "run", f"{server.url}/openapi.json", "-H", "Authorization: Bearer key"]
+        ran = subprocess.run(
+            [*command, *options.split()], cwd=tmp_path, capture_output=True, text=True, check=False
+        )
     assert ran.returncode == 0, ran.stdout

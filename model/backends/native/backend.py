@@ -96,6 +96,11 @@ class NativeBackend:
         tally /= tally.sum(axis=1, keepdims=True)
         return tally
 
+    def score(self, memory: Memory, inputs: Ints) -> Floats:
+        scores = np.empty(len(inputs) - 1, np.float32)
+        self._call("score", memory, len(cast(Floats, memory)), inputs, len(inputs), scores)
+        return scores
+
     def _call(self, function: str, *arguments: object) -> None:
         passed = [item.ctypes.data if isinstance(item, np.ndarray) else item for item in arguments]
         if getattr(self._library, f"dragoman_{function}")(self._model, *passed):

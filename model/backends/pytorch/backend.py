@@ -63,6 +63,15 @@ class TorchBackend:
             found: Floats = weights.cpu().numpy()
             return found
 
+    def score(self, memory: Memory, inputs: Ints) -> Floats:
+        with computing():
+            model, tokens = self.forward.model, self._upload(inputs).long()[None]
+            whole = cast(Tensor, memory)[None]
+            padding = torch.zeros_like(whole[..., 0], dtype=torch.bool)
+            scores = model.decode(tokens[:, :-1], whole, padding).float().log_softmax(2)
+            found: Floats = scores.gather(2, tokens[:, 1:, None]).flatten().cpu().numpy()
+            return found
+
     def _encode(self, packed: Ints, longest: int) -> Tensor:
         return self.forward.encode(self._upload(packed), longest)
 

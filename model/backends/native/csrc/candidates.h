@@ -42,7 +42,6 @@ class Logits {
     for (int i = 0; i < row.candidates; ++i) scores[i] = scores[i] > kNever ? scores[i] - offset : kNever;
   }
 
- private:
   float log_sum() const {
     const float top = largest(peaks_, round_up(stretches_, 8));
     Floats sum{};
@@ -53,6 +52,7 @@ class Logits {
     return top + logarithm(lane_sum(sum));
   }
 
+ private:
   void penalize(const int32_t* history, int length, float penalty, float offset) {
     for (int i = 0; i < length; ++i) {
       if (std::find(history, history + i, history[i]) != history + i) continue;

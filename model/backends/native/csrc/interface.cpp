@@ -83,7 +83,11 @@ int dragoman_step(void* model, const DragomanRow* plan, int count, int32_t* toke
 
 int dragoman_attention(void* model, const float* memory, int length, const int32_t* inputs, int count, int layers,
                        float* weights) {
-  return guarded(model, [&](Transformer& t) { t.attention(memory, length, inputs, count, layers, weights); });
+  return guarded(model, [&](Transformer& t) { t.read_target(memory, length, inputs, count, layers, weights); });
+}
+
+int dragoman_score(void* model, const float* memory, int length, const int32_t* inputs, int count, float* scores) {
+  return guarded(model, [&](Transformer& t) { t.score(memory, length, inputs, count, scores); });
 }
 
 int dragoman_supports(const char* instruction_set) {

@@ -26,6 +26,12 @@ class OutputLayer {
   // What all of a row's logits lack, as the weights are stored without their mean row.
   float shared_part(const float* state) const { return exact_.dot_mean(state); }
 
+  float exact(const float* state, int token) const {
+    float* prepared = scratch<float>(linear_.sizes().size());
+    exact_.prepare(state, prepared);
+    return exact_.dot(token, prepared) + bias_[token];
+  }
+
   // Makes exact every logit that can end up among the row's candidates.
   void refine(Logits& logits, const float* state, const DragomanRow& row, const int32_t* history, int banned) const {
     // A few more than are returned, since the best tokens make up most of a softmax's sum.

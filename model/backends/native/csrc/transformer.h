@@ -87,16 +87,21 @@ class Transformer {
       });
       feed_forward(layer.feed_forward, decoder_.hidden);
     }
-    each_row([&](int row) {
-      const float* state = finish(decoder_, row);
-      for (int i = 0; i < spec.width; ++i) normed_[row][i] = state[i] * spec.output_scale;
-      quantized_.set(row, normed_[row], weights.output.linear().sizes());
+    each_logits([&](int row, Logits& logits) { choose(plan[row], row, logits, tokens + row * stride, scores + row * stride); });
+  }
+
+  void score(const float* memory, int length, const int32_t* inputs, int count, float* scores) {
+    read_target(memory, length, inputs, count - 1, spec.decoder_layers, nullptr);
+    each_logits([&](int row, Logits& logits) {
+      DragomanRow scored{};
+      scored.candidates = 2, scored.repetition_penalty = 1;
+      if (spec.screened) weights.output.refine(logits, normed_[row], scored, nullptr, 0);
+      scores[row] = weights.output.exact(normed_[row], inputs[row + 1]) - logits.log_sum();
     });
-    choose(plan, tokens, scores, stride);
   }
 
   // All positions at once, as in the encoder, whose cache serves each attention in turn.
-  void attention(const float* memory, int length, const int32_t* inputs, int count, int layers, float* tally) {
+  void read_target(const float* memory, int length, const int32_t* inputs, int count, int layers, float* tally) {
     pending_norm_ = nullptr;
     for (int row = 0; row < count; ++row) embed(weights.target_embedding, decoder_, inputs[row], row, row);
     for (int i = 0; i < layers; ++i) {
@@ -112,7 +117,8 @@ class Transformer {
       rows_ = count;
       enter(layer.cross_attention);
       attend(layer.cross_attention, [&](int row) {
-        encoder_cache_.attend(projected_[row], {counting_, length, nullptr, tally + size_t(row) * length}, mixed_[row]);
+        float* own_tally = tally ? tally + size_t(row) * length : nullptr;
+        encoder_cache_.attend(projected_[row], {counting_, length, nullptr, own_tally}, mixed_[row]);
       });
       feed_forward(layer.feed_forward, decoder_.hidden);
     }
@@ -205,21 +211,30 @@ class Transformer {
     }
   }
 
-  void choose(const DragomanRow* plan, int32_t* tokens, float* scores, int stride) {
+  // stream -> logits, a row at a time. normed_ keeps the states that they came from.
+  template <class Task>
+  void each_logits(const Task& task) {
+    each_row([&](int row) {
+      const float* state = finish(decoder_, row);
+      for (int i = 0; i < spec.width; ++i) normed_[row][i] = state[i] * spec.output_scale;
+      quantized_.set(row, normed_[row], weights.output.linear().sizes());
+    });
     for (int first = 0; first < rows_; first += logit_rows()) {
       const int count = std::min(logit_rows(), rows_ - first);
       weights.output.linear().apply(threads, quantized_.from(first), count, logits_, Write::kReplace);
       threads.run(count, [&](int index) {
-        const int row = first + index;
-        int32_t* history = inherited_[row];  // Free again once the table is extended.
-        for (int i = 0; i <= plan[row].position; ++i) history[i] = slot_tokens_[table_[plan[row].row][i]];
         Logits logits(logits_[index], spec.vocabulary);
-        if (spec.screened) weights.output.refine(logits, normed_[row], plan[row], history, int(weights.banned.size()));
-        const float shared = plan[row].repetition_penalty != 1 ? weights.output.shared_part(normed_[row]) : 0;
-        logits.choose(plan[row], history, shared, weights.banned, spec.renormalize, tokens + row * stride,
-                      scores + row * stride);
+        task(first + index, logits);
       });
     }
+  }
+
+  void choose(const DragomanRow& own, int row, Logits& logits, int32_t* tokens, float* scores) {
+    int32_t* history = inherited_[row];  // Free again once the table is extended.
+    for (int i = 0; i <= own.position; ++i) history[i] = slot_tokens_[table_[own.row][i]];
+    if (spec.screened) weights.output.refine(logits, normed_[row], own, history, int(weights.banned.size()));
+    const float shared = own.repetition_penalty != 1 ? weights.output.shared_part(normed_[row]) : 0;
+    logits.choose(own, history, shared, weights.banned, spec.renormalize, tokens, scores);
   }
 
   const Stack encoder_, decoder_;
