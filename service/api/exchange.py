@@ -79,8 +79,9 @@ class Exchange(Response):
 
 def _attachment(name: str, text: str, warnings: list[Notice]) -> Response:
     """Always a download, and never of a type that a browser would run."""
+    name = quote(PureWindowsPath(name).name[-200:], errors="replace")
     headers = {
-        "Content-Disposition": f"attachment; filename*=UTF-8''{quote(PureWindowsPath(name).name[-200:], errors='replace')}",
+        "Content-Disposition": f"attachment; filename*=UTF-8''{name}",
         "X-Content-Type-Options": "nosniff",
         "X-Translation-Warnings": json.dumps([notice.model_dump() for notice in warnings]),
     }

@@ -83,7 +83,7 @@ async def translate_all(
     translator: "RemoteTranslator | AsyncTranslator", tasks: list[Task]
 ) -> None:
     """One bad file does not stop the others, but does make the exit status 1."""
-    console, pending, failed = Console(stderr=True), iter(tasks), []
+    console, pending, failed = Console(stderr=True), iter(tasks), list[str]()
 
     def say(line: str) -> None:
         console.print(line, markup=False, highlight=False, soft_wrap=True, emoji=False)

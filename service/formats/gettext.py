@@ -38,7 +38,7 @@ def render_po(text: str, existing: str | None, rendering: Rendering) -> str:
         if language_of(language) != rendering.source:
             raise TranslationError(
                 "invalid_request",
-                f"The catalogue holds {language_of(language)} translations; give its .pot template.",
+                f"The catalogue holds {language_of(language)} translations; give its template.",
             )
         for entry in catalogue:  # The source language's own catalogue serves as a template.
             entry.msgstr, entry.msgstr_plural = "", dict.fromkeys(entry.msgstr_plural, "")
@@ -69,5 +69,5 @@ def render_po(text: str, existing: str | None, rendering: Rendering) -> str:
             }
         else:
             entry.msgstr = singular
-        entry.fuzzy = True
+        entry.flags = list(dict.fromkeys(["fuzzy", *entry.flags]))
     return str(catalogue)

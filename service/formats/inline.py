@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from itertools import count
+from itertools import count, pairwise
 from typing import NamedTuple, TypeAlias
 
 from dragoman.service.text.output import UNIT
@@ -49,6 +49,7 @@ class _Run:
     def __init__(self, nodes: list[Inline]) -> None:
         self.text = ""
         self.atoms: dict[str, Atom] = {}
+        self.places: dict[str, int] = {}  # Of the atoms, in `text`.
         self.marks: list[int] = []
         taken = set("".join(_strings(nodes)))
         self._free = (chr(code) for code in count(_PRIVATE.start) if chr(code) not in taken)
@@ -62,6 +63,7 @@ class _Run:
                 self.text += text.removeprefix(" ") if self.text.endswith(" ") else text
             elif isinstance(node, Atom):
                 self.atoms[symbol := next(self._free)] = node
+                self.places[symbol] = len(self.text)
                 # A tab ends a sentence, and none of the text's own is left.
                 is_apart = node.breaks or (
                     not node.is_word and not any(map(str.isalnum, self.text[-40:]))
@@ -97,7 +99,11 @@ def translate_inline(
     units: list[_Unit] = []
     for unit in UNIT.finditer(text):
         # Carried-over text keeps its own origins, and a tag may lie within one of its words.
-        cuts = [i for i in range(unit.start() + 1, unit.end()) if origins[i] != origins[i - 1]]
+        cuts = [
+            i
+            for i in range(unit.start() + 1, unit.end())
+            if origins[i] != origins[i - 1] or text[i - 1] in run.atoms or text[i] in run.atoms
+        ]
         starts = [unit.start(), *cuts]
         units += (
             _Unit(text[a:b], origins[a]) for a, b in zip(starts, [*cuts, unit.end()], strict=True)
@@ -109,18 +115,41 @@ def translate_inline(
         return "".join(run.atoms[p].markup if p in run.atoms else escape(p) for p in pieces)
 
     def nest(part: list[_Unit], ranges: list[_Range]) -> str:
-        pieces, position = [], 0
-        for first, end, own in _place(part, ranges, run.text):
-            if first == end and run.text[own.start : own.end].strip():
-                rendering.warn(
-                    "markup_misplaced", "An element found no words to enclose and is empty."
-                )
-            inner = nest(part[first:end], own.inside)
-            pieces += [write(part[position:first]), own.element.opening, inner, own.element.closing]
-            position = end
-        return "".join([*pieces, write(part[position:])])
+        places = _place(part, ranges, run.text)
+        edges = [0, *(edge for place in places for edge in place[:2]), len(part)]
+        stretches = [part[start:end] for start, end in pairwise(edges)]  # Odd ones are elements.
+        owners = [own for _, _, own in places]
+        _return_atoms(stretches, owners, run.places)
+        pieces = [write(stretches[0])]
+        for own, inside, after in zip(owners, stretches[1::2], stretches[2::2], strict=True):
+            if not inside and run.text[own.start : own.end].strip():
+                rendering.warn("markup_misplaced", "An element found no words and is empty.")
+            # An icon at the start of its parent keeps the space that set it off.
+            is_icon = own.start == own.end and run.text.startswith(" ", own.end) and pieces == [""]
+            space = " " if is_icon and after and not after[0].text.isspace() else ""
+            pieces += [own.element.opening, nest(inside, own.inside), own.element.closing]
+            pieces += [space, write(after)]
+        return "".join(pieces)
 
     return nest(units, run.ranges)
+
+
+def _return_atoms(
+    stretches: list[list[_Unit]], owners: list[_Range], places: dict[str, int]
+) -> None:
+    """Whatever the alignment says, an atom lies in the element that held it, and in no other."""
+    for index, stretch in enumerate(stretches):
+        for unit in [unit for unit in stretch if unit.text in places]:
+            holders = (
+                i for i, own in enumerate(owners) if own.start <= places[unit.text] < own.end
+            )
+            home = 2 * next(holders, -1) + 1
+            if home < 0 and index % 2:
+                stretch.remove(unit)
+                stretches[index + 1].insert(0, unit)
+            elif 0 < home != index:
+                stretch.remove(unit)
+                stretches[home].insert(0 if index < home else len(stretches[home]), unit)
 
 
 def _place(units: list[_Unit], ranges: list[_Range], source: str) -> list[tuple[int, int, _Range]]:

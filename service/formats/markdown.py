@@ -73,6 +73,7 @@ def render_markdown(text: str, rendering: Rendering) -> str:
             rendering.warn("markup_misplaced", f"Line {token.map[0] + 1} was not translated.")
             continue
         start, end, line_break = found
+        result: str | None
         if token.type == "html_block":
             result = render_html(token.content.strip(), rendering)
         else:
@@ -137,7 +138,7 @@ def _nodes(tokens: Iterator[Token], rendering: Rendering) -> list[Inline]:
                 Atom(
                     translate_tag(token.content, rendering),
                     is_word=False,
-                    breaks=bool(name) and name[2] == "br",
+                    breaks=name is not None and name[2] == "br",
                 )
             )
         elif token.type == "hardbreak":

@@ -70,7 +70,8 @@ def _yaml_strings(
         roots = [root for root in yaml.compose_all(text, yaml.SafeLoader) if root]
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
-        cause = f"{getattr(error, 'problem', 'a control character')}{f' at line {mark.line + 1}' if mark else ''}"
+        cause = getattr(error, "problem", "a control character")
+        cause += f" at line {mark.line + 1}" if mark else ""
         raise TranslationError("invalid_request", f"{what} is not YAML: {cause}.") from None
     except RecursionError:
         raise TranslationError("too_large", f"{what} is nested too deep.") from None

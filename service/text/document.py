@@ -14,7 +14,7 @@ from dragoman.service.text.traced import Traced, trace
 WARNINGS = {
     "length": "reached max_new_tokens and may be incomplete",
     "sentence_split": "was too long for the model and was translated in parts",
-    "translated_around": "was translated in pieces, around placeholders or terms that the model lost",
+    "translated_around": "was translated in pieces, around placeholders that the model lost",
     "repetition": "ran into a loop and was stopped",
     "unknown_characters": "has characters that the model cannot read or write; they are missing",
     "empty_translation": "came back empty from the model",

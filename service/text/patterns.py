@@ -9,7 +9,10 @@ _FORMAT = (
 )
 # An address ends before the punctuation that follows it, but keeps its own balanced brackets.
 _TAIL = r"""(?:\([^\s()]*\)|[^\s<>"“”()\p{Co}，。])*(?<![.,;:!?'’\]*])"""
-_EXTENSIONS = "com|org|net|io|dev|edu|gov|txt|md|rst|py|js|ts|json|ya?ml|toml|ini|cfg|conf|html?|css|xml|csv|pdf|png|jpe?g|svg|zip|gz|exe|sh|log"
+_EXTENSIONS = (
+    "com|org|net|io|dev|edu|gov|txt|md|rst|py|js|ts|json|ya?ml|toml|ini|cfg|conf|html?|css|xml|csv"
+    "|pdf|png|jpe?g|svg|zip|gz|exe|sh|log"
+)
 
 PATTERN = regex.compile(
     "|".join(

@@ -15,11 +15,10 @@ from dragoman.service.text.traced import Traced, join
 NAMES = ("Zorbek", "Valtrix", "Pindor", "Kelvano", "Dormak", "Tarvin", "Moxtel", "Brandix")
 
 _CLUSTER = regex.compile(r"\X")
-# A word of a script with spaces; elsewhere each character stands alone.
-_WORD = regex.compile(
-    r"[[\p{L}\p{M}\p{N}]--[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]]+|.", regex.V1 | regex.S
-)
-_SPACED_WORD = regex.compile(r"(?V1)[[\p{L}\p{M}]--[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]]+")
+# Letters of the scripts with spaces; in the others each character stands alone.
+_LETTER = r"[\p{L}--[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]]"
+_WORD = regex.compile(rf"(?sV1)[{_LETTER}\p{{M}}\p{{N}}]+|.")
+_SPACED_WORD = regex.compile(rf"(?V1){_LETTER}[{_LETTER}\p{{M}}]*")
 _ORNAMENT = regex.compile(r"(?:[\p{So}\p{Sk}\p{Cf}\p{M}\s•]|[\d#*]\ufe0f)+")
 
 

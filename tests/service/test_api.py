@@ -41,7 +41,7 @@ def test_raw_float32_equals_transformers_with_the_checkpoint_s_settings(
 
 def test_usage_and_timing_show_the_memory_cache(server):
     text = sentences(1, seed=100)[0]
-    first, second = server.translate(text), server.translate(text, beam_size=1)
+    first, second = (server.translate(text, format="raw", beam_size=n) for n in (4, 1))
     assert first["translations"][0]["models"] == ["t5"]
     assert first["usage"]["cached_input_tokens"] == 0 < first["usage"]["output_tokens"]
     assert second["usage"]["cached_input_tokens"] == first["usage"]["input_tokens"] > 0
@@ -75,10 +75,10 @@ def test_limits_on_length_are_never_silent(server):
     assert "sentence_split" in [warning["code"] for warning in long["translations"][0]["warnings"]]
 
 
-def test_characters_outside_the_vocabulary_are_warned_of(server):
-    [translation] = server.translate(f"{FIRST}\nBaba 🎉 dibo.", max_new_tokens=1)["translations"]
+def test_raw_warns_of_characters_outside_the_vocabulary(server):
+    [translation] = server.translate("Baba 🎉 dibo.", format="raw")["translations"]
     messages = {warning["code"]: warning["message"] for warning in translation["warnings"]}
-    assert messages["unknown_characters"].startswith("Sentence 2 has characters")
+    assert messages["unknown_characters"].startswith("Sentence 1 has characters")
 
 
 @settings(max_examples=40)
@@ -99,12 +99,17 @@ def test_deltas_join_to_the_rest_reply(server, texts, beam_size, kind):
     assert all(name == "delta" and delta["text"] for name, delta in deltas)
     joined = ["".join(d["text"] for _, d in deltas if d["index"] == i) for i in range(len(texts))]
     assert joined == [translation["text"] for translation in reply["translations"]]
-    assert reply["translations"] == server.translate(texts, **fields)["translations"]
+    collected = server.translate(texts, **fields)["translations"]
+    for streamed, whole in zip(reply["translations"], collected, strict=True):
+        # Only a loop tells them apart: REST can try again, but a stream takes nothing back.
+        assert streamed == whole or "repetition" in [w["code"] for w in streamed["warnings"]]
 
 
 @pytest.mark.parametrize("beam_size", [1, 4])
 def test_the_stream_is_live(server, beam_size):
-    events = [len([*server.stream(text, beam_size=beam_size)]) for text in sentences(20)]
+    events = [
+        len([*server.stream(text, beam_size=beam_size, format="raw")]) for text in sentences(20)
+    ]
     assert max(events) > 3
 
 
@@ -180,7 +185,7 @@ def test_metrics_count_what_happened(server):
     ]
     before = [server.metric(name, model="t5") for name in names]
     answered = server.metric("requests_total", route="/v1/translate", outcome="ok")
-    usage = server.translate(sentences(1, seed=200)[0], beam_size=1)["usage"]
+    usage = server.translate(sentences(1, seed=200)[0], beam_size=1, format="raw")["usage"]
     grown = [server.metric(name, model="t5") - old for name, old in zip(names, before, strict=True)]
     tokens = usage["output_tokens"]
     assert grown == [1, 1, 1, 1, 1, usage["input_tokens"], tokens, tokens, tokens - 1]

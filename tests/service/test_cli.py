@@ -30,9 +30,12 @@ def expected(server, text=TEXT, **fields):
 @pytest.mark.parametrize("stream", [[], ["--stream"]])
 @pytest.mark.parametrize("remote", [False, True])
 def test_translate(server, folders, remote, stream):
+    german, french = (expected(server, target=tag, format="raw") for tag in ("de", "fr"))
     where = ["--server", server.url] if remote else ["--model", folders["t5"], "--device", "cpu"]
-    status, output, _ = dragoman("translate", "--to", "de,fr", TEXT, *where, *stream)
-    assert (status, output) == (0, f"de: {expected(server)}\nfr: {expected(server, target='fr')}\n")
+    status, output, _ = dragoman(
+        "translate", "--to", "de,fr", TEXT, "--format", "raw", *where, *stream
+    )
+    assert (status, output) == (0, f"de: {german}\nfr: {french}\n")
 
 
 def test_translate_reads_standard_input(server):

@@ -168,12 +168,15 @@ def _enliven(model):
         model.final_logits_bias.normal_(0, 0.3)
         model.final_logits_bias[0, config.pad_token_id] = 4  # So that its ban matters.
 
-    # Raise the end token until it is the best at about one position in six.
+    # Raise the end token until it is the best at some positions. T5 stops its beams early,
+    # so it gets fewer.
     states = []
     hook = model.lm_head.register_forward_hook(lambda _, given, __: states.append(given[0]))
     tokens = torch.randint(config.vocab_size, (2, 32, 12))
     logits = model.eval()(input_ids=tokens[0], decoder_input_ids=tokens[1]).logits
     hook.remove()
-    shortfall = (logits.amax(-1) - logits[..., config.eos_token_id]).quantile(1 / 6)
+    shortfall = (logits.amax(-1) - logits[..., config.eos_token_id]).quantile(
+        1 / 12 if is_t5 else 1 / 6
+    )
     mean = states[0].mean((0, 1))
     model.lm_head.weight[config.eos_token_id] += shortfall * mean / mean.dot(mean)
