@@ -39,6 +39,30 @@ def test_t5_small_equals_transformers(beam_size):
     assert [translation.text for translation in reply.translations] == expected
 
 
+@pytest.fixture(scope="module")
+def default_model():
+    with Translator(device="cpu") as translator:
+        yield translator
+
+
+@pytest.mark.parametrize(
+    ("kind", "text", "expected"),
+    [
+        ("text", "Changes are saved.", "Änderungen werden gespeichert."),
+        ("text", "%s deleted %d files from %s. 🎉", "%s hat %d Dateien von %s gelöscht. 🎉"),
+        ("text", "CLICK {it} TO SAVE THE FILE", "KLICKEN SIE AUF {it}, UM DIE DATEI ZU SPEICHERN."),
+        (
+            "html",
+            "The <b>red <i>house</i></b> was sold <em>yesterday</em>.",
+            "Das <b>rote <i>Haus</i></b> wurde <em>gestern</em> verkauft.",
+        ),
+    ],
+)
+def test_real_text_comes_back_whole(default_model, kind, text, expected):
+    [translation] = default_model.translate(text, Options(target="de", format=kind)).translations
+    assert (translation.text, translation.warnings) == (expected, [])
+
+
 def test_a_downloaded_folder_serves_offline(tmp_path):
     folder = tmp_path / "t5-small"
     assert dragoman("download", "--output", folder)[:2] == (0, f"{folder}\n")

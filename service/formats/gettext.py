@@ -10,6 +10,8 @@ from dragoman.service.formats.messages import translate_message
 from dragoman.service.languages import language_of
 from dragoman.service.text.rendering import Rendering
 
+_ACCESS_KEY = re.compile(r"(?<!\S)[&_](?=[a-zA-Z]+(?![\w;(]))|(?<=[a-zA-Z])&(?=[a-z]+(?![\w;=]))")
+
 
 def _parse(text: str, what: str) -> polib.POFile:
     try:
@@ -25,6 +27,29 @@ def _parse(text: str, what: str) -> polib.POFile:
 
 def _is_translated(entry: polib.POEntry) -> bool:
     return bool(entry.msgstr or any(entry.msgstr_plural.values()))
+
+
+def _translate(message: str, rendering: Rendering) -> str:
+    """A menu's access key (&Open, _Open) is taken out, and put back on the same letter if there is
+    one. Left in, it makes a word that no model knows.
+    """
+    marks = list(_ACCESS_KEY.finditer(message)) if len(message) < 60 else []
+    if len(marks) != 1:
+        return translate_message(message, rendering)
+    [mark] = marks
+    letter = message[mark.end()]
+    result = translate_message(message[: mark.start()] + message[mark.end() :], rendering)
+    words = (word for word in re.finditer(r"\S+", result) if word[0].rstrip(".:…").isalpha())
+    places = [
+        i
+        for word in words
+        for i in range(*word.span())
+        if result[i].isascii() and result[i].isalpha()
+    ]
+    if not places:
+        return f"{result}({mark[0]}{letter.upper()})"
+    place = next((i for i in places if result[i].lower() == letter.lower()), places[0])
+    return result[:place] + mark[0] + result[place:]
 
 
 def render_po(text: str, existing: str | None, rendering: Rendering) -> str:
@@ -59,11 +84,11 @@ def render_po(text: str, existing: str | None, rendering: Rendering) -> str:
     for entry in catalogue:
         if entry.obsolete or _is_translated(entry):
             continue
-        singular = translate_message(entry.msgid, rendering)
+        singular = _translate(entry.msgid, rendering)
         if entry.msgid_plural:
             # The first form is the singular, unless it is the only one. Where a language has
             # several plurals all get the same text, which is why the entry is fuzzy.
-            plural = translate_message(entry.msgid_plural, rendering)
+            plural = _translate(entry.msgid_plural, rendering)
             entry.msgstr_plural = {
                 n: singular if n == 0 and forms > 1 else plural for n in range(forms)
             }

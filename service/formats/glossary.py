@@ -1,12 +1,13 @@
-"""A glossary from a table whose first two columns are source and target terms."""
+"""A glossary from a table of source and target terms, with or without a header."""
 
 import csv
 import io
+import re
 
 from dragoman.service.errors import TranslationError, quoted
 from dragoman.service.languages import name_of
 
-_HEADINGS = {"source", "target", "term", "translation", "from", "to", "original", "src", "tgt"}
+_TARGET_HEADINGS = {"target", "translation", "tgt"}
 
 
 def read_glossary(text: str, name: str, target: str) -> dict[str, str]:
@@ -24,9 +25,20 @@ def read_glossary(text: str, name: str, target: str) -> dict[str, str]:
         rows = max(map(table, "\t;,"), key=lambda rows: sum(len(row) > 1 for _, row in rows))
     except csv.Error as error:
         raise TranslationError("invalid_request", f"{name} is no table: {error}.") from None
-    headings = _HEADINGS | {target, name_of(target).lower(), name_of(target, target).lower()}
-    if rows and len(rows[0][1]) > 1 and _is_header(rows[0][1], headings):
-        del rows[0]
+    # A header is known by its name for the target, which also says which column that is.
+    names = _TARGET_HEADINGS | {target, name_of(target).lower(), name_of(target, target).lower()}
+    heading = [re.split(r"[\W_]", cell.lower())[0] for cell in rows[0][1]] if rows else []
+    if (column := next((i for i, word in enumerate(heading) if word in names), None)) == 0:
+        # "translation" or "German" in the first column of the first row may also be a term.
+        column = (
+            0
+            if heading[0] == target or heading[1:2] in (["source"], ["src"], ["en"], ["english"])
+            else None
+        )
+    if column is not None:
+        rows = [(line, [*row[column == 0 :][:1], *row[column:][:1]]) for line, row in rows[1:]]
+    if not rows:
+        raise TranslationError("invalid_request", f"{name} holds no terms.")
     terms: dict[str, str] = {}
     for line, row in rows:
         if len(row) < 2 or not all(row[:2]):
@@ -38,10 +50,3 @@ def read_glossary(text: str, name: str, target: str) -> dict[str, str]:
                 "invalid_request", f"{name}, line {line}: {quoted(row[0])} has two translations."
             )
     return terms
-
-
-def _is_header(row: list[str], headings: set[str]) -> bool:
-    """The second column's name decides: "source" alone may well be a term, but not "target"."""
-    return row[1].lower().replace("_", " ").replace("-", " ").split()[:1] in (
-        [word] for word in headings
-    )

@@ -1,9 +1,10 @@
 """Translates text with inline elements whole, then puts each element around its words again."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from itertools import count, pairwise
+from itertools import accumulate, count, pairwise
 from typing import NamedTuple, TypeAlias
 
 from dragoman.service.text.output import UNIT
@@ -155,8 +156,14 @@ def _return_atoms(
 def _place(units: list[_Unit], ranges: list[_Range], source: str) -> list[tuple[int, int, _Range]]:
     """A stretch of units for each range, in order and not overlapping."""
     free, places = [True] * len(units), []
-    words = [index for index, unit in enumerate(units) if not unit.text.isspace()]
+    every = [index for index, unit in enumerate(units) if not unit.text.isspace()]
+    # Words move only within their sentence, so these two say where a range's words can be.
+    highest = list(accumulate((units[index].origin for index in every), max))
+    lowest = list(accumulate((units[index].origin for index in reversed(every)), min))[::-1]
     for own in ranges:
+        words = every[
+            max(0, bisect_left(highest, own.start) - 20) : bisect_left(lowest, own.end) + 20
+        ]
         first, end = _best_stretch(units, words, free, own)
         if own.start == own.end and own.start in (0, len(source)):  # An icon at either end.
             first = end = len(units) if own.start else 0

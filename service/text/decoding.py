@@ -1,12 +1,17 @@
 """Bytes to text."""
 
-from charset_normalizer import from_bytes
+import chardet
 
 from dragoman.service.errors import TranslationError
 
 
 def decode(content: bytes, name: str) -> str:
-    best = from_bytes(content).best()
-    if best is None:
-        raise TranslationError("invalid_request", f"{name} is not text; save it as UTF-8.")
-    return str(best)
+    found = chardet.detect(
+        content, encoding_era=chardet.EncodingEra.MODERN_WEB, max_bytes=len(content) + 1
+    )
+    try:
+        return content.decode(found["encoding"] or "utf-8")
+    except (UnicodeDecodeError, LookupError):
+        raise TranslationError(
+            "invalid_request", f"{name} is not text; save it as UTF-8."
+        ) from None

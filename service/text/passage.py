@@ -16,7 +16,7 @@ from dragoman.service.text.sentence import (
     SentenceTranslator,
     Steps,
 )
-from dragoman.service.text.sentences import Span, find_sentences
+from dragoman.service.text.sentences import Span, bounded, find_sentences
 from dragoman.service.text.traced import Traced, join, trace
 
 
@@ -75,8 +75,11 @@ class Passage:
             yield 1
         elif self.direction.source != self.direction.target:
             for found in find_sentences(self.text, self.direction.source, self.options.split):
-                self.segments += (Segment(self, span) for span in found)
-                yield len(found)
+                yield 0
+                for sentence in found:
+                    for span in bounded(self.text, sentence, self.direction.source):
+                        self.segments.append(Segment(self, span))
+                        yield 1
 
     def start(self, segment: Segment, glossary: Glossary, live: bool) -> Ask | None:
         start, end = segment.span

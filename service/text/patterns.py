@@ -14,10 +14,13 @@ _EXTENSIONS = (
     "|pdf|png|jpe?g|svg|zip|gz|exe|sh|log"
 )
 
+# Balanced to a fixed depth: a recursive pattern takes quadratic time on braces that never close.
+_BRACES = r"\{(?:[^{}]++|" * 16 + r"\{[^{}]*+\}" + r")*+\}" * 16
+
 PATTERN = regex.compile(
     "|".join(
         [
-            r"[$%#]?(?<braces>\{(?:[^{}]++|(?&braces))*\})",
+            rf"[$%#]?{_BRACES}",
             rf"{_FORMAT}|%%|%\d+(?!\w)|\$\(\w+\)|\$[A-Za-z_]\w+",
             r"`[^`\n]{1,200}`|</?[\w:-]+(?:\s[^<>]{0,200}=[^<>]{0,200})?\s?/?>|&#?\w+;|\\[ntr]",
             rf"\b(?:[a-z][a-z0-9+]{{1,15}}://|www\.|mailto:){_TAIL}",
@@ -56,11 +59,13 @@ def hide_choices(text: str) -> str:
     """Likewise for ICU's plural and select, which may hold whole sentences and line breaks."""
     parts, position = [], 0
     while choice := _CHOICE.search(text, position):
-        start, end = choice.start(), choice.end()
-        if spans := branches(text[start : start + MAX_CHOICE_CHARACTERS]):
-            end = text.index("}", start + spans[-1][1] + 1) + 1
-        parts += [text[position:start], _word(end - start)]
-        position = end
+        start = choice.start()
+        window = text[start : start + MAX_CHOICE_CHARACTERS]
+        spans = branches(window)
+        # One that never closes is passed over whole, or a text of openings would take for ever.
+        length = window.index("}", spans[-1][1] + 1) + 1 if spans else len(window)
+        parts += [text[position:start], _word(length) if spans else window]
+        position = start + length
     return "".join([*parts, text[position:]])
 
 

@@ -131,6 +131,19 @@ def substitute(source: Traced, kept: list[Kept], words: list[str]) -> Traced:
     return join([*parts, source.part(position)]) if kept else source
 
 
+def set_apart(source: str, kept: list[Kept], words: list[str]) -> list[str]:
+    """A stand-in that touched a word would make one unknown word with it."""
+    sides = (_touching(source, item) for item in kept)
+    return [
+        " " * left + word + " " * right for word, (left, right) in zip(words, sides, strict=True)
+    ]
+
+
+def _touching(source: str, item: Kept) -> tuple[bool, bool]:
+    before, after = source[: item.start][-1:], source[item.end :][:1]
+    return bool(_SPACED_WORD.match(before)), bool(_SPACED_WORD.match(after))
+
+
 def carried(source: Traced, kept: list[Kept]) -> Traced:
     """The source untranslated, but with its terms in place."""
     return substitute(source, kept, [item.text for item in kept])
@@ -157,9 +170,17 @@ def restore(result: Traced, source: Traced, kept: list[Kept], words: list[str]) 
         return None
     parts, position = [], 0
     for start, end, item in places:
-        parts += [
-            result.part(position, start),
-            source.part(item.start, item.end).replaced(item.text),
-        ]
-        position = end
-    return join([*parts, result.part(position)])
+        left, right = _touching(source.text, item)
+        start -= left and result.text[position:start].endswith(" ")
+        own = source.part(item.start, item.end).replaced(item.text)
+        parts += [result.part(position, start), own]
+        position = end + (right and result.text.startswith(" ", end))
+    parts.append(result.part(position))
+    # Models also fail by copying the stand-ins and dropping the words around them.
+    expected = _letters(substitute(source, kept, [""] * len(kept)).text)
+    return join(parts) if 5 * sum(_letters(part.text) for part in parts[::2]) >= expected else None
+
+
+def _letters(text: str) -> int:
+    """Roughly in Latin letters: a Chinese character says as much as three."""
+    return sum(3 if character >= "\u2e80" else 1 for character in text if character.isalpha())

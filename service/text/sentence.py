@@ -23,6 +23,7 @@ from dragoman.service.text.protection import (
     is_ornament,
     restore,
     section,
+    set_apart,
     stand_ins,
     substitute,
 )
@@ -186,7 +187,8 @@ class SentenceTranslator:
 
     def _protected(self, source: Traced, kept: list[Kept], shouting: bool) -> Steps:
         for words in stand_ins(source.text, kept, self.direction.alphabet):
-            attempt = yield from self._ask(substitute(source, kept, words), False)
+            masked = substitute(source, kept, set_apart(source.text, kept, words))
+            attempt = yield from self._ask(masked, False)
             result = attempt.result.upper() if shouting else attempt.result
             if (restored := restore(result, source, kept, words)) is not None:
                 return self._accept(attempt._replace(result=restored))

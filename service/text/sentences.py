@@ -7,6 +7,7 @@ from typing import TypeAlias
 
 import sentencex
 
+from dragoman.service.languages import uses_spaces
 from dragoman.service.schema import Split
 from dragoman.service.text.patterns import hide_choices, hide_patterns
 
@@ -20,6 +21,9 @@ _LAST_BREAK = re.compile(f"(?s:.*){_BREAK.pattern}")
 _LETTER = re.compile(r"[^\W\d_]")
 _SOFT_WRAP = re.compile(r"(?<=\S)[ \t]*\r?\n[ \t]*(?=\S)(?![-*•] |\d+[.)] )")
 _PUNCTUATION = re.compile(r"[,;:]\s")
+LONGEST = 4000
+_SPACED_PART = re.compile(rf"(?s)\S.{{0,{LONGEST - 1}}}(?!\S)|\S+")
+_UNSPACED_PART = re.compile(rf"(?s).{{1,{LONGEST}}}")
 RUN_ON_WORDS = 50
 CONJUNCTIONS = {
     "de": "und aber oder denn weil dass wenn dann",
@@ -56,6 +60,18 @@ def find_sentences(text: str, language: str, split: Split = "sentences") -> Iter
             start = ends[-1] if ends else start
             # The window's last sentence may go on beyond it, so the next window sees it again.
             window = stop if stop == position else max(start, stop - WINDOW // 2)
+
+
+def bounded(text: str, span: Span, language: str) -> Iterator[Span]:
+    """Parts of a sentence that are small enough to handle in one go. Where words have spaces, a
+    longer run without any is data, not language, and is left out.
+    """
+    if span[1] - span[0] <= LONGEST:
+        yield span
+        return
+    for part in (_SPACED_PART if uses_spaces(language) else _UNSPACED_PART).finditer(text, *span):
+        if part.end() - part.start() <= LONGEST:
+            yield from _trimmed(text, *part.span())
 
 
 def _ends(window: str, offset: int, language: str) -> list[int]:

@@ -9,6 +9,7 @@ import yaml
 from dragoman.service.errors import TranslationError
 from dragoman.service.formats import File, renderer_of
 from dragoman.service.formats.glossary import read_glossary
+from dragoman.service.text.decoding import decode
 from dragoman.service.text.rendering import Rendering
 from dragoman.service.text.traced import trace
 from tests.service.test_cli import dragoman
@@ -74,6 +75,14 @@ def test_gettext(target, forms):
     )
     assert list(files.msgstr_plural.values()) == forms
     assert (closed.msgstr, closed.fuzzy) == ("Schließen", False)
+
+
+def test_gettext_access_keys_stay_out_of_the_model_s_way():
+    asked, messages = [], ["&Open", "Save _as...", "E&xit", "Q&A", "my_name"]
+    text = "\n".join(f'msgid "{message}"\nmsgstr ""\n' for message in messages)
+    entries = polib.pofile(shouted("app.po", text, asked=asked))
+    assert asked == ["Open", "Save as...", "Exit", "Q&A", "my_name"]
+    assert [entry.msgstr for entry in entries][:3] == ["&OPEN", "S_AVE AS...", "E&XIT"]
 
 
 def test_gettext_keeps_what_the_output_already_has():
@@ -152,6 +161,8 @@ def test_a_bad_file_is_refused_with_the_cause(name, content, cause):
         'door,Tür\n"red, dark",dunkelrot',
         "English;German;Note\r\n\r\ndoor;Tür;x\r\nred, dark;dunkelrot;\r\n;;",
         "source\ttarget\ndoor \t Tür\nred, dark\tdunkelrot\n",
+        'target,source\nTür,door\ndunkelrot,"red, dark"',
+        "en;fr;de\ndoor;porte;Tür\nred, dark;rouge;dunkelrot",
         "sep=;\nen;de\ndoor;Tür\nred, dark;dunkelrot",
     ],
 )
@@ -163,6 +174,19 @@ def test_glossaries(table):
 def test_a_bad_glossary_names_the_line(table):
     with pytest.raises(TranslationError, match="line 2"):
         read_glossary(table, "terms.csv", "de")
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("Vage 👨‍🔧 ✅,Schlüssel", "utf-8"),
+        ("door;Tür", "cp1252"),
+        ("Très bien, à bientôt", "cp1252"),
+        ("door;дверь\nkey;ключ", "cp1251"),
+    ],
+)
+def test_short_texts_are_decoded(text, encoding):
+    assert decode(text.encode(encoding), "The file") == text
 
 
 def test_the_route(server):

@@ -108,6 +108,7 @@ def test_glossary_terms_are_placed(server):
         (["%s", "%d"], "Zorbek sah Pindor", "%s sah %d"),
         (["%s", "%d"], "Pindor sah Zorbek", None),
         (["{a}", "{b}"], "Zorbek sah", None),
+        (["{a}", "{b}"], "Zorbek: Pindor", None),
         (["{a}", "{b}"], "Zorbek sah Pindor und Pindor", None),
     ],
 )
@@ -124,6 +125,11 @@ def test_capitals_are_translated_in_sentence_case(server):
         translate(server, "BABA DIBO FULO")["text"]
         == translate(server, "Baba dibo fulo")["text"].upper()
     )
+
+
+def test_a_long_run_of_data_is_carried_over(server):
+    data = "QUJD" * 3000
+    assert f" {data} " in translate(server, f"Baba {data} dibo")["text"]
 
 
 def test_split(server):
