@@ -74,7 +74,7 @@ class Job:
         for _, number, tokens, outcome in updates:
             index, segment = self._segments[number]
             changed[index] = True
-            self._output_tokens += len(tokens)
+            self._output_tokens += len(tokens) if self._asked[number] else 0
             segment.tokens += tokens
             if outcome is None:
                 segment.settle()
@@ -123,7 +123,7 @@ class Job:
             self.unfinished -= 1
             self.documents[self._segments[number][0]].unfinished -= 1
             return
-        self._asked[number] = len(ask.ids)
+        self._asked[number] = 0 if ask.rivals else len(ask.ids)  # Scoring is no usage.
         source, limit = array("i", ask.ids).tobytes(), self._direction.token_limit(len(ask.ids))
         streamed = self._streamed and ask.live is not None
         question = Sentence(

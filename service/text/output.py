@@ -67,15 +67,17 @@ def runaway(text: str, source: str) -> int | None:
 
 def align(
     direction: Direction, source: Traced, tokens: list[int], text: str, attention: Floats
-) -> tuple[Traced, Alignment | None]:
+) -> tuple[Traced, Alignment]:
     """Gives each word of `text` the origin of the source word that its tokens attend to most."""
     tokenizer, prefix = direction.tokenizer, len(direction.prefix)
     located = tokenizer.locate(direction.prefix + source.text)
     # The prefix and the end token draw attention but translate into nothing.
     columns = [index for index, (_, _, end) in enumerate(located) if end > prefix]
     rows = [index for index, token in enumerate(tokens) if tokenizer.decode([token])]
+    pieces = [located[column][0] for column in columns]
     if not (columns and rows and text):
-        return Traced(text, (source.origins or [0])[:1] * len(text)), None
+        nothing = Alignment(source_tokens=pieces, target_tokens=[], weights=[])
+        return Traced(text, (source.origins or [0])[:1] * len(text)), nothing
     weights = attention[np.ix_(rows, columns)] + 1e-9
     weights /= weights.sum(axis=1, keepdims=True)
 
@@ -95,7 +97,7 @@ def align(
         votes = by_word[row_of_character[unit.start() : unit.end()]].sum(axis=0)
         origins += [source.origins[groups[votes.argmax()][0]]] * len(unit[0])
     return Traced(text, origins), Alignment(
-        source_tokens=[located[column][0] for column in columns],
+        source_tokens=pieces,
         target_tokens=[tokenizer.piece(tokens[row]) for row in rows],
         weights=weights.astype(float).round(4).tolist(),
     )

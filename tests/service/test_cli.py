@@ -74,6 +74,7 @@ def test_bench(server, tmp_path, load):
     file = tmp_path / "lines.txt"
     file.write_text("\r\n\r\n".join(sentences(20, seed=len(load) + 300)), "utf-8-sig")
     command = ["bench", "--server", server.url, "--file", file, "--to", "de", *load.split()]
+    command += ["--format", "raw"]
     status, output, errors = dragoman(*command, "--json")
     summary = json.loads(output)
     assert (status, errors, summary["requests"], summary["errors"]) == (0, "", 20, {})

@@ -181,7 +181,7 @@ def test_a_bad_glossary_names_the_line(table):
     [
         ("Vage 👨‍🔧 ✅,Schlüssel", "utf-8"),
         ("door;Tür", "cp1252"),
-        ("Très bien, à bientôt", "cp1252"),
+        ("door;porte\nsoon;bientôt\nvery;très\n", "cp1252"),
         ("door;дверь\nkey;ключ", "cp1251"),
     ],
 )
