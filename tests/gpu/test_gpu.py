@@ -35,12 +35,13 @@ REAL_SHAPES = {
 @pytest.fixture(scope="module", params=REAL_SHAPES)
 def real_shape(request, tmp_path_factory):
     make, shape, vocabulary, precision = REAL_SHAPES[request.param]
-    torch.set_num_threads(8)
     return make(tmp_path_factory.mktemp("real") / request.param, shape, vocabulary), precision
 
 
 def on_gpu(folder, **options):
-    return backend_for.__wrapped__(folder, **{"device": "auto", "max_batch_rows": 320} | options)
+    # The thread count is the whole process's, and many threads slow the tiny oracles down.
+    defaults = {"device": "auto", "max_batch_rows": 320, "threads": 2}
+    return backend_for.__wrapped__(folder, **defaults | options)
 
 
 def mixed_searches(folder, count):
