@@ -89,5 +89,5 @@ class Backend(Protocol):
         over the heads of the spec's aligning layers. It leaves rows and slots alone.
         """
 
-    def score(self, memory: Memory, inputs: Ints) -> Floats:
-        """Likewise, the log-probability of each input after the first."""
+    def score(self, memory: Memory, inputs: Ints, given: int) -> Floats:
+        """Likewise, the log-probability of each input after the first `given`, at least one."""

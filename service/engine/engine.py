@@ -3,6 +3,7 @@
 import time
 import traceback
 from collections.abc import Collection
+from itertools import takewhile
 from typing import Final
 
 import numpy as np
@@ -144,12 +145,14 @@ class Engine:
         return self._backend.attention(ticket.memory, inputs)[rows]
 
     def _score(self, ticket: Ticket) -> list[float]:
-        if (memory := ticket.memory) is None:
+        memory, rivals = ticket.memory, ticket.sentence.rivals
+        if memory is None or not rivals:
             return []
-        inputs = (
-            np.array([self._start_token, *rival], np.int32) for rival in ticket.sentence.rivals
-        )
-        return [float(self._backend.score(memory, tokens).sum()) for tokens in inputs]
+        # What all of them start with cannot tell them apart, so it is not scored.
+        columns = zip(*(rival[:-1] for rival in rivals), strict=False)
+        given = 1 + len([*takewhile(lambda column: len(set(column)) == 1, columns)])
+        inputs = (np.array([self._start_token, *rival], np.int32) for rival in rivals)
+        return [float(self._backend.score(memory, tokens, given).sum()) for tokens in inputs]
 
     def _fail(self, requests: Collection[int], error: Exception) -> None:
         self.cancel(requests)

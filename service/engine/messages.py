@@ -46,7 +46,7 @@ class Outcome(NamedTuple):
     encode_seconds: float
     cached: bool
     alignment: Floats | None  # [target tokens, source tokens], end tokens included.
-    scores: list[float]  # The rivals' log-probabilities.
+    scores: list[float]  # The rivals' log-probabilities, less what they share.
 
 
 class Update(NamedTuple):

@@ -1,5 +1,6 @@
 """Recognises what no model may change: placeholders, addresses, paths, code and ICU choices."""
 
+import re
 from collections.abc import Iterator
 
 import regex
@@ -17,23 +18,24 @@ _EXTENSIONS = (
 # Balanced to a fixed depth: a recursive pattern takes quadratic time on braces that never close.
 _BRACES = r"\{(?:[^{}]++|" * 16 + r"\{[^{}]*+\}" + r")*+\}" * 16
 
-PATTERN = regex.compile(
-    "|".join(
-        [
-            rf"[$%#]?{_BRACES}",
-            rf"{_FORMAT}|%%|%\d+(?!\w)|\$\(\w+\)|\$[A-Za-z_]\w+",
-            r"`[^`\n]{1,200}`|</?[\w:-]+(?:\s[^<>]{0,200}=[^<>]{0,200})?\s?/?>|&#?\w+;|\\[ntr]",
-            rf"\b(?:[a-z][a-z0-9+]{{1,15}}://|www\.|mailto:){_TAIL}",
-            r"(?<![\w.+-])[\w.+-]++@[\w-]+(?:\.[\w-]+)+",
-            r"(?<![\w&])[@#]\p{L}\w*(?:[.@-]\w+)*",
-            rf"(?<![\w/])(?:~|\.{{0,2}})/[\w.]{_TAIL}|\b[A-Za-z]:\\{_TAIL}",
-            rf"(?<![\w./-])(?=[\w./-]{{1,200}}+(?![\w./-]))[\w./-]+\.(?:{_EXTENSIONS})\b(?:/{_TAIL})?",
-            r"\bv?\d++(?:\.\d++){2,}|(?<![\w-])--\p{L}[\w-]*|(?<![\w.])(?=[\w.]{0,200}\w_\w|\w[\w.]{0,200}\(\))\w+(?:\.\w+)*(?:\(\))?",
-        ]
-    )
+_KINDS = "|".join(
+    [
+        rf"[$%#]?{_BRACES}",
+        rf"{_FORMAT}|%%|%\d+(?!\w)|\$\(\w+\)|\$[A-Za-z_]\w+",
+        r"`[^`\n]{1,200}`|</?[\w:-]+(?:\s[^<>]{0,200}=[^<>]{0,200})?\s?/?>|&#?\w+;|\\[ntr]",
+        rf"\b(?:[a-z][a-z0-9+]{{1,15}}://|www\.|mailto:){_TAIL}",
+        r"(?<![\w.+-])[\w.+-]++@[\w-]+(?:\.[\w-]+)+",
+        r"(?<![\w&])[@#]\p{L}\w*(?:[.@-]\w+)*",
+        rf"(?<![\w/])(?:~|\.{{0,2}})/[\w.]{_TAIL}|\b[A-Za-z]:\\{_TAIL}",
+        rf"(?<![\w./-])(?=[\w./-]{{1,200}}+(?![\w./-]))[\w./-]+\.(?:{_EXTENSIONS})\b(?:/{_TAIL})?",
+        r"\bv?\d++(?:\.\d++){2,}|(?<![\w-])--\p{L}[\w-]*|(?<![\w.])(?=[\w.]{0,200}\w_\w|\w[\w.]{0,200}\(\))\w+(?:\.\w+)*(?:\(\))?",
+    ]
 )
-# Nearly all prose fails this far cheaper test.
-_HINT = regex.compile(r"[{%$`<&\\/@#_]|\w\.\w|--|\(\)|mailto:")
+# That is slow, so it is tried only on words that pass a far cheaper test. \K starts the match.
+_IN_WORD = regex.compile(rf"\S*?\K(?:{_KINDS})")
+_HINT = re.compile(r"[{%$`<&\\/@#_]|[.:]\w|--|\(\)")
+_WORD_START = regex.compile(r"(?r)\S*")
+_WORD_END = re.compile(r"\s|\Z")
 # Placeholders that are filled in by position, and tags, must also keep their order.
 ORDERED = regex.compile(r"%(?![(\d]+\$|\(\w|%|\{)|\{(?::[^{}]*)?\}|</?\w")
 COUNTING = regex.compile(
@@ -46,13 +48,23 @@ MAX_CHOICE_CHARACTERS = 4000
 
 
 def find_patterns(text: str) -> Iterator[tuple[int, int]]:
-    if _HINT.search(text):
-        yield from (found.span() for found in PATTERN.finditer(text))
+    position = 0
+    while hint := _HINT.search(text, position):
+        word = _WORD_START.match(text, position, hint.start())
+        if found := _IN_WORD.match(text, word.start() if word else position):
+            yield found.span()
+            position = found.end()
+        else:
+            position = next(_WORD_END.finditer(text, hint.end())).start()
 
 
 def hide_patterns(text: str) -> str:
     """Overwrites each with a word of the same length."""
-    return PATTERN.sub(lambda found: _word(len(found[0])), text) if _HINT.search(text) else text
+    parts, position = [], 0
+    for start, end in find_patterns(text):
+        parts += [text[position:start], _word(end - start)]
+        position = end
+    return "".join([*parts, text[position:]])
 
 
 def hide_choices(text: str) -> str:

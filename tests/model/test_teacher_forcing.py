@@ -23,4 +23,4 @@ def test_equal_transformers(folder, precision, tolerance):
     [memory] = backend.encode([source])
     attention = torch.cat(layers).mean((0, 1))
     np.testing.assert_allclose(backend.attention(memory, target), attention, atol=tolerance / 3)
-    np.testing.assert_allclose(backend.score(memory, target), scores, atol=tolerance * 4)
+    np.testing.assert_allclose(backend.score(memory, target, 2), scores[1:], atol=tolerance * 4)

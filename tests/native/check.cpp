@@ -125,7 +125,7 @@ void check_model(int variant) {
   }
   std::vector<float> tally(kLength * kLength);
   dragoman_attention(model, memory.data(), kLength, source.data(), kLength, 2, tally.data());
-  dragoman_score(model, memory.data(), kLength, source.data(), kLength + 1, scores.data());
+  dragoman_score(model, memory.data(), kLength, source.data(), kLength + 1, 1, scores.data());
   absorb(scores.data(), kLength), absorb(tally.data(), tally.size());
   dragoman_destroy(model);
 }

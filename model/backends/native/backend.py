@@ -96,9 +96,9 @@ class NativeBackend:
         tally /= tally.sum(axis=1, keepdims=True)
         return tally
 
-    def score(self, memory: Memory, inputs: Ints) -> Floats:
-        scores = np.empty(len(inputs) - 1, np.float32)
-        self._call("score", memory, len(cast(Floats, memory)), inputs, len(inputs), scores)
+    def score(self, memory: Memory, inputs: Ints, given: int) -> Floats:
+        scores = np.empty(len(inputs) - given, np.float32)
+        self._call("score", memory, len(cast(Floats, memory)), inputs, len(inputs), given, scores)
         return scores
 
     def _call(self, function: str, *arguments: object) -> None:

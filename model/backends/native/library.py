@@ -38,7 +38,7 @@ SIGNATURES = {
     "attach": [c_void_p, c_void_p, c_void_p, c_void_p, c_void_p, c_int],
     "step": [c_void_p, c_void_p, c_int, c_void_p, c_void_p, c_int],
     "attention": [c_void_p, c_void_p, c_int, c_void_p, c_int, c_int, c_void_p],
-    "score": [c_void_p, c_void_p, c_int, c_void_p, c_int, c_void_p],
+    "score": [c_void_p, c_void_p, c_int, c_void_p, c_int, c_int, c_void_p],
     "supports": [c_char_p],
 }
 

@@ -63,14 +63,14 @@ class TorchBackend:
             found: Floats = weights.cpu().numpy()
             return found
 
-    def score(self, memory: Memory, inputs: Ints) -> Floats:
+    def score(self, memory: Memory, inputs: Ints, given: int) -> Floats:
         with computing():
             model, tokens = self.forward.model, self._upload(inputs).long()[None]
             whole = cast(Tensor, memory)[None]
             padding = torch.zeros_like(whole[..., 0], dtype=torch.bool)
             scores = model.decode(tokens[:, :-1], whole, padding).float().log_softmax(2)
             found: Floats = scores.gather(2, tokens[:, 1:, None]).flatten().cpu().numpy()
-            return found
+            return found[given - 1 :]
 
     def _encode(self, packed: Ints, longest: int) -> Tensor:
         return self.forward.encode(self._upload(packed), longest)

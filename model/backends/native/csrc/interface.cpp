@@ -86,8 +86,9 @@ int dragoman_attention(void* model, const float* memory, int length, const int32
   return guarded(model, [&](Transformer& t) { t.read_target(memory, length, inputs, count, layers, weights); });
 }
 
-int dragoman_score(void* model, const float* memory, int length, const int32_t* inputs, int count, float* scores) {
-  return guarded(model, [&](Transformer& t) { t.score(memory, length, inputs, count, scores); });
+int dragoman_score(void* model, const float* memory, int length, const int32_t* inputs, int count, int given,
+                   float* scores) {
+  return guarded(model, [&](Transformer& t) { t.score(memory, length, inputs, count, given, scores); });
 }
 
 int dragoman_supports(const char* instruction_set) {

@@ -48,10 +48,11 @@ int dragoman_attach(void* model, const float* memory, const int32_t* slots, cons
 int dragoman_step(void* model, const DragomanRow* plan, int count, int32_t* tokens, float* scores, int stride);
 // Feeds the decoder inputs [count] over memory [length, width], outside any row or slot. The first adds
 // each lane's cross-attention in the first `layers` layers to weights [count, length]. The second
-// gives the log-probabilities [count - 1] of inputs[1:].
+// gives the log-probabilities [count - given] of inputs[given:].
 int dragoman_attention(void* model, const float* memory, int length, const int32_t* inputs, int count, int layers,
                        float* weights);
-int dragoman_score(void* model, const float* memory, int length, const int32_t* inputs, int count, float* scores);
+int dragoman_score(void* model, const float* memory, int length, const int32_t* inputs, int count, int given,
+                   float* scores);
 
 // Whether this processor runs the build of that name. Ask the portable build.
 int dragoman_supports(const char* instruction_set);

@@ -87,16 +87,16 @@ class Transformer {
       });
       feed_forward(layer.feed_forward, decoder_.hidden);
     }
-    each_logits([&](int row, Logits& logits) { choose(plan[row], row, logits, tokens + row * stride, scores + row * stride); });
+    each_logits(0, [&](int row, Logits& logits) { choose(plan[row], row, logits, tokens + row * stride, scores + row * stride); });
   }
 
-  void score(const float* memory, int length, const int32_t* inputs, int count, float* scores) {
+  void score(const float* memory, int length, const int32_t* inputs, int count, int given, float* scores) {
     read_target(memory, length, inputs, count - 1, spec.decoder_layers, nullptr);
-    each_logits([&](int row, Logits& logits) {
+    each_logits(given - 1, [&](int row, Logits& logits) {
       DragomanRow scored{};
       scored.candidates = 2, scored.repetition_penalty = 1;
       if (spec.screened) weights.output.refine(logits, normed_[row], scored, nullptr, 0);
-      scores[row] = weights.output.exact(normed_[row], inputs[row + 1]) - logits.log_sum();
+      scores[row + 1 - given] = weights.output.exact(normed_[row], inputs[row + 1]) - logits.log_sum();
     });
   }
 
@@ -213,13 +213,13 @@ class Transformer {
 
   // stream -> logits, a row at a time. normed_ keeps the states that they came from.
   template <class Task>
-  void each_logits(const Task& task) {
+  void each_logits(int first_row, const Task& task) {
     each_row([&](int row) {
       const float* state = finish(decoder_, row);
       for (int i = 0; i < spec.width; ++i) normed_[row][i] = state[i] * spec.output_scale;
       quantized_.set(row, normed_[row], weights.output.linear().sizes());
     });
-    for (int first = 0; first < rows_; first += logit_rows()) {
+    for (int first = first_row; first < rows_; first += logit_rows()) {
       const int count = std::min(logit_rows(), rows_ - first);
       weights.output.linear().apply(threads, quantized_.from(first), count, logits_, Write::kReplace);
       threads.run(count, [&](int index) {
