@@ -20,15 +20,21 @@ _BRACES = r"\{(?:[^{}]++|" * 16 + r"\{[^{}]*+\}" + r")*+\}" * 16
 
 _KINDS = "|".join(
     [
+        # Placeholders: in braces, printf's and the shell's.
         rf"[$%#]?{_BRACES}",
         rf"{_FORMAT}|%%|%\d+(?!\w)|\$\(\w+\)|\$[A-Za-z_]\w+",
+        # Code in backticks, a typed tag, an entity or an escape.
         r"`[^`\n]{1,200}`|</?[\w:-]+(?:\s[^<>]{0,200}=[^<>]{0,200})?\s?/?>|&#?\w+;|\\[ntr]",
+        # Web and mail addresses, handles and hashtags.
         rf"\b(?:[a-z][a-z0-9+]{{1,15}}://|www\.|mailto:){_TAIL}",
         r"(?<![\w.+-])[\w.+-]++@[\w-]+(?:\.[\w-]+)+",
         r"(?<![\w&])[@#]\p{L}\w*(?:[.@-]\w+)*",
+        # Paths, and file or host names.
         rf"(?<![\w/])(?:~|\.{{0,2}})/[\w.]{_TAIL}|\b[A-Za-z]:\\{_TAIL}",
         rf"(?<![\w./-])(?=[\w./-]{{1,200}}+(?![\w./-]))[\w./-]+\.(?:{_EXTENSIONS})\b(?:/{_TAIL})?",
-        r"\bv?\d++(?:\.\d++){2,}|(?<![\w-])--\p{L}[\w-]*|(?<![\w.])(?=[\w.]{0,200}\w_\w|\w[\w.]{0,200}\(\))\w+(?:\.\w+)*(?:\(\))?",
+        # Versions, flags and identifiers.
+        r"\bv?\d++(?:\.\d++){2,}|(?<![\w-])--\p{L}[\w-]*",
+        r"(?<![\w.])(?=[\w.]{0,200}\w_\w|\w[\w.]{0,200}\(\))\w+(?:\.\w+)*(?:\(\))?",
     ]
 )
 # That is slow, so it is tried only on words that pass a far cheaper test. \K starts the match.
