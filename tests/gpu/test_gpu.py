@@ -39,8 +39,7 @@ def real_shape(request, tmp_path_factory):
 
 
 def on_gpu(folder, **options):
-    # The thread count is the whole process's, and many threads slow the tiny oracles down.
-    defaults = {"device": "auto", "max_batch_rows": 320, "threads": 2}
+    defaults = {"device": "auto", "max_batch_rows": 320}
     return backend_for.__wrapped__(folder, **defaults | options)
 
 

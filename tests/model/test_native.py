@@ -106,7 +106,9 @@ def test_scores_have_the_same_bits_in_any_batch(folder, rows, threads):
 def test_pytorch_serves_where_the_library_is_missing(folders, monkeypatch):
     monkeypatch.setattr(backends, "runnable_builds", list)
     checkpoint = open_checkpoint(folders["t5"])
-    description = backends.load_backend(checkpoint, BackendOptions(device="cpu")).description
+    description = backends.load_backend(
+        checkpoint, BackendOptions(device="cpu", threads=1)
+    ).description
     assert (description.backend, description.precision) == ("pytorch", "float32")
     assert "C++ compiler" in description.notices[0]
     with pytest.raises(ModelError, match="was not built"):

@@ -33,7 +33,7 @@ def test_raw_float32_equals_transformers_with_the_checkpoint_s_settings(
             ids, max_new_tokens=3 * ids.shape[1] + 16, **task
         )
         expected.append(tokenizer.decode(output[0], skip_special_tokens=True).strip())
-    with LiveServer(folders[name], "--precision", "float32", "--device", "cpu") as server:
+    with LiveServer(folders[name], "--precision", "float32", "--threads", 1) as server:
         reply = server.translate(texts, target=target, format="raw")
     assert [translation["text"] for translation in reply["translations"]] == expected
     assert reply["translations"][0]["source"] == "en"

@@ -19,7 +19,9 @@ from tests.support.checkpoints import sentences
 
 @cache
 def backend_for(folder, **options):
-    return load_backend(open_checkpoint(folder), BackendOptions(**{"device": "cpu"} | options))
+    # PyTorch's thread count is the whole process's, and on tiny models threads only wait.
+    defaults = {"device": "cpu", "threads": 1}
+    return load_backend(open_checkpoint(folder), BackendOptions(**defaults | options))
 
 
 @cache
