@@ -28,7 +28,9 @@ def test_two_replicas_behind_nginx_restart_in_turn_with_no_failed_request(endles
 
     def client():
         for _ in range(10_000):
-            *deltas, (last, reply) = proxy.stream("Baba dibo.", beam_size=1, max_new_tokens=200)
+            *deltas, (last, reply) = proxy.stream(
+                "Baba dibo.", format="raw", beam_size=1, max_new_tokens=200
+            )
             assert (last, reply["usage"]["output_tokens"]) == ("done", 200)
             assert "".join(d["text"] for _, d in deltas) == reply["translations"][0]["text"]
             if finished.is_set():

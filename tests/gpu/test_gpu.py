@@ -94,7 +94,7 @@ def test_fused_choice_equals_the_plain_one(folders, name):
 def test_streams_over_http_under_load(endless):
     def stream(text):
         *deltas, (last, reply) = server.stream(
-            text, max_new_tokens=30, beam_size=len(text) % 2 * 3 + 1
+            text, format="raw", max_new_tokens=30, beam_size=len(text) % 2 * 3 + 1
         )
         assert (last, reply["usage"]["output_tokens"]) == ("done", 30)
         assert "".join(delta["text"] for _, delta in deltas) == reply["translations"][0]["text"]

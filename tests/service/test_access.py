@@ -56,7 +56,7 @@ def test_a_server_without_keys_ignores_one(server):
 
 def test_keys_do_not_share_the_cache(guarded):
     usages = [
-        guarded.translate("Dibo baba.", headers=bearer(key))["usage"]
+        guarded.translate("Dibo baba.", format="raw", headers=bearer(key))["usage"]
         for key in ("first-key", "second-key", "first-key")
     ]
     assert [usage["cached_input_tokens"] > 0 for usage in usages] == [False, False, True]

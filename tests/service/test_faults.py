@@ -15,6 +15,7 @@ from tests.support.server import LiveServer, wait_until
 ROUTES = ["/v1/translate", "/v1/translate/stream"]
 # Minutes of work: no test waits for its end.
 BOOK = {"text": ["Baba."] * 3000, "target": "de", "beam_size": 1, "max_new_tokens": 500}
+BOOK["format"] = "raw"  # Or the model's loops would be noticed and stopped.
 
 
 def start(folder, *flags, **options):
