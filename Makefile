@@ -11,7 +11,7 @@ serve: $(VENV)/installed
 	$(BIN)/dragoman serve $(ARGS)
 
 test: $(VENV)/installed-dev
-	$(BIN)/pytest -q $(ARGS)
+	$(BIN)/pytest -q -n 2 --dist loadfile $(ARGS)
 
 test-slow: $(VENV)/installed-dev
 	$(BIN)/pytest -q -m slow $(ARGS)

@@ -9,8 +9,10 @@ from pathlib import Path
 import sacrebleu
 import uvloop
 
+from dragoman.service.choice import Choice
 from dragoman.service.cli.load import Load
 from dragoman.service.cli.remote import RemoteTranslator
+from dragoman.service.routing import Router
 from dragoman.service.schema import Options, TranslateRequest
 from dragoman.service.served import ServedModel
 from dragoman.service.settings import DEFAULT_MODEL, Settings
@@ -47,11 +49,11 @@ class Workload:
     forced_tokens: int | None = None
 
     def __post_init__(self):
-        served = ServedModel(str(self.model), Settings().hub(), 16)
+        served = ServedModel(Choice(str(self.model)), Settings().hub())
         self.folder = served.folder
-        self.direction = served.direction(
-            Options(target=self.target, max_new_tokens=self.forced_tokens)
-        )
+        router = Router([served], 16)
+        options = Options(target=self.target, max_new_tokens=self.forced_tokens)
+        [self.direction] = router.route(router.sources_of(self.target)[0], options).directions
 
     def requests(self, texts, beam_size):
         """`raw`, so that every engine is given the very same tokens."""

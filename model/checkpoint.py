@@ -1,11 +1,11 @@
 """A model folder, whatever its family."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -22,6 +22,8 @@ from dragoman.model.spec import (
 from dragoman.model.storage import open_tensors, read_json
 from dragoman.model.tokenizer import Tokenizer
 
+FORMAT = 1  # Of the folders that we write.
+
 ACTIVATION_NAMES: dict[str, Activation] = {
     "relu": "relu",
     "swish": "silu",
@@ -32,14 +34,25 @@ ACTIVATION_NAMES: dict[str, Activation] = {
 }
 
 
-@dataclass(frozen=True)
-class Task:
-    """One direction that a checkpoint translates, with the languages as it spells them."""
+class Frame(NamedTuple):
+    """The tokens before a source's text, and those after its end token."""
 
-    source: str
+    before: tuple[int, ...] = ()
+    after: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Task:
+    """How a checkpoint translates into one language. Languages are spelt as it spells them, and
+    "" stands for one that it does not name.
+    """
+
     target: str
+    sources: Mapping[str, Frame]
     search: SearchOptions
+    opening: tuple[int, ...]  # The start token, and the target's tag if the decoder takes it.
     prefix: str = ""
+    counts_opening: bool = False  # Its forced token is no tag, and so counts as a new token.
 
 
 class Checkpoint(ABC):
@@ -49,12 +62,17 @@ class Checkpoint(ABC):
     the weights.
     """
 
-    family: ClassVar[str]
+    family: str
     files: ClassVar[tuple[str, ...]]  # What to download beside config.json and the weights.
+    position_offset: ClassVar[int] = 0  # Rows of a stored table before the first position.
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.config = read_json(folder / "config.json")
+        # What `train` and `import` add to a folder: its format, and how to serve it.
+        self.trained: dict[str, Any] = self.config.get("dragoman", {})
+        if self.trained.get("format", FORMAT) > FORMAT:
+            raise ModelError(f"{folder} was made by a later version of Dragoman; upgrade this one.")
         # Older checkpoints keep their generation settings in config.json.
         given = read_json(folder / "generation_config.json", required=False)
         self.generation = {
@@ -65,34 +83,43 @@ class Checkpoint(ABC):
         try:
             self.spec = self._read_spec()
             self.rules = self._read_rules()
-            self.tasks = self._read_tasks()
         except KeyError as error:
             raise ModelError(f"{folder / 'config.json'} lacks {error}; restore that key.") from None
 
+    @cached_property
+    def tokenizer(self) -> Tokenizer:
+        return self._read_tokenizer()
+
     @abstractmethod
-    def read_tokenizer(self) -> Tokenizer: ...
+    def read_tasks(self) -> list[Task]: ...
+
+    @abstractmethod
+    def weight_sources(self, stored: Weights) -> dict[str, Sequence[str]]:
+        """For each of our weights, the stored ones that are joined, row-wise, to make it. One that
+        has none is zero.
+        """
+
+    @abstractmethod
+    def _read_tokenizer(self) -> Tokenizer: ...
 
     @abstractmethod
     def _read_spec(self) -> Spec: ...
 
-    @abstractmethod
-    def _read_tasks(self) -> list[Task]: ...
-
-    @abstractmethod
-    def _weight_sources(self, stored: Weights) -> dict[str, Sequence[str]]:
-        """For each of our weights, the stored ones that are joined, row-wise, to make it."""
-
     def read_weights(self) -> Weights:
         stored, expected = open_tensors(self.folder), shapes(self.spec)
-        sources = self._weight_sources(stored)
+        sources = self.weight_sources(stored)
         if missing := [part for parts in sources.values() for part in parts if part not in stored]:
             raise ModelError(f"The weights in {self.folder} lack {missing[0]}; check its config.")
 
         def read(name: str) -> Floats:
             parts = [stored[part]() for part in sources[name]]
+            if not parts:
+                return np.zeros(expected[name], np.float32)
             joined = parts[0] if len(parts) == 1 else np.concatenate(parts)
             if len(expected[name]) == 1:
                 joined = joined.reshape(-1)
+            elif name.endswith("positions.weight"):
+                joined = joined[self.position_offset :]
             if joined.shape != expected[name]:
                 raise ModelError(
                     f"{sources[name][0]} in {self.folder} has the shape {joined.shape}, but "
@@ -113,7 +140,7 @@ class Checkpoint(ABC):
             )
         banned = {phrase[0] for phrase in phrases} - set(ends)
         rules = TokenRules(
-            start=generation["decoder_start_token_id"],
+            start=generation.get("decoder_start_token_id", ends[0]),
             end=ends[0],
             banned=tuple(sorted(banned.union(generation.get("suppress_tokens", [])))),
             renormalize=generation.get("renormalize_logits", False),
@@ -126,10 +153,19 @@ class Checkpoint(ABC):
                 )
         return rules
 
+    def _task(self, source: str, target: str, settings: dict[str, Any] | None = None) -> Task:
+        return Task(
+            target=target,
+            sources={source: Frame()},
+            search=self._search_options(settings or {}),
+            opening=(self.rules.start,),
+            prefix=(settings or {}).get("prefix", ""),
+        )
+
     def _search_options(self, task_settings: dict[str, Any]) -> SearchOptions:
         settings = self.generation | task_settings
         settings["beam_size"] = settings.get("num_beams", 1)
-        names = [field.name for field in fields(SearchOptions)]
+        names = {field.name for field in fields(SearchOptions)} - {"temperature", "top_k", "top_p"}
         return SearchOptions(**{name: settings[name] for name in names if name in settings})
 
     def _activation(self, name: str) -> Activation:

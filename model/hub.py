@@ -7,9 +7,7 @@ from typing import Any
 
 from dragoman.model.errors import ModelError
 from dragoman.model.families import family_of
-
-# In order of preference; a repository often holds the same weights in several formats.
-WEIGHT_FILES = ("model.safetensors", "pytorch_model.bin")
+from dragoman.model.storage import WEIGHT_FILES, shards_of
 
 
 @dataclass(frozen=True)
@@ -59,13 +57,16 @@ class Hub:
         offered = list_repo_files(model, revision=self.revision)
         weights = next((name for name in WEIGHT_FILES if name in offered), None)
         if weights is None or "config.json" not in offered:
-            raise ModelError(f"{model} needs config.json and {' or '.join(WEIGHT_FILES)}.")
+            raise ModelError(f"{model} needs config.json and weights such as {WEIGHT_FILES[0]}.")
         # An unsupported model is refused before its weights are fetched. Those come last, and each
-        # file appears atomically, so a folder that has its weights is complete.
+        # file appears atomically, so a folder that has all its weights is complete.
         for name in family_of(fetch("config.json").parent).files:
             if name in offered:
                 fetch(name)
-        return fetch(weights).parent
+        path = fetch(weights)
+        for name in _shards(path):
+            fetch(name)
+        return path.parent
 
     def _cached(self, model: str) -> Path | None:
         from huggingface_hub import errors, try_to_load_from_cache
@@ -76,7 +77,14 @@ class Hub:
             ]
         except errors.HFValidationError:
             raise ModelError(f"There is no folder {model}, nor is it a name on the hub.") from None
-        return next((Path(path).parent for path in found if isinstance(path, str)), None)
+        for path in (Path(path) for path in found if isinstance(path, str)):
+            if all(path.with_name(name).exists() for name in _shards(path)):
+                return path.parent
+        return None
+
+
+def _shards(weights: Path) -> list[str]:
+    return shards_of(weights) if weights.suffix == ".json" else []
 
 
 def _explain(model: str, error: Exception) -> str:

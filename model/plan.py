@@ -30,6 +30,7 @@ ROW = np.dtype(
         ("candidates", np.int32),
         ("no_repeat_ngram_size", np.int32),
         ("repetition_penalty", np.float32),
+        ("bans_end", np.int32),  # The sentence is still below its least length.
     ]
 )
 Plan: TypeAlias = NDArray[np.void]
@@ -83,6 +84,9 @@ class Backend(Protocol):
         """Projects each memory's cross-attention K/V into the next `slots`, listed in its row."""
 
     def step(self, plan: Plan) -> Candidates: ...
+
+    def logits(self, rows: slice) -> Floats:
+        """[rows, vocabulary]: for these rows of the last plan, before any penalty or ban."""
 
     def attention(self, memory: Memory, inputs: Ints) -> Floats:
         """[len(inputs), source length]: cross-attention when the decoder is fed `inputs`, averaged

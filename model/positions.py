@@ -8,11 +8,14 @@ from dragoman.model.spec import Floats, Ints, Spec, StackName
 
 
 def sinusoids(spec: Spec) -> Floats:
-    """[max_length, width]: sines in the first half of the width and cosines in the second."""
-    rates = 10000.0 ** (-2 * (np.arange(spec.width) // 2) / spec.width)
-    angles = np.arange(spec.max_length)[:, None] * rates
-    halves = [np.sin(angles[:, 0::2]), np.cos(angles[:, 1::2])]
-    return np.concatenate(halves, axis=1).astype(np.float32)
+    """[max_length, width]: sines and cosines, alternating or each in one half of the width."""
+    steps, half = np.arange(spec.max_length)[:, None], spec.width // 2
+    if spec.positions == "fairseq":  # It counts from 2, and its slowest rate is exactly 1/10000.
+        angles = (steps + 2) * 10000.0 ** (-np.arange(half) / (half - 1))
+    else:
+        angles = steps * 10000.0 ** (-2 * np.arange(half) / spec.width)
+    waves = np.stack([np.sin(angles), np.cos(angles)], 2 if spec.positions == "interleaved" else 1)
+    return waves.reshape(spec.max_length, spec.width).astype(np.float32)
 
 
 def relative_buckets(spec: Spec, stack: StackName) -> Ints:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,8 @@ Floats: TypeAlias = NDArray[np.float32]
 Ints: TypeAlias = NDArray[np.int32]
 
 Activation: TypeAlias = Literal["relu", "silu", "gelu", "gelu_tanh"]
+# Sinusoids in the paper's order, in Marian's and in M2M100's; a table of weights; T5's biases.
+Positions: TypeAlias = Literal["interleaved", "halves", "fairseq", "learned", "relative"]
 StackName: TypeAlias = Literal["encoder", "decoder"]
 STACKS: tuple[StackName, ...] = ("encoder", "decoder")
 
@@ -39,9 +41,10 @@ class Spec:
     norm_epsilon: float
     pre_norm: bool
     final_norm: bool
+    embedding_norm: bool = False  # After the positions are added.
     biases: bool
 
-    positions: Literal["sinusoidal", "relative"]
+    positions: Positions
     relative_buckets: int = 0
     relative_distance: int = 0
 
@@ -89,6 +92,17 @@ class SearchOptions:
     repetition_penalty: float = 1.0
     no_repeat_ngram_size: int = 0
     early_stopping: bool | Literal["never"] = False
+    min_length: int = 0  # With the start token.
+    temperature: float = 0  # Above zero, one beam draws its tokens at random.
+    top_k: int = 0
+    top_p: float = 1.0
+
+
+class Opening(NamedTuple):
+    """What the decoder is fed before its first choice."""
+
+    tokens: tuple[int, ...]  # The start token, then perhaps a language tag and a prefix.
+    given: int = 1  # How many of them beam search leaves out of a hypothesis's length.
 
 
 def shapes(spec: Spec) -> dict[str, tuple[int, ...]]:
@@ -113,6 +127,10 @@ def shapes(spec: Spec) -> dict[str, tuple[int, ...]]:
         hidden = spec.hidden(stack)
         if spec.positions == "relative":
             add(f"{stack}.relative_bias", (spec.relative_buckets, spec.heads), False)
+        if spec.positions == "learned":
+            add(f"{stack}.positions", (spec.max_length, spec.width), False)
+        if spec.embedding_norm:
+            add(f"{stack}.embedding_norm", (spec.width,), spec.norm == "layer")
         if spec.final_norm:
             add(f"{stack}.final_norm", (spec.width,), spec.norm == "layer")
         for index in range(spec.layers(stack)):

@@ -1,6 +1,7 @@
 """Reads a checkpoint folder's files, and names the file when one is missing or damaged."""
 
 import json
+import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -12,6 +13,14 @@ from safetensors import safe_open
 
 from dragoman.model.errors import ModelError
 from dragoman.model.spec import Floats, Weights
+
+# In order of preference; a repository often holds the same weights in several formats.
+WEIGHT_FILES = (
+    "model.safetensors",
+    "model.safetensors.index.json",
+    "pytorch_model.bin",
+    "pytorch_model.bin.index.json",
+)
 
 
 @contextmanager
@@ -34,11 +43,25 @@ def read_json(path: Path, required: bool = True) -> dict[str, Any]:
         return dict(json.loads(path.read_bytes()))
 
 
+def shards_of(index: Path) -> list[str]:
+    with reading(index):
+        names = sorted(set(json.loads(index.read_bytes())["weight_map"].values()))
+        if any(Path(name).name != name for name in names):
+            raise ValueError("it names files outside its folder")
+    return names
+
+
 def open_tensors(folder: Path) -> Weights:
     """The stored tensors, under the checkpoint's own names."""
-    path, pickled = folder / "model.safetensors", folder / "pytorch_model.bin"
-    if pickled.exists() and not path.exists():
-        return _open_pickled(pickled)
+    paths = [folder / name for name in WEIGHT_FILES]
+    path = next((path for path in paths if path.exists()), paths[0])
+    files = [folder / name for name in shards_of(path)] if path.suffix == ".json" else [path]
+    return {name: read for file in files for name, read in open_file(file).items()}
+
+
+def open_file(path: Path) -> Weights:
+    if path.suffix != ".safetensors":
+        return _open_pickled(path)
     with reading(path), safe_open(path, "np") as file:
         return {name: partial(_read_safetensor, path, name) for name in file.keys()}  # noqa: SIM118
 
@@ -57,7 +80,7 @@ def _open_pickled(path: Path) -> Weights:
     import torch  # Slow and large, and the int8 back end needs it for nothing else.
 
     with reading(path):
-        tensors = dict(torch.load(path, map_location="cpu", weights_only=True))
+        tensors = dict(torch.load(path, "cpu", weights_only=True, mmap=zipfile.is_zipfile(path)))
 
     def read(name: str) -> Floats:
         return np.asarray(tensors[name].detach().float().numpy())

@@ -101,15 +101,24 @@ class Stack(nn.Module):
             self.relative_bias = nn.Embedding(spec.relative_buckets, spec.heads)
             buckets = torch.from_numpy(relative_buckets(spec, name))
             self.register_buffer("buckets", buckets, persistent=False)
+        elif spec.positions == "learned":
+            self.positions = nn.Embedding(spec.max_length, spec.width)
         else:
             self.register_buffer("sinusoids", torch.from_numpy(sinusoids(spec)), persistent=False)
+        self.embedding_norm = make_norm(spec) if spec.embedding_norm else None
         self.layers = nn.ModuleList(Layer(spec, name) for _ in range(spec.layers(name)))
         self.final_norm = make_norm(spec) if spec.final_norm else None
 
     def place(self, embedded: Tensor, positions: Tensor) -> Tensor:
         """Scaled embeddings with their positions, in float32."""
         stream = embedded.float() * self.spec.embedding_scale
-        return stream if self.spec.positions == "relative" else stream + self.sinusoids[positions]
+        if self.spec.positions == "learned":
+            stream = stream + self.positions(positions)
+        elif self.spec.positions != "relative":
+            stream = stream + self.sinusoids[positions]
+        if self.embedding_norm is not None:
+            stream = self.embedding_norm(stream.to(embedded.dtype)).float()
+        return stream
 
     def bias_by_offset(self) -> Tensor | None:
         """[2 * max_length - 1, H], at index key - query + max_length - 1."""

@@ -3,32 +3,46 @@
 import math
 import time
 from array import array
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
-from dragoman.service.engine.messages import Outcome, Sentence, Submit, Update
-from dragoman.service.schema import Delta, Options, Reply, Timing, Usage
-from dragoman.service.served import Direction
+from dragoman.model.spec import SearchOptions
+from dragoman.service.engine.messages import Outcome, Sentence, Update
+from dragoman.service.schema import Delta, Options, Reply, Timing, Token, Usage
+from dragoman.service.served import ServedModel
+from dragoman.service.text.asking import Answer, Ask
 from dragoman.service.text.document import Document, check_sentences
-from dragoman.service.text.passage import Segment
-from dragoman.service.text.protection import Glossary
-from dragoman.service.text.sentence import Answer, Ask
+from dragoman.service.text.segment import Segment
+
+Questions = dict[tuple[ServedModel, SearchOptions], list[Sentence]]
+
+
+def question(number: int, ask: Ask, seed: int | None = None) -> Sentence:
+    opening = ask.opening
+    return Sentence(
+        number,
+        array("i", ask.ids).tobytes(),
+        ask.direction.token_limit(len(ask.ids), len(opening.tokens) - 1),
+        ask.live is not None,
+        opening,
+        ask.aligned,
+        ask.scored,
+        ask.ranked,
+        seed,
+        ask.targets,
+    )
 
 
 class Job:
-    def __init__(
-        self, documents: Sequence[Document], direction: Direction, options: Options, streamed: bool
-    ) -> None:
-        self.documents = documents
+    def __init__(self, options: Options, streamed: bool) -> None:
+        self.documents: list[Document] = []
         self.arrived_at = time.monotonic()
         self.unfinished = 0
-        self._direction = direction
+        self.streamed = streamed
+        self.usage: dict[ServedModel, Counter[str]] = defaultdict(Counter)  # By `Usage`'s fields.
         self._options = options
-        self._streamed = streamed
         self._segments: list[tuple[int, Segment]] = []  # With the index of each one's document.
-        self._asked: list[int] = []  # The source tokens of each one's question under way.
-        self._questions: dict[bool, list[Sentence]] = {}  # By whether repeats are banned.
-        self._input_tokens = self._cached_tokens = self._output_tokens = 0
+        self._questions: Questions = defaultdict(list)
         self._encode_seconds = 0.0
         self._submitted_at = self._admitted_at = self._first_token_at = math.inf
 
@@ -44,60 +58,51 @@ class Job:
 
     def start(self) -> Iterator[None]:
         """Takes each sentence as far as its first question for the model."""
-        glossary = Glossary(self._options.glossary)
         for index, document in enumerate(self.documents):
-            live = self._streamed and document.is_plain
             for passage in document.passages:
                 for segment in passage.segments:
+                    passage.start(segment, "" if document.segments else self._options.target_prefix)
+                    document.segments.append(segment)
                     self._segments.append((index, segment))
-                    self._asked.append(0)
-                    self._note(len(self._segments) - 1, passage.start(segment, glossary, live))
+                    self._note(len(self._segments) - 1)
                     yield
 
-    def take_submits(self, request: int, tenant: str) -> list[Submit]:
-        questions, self._questions = self._questions, {}
+    def take_questions(self) -> Questions:
+        questions, self._questions = self._questions, defaultdict(list)
         self._submitted_at = min(self._submitted_at, time.monotonic())
-        search = self._direction.search
-        strict = (
-            replace(search, no_repeat_ngram_size=3, repetition_penalty=1.3)
-            if True in questions
-            else search
-        )
-        return [
-            Submit(request, tenant, strict if without_repeats else search, sentences)
-            for without_repeats, sentences in questions.items()
-        ]
+        return questions
 
     def apply(self, updates: list[Update]) -> list[int]:
         """Returns the indices of the documents that may have grown."""
         changed = {}
-        for _, number, tokens, outcome in updates:
+        for _, number, tokens, log_probabilities, outcome in updates:
             index, segment = self._segments[number]
             changed[index] = True
-            self._output_tokens += len(tokens) if self._asked[number] else 0
             segment.tokens += tokens
+            segment.log_probabilities += log_probabilities
             if outcome is None:
                 segment.settle()
                 continue
-            self._account(self._asked[number], outcome)
-            reached_limit = outcome.finish_reason == "length"
-            answer = Answer(
-                segment.tokens, reached_limit, outcome.alignment, outcome.scores, segment.text
-            )
-            self._note(number, segment.advance(answer))
+            self._account(segment, outcome)
+            sent = "" if segment.finished else segment.text
+            segment.advance(Answer(segment.tokens, segment.log_probabilities, outcome, sent))
+            self._note(number)
         return list(changed)
 
-    def deltas(self, indices: Sequence[int]) -> list[Delta]:
+    def events(self, indices: Sequence[int]) -> list[Delta | Token]:
         """Plain text arrives as it settles, and markup once it is rendered."""
-        if not self._streamed:
-            return []
-        documents = ((index, self.documents[index]) for index in indices)
-        texts = (
-            (index, document.passages[0].take_delta() if document.is_plain else document.text)
-            for index, document in documents
-            if document.is_plain or not document.unfinished
-        )
-        return [Delta(index=index, text=text) for index, text in texts if text]
+        events: list[Delta | Token] = []
+        for index in indices if self.streamed else ():
+            document = self.documents[index]
+            for id_, piece, score in document.take_tokens() if self._options.tokens else ():
+                events.append(Token(index=index, id=id_, token=piece, log_probability=score))
+            if document.is_plain:
+                text = document.passages[0].take_delta()
+            else:
+                text = "" if document.unfinished else document.text
+            if text:
+                events.append(Delta(index=index, text=text))
+        return events
 
     def reply(self) -> Reply:
         def milliseconds(seconds: float) -> float:
@@ -105,11 +110,7 @@ class Job:
 
         return Reply(
             translations=[document.translation() for document in self.documents],
-            usage=Usage(
-                input_tokens=self._input_tokens,
-                cached_input_tokens=self._cached_tokens,
-                output_tokens=self._output_tokens,
-            ),
+            usage=Usage(**sum(self.usage.values(), Counter[str]())),
             timing=Timing(
                 queue_ms=milliseconds(self._admitted_at - self._submitted_at),
                 encode_ms=milliseconds(self._encode_seconds),
@@ -118,22 +119,22 @@ class Job:
             ),
         )
 
-    def _note(self, number: int, ask: Ask | None) -> None:
-        if ask is None:
+    def _note(self, number: int) -> None:
+        index, segment = self._segments[number]
+        if ask := segment.ask:
+            asked = question(number, ask, self._options.seed)
+            self._questions[ask.direction.model, ask.search].append(asked)
+        else:
             self.unfinished -= 1
-            self.documents[self._segments[number][0]].unfinished -= 1
-            return
-        self._asked[number] = 0 if ask.rivals else len(ask.ids)  # Scoring is no usage.
-        source, limit = array("i", ask.ids).tobytes(), self._direction.token_limit(len(ask.ids))
-        streamed = self._streamed and ask.live is not None
-        question = Sentence(
-            number, source, 1 if ask.rivals else limit, streamed, ask.aligned, ask.rivals
-        )
-        self._questions.setdefault(ask.without_repeats, []).append(question)
+            self.documents[index].unfinished -= 1
 
-    def _account(self, source_tokens: int, outcome: Outcome) -> None:
-        self._input_tokens += source_tokens
-        self._cached_tokens += source_tokens if outcome.cached else 0
+    def _account(self, segment: Segment, outcome: Outcome) -> None:
+        assert segment.ask is not None
+        if not segment.ask.targets:  # Mending a capital is no usage.
+            usage = self.usage[segment.ask.direction.model]
+            usage["input_tokens"] += len(segment.ask.ids)
+            usage["cached_input_tokens"] += len(segment.ask.ids) * outcome.cached
+            usage["output_tokens"] += len(segment.tokens)
         self._encode_seconds += outcome.encode_seconds
         self._admitted_at = min(self._admitted_at, outcome.admitted_at)
         self._first_token_at = min(self._first_token_at, outcome.first_token_at)

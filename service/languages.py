@@ -8,20 +8,61 @@ from dragoman.service.errors import TranslationError, quoted
 
 # Scripts that put no space between sentences.
 UNSPACED_SCRIPTS = {"Hans", "Hant", "Jpan"}
+# What checkpoints and clients mean by codes that the standard keeps apart or does not know.
+ALIASES = {"no": "nb", "ns": "nso", "pbt": "ps", "pob": "pt-BR", "ko-Hang": "ko"}
 
 
-@lru_cache(maxsize=1024)
-def language_of(tag: str) -> str:
-    """`eng`, `EN` and `en-GB` are all `en`."""
+@lru_cache(maxsize=4096)
+def _parse(tag: str) -> langcodes.Language:
     try:
-        language = langcodes.Language.get(tag.strip()).prefer_macrolanguage().language
+        parsed = langcodes.Language.get(tag.strip()).prefer_macrolanguage()
     except ValueError:
-        language = None
-    if language is None:
+        parsed = None
+    if parsed is None or parsed.language is None:
         raise TranslationError(
             "unsupported_language", f"{quoted(tag)} is not a language tag, such as en or de."
         )
-    return language
+    if alias := ALIASES.get(str(parsed)):
+        return langcodes.Language.get(alias)
+    return parsed.update(langcodes.Language.get(ALIASES.get(parsed.language, "und")))
+
+
+def language_of(tag: str) -> str:
+    """`eng`, `EN` and `en-GB` are all `en`."""
+    return str(_parse(tag).language)
+
+
+@lru_cache(maxsize=4096)
+def code_of(tag: str) -> str:
+    """The language, and the script if it is not the usual one: `zh-CN` is `zh`, and `zh-TW` is
+    `zh-Hant`. Texts with equal codes need no translation.
+    """
+    language, script = language_of(tag), _parse(tag).maximize().script
+    return language if script == _parse(language).maximize().script else f"{language}-{script}"
+
+
+def regional_code(tag: str) -> str:
+    region = _parse(tag).territory
+    return f"{code_of(tag)}-{region}" if region else code_of(tag)
+
+
+def names_variety(tag: str) -> bool:
+    return bool(_parse(tag).script or _parse(tag).territory)
+
+
+def is_one_language(tag: str) -> bool:
+    """False for what is no tag, and for a family such as `roa`."""
+    try:
+        return not name_of(language_of(tag)).endswith("languages")
+    except TranslationError:
+        return False
+
+
+def parse_pair(pair: str) -> tuple[str, str]:
+    source, colon, target = pair.partition(":")
+    if not colon:
+        raise TranslationError("unsupported_language", f"{quoted(pair)} is no pair; write en:de.")
+    return regional_code(source), regional_code(target)
 
 
 @lru_cache(maxsize=1024)
@@ -31,4 +72,4 @@ def name_of(language: str, spoken: str = "en") -> str:
 
 @lru_cache(maxsize=1024)
 def uses_spaces(language: str) -> bool:
-    return langcodes.Language.get(language).maximize().script not in UNSPACED_SCRIPTS
+    return _parse(language).maximize().script not in UNSPACED_SCRIPTS

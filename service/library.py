@@ -7,36 +7,45 @@ from contextlib import AsyncExitStack
 from os import PathLike, fspath
 from typing import Any, Self, TypeVar
 
-from pydantic import ValidationError
-
 from dragoman.model.errors import ModelError
 from dragoman.service.errors import TranslationError
-from dragoman.service.schema import Delta, Options, Reply, TranslateRequest, Translation, refusal
+from dragoman.service.schema import (
+    Delta,
+    Options,
+    Reply,
+    Token,
+    TranslateRequest,
+    Translation,
+    build_request,
+)
 from dragoman.service.settings import Settings
-from dragoman.service.translator import AsyncTranslator
+from dragoman.service.translator import AsyncTranslator, Event
 
 __all__ = [
     "Delta",
     "ModelError",
     "Options",
     "Reply",
+    "Token",
     "Translation",
     "TranslationError",
     "Translator",
 ]
 
 T = TypeVar("T")
+Location = str | PathLike[str]
 
 
 class Translator:
-    """A loaded model. Calls from several threads are decoded together, as a server's would be.
+    """Loaded models. Calls from several threads are decoded together, as a server's would be.
 
     `settings` are those of `dragoman serve`, such as `device` or `threads`.
     """
 
-    def __init__(self, model: str | PathLike[str] | None = None, **settings: Any) -> None:
+    def __init__(self, model: Location | Sequence[Location] | None = None, **settings: Any) -> None:
         if model is not None:
-            settings["model"] = [fspath(model)]
+            models = [model] if isinstance(model, str | PathLike) else model
+            settings["model"] = [fspath(location) for location in models]
         self._translator = AsyncTranslator(Settings(**settings))
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
@@ -48,16 +57,18 @@ class Translator:
             raise
 
     def translate(self, text: str | Sequence[str], options: Options) -> Reply:
-        return self._run(self._translator.translate(build_request(text, options)))
+        return self._run(self._translator.translate(_request(text, options)))
 
-    def stream(self, text: str | Sequence[str], options: Options) -> Iterator[Delta | Reply]:
-        """Deltas as they settle, then the reply. Closing the iterator cancels the rest."""
+    def stream(
+        self, text: str | Sequence[str], options: Options
+    ) -> Iterator[Delta | Token | Reply]:
+        """Deltas and tokens as they settle, then the reply. Closing it cancels the rest."""
         stack = AsyncExitStack()
-        stream = self._translator.stream(build_request(text, options))
+        stream = self._translator.stream(_request(text, options))
         try:
             events = self._run(stack.enter_async_context(stream))
 
-            async def next_event() -> list[Delta] | Reply:
+            async def next_event() -> Event:
                 return await anext(events)
 
             while not isinstance(event := self._run(next_event()), Reply):
@@ -91,9 +102,6 @@ class Translator:
             result.cancel()  # After Ctrl-C the work would otherwise go on.
 
 
-def build_request(text: str | Sequence[str], options: Options) -> TranslateRequest:
+def _request(text: str | Sequence[str], options: Options) -> TranslateRequest:
     texts = text if isinstance(text, str) else list(text)
-    try:
-        return TranslateRequest(text=texts, **options.model_dump(exclude_unset=True))
-    except ValidationError as error:
-        raise refusal(error) from None
+    return build_request(text=texts, **options.model_dump(exclude_unset=True))

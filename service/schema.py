@@ -1,6 +1,6 @@
 """Requests and results: the same classes for HTTP, the command line and Python."""
 
-from typing import Annotated, Literal, Self, get_args
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
@@ -10,18 +10,28 @@ Format = Literal["text", "html", "xml", "markdown", "raw"]
 Split = Literal["sentences", "paragraphs", "lines"]
 Term = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^\S([^\n\r]*\S)?$")]
 MAX_GLOSSARY_TERMS = 10_000
+Texts = str | Annotated[list[str], Field(fail_fast=True)]
 
 
-class Options(BaseModel):
-    """How to translate. Search settings that are left out are the checkpoint's own."""
+def listed(texts: str | list[str]) -> list[str]:
+    return [texts] if isinstance(texts, str) else texts
 
+
+class Strict(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True, frozen=True, allow_inf_nan=False)
 
+
+class Pair(Strict):
     target: str = Field(max_length=64, description="A language tag, such as `de`.")
     source: str | None = Field(
-        default=None, max_length=64, description="By default the model's only source language."
+        default=None, max_length=64, description="Without it, or with `auto`, it is detected."
     )
     model: str | None = Field(default=None, description="One of the names in `/v1/models`.")
+
+
+class Options(Pair):
+    """How to translate. Search settings that are left out are the checkpoint's own."""
+
     format: Format = Field(
         default="text",
         description="`text` is split into sentences and keeps its whitespace; with `raw` each "
@@ -53,9 +63,30 @@ class Options(BaseModel):
         ge=1,
         description="For each sentence; by default three times the source's tokens plus 16.",
     )
+    temperature: float | None = Field(
+        default=None, ge=0, le=100, description="Samples; 0 always takes the likeliest token."
+    )
+    top_k: int | None = Field(
+        default=None, ge=0, le=10**6, description="Samples among this many tokens; 0 is all."
+    )
+    top_p: float | None = Field(
+        default=None, gt=0, le=1, description="Samples among the likeliest tokens with this sum."
+    )
+    seed: int | None = Field(default=None, ge=0, lt=2**64, description="Samples, repeatably.")
+    alternatives: int = Field(default=0, ge=0, description="How many further translations to list.")
+    target_prefix: str = Field(
+        default="", max_length=2000, description="The first sentence's translation starts with it."
+    )
+    tokens: bool = Field(default=False, description="Adds `token` events to a stream.")
+
+    @property
+    def samples(self) -> bool:
+        return (self.temperature, self.top_k, self.top_p, self.seed) != (None,) * 4
 
     @model_validator(mode="after")
     def _check_combination(self) -> Self:
+        if self.samples and (self.beam_size or 1) > 1:
+            raise ValueError("temperature, top_k, top_p and seed sample, which takes one beam")
         if self.format == "raw" and self.glossary:
             raise ValueError("the format raw takes no glossary")
         if self.format != "text" and self.split != "sentences":
@@ -68,11 +99,41 @@ class TranslateRequest(Options):
         json_schema_extra={"examples": [{"text": ["Are you OK?"], "target": "de"}]}
     )
 
-    text: str | Annotated[list[str], Field(fail_fast=True)]
+    text: Texts
 
     @property
     def texts(self) -> list[str]:
-        return [self.text] if isinstance(self.text, str) else self.text
+        return listed(self.text)
+
+
+class DetectRequest(Strict):
+    model_config = ConfigDict(json_schema_extra={"examples": [{"text": "Are you OK?"}]})
+
+    text: Texts
+
+
+class ScoreRequest(Pair):
+    model_config = ConfigDict(
+        json_schema_extra={
+            "examples": [{"text": "Are you OK?", "translation": "Sind Sie OK?", "target": "de"}]
+        }
+    )
+
+    text: Texts
+    translation: Texts
+
+    @model_validator(mode="after")
+    def _check_lengths(self) -> Self:
+        if len(listed(self.text)) != len(listed(self.translation)):
+            raise ValueError("text and translation must be equally many")
+        return self
+
+
+def build_request(**fields: Any) -> TranslateRequest:
+    try:
+        return TranslateRequest(**fields)
+    except ValidationError as error:
+        raise refusal(error) from None
 
 
 def refusal(error: ValidationError) -> TranslationError:
@@ -95,13 +156,24 @@ class Alignment(BaseModel):
     weights: list[list[float]] = Field(description="A row for each target token; each sums to 1.")
 
 
+class Alternative(BaseModel):
+    text: str
+    score: float = Field(description="Beam search's score: the mean over the text's sentences.")
+
+
+def _optional() -> Any:
+    return Field(default=None, exclude_if=lambda value: value is None)
+
+
 class Translation(BaseModel):
     text: str
     source: str
     models: list[str]
     finish_reason: Literal["stop", "length"]
     warnings: list[Notice]
-    alignment: list[Alignment] | None = Field(default=None, exclude_if=lambda value: value is None)
+    alignment: list[Alignment] | None = _optional()
+    alternatives: list[Alternative] | None = _optional()
+    source_confidence: float | None = _optional()  # Where `source` was detected.
 
 
 class Usage(BaseModel):
@@ -130,9 +202,42 @@ class Delta(BaseModel):
     text: str
 
 
+class Token(BaseModel):
+    """A token that the model has settled on for `translations[index]`."""
+
+    index: int
+    id: int
+    token: str
+    log_probability: float
+
+
+class Detection(BaseModel):
+    language: str
+    confidence: float
+
+
+class Detections(BaseModel):
+    detections: list[Detection]
+
+
+class ScoredToken(BaseModel):
+    token: str
+    log_probability: float
+
+
+class Score(BaseModel):
+    log_probability: float
+    tokens: list[ScoredToken]
+
+
+class Scores(BaseModel):
+    scores: list[Score]
+
+
 class ModelInfo(BaseModel):
     name: str
     family: str
+    licence: str | None = Field(description="Where it is known.")
     device: str
     precision: str
     backend: str

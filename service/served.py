@@ -1,117 +1,94 @@
 """A model as the HTTP process sees it: its name, languages and tokenizer, but not its weights."""
 
-from dataclasses import dataclass, fields, replace
-from pathlib import Path
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from itertools import product
 
-from dragoman.model.checkpoint import Task
+from dragoman.model.checkpoint import Frame, Task
 from dragoman.model.errors import ModelError
 from dragoman.model.families import open_checkpoint
 from dragoman.model.hub import Hub
-from dragoman.model.spec import SearchOptions
-from dragoman.model.tokenizer import Tokenizer
 from dragoman.service.alphabet import Alphabet
-from dragoman.service.errors import TranslationError, quoted
-from dragoman.service.languages import language_of, name_of
-from dragoman.service.schema import Language, Options
+from dragoman.service.choice import Choice
+from dragoman.service.languages import (
+    code_of,
+    is_one_language,
+    language_of,
+    name_of,
+    names_variety,
+    parse_pair,
+    regional_code,
+)
 
-SEARCH_FIELDS = [
-    field.name for field in fields(SearchOptions) if field.name in Options.model_fields
-]
 
+class Tasks:
+    """A checkpoint's tasks, found by any spelling of their languages."""
 
-@dataclass(frozen=True)
-class Direction:
-    """One language pair of one model, with a request's search settings."""
+    def __init__(self, tasks: Sequence[Task]) -> None:
+        self._by_target = defaultdict(list)
+        for task in tasks:
+            self._by_target[task.target].append(task)
+        spellings = {language for task in tasks for language in (task.target, *task.sources)}
+        codes = {own: regional_code(own) for own in sorted(spellings) if is_one_language(own)}
+        self._spellings = defaultdict(list)
+        for own in codes:
+            self._spellings[language_of(own)].append(own)
+        self.targets: dict[str, set[str]] = defaultdict(set)  # By source.
+        for task in (task for task in tasks if task.target in codes):
+            for source in filter(codes.__contains__, task.sources):
+                self.targets[codes[source]].add(codes[task.target])
 
-    model: str
-    source: str
-    target: str
-    tokenizer: Tokenizer
-    alphabet: Alphabet
-    prefix: str
-    search: SearchOptions
-    max_length: int
-    max_new_tokens: int | None
+    def find(self, source: str, target: str, unnamed: bool = False) -> tuple[Task, Frame] | None:
+        """With `unnamed`, a language that the checkpoint does not name may take any open place."""
+        rest = [""] if unnamed else []
+        # A model reads a language in any script, but must write the one that was asked for.
+        sources = [*self._closest(source, any_script=True), *rest]
+        targets = [*self._closest(target, any_script=not names_variety(target)), *rest]
+        for own_target, own_source in product(targets, sources):
+            for task in self._by_target.get(own_target, ()):
+                if own_source in task.sources:
+                    return task, task.sources[own_source]
+        return None
 
-    def encode(self, text: str) -> list[int]:
-        return self.tokenizer.encode(self.prefix + text)
+    def _closest(self, tag: str, any_script: bool) -> list[str]:
+        def closeness(own: str) -> tuple[bool, ...]:
+            plain = regional_code(own) == code_of(own)
+            same = regional_code(own) == regional_code(tag), code_of(own) == code_of(tag)
+            return *same, plain, names_variety(own)  # cmn_Hans is surer than cmn.
 
-    def token_limit(self, source_tokens: int) -> int:
-        return self.max_new_tokens or min(3 * source_tokens + 16, self.max_length)
+        found = self._spellings.get(language_of(tag), ())
+        usable = (own for own in found if any_script or code_of(own) == code_of(tag))
+        return sorted(usable, key=closeness, reverse=True)
 
 
 class ServedModel:
-    def __init__(self, name: str, hub: Hub, max_beams: int) -> None:
+    def __init__(self, choice: Choice, hub: Hub) -> None:
         """Downloads the model if it is not on disk."""
-        self.folder = hub.locate(name)
-        # A folder is served under its own name: clients have no need of the server's paths.
-        self.name = self.folder.resolve().name if Path(name).is_dir() else name
-        checkpoint = open_checkpoint(self.folder)
-        self.family = checkpoint.family
-        self._max_length = checkpoint.spec.max_length
-        self._max_beams = max_beams
-        self._tokenizer = checkpoint.read_tokenizer()
-        self._alphabet = Alphabet(self._tokenizer, checkpoint.spec.target_vocabulary)
-        try:
-            self._tasks = {
-                (language_of(task.source), language_of(task.target)): task
-                for task in checkpoint.tasks
-            }
-        except TranslationError as error:
-            raise ModelError(f"In the config of {name}, {error}") from None
-
-    def languages(self) -> list[Language]:
-        return [
-            Language(
-                code=code,
-                name=name_of(code),
-                targets=sorted(target for source, target in self._tasks if source == code),
+        self.choice, self.name = choice, choice.served_name
+        self.folder = choice.hub(hub).locate(choice.location)
+        self.checkpoint = checkpoint = open_checkpoint(self.folder)
+        self.alphabet = Alphabet(checkpoint.tokenizer, checkpoint.spec.target_vocabulary)
+        self.prefix = checkpoint.trained.get("prefix") if choice.prefix is None else choice.prefix
+        self.tasks = Tasks(checkpoint.read_tasks())
+        if pairs := choice.pairs or [*map(parse_pair, checkpoint.trained.get("pairs", ()))]:
+            self.tasks = Tasks([*self._only(pairs)])
+        if not self.tasks.targets:
+            raise ModelError(
+                f"{self.name} does not say which languages it translates; add them, as in --model "
+                f"'{choice.location};pairs=en:de', with ;prefix=TEXT if it has a task prefix."
             )
-            for code in sorted({code for pair in self._tasks for code in pair})
-        ]
 
-    def _pair(self, options: Options) -> tuple[str, str]:
-        if options.model not in (None, self.name):
-            raise TranslationError(
-                "unknown_model", f"{quoted(options.model)} is not loaded; use {self.name}."
-            )
-        target = language_of(options.target)
-        if options.source is not None and options.source.lower() != "auto":
-            return language_of(options.source), target
-        sources = sorted({source for source, _ in self._tasks})
-        if len(sources) > 1:
-            raise TranslationError("invalid_request", f"Give source, one of: {', '.join(sources)}.")
-        return sources[0], target
+    def task_prefix(self, task: Task, source: str, target: str) -> str:
+        if self.prefix is None:
+            return task.prefix
+        prefix = self.prefix.replace("{source}", name_of(language_of(source)))
+        return f"{prefix.replace('{target}', name_of(language_of(target))).strip()} ".lstrip()
 
-    def direction(self, options: Options) -> Direction:
-        source, target = self._pair(options)
-        task = self._tasks.get((source, target))
-        if task is None and source == target and options.format != "raw":
-            task = Task(source, target, SearchOptions())  # The text comes back unchanged.
-        if task is None:
-            served = ", ".join(f"{source} to {target}" for source, target in self._tasks)
-            raise TranslationError(
-                "unsupported_language", f"{source} to {target} is not served, only {served}."
-            )
-        if (options.max_new_tokens or 0) > self._max_length:
-            raise TranslationError(
-                "invalid_request", f"max_new_tokens is at most {self._max_length} for this model."
-            )
-        return Direction(
-            model=self.name,
-            source=source,
-            target=target,
-            tokenizer=self._tokenizer,
-            alphabet=self._alphabet,
-            prefix=task.prefix,
-            search=self._search(task, options),
-            max_length=self._max_length,
-            max_new_tokens=options.max_new_tokens,
-        )
-
-    def _search(self, task: Task, options: Options) -> SearchOptions:
-        if (options.beam_size or 0) > self._max_beams:
-            raise TranslationError("invalid_request", f"beam_size is at most {self._max_beams}.")
-        given = {name: getattr(options, name) for name in SEARCH_FIELDS}
-        given["beam_size"] = options.beam_size or min(task.search.beam_size, self._max_beams)
-        return replace(task.search, **{name: v for name, v in given.items() if v is not None})
+    def _only(self, pairs: Iterable[tuple[str, str]]) -> Iterable[Task]:
+        for source, target in pairs:
+            if not (found := self.tasks.find(source, target, unnamed=True)):
+                tags = ", ".join(self.checkpoint.tokenizer.tags)
+                raise ModelError(f"{self.name} has no tags for {source} to {target}, only {tags}.")
+            task, frame = found
+            yield replace(task, target=target, sources={source: frame})

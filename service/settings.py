@@ -10,7 +10,6 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 from dragoman.model.backends.options import BackendOptions, Precision
 from dragoman.model.hub import Hub
 
-DEFAULT_MODEL = "google-t5/t5-small"
 DEFAULT_PORT = 8000
 
 
@@ -27,7 +26,11 @@ class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="DRAGOMAN_", env_ignore_empty=True, frozen=True)
 
     model: Strings = Field(
-        default=[DEFAULT_MODEL], description="A name on the Hugging Face hub, or a folder."
+        default=[], description="A name on the Hugging Face hub, or a folder; by default t5-small."
+    )
+    pair: Strings = Field(
+        default=[],
+        description="A pair such as en:zh, for which a model is picked from the catalogue.",
     )
     revision: str | None = Field(default=None, description="A commit, tag or branch on the hub.")
     offline: bool = Field(default=False, description="Never download; use what is on disk.")
@@ -109,16 +112,9 @@ class Settings(BaseSettings):
         # Kubernetes sets DRAGOMAN_PORT=tcp://... in every pod beside a Service of our name.
         return DEFAULT_PORT if isinstance(value, str) and value.startswith("tcp://") else value
 
-    @field_validator("model")
-    @classmethod
-    def _one_model(cls, models: list[str]) -> list[str]:
-        if len(models) != 1:
-            raise ValueError("a server loads exactly one model")
-        return models
-
     def hub(self) -> Hub:
         return Hub(revision=self.revision, offline=self.offline)
 
     def backend_options(self) -> BackendOptions:
-        names = [field.name for field in fields(BackendOptions)]
+        names = [field.name for field in fields(BackendOptions) if field.name != "sharers"]
         return BackendOptions(**{name: getattr(self, name) for name in names})

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 import transformers
 
+from dragoman.service.catalogue import DEFAULT_MODEL
 from dragoman.service.library import Options, Translator
-from dragoman.service.settings import DEFAULT_MODEL
 from tests.service.test_cli import dragoman
 from tests.support.decoding import oracle_for
 from tests.support.server import LiveServer
@@ -23,20 +23,42 @@ SENTENCES = [
 ]
 
 
+@pytest.mark.parametrize("name", [DEFAULT_MODEL, "google/flan-t5-small"])
 @pytest.mark.parametrize("beam_size", [1, 4])
-def test_t5_small_equals_transformers(beam_size):
-    tokenizer, expected = transformers.AutoTokenizer.from_pretrained(DEFAULT_MODEL), []
+def test_t5_equals_transformers(name, beam_size):
+    tokenizer, expected = transformers.AutoTokenizer.from_pretrained(name), []
     for sentence in SENTENCES:
         ids = tokenizer(f"translate English to German: {sentence}", return_tensors="pt").input_ids
-        output = oracle_for(DEFAULT_MODEL).generate(
+        output = oracle_for(name).generate(
             ids, num_beams=beam_size, early_stopping=True, max_new_tokens=99
         )
         expected.append(tokenizer.decode(output[0], skip_special_tokens=True))
-    with Translator(device="cpu", precision="float32") as translator:
+    with Translator(name, device="cpu", precision="float32") as translator:
         reply = translator.translate(
             SENTENCES, Options(target="de", format="raw", beam_size=beam_size)
         )
     assert [translation.text for translation in reply.translations] == expected
+
+
+def test_bart_large_equals_transformers():
+    """With its own settings: a forced first token, a least length and no repeated trigrams."""
+    name, text, expected = "facebook/bart-large-cnn", " ".join(SENTENCES[1:]), []
+    tokenizer = transformers.AutoTokenizer.from_pretrained(name)
+    oracle = transformers.AutoModelForSeq2SeqLM.from_pretrained(name)
+    ids = tokenizer(text, return_tensors="pt").input_ids
+    for beams in (1, 4):
+        [output] = oracle.generate(ids, num_beams=beams, max_new_tokens=62)
+        expected.append(tokenizer.decode(output, skip_special_tokens=True).strip())
+    del oracle
+
+    def summarize(translator, beams):
+        options = Options(target="en", format="raw", beam_size=beams, max_new_tokens=62)
+        return translator.translate(text, options).translations[0].text
+
+    with Translator(name, device="cpu", precision="float32") as translator:
+        assert [summarize(translator, beams) for beams in (1, 4)] == expected
+    with Translator(name, device="cpu") as translator:
+        assert summarize(translator, 4)[:40] == expected[1][:40]
 
 
 @pytest.fixture(scope="module")

@@ -4,11 +4,20 @@ from pathlib import Path
 
 from dragoman.model.checkpoint import Checkpoint
 from dragoman.model.errors import ModelError
+from dragoman.model.families.bart import Bart
 from dragoman.model.families.marian import Marian
+from dragoman.model.families.multilingual import M2M100, MBart
 from dragoman.model.families.t5 import T5
 from dragoman.model.storage import read_json
 
-FAMILIES: dict[str, type[Checkpoint]] = {"marian": Marian, "t5": T5}
+FAMILIES: dict[str, type[Checkpoint]] = {
+    "bart": Bart,
+    "m2m_100": M2M100,
+    "marian": Marian,
+    "mbart": MBart,
+    "mt5": T5,
+    "t5": T5,
+}
 
 
 def family_of(folder: Path) -> type[Checkpoint]:

@@ -1,24 +1,34 @@
-"""T5: pre-norm with RMS norms, no biases, relative positions, and a text prefix for each task."""
+"""T5, flan-t5, mT5 and MADLAD-400: pre-norm with RMS norms, no biases, relative positions."""
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
-from dragoman.model.checkpoint import Checkpoint, Task
+from dragoman.model.checkpoint import Checkpoint, Frame, Task
 from dragoman.model.errors import ModelError
 from dragoman.model.spec import STACKS, Spec, Weights
-from dragoman.model.tokenizer import JsonTokenizer, PieceTokenizer, Tokenizer, read_sentencepiece
+from dragoman.model.tokenizer import (
+    JsonTokenizer,
+    PieceTokenizer,
+    Side,
+    Tokenizer,
+    read_sentencepiece,
+)
+
+MADLAD_TAG = re.compile(r"<2([a-z]{2,3}(?:[_-]\w+)*)>")
 
 
 class T5(Checkpoint):
     family = "t5"
     files = ("generation_config.json", "tokenizer.json", "spiece.model")
 
-    def read_tokenizer(self) -> Tokenizer:
+    def _read_tokenizer(self) -> Tokenizer:
+        if self.config.get("tokenizer_class") == "ByT5Tokenizer":
+            raise ModelError(f"{self.folder} is a ByT5 model, which is not supported.")
         if (self.folder / "tokenizer.json").exists():
-            return JsonTokenizer(self.folder / "tokenizer.json", self.rules.end, "<unk>")
-        splitter = read_sentencepiece(self.folder / "spiece.model")
-        vocabulary = {splitter.id_to_piece(i): i for i in range(splitter.get_piece_size())}
-        return PieceTokenizer(splitter, vocabulary, vocabulary)
+            return JsonTokenizer(self.folder / "tokenizer.json", self.rules.end, MADLAD_TAG)
+        side = Side(read_sentencepiece(self.folder / "spiece.model"), tag=MADLAD_TAG)
+        return PieceTokenizer(side, side)
 
     def _read_spec(self) -> Spec:
         config = self.config
@@ -26,6 +36,7 @@ class T5(Checkpoint):
         activation = "gelu_new" if feed_forward == "gated-gelu" else feed_forward.split("-")[-1]
         # Newer files always claim tied embeddings and say separately whether to scale.
         scaled = config.get("scale_decoder_outputs", config.get("tie_word_embeddings", True))
+        scaled &= config["model_type"] != "mt5"
         return Spec(
             source_vocabulary=config["vocab_size"],
             target_vocabulary=config["vocab_size"],
@@ -52,21 +63,26 @@ class T5(Checkpoint):
             aligns_when="read",
         )
 
-    def _read_tasks(self) -> list[Task]:
+    def read_tasks(self) -> list[Task]:
         tasks = [
-            Task(pair[1], pair[2], self._search_options(settings), settings.get("prefix", ""))
+            self._task(pair[1], pair[2], settings)
             for name, settings in (self.config.get("task_specific_params") or {}).items()
             if (pair := re.fullmatch(r"translation_(\w+?)_to_(\w+)", name))
         ]
-        if not tasks:
-            raise ModelError(
-                f"{self.folder} names no languages; add an entry such as translation_en_to_de, "
-                "with its prefix, to task_specific_params in config.json."
-            )
-        return tasks
+        if tags := self.tokenizer.tags:
+            # MADLAD's source starts with the target's tag, as a word of its own, and is not told
+            # its own language. A tag typed as text reads as unknown, which shows where it goes.
+            *mark, _ = self.tokenizer.encode_target(f"<2{next(iter(tags))}>")
+            for target, tag in tags.items():
+                sources = dict.fromkeys([*tags, ""], Frame((*mark, tag)))
+                tasks.append(replace(self._task("", target), sources=sources))
+            return tasks
+        return [*tasks, self._task("", "")]
 
-    def _weight_sources(self, stored: Weights) -> dict[str, Sequence[str]]:
-        shared = "shared.weight" if "shared.weight" in stored else "encoder.embed_tokens.weight"
+    def weight_sources(self, stored: Weights) -> dict[str, Sequence[str]]:
+        # A file keeps only one name of a tied tensor, and not always the same one.
+        names = ["shared.weight", *(f"{stack}.embed_tokens.weight" for stack in STACKS)]
+        shared = next((name for name in names if name in stored), names[0])
         sources: dict[str, Sequence[str]] = {"source_embedding.weight": [shared]}
         if "lm_head.weight" in stored:
             sources["output.weight"] = ["lm_head.weight"]

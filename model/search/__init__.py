@@ -1,1 +1,1 @@
-"""Greedy and beam search over a changing batch of sentences, on any back end."""
+"""Greedy search, beam search and sampling over a changing batch of sentences, on any back end."""

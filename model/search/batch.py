@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
+from functools import partial
+from typing import TypeAlias
 
 import numpy as np
 
@@ -10,7 +12,10 @@ from dragoman.model.search.beam import BeamGroup
 from dragoman.model.search.greedy import GreedyGroup
 from dragoman.model.search.group import Group, Progress, Search, Trail, join
 from dragoman.model.search.pool import Pool
+from dragoman.model.search.sampling import SamplingGroup
 from dragoman.model.spec import Spec, TokenRules
+
+Kind: TypeAlias = tuple[type[Group], int]  # With its beams.
 
 
 class Batch:
@@ -28,7 +33,7 @@ class Batch:
         self.rows = Pool(capacity.table_rows)
         self.slots = Pool(capacity.slots)
         self._trail = Trail(capacity.table_rows, spec.max_length + 1)
-        self._groups: dict[int, Group] = {}
+        self._groups: dict[Kind, Group] = {}
 
     def __len__(self) -> int:
         return sum(len(group.searches) for group in self._groups.values())
@@ -47,17 +52,16 @@ class Batch:
         except Exception:
             self._release(searches)
             raise
-        for beams, members in _by_beam_size(searches).items():
-            if beams not in self._groups:
-                kind = GreedyGroup if beams == 1 else BeamGroup
-                self._groups[beams] = kind(beams, self._rules, self._trail, self.slots)
-            self._groups[beams].add(members)
+        for kind, members in _by_kind(searches).items():
+            if kind not in self._groups:
+                self._groups[kind] = kind[0](kind[1], self._rules, self._trail, self.slots)
+            self._groups[kind].add(members)
 
     def remove(self, searches: Collection[Search]) -> None:
-        for beams, members in _by_beam_size(searches).items():
-            self._groups[beams].remove(set(members))
-            if not self._groups[beams].searches:
-                del self._groups[beams]
+        for kind, members in _by_kind(searches).items():
+            self._groups[kind].remove(set(members))
+            if not self._groups[kind].searches:
+                del self._groups[kind]
         self._release(searches)
 
     def step(self) -> list[Progress]:
@@ -67,7 +71,8 @@ class Batch:
         progress, first = [], 0
         for group, plan in zip(self._groups.values(), plans, strict=True):
             rows = slice(first, first + len(plan))
-            progress += group.advance(Candidates(tokens[rows], scores[rows]))
+            logits = partial(self._backend.logits, rows)
+            progress += group.advance(Candidates(tokens[rows], scores[rows]), logits)
             first = rows.stop
         self.rows_run = first
         if finished := [step.search for step in progress if step.finish_reason]:
@@ -82,8 +87,10 @@ class Batch:
             self.free_slots += search.most_slots
 
 
-def _by_beam_size(searches: Iterable[Search]) -> dict[int, list[Search]]:
-    groups = defaultdict(list)
+def _by_kind(searches: Iterable[Search]) -> dict[Kind, list[Search]]:
+    groups: dict[Kind, list[Search]] = defaultdict(list)
     for search in searches:
-        groups[search.options.beam_size].append(search)
+        beams, looks_at_all = search.options.beam_size, search.options.temperature or search.scored
+        kind = BeamGroup if beams > 1 else SamplingGroup if looks_at_all else GreedyGroup
+        groups[kind, beams].append(search)
     return groups

@@ -3,35 +3,36 @@
 Shapes: N sentences, K beams.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dragoman.model.plan import Candidates, Plan
-from dragoman.model.search.group import Group, Progress, Search
+from dragoman.model.search.group import FinishReason, Group, Hypothesis, Progress, Search
 from dragoman.model.spec import Floats, Ints
 
 
 class BeamGroup(Group):
-    def _first_state(self, searches: Sequence[Search]) -> NDArray[np.void]:
-        layout = [
-            ("limit", np.int32),
+    def _layout(self) -> list[Any]:
+        return [
+            *super()._layout(),
+            ("uncounted", np.int32),  # Steps that are no part of a hypothesis's length.
             ("length_penalty", np.float32),
             ("running", np.float32, (self.beams,)),  # Sums of log-probabilities, best first.
-            ("finished", np.float32, (self.beams,)),  # Normalised by length, best first.
-            # The best finished hypothesis: the beam that it grew from, its length and last token.
-            ("best_beam", np.int32),
-            ("best_length", np.int32),
-            ("best_token", np.int32),
-            ("streamed", np.bool_),
-            ("stops_when_full", np.bool_),
-            ("stops_never", np.bool_),
+            # The finished hypotheses, best first: each one's score, normalised by length, the beam
+            # that it grew from, its length, and its last token with that token's own score.
+            ("finished", np.float32, (self.beams,)),
+            *((name, np.int32, (self.beams,)) for name in ("end_beam", "end_length", "end_token")),
+            ("end_score", np.float32, (self.beams,)),
+            *((name, np.bool_) for name in ("ranked", "stops_when_full", "stops_never")),
         ]
-        state = np.zeros(len(searches), np.dtype(layout, align=True))
-        options = [search.options for search in searches]
-        state["limit"] = [search.max_new_tokens for search in searches]
-        state["streamed"] = [search.streamed for search in searches]
+
+    def _first_state(self, searches: Sequence[Search]) -> NDArray[np.void]:
+        state, options = super()._first_state(searches), [search.options for search in searches]
+        state["uncounted"] = [search.opening.given - 1 for search in searches]
+        state["ranked"] = [search.ranked for search in searches]
         state["length_penalty"] = [option.length_penalty for option in options]
         state["stops_when_full"] = [option.early_stopping is True for option in options]
         state["stops_never"] = [option.early_stopping == "never" for option in options]
@@ -42,27 +43,34 @@ class BeamGroup(Group):
     def plan(self) -> Plan:
         return self.records.ravel().compress((self.state["running"] > -np.inf).ravel())
 
-    def advance(self, candidates: Candidates) -> list[Progress]:
+    def advance(self, candidates: Candidates, logits: Callable[[], Floats]) -> list[Progress]:
         beams, state, records = self.beams, self.state, self.records
         sentence = np.arange(len(state))[:, None]
         lengths = records["position"][:, 0] + 1
         full = lengths == state["limit"]
-        scores, tokens, origins = self._best_candidates(candidates, full)  # [N, 2K]
+        scores, own, tokens, origins = self._best_candidates(candidates, full)  # [N, 2K]
+        counted = np.maximum(lengths - state["uncounted"], 1).astype(np.float32)
 
         ended = (tokens == self.rules.end) | full[:, None]
         if ended[:, :beams].any():  # An ending counts only if it ranks among the first K.
-            divisor = lengths.astype(np.float32) ** state["length_penalty"]
+            divisor = counted ** state["length_penalty"]
             finished = np.where(ended[:, :beams], scores[:, :beams] / divisor[:, None], -np.inf)
-            self._finish(finished, tokens, origins, lengths)
+            ends: dict[str, NDArray[Any]] = {
+                "end_beam": origins,
+                "end_token": tokens,
+                "end_score": own,
+            }
+            self._finish(finished, ends | {"end_length": lengths[:, None].repeat(beams, 1)})
 
         kept = ended.argsort(axis=1, kind="stable")[:, :beams]
         state["running"] = np.where(full[:, None], -np.inf, scores[sentence, kept])
         origins = origins[sentence, kept]
         self.trail.origins[records["row"], records["position"]] = origins
+        self.trail.scores[records["row"], records["position"]] = own[sentence, kept]
         records["parent"] = records["row"][sentence, origins]
         self._go_on(tokens[sentence, kept])
 
-        done = self._done(lengths)
+        done = self._done(counted)
         progress = [
             self._result(index) if done[index] else self._settled(index, int(lengths[index]))
             for index in (done | state["streamed"]).nonzero()[0].tolist()
@@ -71,8 +79,8 @@ class BeamGroup(Group):
 
     def _best_candidates(
         self, candidates: Candidates, full: NDArray[np.bool_]
-    ) -> tuple[Floats, Ints, NDArray[np.intp]]:
-        """Each sentence's best 2K continuations over all its beams: sums, tokens and beams."""
+    ) -> tuple[Floats, Floats, Ints, NDArray[np.intp]]:
+        """Each sentence's best 2K continuations over all its beams: sums, scores, tokens, beams."""
         running = self.state["running"]
         count, offered = len(running), self.beams + 1
         scores = np.full((count, self.beams, offered), -np.inf, np.float32)
@@ -82,67 +90,83 @@ class BeamGroup(Group):
         if self.rules.forces_end and full.any():
             scores[full] = -np.inf
             scores[full, :, 0], tokens[full, :, 0] = 0, self.rules.end
+        if forced := self._forced():
+            scores[forced[0]] = -np.inf
+            scores[forced[0], 0, 0], tokens[forced[0], 0, 0] = 0, forced[1]
         sums = (scores + running[:, :, None]).reshape(count, -1)
         order = (-sums).argsort(axis=1, kind="stable")[:, : 2 * self.beams]
-        sentence = np.arange(count)[:, None]
-        return sums[sentence, order], tokens.reshape(count, -1)[sentence, order], order // offered
+        best, flat = (np.arange(count)[:, None], order), (count, -1)
+        return sums[best], scores.reshape(flat)[best], tokens.reshape(flat)[best], order // offered
 
-    def _finish(
-        self, scores: Floats, tokens: Ints, origins: NDArray[np.intp], lengths: Ints
-    ) -> None:
-        """Enters `scores` [N, K] into the pools of finished hypotheses."""
-        state = self.state
-        better = (scores.max(axis=1) > state["finished"][:, 0]).nonzero()[0]
-        rank = scores[better].argmax(axis=1)
-        state["best_beam"][better] = origins[better, rank]
-        state["best_token"][better] = tokens[better, rank]
-        state["best_length"][better] = lengths[better]
-        merged = np.sort(np.concatenate([state["finished"], scores], axis=1), axis=1)
-        state["finished"] = merged[:, : -self.beams - 1 : -1]
+    def _finish(self, scores: Floats, ends: dict[str, NDArray[Any]]) -> None:
+        """Enters `scores` [N, K], with their other fields, into the pools of the finished."""
+        state, beams = self.state, self.beams
+        better = (scores.max(axis=1) > state["finished"][:, -1]).nonzero()[0]
+        merged = np.concatenate([state["finished"][better], scores[better]], axis=1)
+        best = np.arange(len(better))[:, None], (-merged).argsort(axis=1, kind="stable")[:, :beams]
+        state["finished"][better] = merged[best]
+        for name, values in ends.items():
+            joined = np.concatenate([state[name][better], values[better, :beams]], axis=1)
+            state[name][better] = joined[best]
 
-    def _done(self, lengths: Ints) -> NDArray[np.bool_]:
+    def _done(self, lengths: Floats) -> NDArray[np.bool_]:
         state = self.state
         running, penalty = state["running"][:, 0], state["length_penalty"]
         best, worst = state["finished"][:, 0], state["finished"][:, -1]
-        at_present = running / lengths.astype(np.float32) ** penalty
+        at_present = running / lengths**penalty
         # Sums only fall, so no running beam can ever score more than this.
-        at_most = np.maximum(at_present, running / state["limit"].astype(np.float32) ** penalty)
+        longest = (state["limit"] - state["uncounted"]).astype(np.float32)
+        at_most = np.maximum(at_present, running / longest**penalty)
         hopeful = np.where(state["stops_never"], at_most, at_present) > worst
         enough = state["stops_when_full"] & (worst > -np.inf)
-        done: NDArray[np.bool_] = enough | ~hopeful | (at_most < best)
+        done: NDArray[np.bool_] = enough | ~hopeful | ((at_most < best) & ~state["ranked"])
         return done
 
-    def _path(self, search: Search, beam: int, length: int) -> list[int]:
-        """The unreported tokens of the hypothesis that `beam` held when it had `length` tokens."""
-        rows, span = search.rows[:-1], slice(search.reported, length)
-        tokens = self.trail.tokens[rows, span].tolist()
-        origins = self.trail.origins[rows, span].tolist()
-        path = []
-        for position in reversed(range(length - search.reported)):
-            path.append(tokens[beam][position])
-            beam = origins[beam][position]
-        return path[::-1]
+    def _path(self, search: Search, beam: int, span: slice) -> tuple[list[int], list[float]]:
+        """Tokens and scores, within the span, of the hypothesis that `beam` held at its end."""
+        rows, beams = search.rows[:-1], []
+        for origins in reversed(self.trail.origins[rows, span].T.tolist()):
+            beams.append(beam)
+            beam = origins[beam]
+        places = rows[beams[::-1]], np.arange(span.start, span.stop)
+        return self.trail.tokens[places].tolist(), self.trail.scores[places].tolist()
+
+    def _ending(
+        self, index: int, rank: int, first: int
+    ) -> tuple[list[int], FinishReason, list[float]]:
+        """A finished hypothesis, from the position `first` on."""
+        search, state = self.searches[index], self.state[index]
+        length, last = int(state["end_length"][rank]), int(state["end_token"][rank])
+        span = slice(first, max(first, length - 1))
+        tokens, scores = self._path(search, int(state["end_beam"][rank]), span)
+        stopped = last == self.rules.end and not (self.rules.forces_end and length == search.limit)
+        scores.append(float(state["end_score"][rank]))
+        return [*tokens, last], "stop" if stopped else "length", scores
 
     def _result(self, index: int) -> Progress:
-        search, state = self.searches[index], self.state[index]
-        length, last = int(state["best_length"]), int(state["best_token"])
-        tokens = [*self._path(search, int(state["best_beam"]), length - 1), last]
-        forced = self.rules.forces_end and length == search.max_new_tokens
-        return Progress(
-            search, tokens, "stop" if last == self.rules.end and not forced else "length"
-        )
+        search = self.searches[index]
+        tokens, reason, scores = self._ending(index, 0, search.reported)
+        hypotheses = [
+            Hypothesis(*self._ending(index, rank, search.forced)[:2], score)
+            for rank, score in enumerate(self.state["finished"][index].tolist())
+            if search.ranked and score > -np.inf
+        ]
+        return Progress(search, tokens, reason, scores if search.scored else (), hypotheses)
 
     def _settled(self, index: int, length: int) -> Progress:
         """The prefix that all live beams and the best finished hypothesis share."""
         search, state = self.searches[index], self.state[index]
         origins = self.trail.origins[search.rows[:-1], search.reported : length].tolist()
         beams = set((state["running"] > -np.inf).nonzero()[0].tolist())
-        branch = int(state["best_length"]) - 1  # Where the finished one left the beams; -1 if none.
+        # Where the finished one left the beams; -1 if there is none.
+        branch = int(state["end_length"][0]) - 1
         while length > search.reported and (len(beams) > 1 or 0 <= branch < length):
             length -= 1
             beams = {origins[beam][length - search.reported] for beam in beams}
             if length == branch:
-                beams.add(int(state["best_beam"]))
-        tokens = self._path(search, beams.pop(), length)
+                beams.add(int(state["end_beam"][0]))
+        if length <= search.reported:
+            return Progress(search, [], None)
+        tokens, scores = self._path(search, beams.pop(), slice(search.reported, length))
         search.reported = length
-        return Progress(search, tokens, None)
+        return Progress(search, tokens, None, scores if search.scored else ())

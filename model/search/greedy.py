@@ -1,40 +1,37 @@
 """Greedy search: each sentence has one row and goes on with its best token."""
 
-from collections.abc import Sequence
-
-import numpy as np
-from numpy.typing import NDArray
+from collections.abc import Callable
 
 from dragoman.model.plan import Candidates, Plan
-from dragoman.model.search.group import Group, Progress, Search
-
-STATE = np.dtype([("limit", np.int32), ("streamed", np.bool_)])
+from dragoman.model.search.group import FinishReason, Group, Progress
+from dragoman.model.spec import Floats
 
 
 class GreedyGroup(Group):
-    def _first_state(self, searches: Sequence[Search]) -> NDArray[np.void]:
-        return np.array([(search.max_new_tokens, search.streamed) for search in searches], STATE)
-
     def plan(self) -> Plan:
         return self.records[:, 0]
 
-    def advance(self, candidates: Candidates) -> list[Progress]:
-        self._go_on(candidates.tokens[:, :1])
+    def advance(self, candidates: Candidates, logits: Callable[[], Floats]) -> list[Progress]:
+        chosen, state = candidates.tokens[:, 0].copy(), self.state
+        if forced := self._forced():
+            chosen[forced[0]] = forced[1]
+        self._go_on(chosen[:, None])
         lengths = self.records["position"][:, 0]
-        ended = candidates.tokens[:, 0] == self.rules.end
-        full = lengths == self.state["limit"]
+        ended, full = chosen == self.rules.end, lengths == state["limit"]
 
         progress = []
-        for index in (ended | full | self.state["streamed"]).nonzero()[0].tolist():
+        for index in (ended | full | state["streamed"]).nonzero()[0].tolist():
             search, length = self.searches[index], int(lengths[index])
-            tokens = self.trail.tokens[search.rows[0], search.reported : length].tolist()
+            if length <= search.reported:
+                continue
+            news = search.rows[0], slice(search.reported, length)
+            tokens = self.trail.tokens[news].tolist()
             search.reported = length
-            if ended[index]:
-                progress.append(Progress(search, tokens, "stop"))
-            elif full[index]:
-                if self.rules.forces_end:
-                    tokens[-1] = self.rules.end
-                progress.append(Progress(search, tokens, "length"))
-            else:
-                progress.append(Progress(search, tokens, None))
+            reason: FinishReason | None = (
+                "stop" if ended[index] else "length" if full[index] else None
+            )
+            if reason == "length" and self.rules.forces_end:
+                tokens[-1], self.trail.scores[search.rows[0], length - 1] = self.rules.end, 0
+            scores = self.trail.scores[news].tolist() if search.scored else ()
+            progress.append(Progress(search, tokens, reason, scores))
         return progress

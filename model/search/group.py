@@ -1,16 +1,16 @@
-"""The sentences that share a beam size. Their state is arrays, so a step has no loop over rows."""
+"""The sentences that share a kind of search. Their state is arrays: no loop over rows."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dragoman.model.plan import ROW, Candidates, Plan
 from dragoman.model.search.pool import Pool
-from dragoman.model.spec import Ints, SearchOptions, TokenRules
+from dragoman.model.spec import Floats, Ints, Opening, SearchOptions, TokenRules
 
 FinishReason: TypeAlias = Literal["stop", "length"]
 
@@ -21,17 +21,39 @@ class Search:
 
     source: Ints
     options: SearchOptions
+    opening: Opening  # Its tokens are never reported.
     max_new_tokens: int
     streamed: bool = False  # Report tokens as they settle, not only at the end.
+    scored: bool = False  # Report their log-probabilities too.
+    ranked: bool = False  # End with all of beam search's finished hypotheses.
+    seed: Sequence[int] | None = None
 
     rows: Ints = field(init=False)  # Table rows: one for each beam, then the source's.
     source_slots: Ints = field(init=False)
-    reported: int = 0
+    reported: int = field(init=False)  # Positions, from the first on.
+
+    def __post_init__(self) -> None:
+        self.reported = self.forced
+
+    @property
+    def forced(self) -> int:
+        """The steps that only feed the opening."""
+        return len(self.opening.tokens) - 1
+
+    @property
+    def limit(self) -> int:
+        return self.forced + self.max_new_tokens
 
     @property
     def most_slots(self) -> int:
         # A row takes its next slot before it is known whether it goes on.
-        return len(self.source) + self.options.beam_size * (self.max_new_tokens + 1)
+        return len(self.source) + self.options.beam_size * (self.limit + 1)
+
+
+class Hypothesis(NamedTuple):
+    tokens: list[int]
+    finish_reason: FinishReason
+    score: float  # Normalised by length.
 
 
 class Progress(NamedTuple):
@@ -40,6 +62,8 @@ class Progress(NamedTuple):
     search: Search
     tokens: list[int]
     finish_reason: FinishReason | None
+    log_probabilities: Sequence[float] = ()
+    hypotheses: Sequence[Hypothesis] = ()  # Best first.
 
 
 class Trail:
@@ -49,6 +73,7 @@ class Trail:
         self.slots = np.zeros((rows, max_length), np.int32)
         self.tokens = np.zeros((rows, max_length), np.int32)  # The token it went on with,
         self.origins = np.zeros((rows, max_length), np.int32)  # and the beam that proposed it.
+        self.scores = np.zeros((rows, max_length), np.float32)  # For a scored search.
 
 
 class Group(ABC):
@@ -62,21 +87,33 @@ class Group(ABC):
         self.records = np.zeros((0, beams), ROW)  # [N, K]: the next step's plan.
         self.state = self._first_state([])  # [N]
         self._slots = slots
+        # For how many more steps some row may be forced or have its end banned.
+        self._restricted = 0
 
-    @abstractmethod
-    def _first_state(self, searches: Sequence[Search]) -> NDArray[np.void]: ...
+    def _first_state(self, searches: Sequence[Search]) -> NDArray[np.void]:
+        state = np.zeros(len(searches), np.dtype(self._layout(), align=True))
+        state["limit"] = [search.limit for search in searches]
+        state["forced"] = [search.forced for search in searches]
+        state["min_length"] = [search.options.min_length for search in searches]
+        state["streamed"] = [search.streamed for search in searches]
+        return state
+
+    def _layout(self) -> list[Any]:
+        counts = [(name, np.int32) for name in ("limit", "forced", "min_length")]
+        return [*counts, ("streamed", np.bool_)]
 
     @abstractmethod
     def plan(self) -> Plan: ...
 
     @abstractmethod
-    def advance(self, candidates: Candidates) -> list[Progress]:
+    def advance(self, candidates: Candidates, logits: Callable[[], Floats]) -> list[Progress]:
         """Takes the answer to `plan`. Searches that it reports as finished must then be removed."""
 
     def add(self, searches: Sequence[Search]) -> None:
         rows = np.stack([search.rows for search in searches])
         records = np.zeros((len(searches), self.beams), ROW)
-        records["token"] = self.rules.start
+        records["token"] = [search.opening.tokens[:1] for search in searches]
+        records["bans_end"] = [[search.options.min_length > 1] for search in searches]
         records["row"] = records["parent"] = rows[:, :-1]
         records["source_row"] = rows[:, -1:]
         records["source_length"] = [[len(search.source)] for search in searches]
@@ -84,6 +121,10 @@ class Group(ABC):
         records["candidates"] = 1 if self.beams == 1 else self.beams + 1
         for name in ("no_repeat_ngram_size", "repetition_penalty"):
             records[name] = [[getattr(search.options, name)] for search in searches]
+        for search in searches:
+            if search.forced:
+                self.trail.tokens[search.rows[0], : search.forced] = search.opening.tokens[1:]
+            self._restricted = max(self._restricted, search.forced, search.options.min_length)
         self._take_slots(records)
         self.searches += searches
         self.records = join(self.records, records)
@@ -102,11 +143,22 @@ class Group(ABC):
         slots = self._slots.take(records.size).reshape(records.shape)
         records["slot"] = self.trail.slots[records["row"], records["position"]] = slots
 
+    def _forced(self) -> tuple[NDArray[np.intp], Ints] | None:
+        """The sentences that are still within their opening, and the next token of each."""
+        if not self._restricted:
+            return None
+        first = self.records[:, 0]
+        forced = (first["position"] < self.state["forced"]).nonzero()[0]
+        return forced, self.trail.tokens[first["row"][forced], first["position"][forced]]
+
     def _go_on(self, tokens: Ints) -> None:
         """Moves every row to its next position, with these tokens [N, K]."""
         records = self.records
         self.trail.tokens[records["row"], records["position"]] = records["token"] = tokens
         records["position"] += 1
+        if self._restricted:
+            self._restricted -= 1
+            records["bans_end"] = records["position"] + 1 < self.state["min_length"][:, None]
         self._take_slots(records)
 
 

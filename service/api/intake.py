@@ -4,10 +4,10 @@ import asyncio
 import codecs
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import asynccontextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 from fastapi import Request
-from pydantic import TypeAdapter, ValidationError
+from pydantic import BaseModel, TypeAdapter, ValidationError
 from starlette.formparsers import MultiPartException, MultiPartParser
 
 from dragoman.model.backends.options import MEGABYTE
@@ -18,6 +18,9 @@ from dragoman.service.languages import language_of
 from dragoman.service.schema import MAX_GLOSSARY_TERMS, Options, TranslateRequest, refusal
 from dragoman.service.settings import Settings
 from dragoman.service.text.decoding import decode
+
+M = TypeVar("M", bound=BaseModel)
+NOT_FOR_FILES = ("format", "alignment", "alternatives", "tokens")
 
 
 class Intake:
@@ -62,17 +65,17 @@ class Intake:
         except TimeoutError:
             raise TranslationError("invalid_request", "The body stopped arriving.") from None
 
-    def parse(self, body: bytearray) -> TranslateRequest:
+    def parse(self, body: bytearray, kind: type[M]) -> M:
         """Any content type will do, as `curl -d` claims a form."""
         # Parsing millions of tiny values would take seconds and many times the body's memory.
         if len(body) > 2 * self._settings.max_texts:
             self._check_values(body)
         try:
-            return TranslateRequest.model_validate_json(body.removeprefix(codecs.BOM_UTF8))
+            return kind.model_validate_json(body.removeprefix(codecs.BOM_UTF8))
         except ValidationError as error:
             raise refusal(error) from None
 
-    async def parse_form(self, request: Request, body: bytearray) -> tuple[File, Options]:
+    async def parse_upload(self, request: Request, body: bytearray) -> tuple[File, Options]:
         """Each field is an option's value; `glossary` is JSON, or a CSV or TSV file."""
 
         async def chunks() -> AsyncGenerator[bytes, None]:
@@ -101,7 +104,7 @@ class Intake:
             raise TranslationError(
                 "invalid_request", "Send file, and at most existing and glossary, as files."
             )
-        for name in {"format", "alignment"} & set(fields):
+        for name in set(NOT_FOR_FILES) & set(fields):
             raise TranslationError("invalid_request", f"{name} does not apply to a file.")
         try:
             if "glossary" in files:
@@ -118,7 +121,7 @@ class Intake:
 
     def _check_values(self, body: bytearray) -> None:
         limit = self._settings.max_texts
-        allowed = limit + 2 * (len(TranslateRequest.model_fields) + MAX_GLOSSARY_TERMS)
+        allowed = 2 * (limit + len(TranslateRequest.model_fields) + MAX_GLOSSARY_TERMS)
         # With escapes gone, every other stretch between quotes lies outside the strings.
         stretches = body.replace(b"\\\\", b"").replace(b'\\"', b"").split(b'"', 2 * allowed)
         outside = b"".join(stretches[::2])

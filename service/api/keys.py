@@ -38,13 +38,12 @@ class Keys:
             ) from None
         self._limiter = limits.strategies.MovingWindowRateLimiter(limits.storage.MemoryStorage())
 
-    def identify(self, authorization: str | None) -> str:
+    def identify(self, key: str | None, how: str) -> str:
         """The caller's tenant: a name for its key that is safe to keep."""
         if not self._digests:
             return ""
-        scheme, _, key = (authorization or "").partition(" ")
-        if scheme.lower() != "bearer":
-            raise TranslationError("unauthorized", "Send an API key as Authorization: Bearer KEY.")
+        if not key:
+            raise TranslationError("unauthorized", f"Send an API key {how}.")
         sent = _digest(key.strip())
         matches = [hmac.compare_digest(sent, digest) for digest in self._digests]
         if not any(matches):

@@ -74,10 +74,11 @@ class Server(uvicorn.Server):
             self.config.timeout_lame_duck, self.should_exit = 0, True
             raise
         gc.freeze()  # Or each full collection walks every imported module while clients wait.
-        info, (host, port) = self._translator.info, listener.getsockname()[:2]
+        host, port = listener.getsockname()[:2]
         url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
-        how = f"{info.device}, {info.precision}, {info.kernels} kernels"
-        log.info("Serving %s (%s) at %s", info.name, how, url, extra={"url": url})
+        for info in self._translator.infos:
+            how = f"{info.device}, {info.precision}, {info.kernels} kernels"
+            log.info("Serving %s (%s) at %s", info.name, how, url, extra={"url": url})
 
 
 def listen(settings: Settings) -> socket.socket:

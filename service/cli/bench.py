@@ -11,7 +11,8 @@ from rich.console import Console
 from rich.progress import Progress
 from rich.table import Column, Table
 
-from dragoman.service.cli.translate import ApiKey, BeamSize, Format, Source, build_request
+from dragoman.service.cli.translate import ApiKey, BeamSize, Format, Source
+from dragoman.service.schema import build_request
 from dragoman.service.text.decoding import decode
 
 

@@ -2,8 +2,7 @@
 
 import os
 import sys
-from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import typer
 from pydantic import ValidationError
@@ -12,6 +11,7 @@ from pydantic_settings import SettingsError
 from dragoman.model.errors import ModelError
 from dragoman.service.cli.bench import bench
 from dragoman.service.cli.flags import with_settings
+from dragoman.service.cli.models import download, models
 from dragoman.service.cli.translate import translate
 from dragoman.service.errors import TranslationError, explain
 from dragoman.service.settings import Settings
@@ -32,24 +32,9 @@ def serve(**given: Any) -> None:
     server.serve(Settings(**given))
 
 
-@app.command()
-@with_settings("model", "revision")
-def download(
-    output: Annotated[
-        Path | None, typer.Option(help="A folder to serve from, instead of the hub's cache.")
-    ] = None,
-    **given: Any,
-) -> None:
-    """Download a model, and print its folder."""
-    settings = Settings(**given)
-    if output is None:
-        print(settings.hub().download(settings.model[0]))
-    else:
-        settings.hub().export(settings.model[0], output)
-        print(output)
-
-
 app.command()(translate)
+app.command()(models)
+app.command()(download)
 app.command()(bench)
 
 

@@ -6,10 +6,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
-from pydantic import ValidationError
 
 from dragoman.service.cli.flags import with_settings
-from dragoman.service.schema import Options, Reply, TranslateRequest, refusal
+from dragoman.service.schema import Delta, Options, Reply, TranslateRequest, build_request
 from dragoman.service.settings import Settings
 from dragoman.service.text.decoding import decode
 
@@ -17,7 +16,9 @@ if TYPE_CHECKING:
     from dragoman.service.cli.remote import RemoteTranslator
     from dragoman.service.translator import AsyncTranslator
 
-Source = Annotated[str | None, typer.Option("--from", help="The source language.")]
+Source = Annotated[
+    str | None, typer.Option("--from", help="The source language; by default detected.")
+]
 Format = Annotated[
     str, typer.Option(help="text, html, xml, markdown, or raw for one model input as it is.")
 ]
@@ -25,14 +26,7 @@ BeamSize = Annotated[int | None, typer.Option(help="1 is fastest; by default the
 ApiKey = Annotated[str | None, typer.Option(envvar="DRAGOMAN_API_KEY", help="The server's key.")]
 
 
-def build_request(**fields: Any) -> TranslateRequest:
-    try:
-        return TranslateRequest(**fields)
-    except ValidationError as error:
-        raise refusal(error) from None
-
-
-@with_settings("model", "revision", "offline", "device", "precision", "threads")
+@with_settings("model", "pair", "revision", "offline", "device", "precision", "threads")
 def translate(
     to: Annotated[str, typer.Option(help="The target language, or several as de,fr.")],
     text: Annotated[str | None, typer.Argument(help="By default, standard input.")] = None,
@@ -124,7 +118,7 @@ async def _print_translation(
         async with translator.stream(request) as events:
             print(label, end="")
             while not isinstance(event := await anext(events), Reply):
-                print("".join(delta.text for delta in event), end="", flush=True)
+                print("".join(d.text for d in event if isinstance(d, Delta)), end="", flush=True)
         translation = event.translations[0]
     else:
         translation = (await translator.translate(request)).translations[0]

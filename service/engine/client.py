@@ -39,11 +39,12 @@ class EngineClient(asyncio.Protocol):
         self._process: subprocess.Popen[bytes] | None = None
         self._watchdog: asyncio.TimerHandle | None = None
         self._closing = False
+        self._models = 0
         self.dead = False
 
-    async def start(self, load: Load) -> Description:
+    async def start(self, load: Load) -> list[Description]:
         loop = asyncio.get_running_loop()
-        self._loaded: asyncio.Future[Description] = loop.create_future()
+        self._loaded: asyncio.Future[list[Description]] = loop.create_future()
         ours, theirs = socket.socketpair()
         with theirs:
             self._process = subprocess.Popen(
@@ -55,9 +56,10 @@ class EngineClient(asyncio.Protocol):
             )
         await loop.create_unix_connection(lambda: self, sock=ours)
         self._send(load)
-        description = await self._loaded
+        self._models = len(load.folders)
+        descriptions = await self._loaded
         self._watch()
-        return description
+        return descriptions
 
     async def close(self) -> None:
         self._closing = True
@@ -90,7 +92,7 @@ class EngineClient(asyncio.Protocol):
                 self._deliver(message)
             elif self._loaded.cancelled():
                 return
-            elif isinstance(message, Description):
+            elif isinstance(message, list):
                 self._loaded.set_result(message)
             else:
                 self._closing = True
@@ -106,7 +108,8 @@ class EngineClient(asyncio.Protocol):
         elif not self._closing:
             log.error("The engine has stopped; restart the server.")
         code: Final = "not_ready" if self._closing else "internal_error"
-        self._deliver(Report(failures=[Failure(request, code) for request in self._inboxes]))
+        for model in range(self._models):  # Which also sets each one's gauges to zero.
+            self._deliver(Report(model, failures=[Failure(r, code) for r in self._inboxes]))
 
     def _send(self, message: object) -> None:
         self._transport.write(frame(message))

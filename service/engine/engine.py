@@ -3,14 +3,13 @@
 import time
 import traceback
 from collections.abc import Collection
-from itertools import takewhile
 from typing import Final
 
 import numpy as np
 
 from dragoman.model.plan import Backend, Memory
 from dragoman.model.search.batch import Batch
-from dragoman.model.search.group import Search
+from dragoman.model.search.group import FinishReason, Progress, Search
 from dragoman.model.spec import Floats, Spec, TokenRules
 from dragoman.service.engine.memory_cache import Key, MemoryCache
 from dragoman.service.engine.messages import Failure, Outcome, Report, Step, Submit, Update
@@ -18,12 +17,14 @@ from dragoman.service.engine.scheduler import Scheduler, Ticket
 
 
 class Engine:
+    """Runs one model."""
+
     def __init__(self, backend: Backend, spec: Spec, rules: TokenRules, cache_bytes: int) -> None:
         self._backend = backend
-        self._start_token, self._spec = rules.start, spec
+        self._spec = spec
         self._batch = Batch(backend, spec, rules)
         self._cache = MemoryCache(cache_bytes)
-        self._scheduler = Scheduler()
+        self._scheduler = Scheduler(rules.start, backend.capacity.source_tokens)
         self._running: dict[Search, Ticket] = {}
         self._last_step_at = 0.0
         self.pending = Report()
@@ -46,9 +47,7 @@ class Engine:
     def step(self) -> None:
         """Admits what fits, then advances every running sentence by a token."""
         batch, continued = self._batch, len(self._running)
-        newcomers = self._scheduler.admit(
-            batch.free_rows, batch.free_slots, self._backend.capacity.source_tokens
-        )
+        newcomers = self._scheduler.admit(batch.free_rows, batch.free_slots)
         if newcomers:
             self._admit(newcomers)
         if not self._running:
@@ -65,21 +64,23 @@ class Engine:
         for ticket in newcomers:
             ticket.first_token_at = now
         failed: dict[int, Exception] = {}
-        for search, tokens, reason in progress:
-            ticket, outcome = self._running[search], None
+        for step in progress:
+            ticket, outcome = self._running[step.search], None
             if ticket.memory is not None:
-                ticket.tokens += tokens
-            if reason:
-                del self._running[search]
+                ticket.tokens += step.tokens
+            if step.finish_reason:
+                del self._running[step.search]
                 try:
-                    extras = self._align(ticket), self._score(ticket)
-                except MemoryError as error:
+                    alignments = self._align(ticket, step)
+                except Exception as error:
                     failed[ticket.request] = error
                     continue
-                times = ticket.admitted_at, ticket.first_token_at, ticket.encode_seconds
-                outcome = Outcome(reason, *times, ticket.cached, *extras)
+                outcome = Outcome(
+                    *_account(ticket, step.finish_reason), step.hypotheses, alignments
+                )
+            number, scores = ticket.sentence.number, step.log_probabilities
             self.pending.updates.append(
-                Update(ticket.request, ticket.sentence.number, tokens, outcome)
+                Update(ticket.request, number, step.tokens, scores, outcome)
             )
         for request, cause in failed.items():
             self._fail({request}, cause)
@@ -114,12 +115,20 @@ class Engine:
                 unseen.setdefault(key, ticket)
         if unseen:
             memories |= self._encode(unseen)
-        self._batch.add([ticket.search for ticket in tickets], [memories[key] for key in keys])
-        for key, ticket in zip(keys, tickets, strict=True):
+        searched = {t: memories[key] for key, t in zip(keys, tickets, strict=True)}
+        scored = {t: self._score(t, searched.pop(t)) for t in tickets if t.sentence.targets}
+        if searched:
+            self._batch.add([ticket.search for ticket in searched], list(searched.values()))
+        for ticket, memory in searched.items():
             ticket.admitted_at = began
-            if ticket.sentence.aligned or ticket.sentence.rivals:
-                ticket.memory = memories[key]
+            ticket.memory = memory if ticket.sentence.aligned else None
             self._running[ticket.search] = ticket
+        for ticket, scores in scored.items():
+            ticket.admitted_at, ticket.first_token_at = began, time.monotonic()
+            outcome = Outcome(*_account(ticket, "stop"), scores=scores)
+            self.pending.updates.append(
+                Update(ticket.request, ticket.sentence.number, [], (), outcome)
+            )
         self.pending.cache_misses += len(unseen)
         self.pending.cache_hits += len(tickets) - len(unseen)
 
@@ -135,24 +144,21 @@ class Engine:
             self._cache.put(key, memories[key])
         return memories
 
-    def _align(self, ticket: Ticket) -> Floats | None:
-        if ticket.memory is None or not ticket.sentence.aligned:
-            return None
-        count = len(ticket.tokens)
-        inputs = np.array([self._start_token, *ticket.tokens][: self._spec.max_length], np.int32)
-        first = 1 if self._spec.aligns_when == "read" else 0
-        rows = np.minimum(np.arange(first, first + count), len(inputs) - 1)
-        return self._backend.attention(ticket.memory, inputs)[rows]
-
-    def _score(self, ticket: Ticket) -> list[float]:
-        memory, rivals = ticket.memory, ticket.sentence.rivals
-        if memory is None or not rivals:
+    def _align(self, ticket: Ticket, last: Progress) -> list[Floats]:
+        if ticket.memory is None:
             return []
-        # What all of them start with cannot tell them apart, so it is not scored.
-        columns = zip(*(rival[:-1] for rival in rivals), strict=False)
-        given = 1 + len([*takewhile(lambda column: len(set(column)) == 1, columns)])
-        inputs = (np.array([self._start_token, *rival], np.int32) for rival in rivals)
-        return [float(self._backend.score(memory, tokens, given).sum()) for tokens in inputs]
+        found, first = [], 1 if self._spec.aligns_when == "read" else 0
+        for tokens in (ticket.tokens, *(hypothesis.tokens for hypothesis in last.hypotheses)):
+            whole = np.array([*ticket.search.opening.tokens, *tokens], np.int32)
+            inputs = whole[: self._spec.max_length]
+            rows = np.minimum(np.arange(first, first + len(whole) - 1), len(inputs) - 1)
+            found.append(self._backend.attention(ticket.memory, inputs)[rows])
+        return found
+
+    def _score(self, ticket: Ticket, memory: Memory) -> list[list[float]]:
+        opening = ticket.search.opening.tokens
+        inputs = (np.array([*opening, *target], np.int32) for target in ticket.sentence.targets)
+        return [self._backend.score(memory, tokens, len(opening)).tolist() for tokens in inputs]
 
     def _fail(self, requests: Collection[int], error: Exception) -> None:
         self.cancel(requests)
@@ -161,3 +167,9 @@ class Engine:
             self._cache.clear()
         code: Final = "out_of_memory" if isinstance(error, MemoryError) else "internal_error"
         self.pending.failures += [Failure(request, code, cause) for request in requests]
+
+
+def _account(
+    ticket: Ticket, reason: FinishReason
+) -> tuple[FinishReason, float, float, float, bool]:
+    return reason, ticket.admitted_at, ticket.first_token_at, ticket.encode_seconds, ticket.cached

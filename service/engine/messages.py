@@ -2,19 +2,20 @@
 
 import pickle
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from dragoman.model.backends.options import BackendOptions
-from dragoman.model.spec import Floats, SearchOptions
+from dragoman.model.search.group import FinishReason, Hypothesis
+from dragoman.model.spec import Floats, Opening, SearchOptions
 
 
 class Load(NamedTuple):
-    """The first message. The answer is a `plan.Description`, or a line that says what is wrong."""
+    """The first message. The answer is a list of `plan.Description`, or a line on what is wrong."""
 
-    folder: Path
+    folders: list[Path]
     backend: BackendOptions
     memory_cache_bytes: int
 
@@ -24,8 +25,12 @@ class Sentence(NamedTuple):
     source: bytes  # int32 token ids: compact, and the cache's key as they are.
     max_new_tokens: int
     streamed: bool
+    opening: Opening | None = None  # By default the start token alone.
     aligned: bool = False
-    rivals: tuple[list[int], ...] = ()  # Starts of translations, to be scored beside it.
+    scored: bool = False  # These three are those of `search.group.Search`.
+    ranked: bool = False
+    seed: int | None = None
+    targets: Sequence[list[int]] = ()  # Score these, each after the opening, and search nothing.
 
 
 class Submit(NamedTuple):
@@ -33,6 +38,7 @@ class Submit(NamedTuple):
     tenant: str  # Requests share cached memory only with those of the same tenant.
     options: SearchOptions
     sentences: list[Sentence]
+    model: int = 0  # Its place in `Load.folders`.
 
 
 class Cancel(NamedTuple):
@@ -40,13 +46,15 @@ class Cancel(NamedTuple):
 
 
 class Outcome(NamedTuple):
-    finish_reason: Literal["stop", "length"]
+    finish_reason: FinishReason
     admitted_at: float
     first_token_at: float
     encode_seconds: float
     cached: bool
-    alignment: Floats | None  # [target tokens, source tokens], end tokens included.
-    scores: list[float]  # The rivals' log-probabilities, less what they share.
+    hypotheses: Sequence[Hypothesis] = ()
+    # For the result and then each hypothesis: [tokens after the start token, source tokens].
+    alignments: Sequence[Floats] = ()
+    scores: Sequence[list[float]] = ()  # Each target's log-probabilities.
 
 
 class Update(NamedTuple):
@@ -55,6 +63,7 @@ class Update(NamedTuple):
     request: int
     sentence: int
     tokens: list[int]
+    log_probabilities: Sequence[float]
     outcome: Outcome | None
 
 
@@ -72,8 +81,9 @@ class Step(NamedTuple):
 
 @dataclass
 class Report:
-    """What has happened since the last report, and the state of things now."""
+    """What has happened to one model since the last report, and its state now."""
 
+    model: int = 0
     updates: list[Update] = field(default_factory=list)
     failures: list[Failure] = field(default_factory=list)
     steps: list[Step] = field(default_factory=list)

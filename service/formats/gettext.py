@@ -3,11 +3,12 @@
 import re
 
 import polib
+from babel import localedata
 from babel.messages.plurals import get_plural
 
 from dragoman.service.errors import TranslationError
 from dragoman.service.formats.messages import translate_message
-from dragoman.service.languages import language_of
+from dragoman.service.languages import code_of, is_one_language, language_of
 from dragoman.service.text.rendering import Rendering
 
 _ACCESS_KEY = re.compile(r"(?<!\S)[&_](?=[a-zA-Z]+(?![\w;(]))|(?<=[a-zA-Z])&(?=[a-z]+(?![\w;=]))")
@@ -58,12 +59,12 @@ def render_po(text: str, existing: str | None, rendering: Rendering) -> str:
     if (
         any(map(_is_translated, catalogue))
         and language
-        and language_of(language) != rendering.target
+        and code_of(language) != code_of(rendering.target)
     ):
-        if language_of(language) != rendering.source:
+        if rendering.source not in (None, code_of(language)):
             raise TranslationError(
                 "invalid_request",
-                f"The catalogue holds {language_of(language)} translations; give its template.",
+                f"The catalogue holds {code_of(language)} translations; give its template.",
             )
         for entry in catalogue:  # The source language's own catalogue serves as a template.
             entry.msgstr, entry.msgstr_plural = "", dict.fromkeys(entry.msgstr_plural, "")
@@ -73,12 +74,16 @@ def render_po(text: str, existing: str | None, rendering: Rendering) -> str:
         catalogue = earlier
 
     header = catalogue.metadata
-    if header.get("Language", "").replace("-", "_").partition("_")[0] != rendering.target:
-        header["Language"] = rendering.target
+    language = header.get("Language", "").partition("@")[0]
+    if not is_one_language(language) or code_of(language) != code_of(rendering.target):
+        header["Language"] = rendering.target.replace("-", "_")
         header.pop("Plural-Forms", None)
     header["Content-Type"] = "text/plain; charset=UTF-8"
     if not re.search(r"nplurals=\d", header.get("Plural-Forms", "")):
-        header["Plural-Forms"] = get_plural(rendering.target).plural_forms
+        plain = language_of(rendering.target)
+        header["Plural-Forms"] = get_plural(
+            plain if localedata.exists(plain) else "en"
+        ).plural_forms
     forms = int(re.findall(r"nplurals=(\d)", header["Plural-Forms"])[0])
 
     for entry in catalogue:

@@ -109,7 +109,8 @@ def render_yaml(text: str, existing: str | None, rendering: Rendering) -> str:
     earlier = _yaml_strings(existing or "", "The existing translation", rendering.target)
     known = {path: _whole_characters(node.value) for path, node in earlier}
     nodes = sorted(
-        _yaml_strings(text, "The file", rendering.source), key=lambda item: item[1].start_mark.index
+        _yaml_strings(text, "The file", rendering.source or ""),
+        key=lambda item: item[1].start_mark.index,
     )
     parts, position = [], 0
     for path, node in nodes:

@@ -8,8 +8,8 @@ import numpy as np
 import regex
 
 from dragoman.model.spec import Floats
+from dragoman.service.direction import Direction
 from dragoman.service.schema import Alignment
-from dragoman.service.served import Direction
 from dragoman.service.text.traced import Traced
 
 # Something of up to 60 characters, at least four times in a row and at least 24 characters in all.
@@ -35,7 +35,7 @@ def gaps(direction: Direction, tokens: list[int]) -> list[tuple[int, int]]:
 def respell(direction: Direction, tokens: list[int]) -> list[int]:
     """The same text in the tokens that the model would have learnt it in."""
     text = direction.tokenizer.decode(tokens)
-    usual = direction.tokenizer.encode(text)[:-1]
+    usual = direction.tokenizer.encode_target(text)
     return (
         usual if len(usual) <= len(tokens) and direction.tokenizer.decode(usual) == text else tokens
     )
@@ -77,7 +77,9 @@ def align(
     pieces = [located[column][0] for column in columns]
     if not (columns and rows and text):
         nothing = Alignment(source_tokens=pieces, target_tokens=[], weights=[])
-        return Traced(text, (source.origins or [0])[:1] * len(text)), nothing
+        return source.gives(text), nothing
+    # Language tags stand before both texts.
+    attention = attention[len(direction.task.opening) - 1 :, len(direction.frame.before) :]
     weights = attention[np.ix_(rows, columns)] + 1e-9
     weights /= weights.sum(axis=1, keepdims=True)
 

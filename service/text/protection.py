@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
@@ -38,6 +39,11 @@ class Glossary:
         self._exact = terms
         self._terms = {" ".join(term.lower().split()): value for term, value in terms.items()}
         self._longest = max((len(_WORD.findall(term)) for term in self._terms), default=0)
+
+    @cached_property
+    def onward(self) -> "Glossary":
+        """For the second model of a route, whose source already has the target's terms."""
+        return Glossary({term: term for term in self._exact.values()})
 
     def find(self, sentence: str) -> Iterator[Kept]:
         edges = [word.start() for word in _WORD.finditer(sentence)] if self._terms else []

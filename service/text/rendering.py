@@ -1,7 +1,7 @@
 """What a format is: a function that writes its document, asking for each passage's translation.
 
-It is called twice, first to learn the passages and then with their translations, so it must ask for
-the same ones whatever it is answered. In return it needs no model of its own in between.
+It is called first to learn the passages and then with their translations, so it must ask for the
+same ones whatever it is answered. In return it needs no model of its own in between.
 """
 
 from collections.abc import Callable, Sequence
@@ -19,7 +19,7 @@ Translate: TypeAlias = Callable[[str, Sequence[int] | None], Traced]
 @dataclass
 class Rendering:
     translate: Translate
-    source: str
+    source: str | None  # None while it is being detected.
     target: str
     max_depth: int
     notices: list[Notice] = field(default_factory=list)

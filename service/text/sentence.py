@@ -1,19 +1,12 @@
-"""Translates one sentence so that what must not change comes back, whatever the model does.
-
-Each step is a generator that yields an `Ask` for the model and is sent the `Answer`. That keeps
-retries readable without a task for each of thousands of sentences.
-"""
+"""Translates one sentence so that what must not change comes back, whatever the model does."""
 
 import re
 from collections.abc import Callable, Generator
-from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import NamedTuple, TypeAlias
 
-from dragoman.model.spec import Floats
-from dragoman.service.schema import Alignment
-from dragoman.service.served import Direction
-from dragoman.service.text import output
+from dragoman.service.direction import CHARACTERS_PER_TOKEN
+from dragoman.service.languages import language_of
+from dragoman.service.text.asking import Answer, Ask, Asker, Steps
 from dragoman.service.text.patterns import branches
 from dragoman.service.text.protection import (
     Glossary,
@@ -27,67 +20,31 @@ from dragoman.service.text.protection import (
     stand_ins,
     substitute,
 )
-from dragoman.service.text.sentences import Span, cut_run_on, find_sentences, shorten
+from dragoman.service.text.sentences import LETTER, Span, cut_run_on, find_sentences, shorten
 from dragoman.service.text.traced import Traced, join, join_words
 
-# No token is nearly this long, so a longer text is too long without being tokenized.
-CHARACTERS_PER_TOKEN = 32
 MAX_CHOICE_DEPTH = 8
-MAX_CAPITALS = 8  # Mended in one sentence.
 
-_LETTER = re.compile(r"[^\W\d_]")
 _CORE = re.compile(r"[^\W_](?s:.*[^\W_])?")
 _SPACE = re.compile(r"\s")
 
 
-class Ask(NamedTuple):
-    ids: list[int]
-    aligned: bool = False
-    live: str | None = None  # The source, if the answer's tokens may be sent as they settle.
-    without_repeats: bool = False
-    rivals: tuple[list[int], ...] = ()  # Score these instead of translating.
-
-
-class Answer(NamedTuple):
-    tokens: list[int]
-    reached_limit: bool
-    attention: Floats | None
-    scores: list[float]
-    sent: str  # What was streamed of it, which cannot be taken back.
-
-
-Steps: TypeAlias = Generator[Ask, Answer, Traced]
-
-
-class Attempt(NamedTuple):
-    result: Traced
-    warnings: set[str]
-    alignment: Alignment | None
-
-
-@dataclass(slots=True)
 class SentenceTranslator:
-    direction: Direction
-    glossary: Glossary
-    aligned: bool  # Trace each word to its source word, not only to its sentence.
-    warnings: set[str] = field(default_factory=set)
-    alignments: list[Alignment] = field(default_factory=list)
+    __slots__ = ("asker", "direction", "glossary")
 
-    def raw(self, source: Traced, ids: list[int]) -> Steps:
-        answer = yield Ask(ids, self.aligned, live=source.text)
-        tokenizer = self.direction.tokenizer
-        lost = tokenizer.target_unknown in answer.tokens or tokenizer.source_unknown in ids
-        text = tokenizer.decode(answer.tokens)
-        return self._accept(self._attempt(source, answer, text, {"unknown_characters": lost}))
+    def __init__(self, asker: Asker, glossary: Glossary) -> None:
+        self.asker, self.direction, self.glossary = asker, asker.direction, glossary
 
     def translate(self, source: Traced, live: bool = False, choices: str = "") -> Steps:
         """`choices` names the ICU choices that the sentence lies within."""
         alphabet = self.direction.alphabet
         folded = _SPACE.sub(" ", source.text).translate(alphabet.folding)
         kept = find_kept(source.text, folded, alphabet, self.glossary, "p" in choices)
+        prefix, self.asker.prefix = self.asker.prefix, ""  # It is not for a choice's messages.
         for index, item in enumerate(kept):
             if len(choices) < MAX_CHOICE_DEPTH and branches(item.text):
                 kept[index] = item._replace(text=(yield from self._choice(source, item, choices)))
+        self.asker.prefix = prefix
         return (yield from self._divide(source.replaced(folded), kept, live))
 
     def _choice(self, source: Traced, item: Kept, choices: str) -> Generator[Ask, Answer, str]:
@@ -95,7 +52,7 @@ class SentenceTranslator:
         choices += "s" if re.match(r"[^,]*,\s*select\s*,", item.text) else "p"
         whole, parts, position = source.part(item.start, item.end), [], 0
         for first, last in branches(item.text):
-            for found in find_sentences(item.text[first:last], self.direction.source):
+            for found in find_sentences(item.text[first:last], language_of(self.direction.source)):
                 for start, end in found:
                     inner = yield from self.translate(
                         whole.part(first + start, first + end), False, choices
@@ -108,11 +65,11 @@ class SentenceTranslator:
         """Takes off ornaments, and cuts what is too long, never inside a kept span."""
         text = source.text
         hidden = substitute(source, kept, ["0" * (item.end - item.start) for item in kept]).text
-        if not _LETTER.search(hidden):
+        if not LETTER.search(hidden):
             return carried(source, kept)
 
         start, end = 0, len(text)
-        if kept and kept[0].start == 0 and is_ornament(kept[0]):
+        if kept and kept[0].start == 0 and is_ornament(kept[0]) and not self.asker.prefix:
             start = len(text) - len(text[kept[0].end :].lstrip())
         if kept and kept[-1].end == end and is_ornament(kept[-1]):
             end = len(text[: kept[-1].start].rstrip())
@@ -122,7 +79,7 @@ class SentenceTranslator:
         is_run_on = len(spans) > 1
         spans = [part for span in spans for part in shorten(hidden, span, self._fits(hidden, kept))]
         if len(spans) > 1:
-            self.warnings.add("sentence_split")
+            self.asker.warnings.add("sentence_split")
         if spans == [(0, len(text))]:
             return (yield from self._in_case(source, kept, hidden, live))
 
@@ -173,13 +130,17 @@ class SentenceTranslator:
 
     def _in_case(self, source: Traced, kept: list[Kept], hidden: str, live: bool) -> Steps:
         """Capitals are translated in sentence case. A lone short word may be an acronym."""
-        if not _LETTER.search(hidden):
+        if not LETTER.search(hidden):
             return carried(source, kept)
-        words = re.findall(r"[^\W\d_]{2,}", hidden) if hidden.isupper() else []
+        words = (
+            re.findall(r"[^\W\d_]{2,}", hidden)
+            if hidden.isupper() and not self.asker.prefix
+            else []
+        )
         shouting = len(words) > 1 or any(len(word) > 5 for word in words)
         if shouting:
             lowered = "".join(character.lower()[0] for character in source.text)
-            source = source.replaced(_LETTER.sub(lambda m: m[0].upper()[0], lowered, count=1))
+            source = source.replaced(LETTER.sub(lambda m: m[0].upper()[0], lowered, count=1))
         if kept:
             return (yield from self._protected(source, kept, shouting))
         result = yield from self._plain(source, live and not shouting)
@@ -188,13 +149,16 @@ class SentenceTranslator:
     def _protected(self, source: Traced, kept: list[Kept], shouting: bool) -> Steps:
         for words in stand_ins(source.text, kept, self.direction.alphabet):
             masked = substitute(source, kept, set_apart(source.text, kept, words))
-            attempt = yield from self._ask(masked, False)
+            prefix = self.asker.prefix
+            for item, word in zip(kept, words, strict=True) if prefix else ():
+                prefix = prefix.replace(item.text, word, 1)
+            attempt = yield from self.asker.ask(masked, False, prefix)
             result = attempt.result.upper() if shouting else attempt.result
             if (restored := restore(result, source, kept, words)) is not None:
-                return self._accept(attempt._replace(result=restored))
+                return self.asker.accept(attempt._replace(result=restored))
 
         # The last resort cannot lose a span: the model never sees one.
-        self.warnings.add("translated_around")
+        self.asker.warnings.add("translated_around")
         parts = []
         edges = [0, *(edge for item in kept for edge in (item.start, item.end)), len(source.text)]
         for index, (start, end) in enumerate(pairwise(edges)):
@@ -202,7 +166,7 @@ class SentenceTranslator:
             core = _CORE.search(part.text)
             if index % 2:
                 parts.append(part.replaced(kept[index // 2].text))
-            elif core and _LETTER.search(core[0]):
+            elif core and LETTER.search(core[0]):
                 result = yield from self._plain(part.part(*core.span()), False)
                 if result.text.endswith((".", "。")):  # The source's own punctuation follows.
                     result = result.part(0, -1)
@@ -213,55 +177,5 @@ class SentenceTranslator:
         return join_words(parts, self.direction.target)
 
     def _plain(self, source: Traced, live: bool) -> Steps:
-        result = self._accept((yield from self._ask(source, live)))
+        result = self.asker.accept((yield from self.asker.ask(source, live, self.asker.prefix)))
         return result if result.text else source
-
-    def _ask(self, source: Traced, live: bool) -> Generator[Ask, Answer, Attempt]:
-        ids = self.direction.encode(source.text)
-        if len(ids) > self.direction.max_length:  # Only by characters that normalise into many.
-            return Attempt(Traced("", []), {"empty_translation"}, None)
-        answer = yield Ask(ids, self.aligned, source.text if live else None)
-        loops = output.runaway(output.decode(self.direction, answer.tokens), source.text)
-        if loops is not None and not answer.sent:
-            answer = yield Ask(ids, self.aligned, without_repeats=True)
-        capitals = yield from self._mend_capitals(ids, answer.tokens)
-        text = output.decode(self.direction, answer.tokens, capitals)
-        lost = self.direction.tokenizer.target_unknown in answer.tokens
-        loop = loops and output.runaway(text, source.text)
-        if loop is not None:
-            text = text[: max(loop, len(answer.sent))].rstrip()
-        faults = {"unknown_characters": lost, "repetition": loop is not None}
-        return self._attempt(source, answer, text, faults)
-
-    def _mend_capitals(
-        self, ids: list[int], tokens: list[int]
-    ) -> Generator[Ask, Answer, list[int]]:
-        """For Öffnen, t5-small writes an unknown token and "ffnen". The small letter that it finds
-        likeliest there replaces that token, in place; the indices of those are returned.
-        """
-        gaps = output.gaps(self.direction, tokens)[:MAX_CAPITALS]
-        letters = self.direction.alphabet.missing_capitals(self.direction.target) if gaps else []
-        for index, end in gaps if letters else ():
-            words = ([tokens[index - 1], x, *tokens[index + 1 : end]] for x in letters)
-            rivals = tuple(tokens[: index - 1] + output.respell(self.direction, w) for w in words)
-            scores = (yield Ask(ids, rivals=rivals)).scores
-            tokens[index] = letters[scores.index(max(scores))]
-        return [index for index, _ in gaps if letters]
-
-    def _attempt(
-        self, source: Traced, answer: Answer, text: str, faults: dict[str, bool]
-    ) -> Attempt:
-        faults |= {"length": answer.reached_limit, "empty_translation": not text}
-        warnings = {code for code, found in faults.items() if found}
-        if answer.attention is None:
-            return Attempt(Traced(text, (source.origins or [0])[:1] * len(text)), warnings, None)
-        result, alignment = output.align(
-            self.direction, source, answer.tokens, text, answer.attention
-        )
-        return Attempt(result, warnings, alignment)
-
-    def _accept(self, attempt: Attempt) -> Traced:
-        self.warnings |= attempt.warnings
-        if attempt.alignment:
-            self.alignments.append(attempt.alignment)
-        return attempt.result

@@ -18,7 +18,7 @@ WINDOW = 8000  # Characters given to the splitter at once.
 # Every line break ends a sentence, and so does a tab. A byte-order mark is no part of one.
 _BREAK = re.compile(r"[\n\r\t\v\f\x1c-\x1e\x85\u2028\u2029\ufeff]")
 _LAST_BREAK = re.compile(f"(?s:.*){_BREAK.pattern}")
-_LETTER = re.compile(r"[^\W\d_]")
+LETTER = re.compile(r"[^\W\d_]")
 _SOFT_WRAP = re.compile(r"(?<=\S)[ \t]*\r?\n[ \t]*(?=\S)(?![-*•] |\d+[.)] )")
 _PUNCTUATION = re.compile(r"[,;:]\s")
 LONGEST = 4000
@@ -48,7 +48,7 @@ def find_sentences(text: str, language: str, split: Split = "sentences") -> Iter
     if split == "paragraphs":
         text = _SOFT_WRAP.sub(lambda wrap: " " * len(wrap[0]), text)
     position = 0
-    while letter := _LETTER.search(text, position):  # Lines without one are skipped at C's speed.
+    while letter := LETTER.search(text, position):  # Lines without one are skipped at C's speed.
         line_break = _LAST_BREAK.match(text, position, letter.start())
         start = window = line_break.end() if line_break else position
         position = found.start() if (found := _BREAK.search(text, letter.end())) else len(text)
@@ -115,5 +115,5 @@ def shorten(text: str, span: Span, fits: Callable[[Span], bool]) -> Iterator[Spa
 
 def _trimmed(text: str, start: int, end: int) -> Iterator[Span]:
     part = text[start:end]
-    if _LETTER.search(part):
+    if LETTER.search(part):
         yield end - len(part.lstrip()), start + len(part.rstrip())

@@ -17,6 +17,10 @@ class Traced(NamedTuple):
         """Other text from the same place: character for character if it is as long."""
         if len(text) == len(self.text):
             return Traced(text, self.origins)
+        return self.gives(text)
+
+    def gives(self, text: str) -> "Traced":
+        """Other text, all of which comes from where this starts."""
         return Traced(text, (self.origins or [0])[:1] * len(text))
 
     def upper(self) -> "Traced":

@@ -8,7 +8,6 @@ import torch
 
 from dragoman.model.errors import ModelError
 from dragoman.model.families import open_checkpoint
-from dragoman.model.search.group import Search
 from dragoman.model.spec import SearchOptions
 from dragoman.service.engine.engine import Engine
 from dragoman.service.engine.messages import Sentence, Submit
@@ -18,6 +17,7 @@ from tests.support.decoding import (
     decode,
     errors_against_reference,
     generate,
+    search_for,
     sources_for,
     tokens_of,
 )
@@ -53,7 +53,10 @@ def mixed_searches(folder, count):
             no_repeat_ngram_size=chance.choice([0, 0, 2]),
         )
 
-    return [Search(s, options(), 12, chance.random() < 0.5) for s in sources_for(folder, count)]
+    return [
+        search_for(folder, s, options(), 12, chance.random() < 0.5)
+        for s in sources_for(folder, count)
+    ]
 
 
 @pytest.mark.parametrize("kernels", ["auto", "pytorch"])

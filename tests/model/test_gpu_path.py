@@ -101,8 +101,8 @@ def test_padded_fixed_buffers_change_no_result(folders):
 
     def run(backend):
         sources = sources_for(folder, 6)
-        searches = searches_for(sources[:3], SearchOptions(), 6)
-        searches += searches_for(sources[3:], SearchOptions(beam_size=3), 6)
+        searches = searches_for(folder, sources[:3], SearchOptions(), 6)
+        searches += searches_for(folder, sources[3:], SearchOptions(beam_size=3), 6)
         return tokens_of(decode(folder, backend, searches, [0, 1, 4, 0, 2, 3]))
 
     eager = poisoned(folder)

@@ -25,7 +25,7 @@ def assert_logits_equal(folder, oracle, tolerance=2e-4):
     checkpoint = open_checkpoint(folder)
     model = Transformer.load(checkpoint.spec, checkpoint.read_weights())
     torch.manual_seed(0)
-    source, target = torch.randint(checkpoint.spec.source_vocabulary, (2, 3, 150))
+    source, target = torch.randint(2, checkpoint.spec.source_vocabulary, (2, 3, 150))
     padding = torch.arange(150) >= torch.tensor([[150], [9], [1]])
     ours = model.decode(target, model.encode(source, padding), padding)
     theirs = oracle(input_ids=source, attention_mask=~padding, decoder_input_ids=target).logits
@@ -42,12 +42,12 @@ def marian(folders, tmp_path):
     return shutil.copytree(folders["marian"], tmp_path / "marian")
 
 
-def test_logits_equal_transformers_with_padding_in_the_batch(folder):
-    assert_logits_equal(folder, oracle_for(folder))
+def test_logits_equal_transformers_with_padding_in_the_batch(any_folder):
+    assert_logits_equal(any_folder, oracle_for(any_folder))
 
 
-def test_the_table_of_shapes_is_the_model(folder):
-    spec = open_checkpoint(folder).spec
+def test_the_table_of_shapes_is_the_model(any_folder):
+    spec = open_checkpoint(any_folder).spec
     assert shapes(spec) == {name: t.shape for name, t in Transformer(spec).state_dict().items()}
 
 
@@ -62,7 +62,7 @@ def test_relative_buckets_equal_transformers(folders, stack, buckets, distance):
 
 
 def test_tokens_equal_transformers(folder):
-    ours = open_checkpoint(folder).read_tokenizer()
+    ours = open_checkpoint(folder).tokenizer
     theirs = transformers.AutoTokenizer.from_pretrained(folder)
     for text in [*sentences(30), "  Two  spaces, and 猫 unknown!  ", ""]:
         ids = theirs(text).input_ids
@@ -73,7 +73,7 @@ def test_tokens_equal_transformers(folder):
 @given(st.lists(st.sampled_from(["</s>", "<pad>", "<unk>", " ", "baba"])).map("".join))
 def test_special_tokens_typed_as_text_stay_text(folder, text):
     checkpoint = open_checkpoint(folder)
-    *inside, last = checkpoint.read_tokenizer().encode(text)
+    *inside, last = checkpoint.tokenizer.encode(text)
     assert last == checkpoint.rules.end
     assert not {checkpoint.rules.end, checkpoint.rules.start} & set(inside)
 
@@ -81,7 +81,7 @@ def test_special_tokens_typed_as_text_stay_text(folder, text):
 def test_t5_reads_a_bare_sentencepiece_model(folders, tmp_path):
     bare = shutil.copytree(folders["t5"], tmp_path / "t5")
     (bare / "tokenizer.json").unlink()
-    first, second = (open_checkpoint(path).read_tokenizer() for path in (bare, folders["t5"]))
+    first, second = (open_checkpoint(path).tokenizer for path in (bare, folders["t5"]))
     assert [*map(first.encode, sentences(20))] == [*map(second.encode, sentences(20))]
 
 
@@ -89,6 +89,22 @@ def test_pickled_weights_load(marian, folders):
     (marian / "model.safetensors").unlink()
     torch.save(oracle_for(folders["marian"]).state_dict(), marian / "pytorch_model.bin")
     assert_logits_equal(marian, oracle_for(folders["marian"]))
+
+
+@pytest.mark.parametrize("suffix", ["safetensors", "bin"])
+def test_sharded_weights_load(marian, folders, suffix):
+    tensors, names = load_file(marian / "model.safetensors"), {}
+    (marian / "model.safetensors").unlink()
+    for shard in range(3):
+        own = dict(list(tensors.items())[shard::3])
+        (save_file if suffix == "safetensors" else torch.save)(own, marian / f"{shard}.{suffix}")
+        names |= dict.fromkeys(own, f"{shard}.{suffix}")
+    index = f"{'model' if suffix == 'safetensors' else 'pytorch_model'}.{suffix}.index.json"
+    (marian / index).write_text(json.dumps({"weight_map": names}))
+    assert_logits_equal(marian, oracle_for(folders["marian"]))
+    (marian / f"1.{suffix}").unlink()
+    with pytest.raises(ModelError, match=f"1.{suffix} is missing"):
+        open_checkpoint(marian).read_weights()
 
 
 def test_pickled_code_is_never_run(marian):
@@ -116,9 +132,9 @@ def test_generation_settings_may_be_in_the_main_config(marian, folders):
     edit(marian / "config.json", **json.loads(path.read_text()))
     path.unlink()
     old, new = open_checkpoint(marian), open_checkpoint(folders["marian"])
-    assert (old.rules, old.tasks) == (new.rules, new.tasks)
+    assert (old.rules, old.read_tasks()) == (new.rules, new.read_tasks())
     assert old.rules.banned == (old.rules.start,)
-    assert old.tasks[0].search.beam_size == 4
+    assert old.read_tasks()[0].search.beam_size == 4
 
 
 @pytest.mark.parametrize(
@@ -131,7 +147,6 @@ def test_generation_settings_may_be_in_the_main_config(marian, folders):
         (lambda folder: edit(folder / "config.json", d_model=None), "lacks 'd_model'"),
         (lambda folder: edit(folder / "config.json", encoder_ffn_dim=8), "calls for"),
         (lambda folder: edit(folder / "config.json", encoder_layers=9), "lack model.encoder"),
-        (lambda folder: edit(folder / "tokenizer_config.json", source_lang=None), "no languages"),
         (lambda folder: (folder / "config.json").write_text("{"), "config.json cannot be read"),
         (lambda folder: (folder / "source.spm").unlink(), "source.spm is missing"),
         (lambda folder: (folder / "model.safetensors").write_text("x"), "cannot be read"),
@@ -140,7 +155,7 @@ def test_generation_settings_may_be_in_the_main_config(marian, folders):
 def test_a_damaged_folder_is_refused_with_the_cause(marian, damage, message):
     def load():
         checkpoint = open_checkpoint(marian)
-        checkpoint.read_tokenizer()
+        checkpoint.read_tasks()
         Transformer.load(checkpoint.spec, checkpoint.read_weights())
 
     damage(marian)

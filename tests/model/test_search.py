@@ -4,13 +4,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dragoman.model.search.group import Search
 from dragoman.model.spec import SearchOptions
 from tests.support.decoding import (
     backend_for,
     decode,
     errors_against_reference,
     generate,
+    generate_all,
+    search_for,
     searches_for,
     sources_for,
     tokens_of,
@@ -23,10 +24,17 @@ any_options = st.builds(
     repetition_penalty=st.sampled_from([1.0, 1.0, 1.3, 0.8]),
     no_repeat_ngram_size=st.sampled_from([0, 0, 1, 2, 3]),
     early_stopping=st.sampled_from([False, True, "never"]),
+    min_length=st.sampled_from([0, 0, 4, 9]),
 )
-# Options, max_new_tokens, whether it is streamed, and the step at which it joins.
+# Options, max_new_tokens, whether it is streamed, the step at which it joins, and a prefix.
 any_batch = st.lists(
-    st.tuples(any_options, st.integers(1, 18), st.booleans(), st.integers(0, 8)),
+    st.tuples(
+        any_options,
+        st.integers(1, 18),
+        st.booleans(),
+        st.integers(0, 8),
+        st.sampled_from([(), (), (7,), (9, 8, 9)]),
+    ),
     min_size=2,
     max_size=6,
 )
@@ -34,19 +42,28 @@ any_batch = st.lists(
 
 def searches_from(folder, batch):
     sources = sources_for(folder, len(batch), seed=batch[0][1])
-    return [Search(source, *drawn[:3]) for source, drawn in zip(sources, batch, strict=True)]
+    return [
+        search_for(folder, source, *drawn[:3], prefix=drawn[4])
+        for source, drawn in zip(sources, batch, strict=True)
+    ]
 
 
-def test_cached_steps_equal_the_full_forward_pass(folder):
-    assert errors_against_reference(folder, backend_for(folder, precision="float32")).max() < 1e-3
+def test_cached_steps_equal_the_full_forward_pass(any_folder):
+    backend = backend_for(any_folder, precision="float32")
+    assert errors_against_reference(any_folder, backend).max() < 1e-3
 
 
 @pytest.mark.parametrize("beam_size", [1, 4])
-def test_equals_generate(folder, beam_size):
+def test_equals_generate(any_folder, beam_size):
+    folder = any_folder
     sources = sources_for(folder, 16)
-    searches = searches_for(sources[:8], SearchOptions(beam_size=beam_size, early_stopping=True))
-    searches += searches_for(sources[8:12], SearchOptions(beam_size=beam_size))
-    searches += searches_for(sources[12:], SearchOptions(beam_size=beam_size, length_penalty=0))
+    searches = searches_for(
+        folder, sources[:8], SearchOptions(beam_size=beam_size, early_stopping=True)
+    )
+    searches += searches_for(folder, sources[8:12], SearchOptions(beam_size=beam_size))
+    searches += searches_for(
+        folder, sources[12:], SearchOptions(beam_size=beam_size, length_penalty=0)
+    )
     reports = decode(folder, backend_for(folder, precision="float32"), searches)
     tokens = tokens_of(reports)
     assert tokens == [generate(folder, search) for search in searches]
@@ -67,9 +84,33 @@ def test_any_mix_joining_at_any_time_equals_generate(folder, batch):
         assert own[-1].finish_reason == "stop" or len(tokens) == search.max_new_tokens
 
 
+@pytest.mark.parametrize("name", ["t5", "m2m100"])
+def test_ranked_hypotheses_and_their_scores_equal_generate(folders, name):
+    folder, options = folders[name], SearchOptions(beam_size=4, length_penalty=0.7)
+    sources = sources_for(folder, 6)
+    searches = [search_for(folder, s, options, 12, True, ranked=True, scored=True) for s in sources]
+    reports = decode(folder, backend_for(folder, precision="float32"), searches)
+    for search, own in zip(searches, reports, strict=True):
+        more = {"return_dict_in_generate": True, "output_scores": True, "num_return_sequences": 4}
+        expected, found = generate_all(folder, search, **more), own[-1].hypotheses
+        rows = expected.sequences[:, len(search.opening.tokens) :].tolist()
+        assert [h.tokens for h in found] == [
+            r[: len(h.tokens)] for r, h in zip(rows, found, strict=True)
+        ]
+        assert [h.score for h in found] == pytest.approx(
+            expected.sequences_scores.tolist(), abs=1e-4
+        )
+        total = sum(score for progress in own for score in progress.log_probabilities)
+        assert total / (len(found[0].tokens) + search.forced) ** 0.7 == pytest.approx(
+            found[0].score
+        )
+
+
 def test_beam_search_streams_before_it_ends(folders):
     folder = folders["marian"]
-    searches = searches_for(sources_for(folder, 12), SearchOptions(beam_size=4), 40, streamed=True)
+    searches = searches_for(
+        folder, sources_for(folder, 12), SearchOptions(beam_size=4), 40, streamed=True
+    )
     reports = decode(folder, backend_for(folder, precision="float32"), searches)
     assert tokens_of(reports) == [generate(folder, search) for search in searches]
     assert max(map(len, reports)) > 3
@@ -77,7 +118,9 @@ def test_beam_search_streams_before_it_ends(folders):
 
 def test_the_model_s_whole_length_can_be_used(endless):
     source = sources_for(endless, 1)[0].repeat(512)[:512]
-    searches = [Search(source, SearchOptions(beam_size=beams), 512) for beams in (1, 2)]
+    searches = [
+        search_for(endless, source, SearchOptions(beam_size=beams), 512) for beams in (1, 2)
+    ]
     for search in searches:
         [reports] = decode(endless, backend_for(endless), [search])
         assert (len(reports[0].tokens), reports[0].finish_reason) == (512, "length")

@@ -70,7 +70,7 @@ void fill(void* model, const DragomanSpec& spec) {
     if (!spec.rms_norm) floats(name + ".bias", noise(width, 0.1f));
   };
   for (const std::string stack : {"encoder", "decoder"}) {
-    if (spec.pre_norm) norm(stack + ".final_norm");
+    norm(stack + (spec.pre_norm ? ".final_norm" : ".embedding_norm"));
     if (spec.pre_norm) floats(stack + ".bias", noise((2 * spec.max_length - 1) * spec.head_groups * 8, 1));
     else floats(stack + ".positions", noise(spec.max_length * width, 1));
     for (const std::string& layer : {stack + ".layers.0.", stack + ".layers.1."}) {
@@ -118,10 +118,14 @@ void check_model(int variant) {
     std::vector<DragomanRow> plan;
     for (int row = 0; row < rows; ++row)
       plan.push_back({tokens[row * kWidth], position, spec.slots - 1 - position * kRows - row, row, int(chance() % rows),
-                      kRows + row % 2, lengths[row % 2], row % 3 ? kWidth : 1, row % 4, row % 5 ? 1 : 0.7f + row % 2});
+                      kRows + row % 2, lengths[row % 2], row % 3 ? kWidth : 1, row % 4, row % 5 ? 1 : 0.7f + row % 2,
+                      row % 7 == 0});
     dragoman_step(model, plan.data(), rows, tokens.data(), scores.data(), kWidth);
     for (float score : scores) require(!std::isnan(score), "scores are numbers");
     absorb(tokens.data(), tokens.size()), absorb(scores.data(), scores.size());
+    std::vector<float> logits(spec.vocabulary);
+    dragoman_logits(model, rows - 1, 1, logits.data());
+    absorb(logits.data(), logits.size());
   }
   std::vector<float> tally(kLength * kLength);
   dragoman_attention(model, memory.data(), kLength, source.data(), kLength, 2, tally.data());

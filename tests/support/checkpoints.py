@@ -3,9 +3,11 @@
 import io
 import json
 import random
+import re
 import shutil
 
 import sentencepiece
+import tokenizers
 import torch
 import transformers
 
@@ -83,17 +85,19 @@ def _pieces(model, size):
     return pieces + [(f"▁w{i}", -99.0) for i in range(len(pieces), size or 0)]
 
 
-def make_t5(folder, shape=TINY_T5, vocabulary=None, lively=True):
+def make_t5(folder, shape=TINY_T5, vocabulary=None, lively=True, kind="T5", tags=()):
+    """With `tags`, as MADLAD has them."""
     folder.mkdir(parents=True)
     spiece = train_pieces(pad_id=0, eos_id=1, unk_id=2, bos_id=-1)
     (folder / "spiece.model").write_bytes(spiece)
-    pieces = _pieces(spiece, vocabulary)
+    pieces = _pieces(spiece, vocabulary) + [(f"<2{tag}>", 0.0) for tag in tags]
     transformers.T5Tokenizer(vocab=pieces, extra_ids=0).save_pretrained(folder)
     torch.manual_seed(0)
-    config = transformers.T5Config(
-        vocab_size=len(pieces), decoder_start_token_id=0, task_specific_params=T5_TASKS, **shape
+    tasks = T5_TASKS if kind == "T5" and not tags else None
+    config = getattr(transformers, f"{kind}Config")(
+        vocab_size=len(pieces), decoder_start_token_id=0, task_specific_params=tasks, **shape
     )
-    model = transformers.T5ForConditionalGeneration(config)
+    model = getattr(transformers, f"{kind}ForConditionalGeneration")(config)
     if shape.get("tie_word_embeddings") is False:
         model.lm_head.weight = torch.nn.Parameter(torch.randn_like(model.shared.weight))
     if lively:
@@ -102,16 +106,20 @@ def make_t5(folder, shape=TINY_T5, vocabulary=None, lively=True):
     return folder
 
 
-def make_marian(folder, shape=TINY_MARIAN, vocabulary=None, lively=True, **generation):
+def make_marian(
+    folder, shape=TINY_MARIAN, vocabulary=None, lively=True, pair="eng:deu", tags=(), **generation
+):
     folder.mkdir(parents=True)
     spm = train_pieces(eos_id=0, unk_id=1, bos_id=-1)
     names = [piece for piece, _ in _pieces(spm, vocabulary and vocabulary - 1)]
+    names += [f">>{tag}<<" for tag in tags]
     random.Random(0).shuffle(names)  # Ids come from vocab.json, and the end token need not be 0.
     ids = {name: index for index, name in enumerate([*names, "<pad>"])}
     for side in ("source", "target"):
         (folder / f"{side}.spm").write_bytes(spm)
     (folder / "vocab.json").write_text(json.dumps(ids))
-    languages = {"source_lang": "eng", "target_lang": "deu", "tokenizer_class": "MarianTokenizer"}
+    languages = dict(zip(["source_lang", "target_lang"], pair.split(":"), strict=True))
+    languages["tokenizer_class"] = "MarianTokenizer"
     (folder / "tokenizer_config.json").write_text(json.dumps(languages))
     pad, end = ids["<pad>"], ids["</s>"]
     torch.manual_seed(0)
@@ -134,6 +142,53 @@ def make_marian(folder, shape=TINY_MARIAN, vocabulary=None, lively=True, **gener
     return folder
 
 
+def make_like_bart(folder, family, **saving):
+    """`family` is bart, m2m100, nllb, mbart25 or mbart50."""
+    folder.mkdir(parents=True)
+    spm = train_pieces(unk_id=0, bos_id=1, eos_id=2)
+    special = [(name, 0.0) for name in ("<s>", "<pad>", "</s>", "<unk>")]
+    pieces = special + _pieces(spm, None)[3:]
+    if family == "bart":
+        trained = tokenizers.ByteLevelBPETokenizer()
+        names = [name for name, _ in special]
+        trained.train_from_iterator(sentences(500), 400, special_tokens=names, show_progress=False)
+        learnt = json.loads(trained.to_str())["model"]
+        tokenizer = transformers.BartTokenizer(learnt["vocab"], [*map(tuple, learnt["merges"])])
+    elif family == "m2m100":
+        (folder / "sentencepiece.bpe.model").write_bytes(spm)
+        (folder / "vocab.json").write_text(json.dumps({p: i for i, (p, _) in enumerate(pieces)}))
+        files = (str(folder / name) for name in ("vocab.json", "sentencepiece.bpe.model"))
+        tokenizer = transformers.M2M100Tokenizer(*files)
+    elif family == "nllb":
+        letters = {name for name, _ in pieces if len(name) == 1}
+        merges = [(a, b) for a in "▁bdfgk" for b in "aeiou"]
+        names = [name for name, _ in special] + sorted(letters) + [a + b for a, b in merges]
+        tokenizer = transformers.NllbTokenizer({n: i for i, n in enumerate(names)}, merges)
+    else:
+        (folder / "sentencepiece.bpe.model").write_bytes(spm)
+        kind = transformers.MBart50Tokenizer if family == "mbart50" else transformers.MBartTokenizer
+        tokenizer = kind.from_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+
+    kind = {"bart": "Bart", "m2m100": "M2M100", "nllb": "M2M100"}.get(family, "MBart")
+    torch.manual_seed(0)
+    config = getattr(transformers, f"{kind}Config")(
+        vocab_size=len(tokenizer) + (108 if family == "m2m100" else 0),
+        max_position_embeddings=256,
+        scale_embedding=family != "bart",
+        decoder_start_token_id=2,
+        **marian_shape(64, 4, 128, 2, "relu" if kind == "M2M100" else "gelu"),
+    )
+    model = getattr(transformers, f"{kind}ForConditionalGeneration")(config)
+    # M2M100 gives a padding token no position; no trained model writes one.
+    model.generation_config.update(num_beams=4, bad_words_ids=[[config.pad_token_id]])
+    if family == "bart":
+        model.generation_config.update(forced_bos_token_id=0, min_length=5)
+    _enliven(model, ending=1 / 25, listening=3)
+    model.save_pretrained(folder, **saving)
+    return folder
+
+
 def fill_with_random_weights(source, folder):
     """Completes a folder that has a real config and tokenizer but no weights."""
     torch.manual_seed(0)
@@ -145,14 +200,16 @@ def fill_with_random_weights(source, folder):
 
 
 @torch.no_grad()
-def _enliven(model):
+def _enliven(model, ending=1 / 6, listening=1):
     """Fresh weights repeat one token for ever, and their zero biases and unit gains would hide a
     loader's mistakes. These give varied output that depends on the source and ends at varied times.
     """
     config = model.config
-    is_t5, width = config.model_type == "t5", config.d_model
+    is_t5, width = config.model_type in ("t5", "mt5"), config.d_model
     for name, weight in model.named_parameters():
-        if "norm.weight" in name:  # Mixed signs keep a tied output from echoing its input.
+        if re.search(
+            r"norm(_embedding)?\.weight", name
+        ):  # Mixed signs keep a tied output from echoing its input.
             signs = torch.randn_like(weight).sign()
             weight.copy_(signs * (1 + 0.1 * torch.randn_like(weight)))
         elif "relative_attention_bias" in name:
@@ -160,11 +217,15 @@ def _enliven(model):
         elif name.endswith("bias"):
             weight.normal_(0, 0.1)
         elif any(part in name for part in ("shared", "embed_tokens", "lm_head")):
-            scaled_down = is_t5 and (config.scale_decoder_outputs or "lm_head" not in name)
+            scaled_down = config.model_type == "t5" and (
+                config.scale_decoder_outputs or "lm_head" not in name
+            )
             weight.normal_(0, 2.5 if scaled_down else 2.5 * width**-0.5)
-        elif "positions" not in name:
+        elif "positions" not in name or config.model_type != "marian":
             weight.normal_(0, weight.shape[1] ** -0.5 * (0.4 if name.endswith(".q.weight") else 1))
-    if not is_t5:
+        if "encoder_attn.q_proj.weight" in name:
+            weight *= listening
+    if hasattr(model, "final_logits_bias"):
         model.final_logits_bias.normal_(0, 0.3)
         model.final_logits_bias[0, config.pad_token_id] = 4  # So that its ban matters.
 
@@ -176,7 +237,7 @@ def _enliven(model):
     logits = model.eval()(input_ids=tokens[0], decoder_input_ids=tokens[1]).logits
     hook.remove()
     shortfall = (logits.amax(-1) - logits[..., config.eos_token_id]).quantile(
-        1 / 12 if is_t5 else 1 / 6
+        1 / 12 if is_t5 else ending
     )
     mean = states[0].mean((0, 1))
     model.lm_head.weight[config.eos_token_id] += shortfall * mean / mean.dot(mean)

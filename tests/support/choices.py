@@ -11,11 +11,12 @@ from dragoman.model.backends.pytorch.kernels import LOGIT_CHUNK, Choices, Kernel
 def assert_same_choices(checkpoint, device, rows, vocabulary):
     torch.manual_seed(0)
     spec, length = replace(checkpoint.spec, target_vocabulary=vocabulary), 24
+    rules = checkpoint.rules
     with torch.device(device):
         numbers, bias = torch.arange(rows), torch.randn(vocabulary)
         logits = 2 * torch.randn(rows, vocabulary + -vocabulary % LOGIT_CHUNK)
         # The history repeats a few strong tokens from all over the vocabulary, a banned one too.
-        strong = torch.tensor([*checkpoint.rules.banned, 5, LOGIT_CHUNK + 1, vocabulary - 1])
+        strong = torch.tensor([*rules.banned, rules.end, 5, LOGIT_CHUNK + 1, vocabulary - 1])
         logits[:, strong] += 9
         logits[:, vocabulary:] = 99
         slot_tokens = strong[torch.randint(len(strong), (rows * length,))]
@@ -23,9 +24,9 @@ def assert_same_choices(checkpoint, device, rows, vocabulary):
         keys = Keys(table, numbers * length, positions + 1, positions, None, length)
         counts = torch.tensor([1, 5, 9])[numbers % 3]
         penalties = torch.tensor([1, 1.7, 1, 0.6, 1])[numbers % 5]
-        choices = Choices(counts, numbers % 4, penalties, 3, any_penalty=True)
+        choices = Choices(counts, numbers % 4, penalties, numbers % 7 // 4, 3, any_penalty=True)
         fused, plain = (
-            kind(spec, checkpoint.rules, bias, 9).choose(logits.clone(), choices, keys, slot_tokens)
+            kind(spec, rules, bias, 9).choose(logits.clone(), choices, keys, slot_tokens)
             for kind in (FusedKernels, Kernels)
         )
         wanted = torch.arange(9) < counts[:, None]

@@ -36,7 +36,8 @@ if __name__ == "__main__":
     for folder in sys.argv[2:]:
         checkpoint = open_checkpoint(Path(folder))
         precision = "float16" if checkpoint.spec.fits_float16 else "bfloat16"
-        backend = load_backend(checkpoint, BackendOptions(device="cpu", precision=precision))
+        options = BackendOptions(device="cpu", precision=precision, max_batch_rows=200)
+        backend = load_backend(checkpoint, options)
         with torch.inference_mode():
             forward = backend.forward.with_kernels(FusedKernels)
             for rows in (1, 200):

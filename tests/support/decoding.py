@@ -13,6 +13,7 @@ from dragoman.model.families import open_checkpoint
 from dragoman.model.plan import ROW
 from dragoman.model.search.batch import Batch
 from dragoman.model.search.group import Search
+from dragoman.model.spec import Opening
 from dragoman.model.transformer import Transformer
 from tests.support.checkpoints import sentences
 
@@ -31,12 +32,24 @@ def oracle_for(folder):
 
 @cache
 def sources_for(folder, count, seed=0):
-    tokenizer = open_checkpoint(folder).read_tokenizer()
+    tokenizer = open_checkpoint(folder).tokenizer
     return [np.array(tokenizer.encode(text), np.int32) for text in sentences(count, seed)]
 
 
-def searches_for(sources, options, limit=20, streamed=False):
-    return [Search(source, options, limit, streamed) for source in sources]
+def search_for(folder, source, options, limit=20, streamed=False, prefix=(), **more):
+    """With the opening of the checkpoint's last task."""
+    opening = (*last_task(folder).opening, *prefix)
+    given = len(opening) if prefix else 1
+    return Search(source, options, Opening(opening, given), limit, streamed, **more)
+
+
+def searches_for(folder, sources, options, limit=20, streamed=False):
+    return [search_for(folder, source, options, limit, streamed) for source in sources]
+
+
+@cache
+def last_task(folder):
+    return open_checkpoint(folder).read_tasks()[-1]
 
 
 def decode(folder, backend, searches, joins_at=None):
@@ -66,18 +79,28 @@ def tokens_of(reports):
     return [[token for progress in own for token in progress.tokens] for own in reports]
 
 
-def generate(folder, search):
-    options = search.options
-    beams = {"length_penalty": options.length_penalty, "early_stopping": options.early_stopping}
-    output = oracle_for(folder).generate(
+def generate_all(folder, search, **more):
+    options, (start, *forced) = search.options, search.opening.tokens
+    if options.beam_size > 1:
+        more |= {"length_penalty": options.length_penalty, "early_stopping": options.early_stopping}
+    is_given = search.opening.given > 1
+    if is_given:
+        more["decoder_input_ids"] = torch.tensor([search.opening.tokens])
+    return oracle_for(folder).generate(
         torch.tensor(search.source)[None].long(),
-        max_new_tokens=search.max_new_tokens,
+        decoder_start_token_id=start,
+        forced_bos_token_id=forced[0] if forced and not is_given else None,
+        max_new_tokens=search.max_new_tokens + (0 if is_given else len(forced)),
         num_beams=options.beam_size,
         repetition_penalty=options.repetition_penalty,
         no_repeat_ngram_size=options.no_repeat_ngram_size,
-        **(beams if options.beam_size > 1 else {}),
+        min_length=options.min_length,
+        **more,
     )
-    return output[0, 1:].tolist()
+
+
+def generate(folder, search):
+    return generate_all(folder, search)[0, len(search.opening.tokens) :].tolist()
 
 
 def forced_candidates(backend, source, target, count=4):

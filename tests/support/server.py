@@ -13,6 +13,7 @@ import psutil
 from prometheus_client.parser import text_string_to_metric_families
 
 COMMAND = [sys.executable, "-m", "dragoman.service.cli.main"]
+PAIR = {"source": "en", "target": "de"}  # Made-up sentences have no language to detect.
 
 
 def free_port():
@@ -42,9 +43,7 @@ class Endpoint:
             return None
 
     def post(self, text, route="/v1/translate", headers=None, **fields):
-        return self.client.post(
-            route, json={"text": text, "target": "de"} | fields, headers=headers
-        )
+        return self.client.post(route, json={"text": text} | PAIR | fields, headers=headers)
 
     def translate(self, text, **fields):
         response = self.post(text, **fields)
@@ -53,7 +52,7 @@ class Endpoint:
 
     def stream(self, text, **fields):
         """Yields each event's name and data as it arrives."""
-        body = {"text": text, "target": "de"} | fields
+        body = {"text": text} | PAIR | fields
         with self.client.stream("POST", "/v1/translate/stream", json=body) as response:
             assert response.status_code == 200, response.read()
             for line in response.iter_lines():

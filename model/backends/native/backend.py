@@ -33,7 +33,7 @@ class NativeBackend:
         self.description = Description(
             backend="native", device="cpu", precision="int8", kernels=build
         )
-        self._width, self._aligning_layers = spec.width, spec.aligning_layers
+        self._spec = spec
         self._library = load_build(build)
         heads = HeadLayout(spec)
         native_spec = NativeSpec(
@@ -55,6 +55,7 @@ class NativeBackend:
             embedding_scale=spec.embedding_scale,
             output_scale=spec.output_scale,
             renormalize=rules.renormalize,
+            end_token=rules.end,
             rows=self.capacity.table_rows,
             slots=self.capacity.slots,
             source_tokens=self.capacity.source_tokens,
@@ -66,7 +67,7 @@ class NativeBackend:
         if not self._model:
             raise MemoryError
         weakref.finalize(self, self._library.dragoman_destroy, self._model)
-        upload(spec, weights, self._call)
+        upload(spec, heads, weights, self._call)
         self._call("set_banned", np.array(rules.banned, np.int32), len(rules.banned))
 
         shape = (self.capacity.rows, self.capacity.beams + 1)
@@ -75,7 +76,7 @@ class NativeBackend:
 
     def encode(self, sources: Sequence[Ints]) -> Sequence[Memory]:
         lengths = np.array([len(source) for source in sources], np.int32)
-        memory = np.empty((lengths.sum(), self._width), np.float32)
+        memory = np.empty((lengths.sum(), self._spec.width), np.float32)
         self._call("encode", np.concatenate(sources), lengths, len(sources), memory)
         # Copies, so that the cache frees each source's bytes when it drops that source.
         return [part.copy() for part in np.split(memory, lengths.cumsum()[:-1])]
@@ -89,10 +90,16 @@ class NativeBackend:
         self._call("step", np.ascontiguousarray(plan), len(plan), *self._results)
         return Candidates(self._tokens[: len(plan)], self._scores[: len(plan)])
 
+    def logits(self, rows: slice) -> Floats:
+        logits = np.empty((rows.stop - rows.start, self._spec.target_vocabulary), np.float32)
+        self._call("logits", rows.start, len(logits), logits)
+        return logits
+
     def attention(self, memory: Memory, inputs: Ints) -> Floats:
         length = len(cast(Floats, memory))
         tally = np.zeros((len(inputs), length), np.float32)
-        self._call("attention", memory, length, inputs, len(inputs), self._aligning_layers, tally)
+        layers = self._spec.aligning_layers
+        self._call("attention", memory, length, inputs, len(inputs), layers, tally)
         tally /= tally.sum(axis=1, keepdims=True)
         return tally
 

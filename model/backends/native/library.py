@@ -22,7 +22,8 @@ class NativeSpec(ctypes.Structure):
         *((name, c_int32) for name in ("vocabulary", "max_length")),
         *((name, c_int32) for name in ("pre_norm", "rms_norm", "activation", "gated")),
         *((name, c_float) for name in ("norm_epsilon", "embedding_scale", "output_scale")),
-        *((name, c_int32) for name in ("renormalize", "rows", "slots", "source_tokens")),
+        *((name, c_int32) for name in ("renormalize", "end_token")),
+        *((name, c_int32) for name in ("rows", "slots", "source_tokens")),
         *((name, c_int32) for name in ("narrow_cache", "screened", "threads")),
     )
 
@@ -37,6 +38,7 @@ SIGNATURES = {
     "encode": [c_void_p, c_void_p, c_void_p, c_int, c_void_p],
     "attach": [c_void_p, c_void_p, c_void_p, c_void_p, c_void_p, c_int],
     "step": [c_void_p, c_void_p, c_int, c_void_p, c_void_p, c_int],
+    "logits": [c_void_p, c_int, c_int, c_void_p],
     "attention": [c_void_p, c_void_p, c_int, c_void_p, c_int, c_int, c_void_p],
     "score": [c_void_p, c_void_p, c_int, c_void_p, c_int, c_int, c_void_p],
     "supports": [c_char_p],

@@ -33,9 +33,8 @@ class HeadLayout:
         return lanes.swapaxes(1, 2).reshape(-1, *rest)
 
 
-def upload(spec: Spec, weights: Weights, call: Callable[..., None]) -> None:
+def upload(spec: Spec, heads: HeadLayout, weights: Weights, call: Callable[..., None]) -> None:
     """`call(function, *arguments)` calls the library."""
-    heads = HeadLayout(spec)
 
     def set_floats(name: str, values: Floats) -> None:
         call("set_floats", name.encode(), np.ascontiguousarray(values), values.size)
@@ -45,8 +44,8 @@ def upload(spec: Spec, weights: Weights, call: Callable[..., None]) -> None:
         if name.endswith("norm") or key == "output.bias":
             set_floats(key, read())
         elif kind == "weight" and ".layers." in name:
-            bias = _prepared(spec, name, weights[f"{name}.bias"]()) if spec.biases else None
-            matrix = _prepared(spec, name, read())
+            bias = _prepared(spec, heads, name, weights[f"{name}.bias"]()) if spec.biases else None
+            matrix = _prepared(spec, heads, name, read())
             call("set_linear", name.encode(), matrix, bias, *matrix.shape)
 
     source = "source_embedding.weight"
@@ -63,6 +62,8 @@ def upload(spec: Spec, weights: Weights, call: Callable[..., None]) -> None:
         if spec.positions == "relative":
             table = weights[f"{stack}.relative_bias.weight"]()[relative_buckets(spec, stack)]
             set_floats(f"{stack}.bias", table.repeat(heads.parts, axis=1))
+        elif spec.positions == "learned":
+            set_floats(f"{stack}.positions", weights[f"{stack}.positions.weight"]())
         else:
             set_floats(f"{stack}.positions", sinusoids(spec))
 
@@ -74,7 +75,7 @@ def _pad(values: Floats, length: int) -> Floats:
     return np.pad(values, widths)
 
 
-def _prepared(spec: Spec, name: str, values: Floats) -> Floats:
+def _prepared(spec: Spec, heads: HeadLayout, name: str, values: Floats) -> Floats:
     """A linear layer's matrix [outputs, inputs] or bias [outputs]."""
     if name.endswith("feed_forward.input"):
         rest = values.shape[1:]
@@ -82,9 +83,9 @@ def _prepared(spec: Spec, name: str, values: Floats) -> Floats:
         values = _pad(halves, math.ceil(halves.shape[1] / BLOCK) * BLOCK).reshape(-1, *rest)
     elif name.endswith("attention.input"):
         query = values[: spec.inner] * np.float32(spec.attention_scale)
-        values = HeadLayout(spec).arrange(np.concatenate([query, values[spec.inner :]]))
+        values = heads.arrange(np.concatenate([query, values[spec.inner :]]))
     elif name.endswith("memory"):
-        values = HeadLayout(spec).arrange(values)
+        values = heads.arrange(values)
     elif name.endswith("attention.output") and values.ndim == 2:
-        values = HeadLayout(spec).arrange(values.T).T
+        values = heads.arrange(values.T).T
     return np.ascontiguousarray(values)

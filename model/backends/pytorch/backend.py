@@ -57,6 +57,11 @@ class TorchBackend:
             best = self._step(np.ascontiguousarray(plan))
         return Candidates(best[:, 0], best[:, 1].view(np.float32))
 
+    def logits(self, rows: slice) -> Floats:
+        with computing():
+            found: Floats = self.forward.logits(rows).cpu().numpy()
+            return found
+
     def attention(self, memory: Memory, inputs: Ints) -> Floats:
         with computing():
             weights = self.forward.attention(cast(Tensor, memory), self._upload(inputs).long())

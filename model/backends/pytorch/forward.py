@@ -44,6 +44,7 @@ class Forward:
         self.table = torch.full(table_shape, self.spare_slot, dtype=torch.int32, device=device)
         self.slot_tokens = torch.zeros(capacity.slots + 1, dtype=torch.int64, device=device)
         self._counting = torch.arange(capacity.source_tokens, dtype=torch.int32, device=device)
+        self._states = weight.new_empty(capacity.rows, spec.width)  # Of the last step.
         self._encoder_bias = model.encoder.bias_by_offset()
         self._decoder_bias = model.decoder.bias_by_offset()
 
@@ -109,12 +110,17 @@ class Forward:
             ]
         embedded = self.model.target_embedding(tokens)
         states = self._run(stack, stack.place(embedded, positions), sublayers)
+        self._states[: len(states)] = states
 
         penalties = plan[:, 9].contiguous().view(torch.float32)
         choices = Choices(
-            columns[7], columns[8], penalties, bounds.largest_ngram, bounds.any_penalty
+            columns[7], columns[8], penalties, columns[10], bounds.largest_ngram, bounds.any_penalty
         )
         return self.kernels.choose(self._logits(states), choices, own, self.slot_tokens)
+
+    def logits(self, rows: slice) -> Tensor:
+        bias = self.kernels.output_bias
+        return self._logits(self._states[rows])[:, : len(bias)] + bias
 
     def attention(self, memory: Tensor, inputs: Tensor) -> Tensor:
         """memory [S, W] and tokens [T] -> [T, S], as `plan.Backend.attention` defines it."""

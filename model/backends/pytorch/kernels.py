@@ -34,6 +34,7 @@ class Choices(NamedTuple):
     candidates: Tensor
     ngram_sizes: Tensor
     penalties: Tensor
+    bans_end: Tensor
     largest_ngram: int
     any_penalty: bool
 
@@ -117,6 +118,7 @@ class Kernels:
                 repeats &= (back >= sizes) | (history.roll(back, 1) == wanted)
             scores.scatter_add_(1, history, torch.where(repeats, -torch.inf, 0.0))
         scores += self.bans
+        scores[:, self.rules.end].masked_fill_(choices.bans_end > 0, -torch.inf)
         best, tokens = scores.topk(min(self.candidates, scores.shape[1]))
         if self.rules.renormalize:
             best -= scores.logsumexp(1, True).clamp(min=torch.finfo().min)

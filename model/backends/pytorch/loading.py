@@ -37,7 +37,7 @@ def load_torch_backend(
                 torch.backends.cuda.enable_cudnn_sdp(False)
             model = Transformer.load(spec, weights, device, dtype)
             if device.type == "cuda":
-                free = torch.cuda.mem_get_info(device)[0]
+                free = torch.cuda.mem_get_info(device)[0] // options.sharers
                 capacity = gpu_capacity(spec, dtype.itemsize, free, options)
             else:
                 capacity = options.cpu_capacity(spec, dtype.itemsize)

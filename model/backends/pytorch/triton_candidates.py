@@ -89,14 +89,16 @@ def pick(
     logits: tl.tensor,
     allowed: tl.tensor,
     summary: tl.tensor,
-    counts: tl.tensor,  # These three are the fields of `kernels.Choices`,
+    counts: tl.tensor,  # These four are the fields of `kernels.Choices`,
     ngram_sizes: tl.tensor,
     penalties: tl.tensor,
+    end_bans: tl.tensor,
     table: tl.tensor,  # and these three those of `kernels.Keys`.
     starts: tl.tensor,
     positions: tl.tensor,
     slot_tokens: tl.tensor,
     output: tl.tensor,  # [rows, 2, CANDIDATES]
+    END: tl.constexpr,
     RENORMALIZE: tl.constexpr,
     CANDIDATES: tl.constexpr,
     HISTORY: tl.constexpr,  # max_length, up to a power of two.
@@ -120,9 +122,12 @@ def pick(
     whole = _log_sum(tl.load(summaries + 2 * CHUNKS, mask=chunks < CHUNKS, other=NEVER))
     offset = tl.where(count > 1, whole, 0.0)
 
-    if (size > 0) | (penalty != 1):
+    bans_end = tl.load(end_bans + row) > 0
+    if (size > 0) | (penalty != 1) | bans_end:
         slots, last = table + tl.load(starts + row), tl.load(positions + row)
         _penalize(logits, allowed, slots, slot_tokens, last, penalty, size, offset, HISTORY)
+        tl.store(logits + END, NEVER, mask=bans_end)
+        tl.debug_barrier()
         for index in range(CHUNKS):
             edited = _scores(logits, allowed, index * CHUNK + within, VOCABULARY)
             peaks = tl.where(chunks == index, tl.max(edited, 0), peaks)

@@ -30,13 +30,14 @@ class Logits {
 
   // `history` holds the row's position + 1 tokens so far. The true logits are these plus `shared`.
   void choose(const DragomanRow& row, const int32_t* history, float shared, const std::vector<int32_t>& banned,
-              bool renormalize, int32_t* tokens, float* scores) {
-    const bool scored = row.candidates > 1, penalized = row.repetition_penalty != 1;
+              const DragomanSpec& spec, int32_t* tokens, float* scores) {
+    const bool scored = row.candidates > 1, penalized = row.repetition_penalty != 1, renormalize = spec.renormalize;
     // A score is logit - offset. Where a later normalisation cancels the offset, it is skipped.
     float offset = scored && (penalized || !renormalize) ? log_sum() : -shared;
     if (penalized) penalize(history, row.position + 1, row.repetition_penalty, offset);
     if (row.no_repeat_ngram_size) ban_repeats(history, row.position + 1, row.no_repeat_ngram_size);
     for (int32_t token : banned) set(token, kNever);
+    if (row.bans_end) set(spec.end_token, kNever);
     if (scored && renormalize) offset = log_sum();
     best(row.candidates, tokens, scores);
     for (int i = 0; i < row.candidates; ++i) scores[i] = scores[i] > kNever ? scores[i] - offset : kNever;

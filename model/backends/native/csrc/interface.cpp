@@ -81,6 +81,10 @@ int dragoman_step(void* model, const DragomanRow* plan, int count, int32_t* toke
   return guarded(model, [&](Transformer& t) { t.step(plan, count, tokens, scores, stride); });
 }
 
+int dragoman_logits(void* model, int first, int count, float* logits) {
+  return guarded(model, [&](Transformer& t) { t.whole_logits(first, count, logits); });
+}
+
 int dragoman_attention(void* model, const float* memory, int length, const int32_t* inputs, int count, int layers,
                        float* weights) {
   return guarded(model, [&](Transformer& t) { t.read_target(memory, length, inputs, count, layers, weights); });

@@ -36,7 +36,7 @@ class OutputLayer {
   void refine(Logits& logits, const float* state, const DragomanRow& row, const int32_t* history, int banned) const {
     // A few more than are returned, since the best tokens make up most of a softmax's sum.
     const bool edited = row.repetition_penalty != 1 || row.no_repeat_ngram_size;
-    const int wanted = row.candidates + banned + (row.candidates > 1 ? 3 : 0) + (edited ? row.position + 1 : 0);
+    const int wanted = row.candidates + banned + row.bans_end + (row.candidates > 1 ? 3 : 0) + (edited ? row.position + 1 : 0);
     const int depth = int(linear_.sizes().size()), stretches = int(widest_steps_.size());
     const int padded = round_up(stretches, 8);
     float *prepared = scratch<float>(depth + padded + wanted), *bounds = prepared + depth, *best = bounds + padded;

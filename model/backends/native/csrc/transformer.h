@@ -87,15 +87,24 @@ class Transformer {
       });
       feed_forward(layer.feed_forward, decoder_.hidden);
     }
-    each_logits(0, [&](int row, Logits& logits) { choose(plan[row], row, logits, tokens + row * stride, scores + row * stride); });
+    finish_states();
+    each_logits(0, count, [&](int row, Logits& logits) { choose(plan[row], row, logits, tokens + row * stride, scores + row * stride); });
+  }
+
+  void whole_logits(int first, int count, float* result) {
+    each_logits(first, first + count, [&](int row, Logits& logits) {
+      refine_best(row, logits);
+      const float shared = weights.output.shared_part(normed_[row]);
+      float* own = result + size_t(row - first) * spec.vocabulary;
+      for (int token = 0; token < spec.vocabulary; ++token) own[token] = logits[token] + shared;
+    });
   }
 
   void score(const float* memory, int length, const int32_t* inputs, int count, int given, float* scores) {
     read_target(memory, length, inputs, count - 1, spec.decoder_layers, nullptr);
-    each_logits(given - 1, [&](int row, Logits& logits) {
-      DragomanRow scored{};
-      scored.candidates = 2, scored.repetition_penalty = 1;
-      if (spec.screened) weights.output.refine(logits, normed_[row], scored, nullptr, 0);
+    finish_states();
+    each_logits(given - 1, rows_, [&](int row, Logits& logits) {
+      refine_best(row, logits);
       scores[row + 1 - given] = weights.output.exact(normed_[row], inputs[row + 1]) - logits.log_sum();
     });
   }
@@ -141,6 +150,8 @@ class Transformer {
     table.look_up(token, spec.embedding_scale, stream_[row]);
     if (stack.positions.empty()) return;
     for (int i = 0; i < spec.width; ++i) stream_[row][i] += stack.positions[size_t(position) * spec.width + i];
+    const Norm& norm = stack.embedding_norm;
+    if (!norm.gain.empty()) normalize(stream_[row], spec.width, norm.gain, norm.bias, spec, stream_[row]);
   }
 
   // memory -> one layer's cross-attention keys and values
@@ -211,16 +222,20 @@ class Transformer {
     }
   }
 
-  // stream -> logits, a row at a time. normed_ keeps the states that they came from.
-  template <class Task>
-  void each_logits(int first_row, const Task& task) {
+  // stream -> normed and quantized, where the states stay until the next call.
+  void finish_states() {
     each_row([&](int row) {
       const float* state = finish(decoder_, row);
       for (int i = 0; i < spec.width; ++i) normed_[row][i] = state[i] * spec.output_scale;
       quantized_.set(row, normed_[row], weights.output.linear().sizes());
     });
-    for (int first = first_row; first < rows_; first += logit_rows()) {
-      const int count = std::min(logit_rows(), rows_ - first);
+  }
+
+  // quantized -> logits, a row at a time.
+  template <class Task>
+  void each_logits(int first_row, int end_row, const Task& task) {
+    for (int first = first_row; first < end_row; first += logit_rows()) {
+      const int count = std::min(logit_rows(), end_row - first);
       weights.output.linear().apply(threads, quantized_.from(first), count, logits_, Write::kReplace);
       threads.run(count, [&](int index) {
         Logits logits(logits_[index], spec.vocabulary);
@@ -229,12 +244,19 @@ class Transformer {
     }
   }
 
+  // Where a whole distribution is wanted, its best tokens are exact and only its tail estimated.
+  void refine_best(int row, Logits& logits) {
+    DragomanRow wide{};
+    wide.candidates = 64, wide.repetition_penalty = 1;
+    if (spec.screened) weights.output.refine(logits, normed_[row], wide, nullptr, 0);
+  }
+
   void choose(const DragomanRow& own, int row, Logits& logits, int32_t* tokens, float* scores) {
     int32_t* history = inherited_[row];  // Free again once the table is extended.
     for (int i = 0; i <= own.position; ++i) history[i] = slot_tokens_[table_[own.row][i]];
     if (spec.screened) weights.output.refine(logits, normed_[row], own, history, int(weights.banned.size()));
     const float shared = own.repetition_penalty != 1 ? weights.output.shared_part(normed_[row]) : 0;
-    logits.choose(own, history, shared, weights.banned, spec.renormalize, tokens, scores);
+    logits.choose(own, history, shared, weights.banned, spec, tokens, scores);
   }
 
   const Stack encoder_, decoder_;

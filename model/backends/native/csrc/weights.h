@@ -45,13 +45,14 @@ struct Layer {
 
 struct Stack {
   std::vector<Layer> layers;
-  Norm final_norm;
+  Norm embedding_norm, final_norm;
   const std::vector<float>& positions;  // [max_length, width]
   const std::vector<float>& bias;       // [2 * max_length - 1, head_groups, 8], by key minus query position.
   int hidden;
 
   Stack(Weights& weights, const std::string& name, int count, int hidden)
-      : final_norm(weights, name + ".final_norm"),
+      : embedding_norm(weights, name + ".embedding_norm"),
+        final_norm(weights, name + ".final_norm"),
         positions(weights.floats[name + ".positions"]),
         bias(weights.floats[name + ".bias"]),
         hidden(round_up(hidden, kBlock)) {

@@ -1,0 +1,128 @@
+"""M2M100, NLLB and mBART: pre-norm, with the source's tag in the source and the target's in the
+decoder. The memory does not depend on the target, so one encoding serves them all.
+"""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from dragoman.model.checkpoint import Frame, Task
+from dragoman.model.errors import ModelError
+from dragoman.model.families.bart_layout import BartLayout
+from dragoman.model.storage import read_json
+from dragoman.model.tokenizer import (
+    JsonTokenizer,
+    PieceTokenizer,
+    Side,
+    Tokenizer,
+    read_sentencepiece,
+)
+
+PIECES = "sentencepiece.bpe.model"
+M2M100_TAG = re.compile(r"__([a-z]{2,3})__")
+NLLB_TAG = re.compile(r"([a-z]{3}_[A-Z][a-z]{3})")
+MBART_TAG = re.compile(r"([a-z]{2})_[A-Z]{2}")  # Its regions are made up.
+# In the order of their ids, which the tokenizers' files need not give.
+M2M100_LANGUAGES = {
+    "m2m100": """
+        af am ar ast az ba be bg bn br bs ca ceb cs cy da de el en es et fa ff fi fr fy ga gd gl gu
+        ha he hi hr ht hu hy id ig ilo is it ja jv ka kk km kn ko lb lg ln lo lt lv mg mk ml mn mr
+        ms my ne nl no ns oc or pa pl ps pt ro ru sd si sk sl so sq sr ss su sv sw ta th tl tn tr uk
+        ur uz vi wo xh yi yo zh zu
+    """,
+    "wmt21": "en ha is ja cs ru zh de",
+}
+# mBART-25 has the first 25.
+MBART_TAGS = """
+    ar_AR cs_CZ de_DE en_XX es_XX et_EE fi_FI fr_XX gu_IN hi_IN it_IT ja_XX kk_KZ ko_KR lt_LT lv_LV
+    my_MM ne_NP nl_XX ro_RO ru_RU si_LK tr_TR vi_VN zh_CN af_ZA az_AZ bn_IN fa_IR he_IL hr_HR id_ID
+    ka_GE km_KH mk_MK ml_IN mn_MN mr_IN pl_PL ps_AF pt_XX sv_SE sw_KE ta_IN te_IN th_TH tl_XX uk_UA
+    ur_PK xh_ZA gl_ES sl_SI
+"""
+
+
+class Multilingual(BartLayout):
+    files = (
+        "generation_config.json",
+        "tokenizer_config.json",
+        "special_tokens_map.json",
+        "tokenizer.json",
+        "vocab.json",
+        PIECES,
+    )
+    pre_norm = True
+
+    def _pieces(self, tags: Callable[[int], Sequence[str]], pattern: re.Pattern[str]) -> Tokenizer:
+        """The tags follow the vocabulary, whose size `tags` is given."""
+        splitter = read_sentencepiece(self.folder / PIECES)
+        if pattern is M2M100_TAG:
+            vocabulary = read_json(self.folder / "vocab.json")
+        else:  # fairseq has four special tokens where SentencePiece has three.
+            own = map(splitter.id_to_piece, range(3, len(splitter)))
+            vocabulary = {p: i for i, p in enumerate(["<s>", "<pad>", "</s>", "<unk>", *own])}
+        size = len(vocabulary)
+        side = Side(splitter, vocabulary | {t: i for i, t in enumerate(tags(size), size)}, pattern)
+        return PieceTokenizer(side, side)
+
+    def _tagged_tasks(self, tag_ends_source: bool, tag_starts_target: bool = False) -> list[Task]:
+        if not (tags := self.tokenizer.tags):
+            raise ModelError(f"The tokenizer in {self.folder} has no language tags; copy it whole.")
+        frames = {
+            language: Frame(after=(tag,)) if tag_ends_source else Frame((tag,))
+            for language, tag in tags.items()
+        }
+        start = () if tag_starts_target else (self.rules.start,)
+        return [
+            replace(self._task("", language), sources=frames, opening=(*start, tag))
+            for language, tag in tags.items()
+        ]
+
+
+class M2M100(Multilingual):
+    """NLLB has the same layout, and differs in its tokenizer."""
+
+    positions = "fairseq"
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__(folder)
+        self._settings = read_json(folder / "special_tokens_map.json", required=False)
+        self._settings |= read_json(folder / "tokenizer_config.json", required=False)
+        # NLLB's vocabulary has no file of its own.
+        kind = self._settings.get("tokenizer_class") or self.config.get("tokenizer_class")
+        is_nllb = "Nllb" in kind if kind else not (folder / "vocab.json").exists()
+        self.family = "nllb" if is_nllb else "m2m100"
+
+    def _read_tokenizer(self) -> Tokenizer:
+        if self.family == "m2m100":
+            languages = M2M100_LANGUAGES[self._settings.get("language_codes", "m2m100")].split()
+            return self._pieces(lambda _: [f"__{code}__" for code in languages], M2M100_TAG)
+        if (self.folder / "tokenizer.json").exists():
+            return JsonTokenizer(self.folder / "tokenizer.json", self.rules.end, NLLB_TAG)
+        keys = "additional_special_tokens", "extra_special_tokens"
+        listed: list[Any] = next(
+            (self._settings[key] for key in keys if self._settings.get(key)), []
+        )
+        tags = [tag["content"] if isinstance(tag, dict) else tag for tag in listed]
+        return self._pieces(lambda _: tags, NLLB_TAG)
+
+    def read_tasks(self) -> list[Task]:
+        return self._tagged_tasks(bool(self._settings.get("legacy_behaviour")))
+
+
+class MBart(Multilingual):
+    family = "mbart"
+    positions = "learned"
+
+    def _read_tokenizer(self) -> Tokenizer:
+        if (self.folder / "tokenizer.json").exists():
+            return JsonTokenizer(self.folder / "tokenizer.json", self.rules.end, MBART_TAG)
+        room = self.spec.source_vocabulary - 1  # The last token is <mask>.
+        return self._pieces(lambda size: MBART_TAGS.split()[: room - size], MBART_TAG)
+
+    def read_tasks(self) -> list[Task]:
+        is_first_release = len(self.tokenizer.tags) <= 25
+        tasks = self._tagged_tasks(is_first_release, is_first_release)
+        # One that starts its decoder with a certain language was fine-tuned for that alone.
+        return [task for task in tasks if task.opening == (self.rules.start,)] or tasks

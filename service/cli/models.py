@@ -1,0 +1,62 @@
+"""`dragoman models` and `dragoman download`."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from dragoman.service.cli.flags import with_settings
+from dragoman.service.settings import Settings
+
+
+def models(
+    pair: Annotated[
+        list[str] | None, typer.Option(help="Show only what `serve` picks for a pair, as en:zh.")
+    ] = None,
+    language: Annotated[
+        str | None, typer.Option(help="Show OPUS-MT's checkpoints only for this language.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+) -> None:
+    """List the catalogue of checkpoints, with their licences where those are known."""
+    from dragoman.service import catalogue
+    from dragoman.service.languages import language_of, parse_pair
+
+    opus = catalogue.opus_models()
+    wanted = (opus[own] for own in opus if language is None or language_of(language) in own)
+    entries = [*catalogue.general_models(), *wanted]
+    if pair:
+        known = {entry.name: entry for entry in (*entries, *opus.values())}
+        entries = [known[choice.location] for choice in catalogue.picks(map(parse_pair, pair))]
+    if as_json:
+        print(json.dumps([entry._asdict() for entry in entries], indent=2))
+        return
+    for name, about, licence in entries:
+        print(f"{name:42}{about:9} Licence: {licence or f'see https://huggingface.co/{name}'}")
+
+
+@with_settings("model", "pair", "revision")
+def download(
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            help="A folder instead of the hub's cache; several models get one each in it."
+        ),
+    ] = None,
+    **given: Any,
+) -> None:
+    """Download models, and print their folders."""
+    from dragoman.service import catalogue
+    from dragoman.service.languages import parse_pair
+
+    settings = Settings(**given)
+    choices = [*catalogue.named(settings), *catalogue.picks(map(parse_pair, settings.pair))]
+    for choice in choices:
+        hub = choice.hub(settings.hub())
+        if output is None:
+            print(hub.download(choice.location))
+        else:
+            folder = output / Path(choice.served_name).name if len(choices) > 1 else output
+            hub.export(choice.location, folder)
+            print(folder)

@@ -1,0 +1,94 @@
+"""Which language a text is in. Short texts say little, so the likely languages get a head start."""
+
+import math
+from collections.abc import Iterator, Mapping
+
+import regex
+from py3langid.langid import MODEL_FILE, LanguageIdentifier
+
+from dragoman.service.languages import language_of
+from dragoman.service.schema import Detection
+from dragoman.service.text.patterns import find_patterns
+
+SAMPLE = 1000  # Characters; more changes nothing.
+# Head starts over a language that is not served, as logarithms of odds.
+SOURCE_LEAD, TARGET_LEAD = 4.5, 3.6
+# These are seldom met, and would take texts from the large language that each resembles.
+LOOKALIKES = dict.fromkeys(
+    [
+        "an",
+        "ary",
+        "arz",
+        "ext",
+        "fuv",
+        "gcf",
+        "gcr",
+        "grc",
+        "hbo",
+        "lij",
+        "ltg",
+        "pcm",
+        "uzs",
+        "vec",
+        "vo",
+        "wuu",
+        "yue",
+    ],
+    -5.0,
+)
+
+_LETTER = regex.compile(r"\p{L}")
+_HAN, _LATIN, _CYRILLIC = (regex.compile(rf"\p{{{s}}}") for s in ("Han", "Latin", "Cyrillic"))
+
+
+class Detector:
+    def __init__(self) -> None:
+        self._identifier = LanguageIdentifier.from_model_file(MODEL_FILE)
+        # zxx is its label for what is no language.
+        self._languages = {own: language_of(own) for own in self._identifier.labels if own != "zxx"}
+
+    def knows(self, language: str) -> bool:
+        return language in self._languages.values()
+
+    def rank(self, text: str, leads: Mapping[str, float]) -> Iterator[Detection]:
+        """The languages, likeliest first; none for a text without words."""
+        if not (words := _words(text)):
+            return
+        # The identifier's evidence grows with the text's length faster than its accuracy does.
+        damping = math.sqrt(len(words.encode(errors="replace")))
+        ranked = self._identifier.rank(words)
+        scores = [
+            (
+                (score - ranked[0][1]) / damping + leads.get(language, LOOKALIKES.get(own, 0)),
+                language,
+            )
+            for own, score in ranked
+            if (language := self._languages.get(own))
+        ]
+        scores.sort(key=lambda item: -item[0])
+        odds = [math.exp(score - scores[0][0]) for score, _ in scores]
+        total = sum(odds)
+        for odd, (_, language) in zip(odds, scores, strict=True):
+            yield Detection(
+                language=_with_script(language, words), confidence=round(odd / total, 4)
+            )
+
+
+def _words(text: str) -> str:
+    """The text's start, without addresses, placeholders and code, which all look English."""
+    first = _LETTER.search(text)
+    sample = text[max(0, first.start() - 10) : first.start() + SAMPLE] if first else ""
+    for start, end in reversed([*find_patterns(sample)]):
+        sample = sample[:start] + sample[end:]
+    return " ".join(sample.split()) if _LETTER.search(sample) else ""
+
+
+def _with_script(language: str, text: str) -> str:
+    if language == "zh":
+        # Each legacy character set has one script's characters, and lacks most of the other's.
+        han = "".join(_HAN.findall(text))
+        simplified, traditional = (len(han.encode(name, "ignore")) for name in ("gb2312", "big5"))
+        return "zh-Hant" if traditional > simplified else "zh"
+    if language == "sr" and len(_LATIN.findall(text)) > len(_CYRILLIC.findall(text)):
+        return "sr-Latn"
+    return language

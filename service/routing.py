@@ -1,0 +1,110 @@
+"""Which of the loaded models translate a pair: one directly, or two through English."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
+from typing import NamedTuple
+
+from dragoman.service.direction import Direction
+from dragoman.service.errors import TranslationError, quoted
+from dragoman.service.languages import code_of, name_of, regional_code
+from dragoman.service.schema import Language, Options
+from dragoman.service.served import ServedModel
+
+PIVOT = "en"
+MOST_PAIRS_LISTED = 30
+
+
+class Route(NamedTuple):
+    source: str
+    target: str
+    directions: tuple[Direction, ...]  # None where the text is already in the target language.
+
+
+class Router:
+    """Of several models that serve a pair, the first is taken."""
+
+    def __init__(self, models: Sequence[ServedModel], max_beams: int) -> None:
+        self.models = models
+        self.max_beams = max_beams
+        self.way = lru_cache(maxsize=1024)(self._way)
+        self.sources_of = lru_cache(maxsize=1024)(self._sources_of)
+        self._singles = {m.name: Router([m], max_beams) for m in models if len(models) > 1}
+
+    def only(self, name: str | None) -> "Router":
+        names = [model.name for model in self.models]
+        if name is not None and name not in names:
+            raise TranslationError(
+                "unknown_model", f"{quoted(name)} is not loaded; use {' or '.join(names)}."
+            )
+        return self._singles.get(name or "", self)
+
+    def route(self, source: str, options: Options) -> Route:
+        target = options.target
+        if (options.beam_size or 0) > self.max_beams:
+            raise TranslationError("invalid_request", f"beam_size is at most {self.max_beams}.")
+        if options.alternatives >= self.max_beams:
+            limit = self.max_beams - 1
+            raise TranslationError("invalid_request", f"alternatives is at most {limit}.")
+        if code_of(source) == code_of(target) and options.format != "raw":
+            return Route(code_of(source), regional_code(target), ())
+        if not (way := self.way(source, target)):
+            raise self.refusal(code_of(source), target)
+        tuned = (step.tuned(options, self.max_beams, step is way[-1]) for step in way)
+        return Route(code_of(source), regional_code(target), tuple(tuned))
+
+    def refusal(self, source: str, target: str) -> TranslationError:
+        pairs = [f"{a} to {b}" for a in sorted(self.targets) for b in sorted(self.targets[a])]
+        served = ", ".join(pairs)
+        if len(pairs) > MOST_PAIRS_LISTED:
+            targets = ", ".join(sorted(set().union(*self.targets.values())))
+            served = f"{', '.join(sorted(self.targets))} to {targets}; /v1/languages has the pairs"
+        return TranslationError(
+            "unsupported_language",
+            f"{source} to {regional_code(target)} is not served, only {served}.",
+        )
+
+    @cached_property
+    def targets(self) -> dict[str, set[str]]:
+        """By source, pivots included."""
+        found: dict[str, set[str]] = defaultdict(set)
+        for model in self.models:
+            for source, targets in model.tasks.targets.items():
+                found[source] |= targets
+        onward = found.get(PIVOT, set())
+        return {
+            source: (targets | onward if PIVOT in targets else targets) - {source} or targets
+            for source, targets in found.items()
+        }
+
+    @cached_property
+    def languages(self) -> list[Language]:
+        return [
+            Language(code=code, name=name_of(code), targets=sorted(self.targets.get(code, ())))
+            for code in sorted(set(self.targets).union(*self.targets.values()))
+        ]
+
+    def _sources_of(self, target: str) -> tuple[str, ...]:
+        """English first, as the guess for a text that gives no clue."""
+        found = (source for source in self.targets if self._way(source, target))
+        return tuple(sorted(found, key=lambda source: (source != PIVOT, source)))
+
+    def _way(self, source: str, target: str) -> tuple[Direction, ...]:
+        if direct := self._direct(source, target):
+            return (direct,)
+        first, second = self._direct(source, PIVOT), self._direct(PIVOT, target)
+        is_detour = PIVOT in (code_of(source), code_of(target)) or code_of(source) == code_of(
+            target
+        )
+        return (first, second) if first and second and not is_detour else ()
+
+    def _direct(self, source: str, target: str) -> Direction | None:
+        for model in self.models:
+            if found := model.tasks.find(source, target):
+                task, frame = found
+                codes, prefix = (
+                    (code_of(source), code_of(target)),
+                    model.task_prefix(task, source, target),
+                )
+                return Direction(model, *codes, task, frame, prefix, task.search)
+        return None

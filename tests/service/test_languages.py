@@ -1,0 +1,147 @@
+"""Tags, detection, routes among several models, and the catalogue."""
+
+import json
+
+import pytest
+
+from dragoman.model.errors import ModelError
+from dragoman.service import catalogue
+from dragoman.service.engine.scheduler import Turns
+from dragoman.service.languages import code_of, is_one_language, parse_pair
+from tests.service.test_cli import dragoman
+from tests.support.checkpoints import sentences
+from tests.support.server import LiveServer, wait_until
+
+SHORT = {"beam_size": 1, "max_new_tokens": 5}
+
+
+@pytest.fixture(scope="module")
+def several(folders, endless):
+    models = [f"{folders['marian-fr-en']};name=french", f"{endless};pairs=en:es en:it"]
+    flags = [f"--model={model}" for model in models]
+    with LiveServer(folders["t5"], *flags, "--pair", "en:DEU", "--threads", 1) as server:
+        yield server
+
+
+@pytest.mark.parametrize(
+    ("code", "tags"),
+    [
+        ("zh", "zh zh-CN zh_Hans ZH-HANS zho cmn_Hans zho_Hans"),
+        ("zh-Hant", "zh-TW zh_hk zho_Hant"),
+        ("de", "deu ger deu_Latn DE-at"),
+        ("pt", "pt-BR por pob"),
+        ("nb", "no nob_Latn no-NO"),
+        ("he", "iw heb_Hebr"),
+        ("ko", "kor_Hang ko-KR"),
+        ("sr-Latn", "sr_latn sh"),
+    ],
+)
+def test_aliases_have_one_code(code, tags):
+    assert {code_of(tag) for tag in tags.split()} == {code}
+
+
+def test_the_pair_decides_the_model_and_english_is_the_pivot(several):
+    def translate(text, source, target):
+        reply = several.translate(text, source=source, target=target, format="raw", **SHORT)
+        return reply["translations"][0]
+
+    [text] = sentences(1)
+    english, pivoted = translate(text, "fr", "en"), translate(text, "fr", "de")
+    assert (english["models"], pivoted["models"]) == (["french"], ["french", "t5"])
+    assert pivoted["text"] == translate(english["text"], "en", "de")["text"]
+    languages = several.client.get("/v1/languages").json()["languages"]
+    assert {"code": "fr", "name": "French", "targets": ["de", "en", "es", "it"]} in languages
+    assert several.metric("output_tokens_total", model="french") > 0
+
+
+def test_a_pivot_streams_and_keeps_placeholders_and_terms(several):
+    fields = {"source": "fr", "glossary": {"dibo": "Haus"}, **SHORT}
+    *deltas, (_, reply) = several.stream("Baba {name} dibo fulo. Fulo baba.", **fields)
+    text = reply["translations"][0]["text"]
+    assert (text.count("{name}"), text.count("Haus")) == (1, 1)
+    assert "".join(delta["text"] for _, delta in deltas) == text
+
+
+def test_a_named_model_is_the_only_one_used(several):
+    problem = several.post("Baba.", source="fr", model="t5").json()
+    assert problem["detail"] == "fr to de is not served, only en to de, en to fr."
+
+
+def test_a_model_with_a_book_does_not_hold_up_another(several):
+    book = several.stream(sentences(3000), source="en", target="es", format="raw")
+    next(book)
+    several.translate("Baba dibo.", source="en", **SHORT)
+    assert several.metric("sentences_waiting", model="endless") > 0
+    book.close()
+    wait_until(lambda: several.metric("sentences_in_flight") == 0)
+
+
+def test_busy_models_get_equal_time_and_an_idle_one_saves_none():
+    turns, spent = Turns(3), [0, 0, 0]
+    for busy in [[0]] * 500 + [[0, 1]] * 110:
+        model = turns.next(busy)
+        turns.charge(model, [1, 10][model])
+        spent[model] += [1, 10][model] * (len(busy) > 1)
+    assert spent == pytest.approx([100, 100, 0], abs=10)
+
+
+def test_each_text_is_detected_and_the_target_language_is_left_alone(several):
+    texts = ["Where is the station?", "Où est la gare ?", "Wo ist der Bahnhof?", "OK", "42"]
+    found = several.translate(texts, source=None, **SHORT)["translations"]
+    assert [translation["source"] for translation in found] == ["en", "fr", "de", "en", "en"]
+    assert [len(translation["models"]) for translation in found] == [1, 2, 0, 1, 0]
+    assert found[2]["text"] == texts[2]
+    page = '<div class="the content of the page"><p>Où est la gare ?</p></div>'
+    reply = several.translate(page, source="auto", format="html", **SHORT)
+    assert reply["translations"][0]["source"] == "fr"
+
+
+def test_a_language_that_is_not_served_is_named(server):
+    problem = server.post(["Hello", "No sé dónde está la estación."], source=None).json()
+    assert problem["code"] == "unsupported_language"
+    assert "Text 2 seems to be Spanish" in problem["detail"]
+
+
+def test_an_unclear_language_is_warned_of(server):
+    [found] = server.translate("Dibo fulo kanu.", source=None, **SHORT)["translations"]
+    assert (found["source"], found["warnings"][0]["code"]) == ("en", "source_uncertain")
+
+
+def test_detect(server):
+    texts = {
+        "Hello": "en",
+        "Save": "en",
+        "Guten Morgen": "de",
+        "Bonjour": "fr",
+        "Siehe https://example.org/read/the/whole/story und {user_name}": "de",
+        "Где находится вокзал?": "ru",
+        "这个问题很难。": "zh",
+        "這個問題很難。": "zh-Hant",
+        "駅はどこですか": "ja",
+        "123": "und",
+    }
+    found = server.client.post("/v1/detect", json={"text": [*texts]}).json()["detections"]
+    assert [detection["language"] for detection in found] == [*texts.values()]
+    assert all(0 <= detection["confidence"] <= 1 for detection in found)
+
+
+@pytest.mark.parametrize(
+    ("pairs", "names"),
+    [
+        ("en:zh en:zh-TW", ["opus-mt-en-zh"]),
+        ("en:ja de:nb pt-BR:en", ["opus-mt-de-no", "m2m100_418M"]),
+        ("eo:mt", ["opus-mt-eo-en", "opus-mt-en-mt"]),
+    ],
+)
+def test_pairs_get_checkpoints_that_exist(pairs, names):
+    picked = catalogue.picks(map(parse_pair, pairs.split()))
+    assert [choice.location.partition("/")[2] for choice in picked] == names
+
+
+def test_the_catalogue_has_no_groups_and_never_picks_nllb():
+    assert all(is_one_language(code) for pair in catalogue.opus_models() for code in pair)
+    with pytest.raises(ModelError, match=r"nllb.*non-commercial"):
+        catalogue.pick("en", "bo")
+    listed = {entry["name"]: entry for entry in json.loads(dragoman("models", "--json")[1])}
+    assert "non-commercial" in listed[catalogue.NON_COMMERCIAL]["licence"]
+    assert "Helsinki-NLP/opus-mt-en-zh" in listed
