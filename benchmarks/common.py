@@ -9,13 +9,14 @@ from pathlib import Path
 import sacrebleu
 import uvloop
 
+from dragoman.service.catalogue import DEFAULT_MODEL
 from dragoman.service.choice import Choice
 from dragoman.service.cli.load import Load
 from dragoman.service.cli.remote import RemoteTranslator
 from dragoman.service.routing import Router
 from dragoman.service.schema import Options, TranslateRequest
 from dragoman.service.served import ServedModel
-from dragoman.service.settings import DEFAULT_MODEL, Settings
+from dragoman.service.settings import Settings
 
 
 def parser(description):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -103,6 +103,24 @@ class Opening(NamedTuple):
 
     tokens: tuple[int, ...]  # The start token, then perhaps a language tag and a prefix.
     given: int = 1  # How many of them beam search leaves out of a hypothesis's length.
+
+
+def paper_spec(
+    *, width: int, heads: int, pre_norm: bool, activation: Activation, **rest: Any
+) -> Spec:
+    """The Transformer of "Attention Is All You Need", unless `rest` says otherwise."""
+    usual: dict[str, Any] = {
+        "max_length": 512,
+        "head_width": width // heads,
+        "norm": "layer",
+        "norm_epsilon": 1e-5,
+        "final_norm": pre_norm,
+        "biases": True,
+        "positions": "interleaved",
+        "embedding_scale": width**0.5,
+        "attention_scale": (width // heads) ** -0.5,
+    }
+    return Spec(width=width, heads=heads, pre_norm=pre_norm, activation=activation, **usual | rest)
 
 
 def shapes(spec: Spec) -> dict[str, tuple[int, ...]]:

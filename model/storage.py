@@ -1,6 +1,7 @@
-"""Reads a checkpoint folder's files, and names the file when one is missing or damaged."""
+"""Reads and writes a model folder's files, and names the one that is missing or damaged."""
 
 import json
+import os
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -34,6 +35,19 @@ def reading(path: Path) -> Iterator[None]:
     except Exception as error:  # The tokenizer and tensor libraries raise no narrower kind.
         cause = str(error).partition("\n")[0]
         raise ModelError(f"{path} cannot be read ({cause}); copy or download it again.") from error
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Gives a name to write to. A reader, also after a crash, sees the old file or the new one."""
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        yield partial
+        with partial.open("rb") as file:
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
 
 
 def read_json(path: Path, required: bool = True) -> dict[str, Any]:

@@ -6,13 +6,10 @@ from pathlib import Path
 from typing import Protocol
 
 import tokenizers
-from sentencepiece import SentencePieceProcessor
 
 from dragoman.model.errors import ModelError
 from dragoman.model.storage import reading
-
-NO_TAGS = re.compile("(?!)")
-SPECIAL = ("</s>", "<unk>", "<pad>", "<s>")
+from dragoman.model.vocabulary import NO_TAGS, NO_TOKEN, Side, find_tags
 
 
 class Tokenizer(Protocol):
@@ -30,16 +27,16 @@ class Tokenizer(Protocol):
     def locate(self, text: str) -> list[tuple[str, int, int]]:
         """The source's tokens, without the end: each one's piece and its characters in `text`."""
 
+    def loses(self, text: str, ids: Sequence[int]) -> bool:
+        """Whether some of a source is unknown, given the ids that it was encoded to."""
+
+    def spells(self, character: str) -> bool:
+        """Whether a source can hold it."""
+
     def piece(self, target_id: int) -> str: ...
 
     def decode(self, ids: Sequence[int]) -> str:
         """The target's text, without special tokens or outer whitespace."""
-
-
-def _find_tags(vocabulary: dict[str, int], tag: re.Pattern[str]) -> dict[str, int]:
-    """The pattern's first group is the language."""
-    found = {match[1]: i for piece, i in vocabulary.items() if (match := tag.fullmatch(piece))}
-    return dict(sorted(found.items()))
 
 
 class JsonTokenizer:
@@ -55,7 +52,7 @@ class JsonTokenizer:
         if (unknown := self._tokenizer.token_to_id("<unk>")) is None:
             raise ModelError(f"{path} has no <unk> token; it is not this model's tokenizer.")
         self.source_unknown = self.target_unknown = unknown
-        self.tags = _find_tags(self._tokenizer.get_vocab(), tag)
+        self.tags = find_tags(self._tokenizer.get_vocab(), tag)
         added = self._tokenizer.get_added_tokens_decoder()
         self._special = {i for i in added if added[i].special}.union(self.tags.values())
 
@@ -71,6 +68,12 @@ class JsonTokenizer:
         encoding = self._tokenizer.encode(text, add_special_tokens=False)
         return [(p, *span) for p, span in zip(encoding.tokens, encoding.offsets, strict=True)]
 
+    def loses(self, text: str, ids: Sequence[int]) -> bool:
+        return self.source_unknown in ids
+
+    def spells(self, character: str) -> bool:
+        return self.source_unknown not in self.encode(character)
+
     def piece(self, target_id: int) -> str:
         return self._tokenizer.id_to_token(target_id) or ""
 
@@ -78,54 +81,38 @@ class JsonTokenizer:
         return str(self._tokenizer.decode([i for i in ids if i not in self._special])).strip()
 
 
-def read_sentencepiece(path: Path) -> SentencePieceProcessor:
-    with reading(path):
-        return SentencePieceProcessor(model_file=str(path))
-
-
-class Side:
-    """SentencePiece splits the text, and a vocabulary, by default its own, numbers the pieces."""
-
-    def __init__(
-        self,
-        splitter: SentencePieceProcessor,
-        vocabulary: dict[str, int] | None = None,
-        tag: re.Pattern[str] = NO_TAGS,
-    ) -> None:
-        self.splitter = splitter
-        self.vocabulary = vocabulary or {splitter.id_to_piece(i): i for i in range(len(splitter))}
-        self.unknown = self.vocabulary.get("<unk>", splitter.unk_id())
-        self.tags = _find_tags(self.vocabulary, tag)
-        special = {self.unknown, *self.tags.values(), *map(self.vocabulary.get, SPECIAL)}
-        self.plain = {piece: i for piece, i in self.vocabulary.items() if i not in special}
-
-    def encode(self, text: str) -> list[int]:
-        pieces = self.splitter.encode(text, out_type=str)
-        return [self.plain.get(piece, self.unknown) for piece in pieces]
-
-
 class PieceTokenizer:
-    def __init__(self, source: Side, target: Side) -> None:
+    def __init__(self, source: Side, target: Side, end: Sequence[int] | None = None) -> None:
+        """`end` closes a source, by default as </s>."""
         self._source, self._target = source, target
-        self._end = source.vocabulary["</s>"]
+        self._end = [source.vocabulary["</s>"]] if end is None else end
         self.source_unknown, self.target_unknown = source.unknown, target.unknown
         self.tags = source.tags
-        self._pieces = {i: piece for piece, i in target.vocabulary.items()}
 
     def encode(self, text: str) -> list[int]:
-        return [*self._source.encode(text), self._end]
+        # Attention over no token at all is undefined.
+        return [*self._source.encode(text), *self._end] or [max(0, self.source_unknown)]
 
     def encode_target(self, text: str) -> list[int]:
         return self._target.encode(text)
 
     def locate(self, text: str) -> list[tuple[str, int, int]]:
-        found = self._source.splitter.encode(text, out_type="offset_mapping")
-        return [(p, *span) for p, span in zip(found["pieces"], found["offsets"], strict=True)]
+        located = self._source.locate(text)
+        if self.source_unknown == NO_TOKEN:  # Then what is unknown has no token.
+            return [found for found in located if found[0] in self._source.plain]
+        return located
+
+    def loses(self, text: str, ids: Sequence[int]) -> bool:
+        unknown = self.source_unknown
+        return self._source.loses(text) if unknown == NO_TOKEN else unknown in ids
+
+    def spells(self, character: str) -> bool:
+        return self._source.spells(character)
 
     def piece(self, target_id: int) -> str:
-        return self._pieces.get(target_id, "")
+        return self._target.pieces.get(target_id, "")
 
     def decode(self, ids: Sequence[int]) -> str:
-        pieces = [piece for piece in map(self.piece, ids) if piece in self._target.plain]
-        # Pieces that only the other side's model knows pass through with their word marks.
-        return str(self._target.splitter.decode_pieces(pieces)).replace("\u2581", " ").strip()
+        return self._target.join(
+            [p for p in map(self.piece, ids) if p in self._target.plain]
+        ).strip()

@@ -1,7 +1,9 @@
 """The encoder-decoder Transformer as a plain, stateless forward pass.
 
-This is the reference that both back ends are tested against, and its modules hold the PyTorch back
-end's weights. Shapes: B batch, S source length, T target length, W width, H heads, D head width.
+This is what is trained and what both back ends are tested against, and its modules hold the PyTorch
+back end's weights.
+
+Shapes: B batch, S source length, T target length, W width, H heads, D head width.
 """
 
 from collections.abc import Callable
@@ -40,10 +42,30 @@ def attend(spec: Spec, query: Tensor, key_value: Tensor, bias: Tensor) -> Tensor
         part.unflatten(-1, (spec.heads, spec.head_width)).transpose(1, 2)
         for part in (query, *key_value.chunk(2, dim=-1))
     )
-    mixed = functional.scaled_dot_product_attention(
-        query, key, value, bias.to(query.dtype), scale=spec.attention_scale
-    )
+    if query.device.type == "cpu" and key.shape[2] <= 64:  # The fused kernel is slower there.
+        scores = query @ key.transpose(2, 3) * spec.attention_scale + bias
+        mixed = scores.softmax(3).to(value.dtype) @ value
+    else:
+        mixed = functional.scaled_dot_product_attention(
+            query, key, value, bias.to(query.dtype), scale=spec.attention_scale
+        )
     return mixed.transpose(1, 2).flatten(2)
+
+
+class Dropout(nn.Dropout):
+    """On a CPU, PyTorch's own takes a tenth of a step, as it draws a number for each value. Here
+    one number decides four.
+    """
+
+    def forward(self, values: Tensor) -> Tensor:
+        if not (self.training and self.p and values.device.type == "cpu"):
+            usual: Tensor = super().forward(values)
+            return usual
+        bits = torch.empty(values.numel() // 4 + 1, dtype=torch.int64).random_(-(2**63), None)
+        draws = bits.view(torch.int16)[: values.numel()].view(values.shape)
+        kept = draws >= round((self.p - 0.5) * 2**16)
+        dropped: Tensor = values * kept.to(values.dtype).div_(1 - self.p)
+        return dropped
 
 
 class Sublayer(nn.Module):
@@ -55,10 +77,11 @@ class Sublayer(nn.Module):
         self.norm = make_norm(spec)
         self.input = nn.Linear(spec.width, projected, bias=spec.biases)
         self.output = nn.Linear(mixed, spec.width, bias=spec.biases)
+        self.dropout = Dropout(0.0)
 
     def forward(self, stream: Tensor, mix: Callable[[Tensor], Tensor]) -> Tensor:
         entering = self.norm(stream) if self.pre_norm else stream
-        stream = stream + self.output(mix(self.input(entering)))
+        stream = stream + self.dropout(self.output(mix(self.input(entering))))
         output: Tensor = stream if self.pre_norm else self.norm(stream)
         return output
 
@@ -107,6 +130,7 @@ class Stack(nn.Module):
             self.register_buffer("sinusoids", torch.from_numpy(sinusoids(spec)), persistent=False)
         self.embedding_norm = make_norm(spec) if spec.embedding_norm else None
         self.layers = nn.ModuleList(Layer(spec, name) for _ in range(spec.layers(name)))
+        self.dropout = Dropout(0.0)
         self.final_norm = make_norm(spec) if spec.final_norm else None
 
     def place(self, embedded: Tensor, positions: Tensor) -> Tensor:
@@ -128,7 +152,7 @@ class Stack(nn.Module):
         self, embedded: Tensor, mask: Tensor, source: tuple[Tensor, Tensor] | None = None
     ) -> Tensor:
         positions = torch.arange(embedded.shape[1], device=embedded.device)
-        stream = self.place(embedded, positions).to(embedded.dtype)
+        stream: Tensor = self.dropout(self.place(embedded, positions).to(embedded.dtype))
         if (table := self.bias_by_offset()) is not None:
             offsets = positions[None, :] - positions[:, None] + self.spec.max_length - 1
             mask = mask + table[offsets].permute(2, 0, 1)
@@ -166,7 +190,20 @@ class Transformer(nn.Module):
         state.setdefault("target_embedding.weight", state["source_embedding.weight"])
         state.setdefault("output.weight", state["target_embedding.weight"])
         model.load_state_dict(state, assign=True)
+        model.tie("target_embedding.weight" not in weights, "output.weight" not in weights)
         return model.to(device).requires_grad_(False)
+
+    def tie(self, embeddings: bool, output: bool) -> None:
+        if embeddings:
+            self.target_embedding.weight = self.source_embedding.weight
+        if output:
+            self.output.weight = self.target_embedding.weight
+
+    def set_dropout(self, rate: float) -> None:
+        """As in the paper: on the embeddings, and on each sublayer's output."""
+        for module in self.modules():
+            if isinstance(module, nn.Dropout):
+                module.p = rate
 
     def encode(self, source: Tensor, padding: Tensor) -> Tensor:
         """Tokens [B, S], with `padding` True where there is none -> memory [B, S, W]."""
@@ -175,9 +212,23 @@ class Transformer(nn.Module):
 
     def decode(self, target: Tensor, memory: Tensor, padding: Tensor) -> Tensor:
         """Tokens [B, T], from the start token on -> logits [B, T, vocabulary] for the next ones."""
+        return self._logits(self._states(target, memory, padding))
+
+    def forward(self, source: Tensor, padding: Tensor, target: Tensor, wanted: Tensor) -> Tensor:
+        """Teacher forcing: logits [N, vocabulary] at only the `wanted` [N] of the B * T places.
+
+        A target's padding needs no mask: it comes last, and no token attends to a later one.
+        """
+        states = self._states(target, self.encode(source, padding), padding)
+        return self._logits(states.flatten(0, 1).index_select(0, wanted))
+
+    def _states(self, target: Tensor, memory: Tensor, padding: Tensor) -> Tensor:
         length = target.shape[1]
         future = torch.ones(length, length, dtype=torch.bool, device=target.device).triu(1)
         source = (memory, hide(padding[:, None, None]))
-        states = self.decoder(self.target_embedding(target), hide(future), source)
+        states: Tensor = self.decoder(self.target_embedding(target), hide(future), source)
+        return states
+
+    def _logits(self, states: Tensor) -> Tensor:
         logits: Tensor = self.output(states * self.spec.output_scale)
         return logits

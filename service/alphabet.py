@@ -32,11 +32,8 @@ class Alphabet:
             unicodedata.category(character) in ("So", "No", "Co", "Cc", "Cf", "Me")
             or character == "▁"
         ):
-            return character == "°" and self._is_known(character)
-        return self._is_known(character) and not "\ufe00" <= character <= "\ufe0f"
-
-    def _is_known(self, text: str) -> bool:
-        return self._tokenizer.source_unknown not in self._tokenizer.encode(text)
+            return character == "°" and self._tokenizer.spells(character)
+        return self._tokenizer.spells(character) and not "\ufe00" <= character <= "\ufe0f"
 
     def _missing_capitals(self, language: str) -> list[int]:
         """The ids of the language's small letters whose capitals the model cannot write."""

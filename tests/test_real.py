@@ -32,7 +32,7 @@ def test_t5_equals_transformers(name, beam_size):
         output = oracle_for(name).generate(
             ids, num_beams=beam_size, early_stopping=True, max_new_tokens=99
         )
-        expected.append(tokenizer.decode(output[0], skip_special_tokens=True))
+        expected.append(tokenizer.decode(output[0], skip_special_tokens=True).strip())
     with Translator(name, device="cpu", precision="float32") as translator:
         reply = translator.translate(
             SENTENCES, Options(target="de", format="raw", beam_size=beam_size)

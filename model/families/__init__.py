@@ -7,11 +7,13 @@ from dragoman.model.errors import ModelError
 from dragoman.model.families.bart import Bart
 from dragoman.model.families.marian import Marian
 from dragoman.model.families.multilingual import M2M100, MBart
+from dragoman.model.families.own import Own
 from dragoman.model.families.t5 import T5
 from dragoman.model.storage import read_json
 
 FAMILIES: dict[str, type[Checkpoint]] = {
     "bart": Bart,
+    "dragoman": Own,
     "m2m_100": M2M100,
     "marian": Marian,
     "mbart": MBart,

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from dragoman.model.checkpoint import Checkpoint
 from dragoman.model.errors import ModelError
-from dragoman.model.spec import STACKS, Positions, Spec, Weights
+from dragoman.model.spec import STACKS, Positions, Spec, Weights, paper_spec
 
 
 class BartLayout(Checkpoint):
@@ -23,27 +23,21 @@ class BartLayout(Checkpoint):
         if config["decoder_attention_heads"] != heads:
             raise ModelError(f"{self.folder}'s stacks differ in heads, which is not supported.")
         own_target = None if self._shares_embeddings else config.get("decoder_vocab_size")
-        return Spec(
+        return paper_spec(
             source_vocabulary=config["vocab_size"],
             target_vocabulary=own_target or config["vocab_size"],
             max_length=config["max_position_embeddings"],
             width=width,
             heads=heads,
-            head_width=width // heads,
             encoder_layers=config["encoder_layers"],
             decoder_layers=config["decoder_layers"],
             encoder_hidden=config["encoder_ffn_dim"],
             decoder_hidden=config["decoder_ffn_dim"],
             activation=self._activation(config.get("activation_function", "gelu")),
-            norm="layer",
-            norm_epsilon=1e-5,
             pre_norm=self.pre_norm,
-            final_norm=self.pre_norm,
             embedding_norm=self.positions == "learned",
-            biases=True,
             positions=self.positions,
             embedding_scale=width**0.5 if config.get("scale_embedding") else 1.0,
-            attention_scale=(width // heads) ** -0.5,
         )
 
     def weight_sources(self, stored: Weights) -> dict[str, Sequence[str]]:

@@ -6,7 +6,8 @@ from dataclasses import replace
 from dragoman.model.checkpoint import Frame, Task
 from dragoman.model.families.bart_layout import BartLayout
 from dragoman.model.storage import read_json
-from dragoman.model.tokenizer import PieceTokenizer, Side, Tokenizer, read_sentencepiece
+from dragoman.model.tokenizer import PieceTokenizer, Tokenizer
+from dragoman.model.vocabulary import Subwords
 
 TAG = re.compile(r">>(\w+)<<")
 
@@ -29,8 +30,8 @@ class Marian(BartLayout):
         if read_json(self.folder / "tokenizer_config.json").get("separate_vocabs"):
             target = read_json(self.folder / "target_vocab.json")
         return PieceTokenizer(
-            Side(read_sentencepiece(self.folder / "source.spm"), source, TAG),
-            Side(read_sentencepiece(self.folder / "target.spm"), target, TAG),
+            Subwords(self.folder / "source.spm", source, TAG),
+            Subwords(self.folder / "target.spm", target, TAG),
         )
 
     def read_tasks(self) -> list[Task]:

@@ -12,13 +12,8 @@ from dragoman.model.checkpoint import Frame, Task
 from dragoman.model.errors import ModelError
 from dragoman.model.families.bart_layout import BartLayout
 from dragoman.model.storage import read_json
-from dragoman.model.tokenizer import (
-    JsonTokenizer,
-    PieceTokenizer,
-    Side,
-    Tokenizer,
-    read_sentencepiece,
-)
+from dragoman.model.tokenizer import JsonTokenizer, PieceTokenizer, Tokenizer
+from dragoman.model.vocabulary import Subwords, own_vocabulary, read_sentencepiece
 
 PIECES = "sentencepiece.bpe.model"
 M2M100_TAG = re.compile(r"__([a-z]{2,3})__")
@@ -56,14 +51,14 @@ class Multilingual(BartLayout):
 
     def _pieces(self, tags: Callable[[int], Sequence[str]], pattern: re.Pattern[str]) -> Tokenizer:
         """The tags follow the vocabulary, whose size `tags` is given."""
-        splitter = read_sentencepiece(self.folder / PIECES)
+        path = self.folder / PIECES
         if pattern is M2M100_TAG:
             vocabulary = read_json(self.folder / "vocab.json")
         else:  # fairseq has four special tokens where SentencePiece has three.
-            own = map(splitter.id_to_piece, range(3, len(splitter)))
+            own = list(own_vocabulary(read_sentencepiece(path)))[3:]
             vocabulary = {p: i for i, p in enumerate(["<s>", "<pad>", "</s>", "<unk>", *own])}
         size = len(vocabulary)
-        side = Side(splitter, vocabulary | {t: i for i, t in enumerate(tags(size), size)}, pattern)
+        side = Subwords(path, vocabulary | {t: i for i, t in enumerate(tags(size), size)}, pattern)
         return PieceTokenizer(side, side)
 
     def _tagged_tasks(self, tag_ends_source: bool, tag_starts_target: bool = False) -> list[Task]:

@@ -7,13 +7,8 @@ from dataclasses import replace
 from dragoman.model.checkpoint import Checkpoint, Frame, Task
 from dragoman.model.errors import ModelError
 from dragoman.model.spec import STACKS, Spec, Weights
-from dragoman.model.tokenizer import (
-    JsonTokenizer,
-    PieceTokenizer,
-    Side,
-    Tokenizer,
-    read_sentencepiece,
-)
+from dragoman.model.tokenizer import JsonTokenizer, PieceTokenizer, Tokenizer
+from dragoman.model.vocabulary import Subwords
 
 MADLAD_TAG = re.compile(r"<2([a-z]{2,3}(?:[_-]\w+)*)>")
 
@@ -27,7 +22,7 @@ class T5(Checkpoint):
             raise ModelError(f"{self.folder} is a ByT5 model, which is not supported.")
         if (self.folder / "tokenizer.json").exists():
             return JsonTokenizer(self.folder / "tokenizer.json", self.rules.end, MADLAD_TAG)
-        side = Side(read_sentencepiece(self.folder / "spiece.model"), tag=MADLAD_TAG)
+        side = Subwords(self.folder / "spiece.model", tag=MADLAD_TAG)
         return PieceTokenizer(side, side)
 
     def _read_spec(self) -> Spec:

@@ -1,7 +1,6 @@
 """`dragoman translate --file`: which files go where, and writing them."""
 
 import asyncio
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -9,8 +8,16 @@ import typer
 from rich.console import Console
 from rich.progress import Progress
 
+from dragoman.model.storage import replacing
 from dragoman.service.errors import TranslationError
-from dragoman.service.formats import CATALOGUES, DOCUMENTS, File, renderer_of, suffix_of
+from dragoman.service.formats import (
+    CATALOGUES,
+    DOCUMENTS,
+    File,
+    renderer_of,
+    suffix_of,
+    translated_name,
+)
 from dragoman.service.schema import Options
 
 if TYPE_CHECKING:
@@ -41,7 +48,7 @@ def plan(path: Path, output: Path | None, targets: list[Options]) -> list[Task]:
             return Path(str(output).replace("{lang}", target))
         if path.is_dir():
             return Path(f"{path.resolve()}.{target}")
-        return path.with_name(f"{path.stem}.{target}{Path(_name(path)).suffix}")
+        return path.with_name(translated_name(path.name, target))
 
     roots = [root(options.target) for options in targets]
     if path.resolve() in map(Path.resolve, roots) and suffix_of(path.name) != ".po":
@@ -118,11 +125,6 @@ async def translate_all(
 
 
 def _write(path: Path, text: str) -> None:
-    """A reader sees the old file or the new one, never a part."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
+    with replacing(path) as partial:
         partial.write_bytes(text.encode())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)

@@ -11,7 +11,9 @@ from pydantic_settings import SettingsError
 from dragoman.model.errors import ModelError
 from dragoman.service.cli.bench import bench
 from dragoman.service.cli.flags import with_settings
+from dragoman.service.cli.importing import import_state_dict
 from dragoman.service.cli.models import download, models
+from dragoman.service.cli.train import train
 from dragoman.service.cli.translate import translate
 from dragoman.service.errors import TranslationError, explain
 from dragoman.service.settings import Settings
@@ -35,6 +37,8 @@ def serve(**given: Any) -> None:
 app.command()(translate)
 app.command()(models)
 app.command()(download)
+app.command()(train)
+app.command("import")(import_state_dict)
 app.command()(bench)
 
 

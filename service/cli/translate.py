@@ -10,7 +10,7 @@ import typer
 from dragoman.service.cli.flags import with_settings
 from dragoman.service.schema import Delta, Options, Reply, TranslateRequest, build_request
 from dragoman.service.settings import Settings
-from dragoman.service.text.decoding import decode
+from dragoman.service.text.decoding import decode, read_text
 
 if TYPE_CHECKING:
     from dragoman.service.cli.remote import RemoteTranslator
@@ -75,7 +75,7 @@ def translate(
 
         if len(tags) > 1:
             raise typer.BadParameter("a glossary is for one target language.")
-        table = decode(glossary.read_bytes(), str(glossary))
+        table = read_text(glossary)
         fields["glossary"] = read_glossary(table, str(glossary), language_of(tags[0]))
     requests = [build_request(text=text or "", target=tag, **fields) for tag in tags]
     if file:

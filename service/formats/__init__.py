@@ -48,6 +48,12 @@ def suffix_of(name: str) -> str:
     return PurePath(name).suffix.lower()
 
 
+def translated_name(name: str, target: str) -> str:
+    """guide.md becomes guide.de.md, and a template a catalogue."""
+    path = PurePath(name)
+    return f"{path.stem}.{target}{'.po' if suffix_of(name) == '.pot' else path.suffix}"
+
+
 def renderer_of(file: File) -> Renderer:
     suffix = suffix_of(file.name)
     if suffix not in CATALOGUES and suffix not in DOCUMENTS:

@@ -1,30 +1,16 @@
 """A glossary from a table of source and target terms, with or without a header."""
 
-import csv
-import io
 import re
 
 from dragoman.service.errors import TranslationError, quoted
+from dragoman.service.formats.tables import read_csv
 from dragoman.service.languages import name_of
 
 _TARGET_HEADINGS = {"target", "translation", "tgt"}
 
 
 def read_glossary(text: str, name: str, target: str) -> dict[str, str]:
-    if text.lower().startswith("sep="):  # Excel's hint.
-        text = "\n" + text.partition("\n")[2]
-
-    def table(delimiter: str) -> list[tuple[int, list[str]]]:
-        reader = csv.reader(
-            io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True
-        )
-        rows = ((reader.line_num, [" ".join(cell.split()) for cell in row]) for row in reader)
-        return [(line, row) for line, row in rows if any(row)]
-
-    try:
-        rows = max(map(table, "\t;,"), key=lambda rows: sum(len(row) > 1 for _, row in rows))
-    except csv.Error as error:
-        raise TranslationError("invalid_request", f"{name} is no table: {error}.") from None
+    rows = read_csv(text, name)
     # A header is known by its name for the target, which also says which column that is.
     names = _TARGET_HEADINGS | {target, name_of(target).lower(), name_of(target, target).lower()}
     heading = [re.split(r"[\W_]", cell.lower())[0] for cell in rows[0][1]] if rows else []

@@ -109,7 +109,7 @@ class Asker:
         prefix = Prefix.of(self.prefix, self.direction)
         search = self.direction.search
         found = yield from self._search(ids, prefix, search, source.text if live else None)
-        lost = tokenizer.target_unknown in found.tokens or tokenizer.source_unknown in ids
+        lost = tokenizer.target_unknown in found.tokens or tokenizer.loses(source.text, ids)
         tokens = [*prefix.ids, *found.tokens]
         text = prefix.lead(tokenizer.decode(tokens))
         return self.accept(self._attempt(source, found, tokens, text, {"unknown_characters": lost}))
@@ -133,7 +133,8 @@ class Asker:
         if loop is not None:
             kept = max(len(found.sent), len(start))
             text = text[:kept] + text[kept : max(loop, kept)].rstrip()
-        lost = direction.tokenizer.target_unknown in tokens
+        tokenizer = direction.tokenizer
+        lost = tokenizer.target_unknown in tokens or tokenizer.loses(source.text, ids)
         faults = {"unknown_characters": lost, "repetition": loop is not None}
         return self._attempt(source, found, tokens, text, faults)
 

@@ -1,5 +1,7 @@
 """Bytes to text."""
 
+from pathlib import Path
+
 import chardet
 
 from dragoman.service.errors import TranslationError
@@ -15,3 +17,7 @@ def decode(content: bytes, name: str) -> str:
         raise TranslationError(
             "invalid_request", f"{name} is not text; save it as UTF-8."
         ) from None
+
+
+def read_text(path: Path) -> str:
+    return decode(path.read_bytes(), str(path))

@@ -20,7 +20,7 @@ WARNINGS = {
     "sentence_split": "was too long for the model and was translated in parts",
     "translated_around": "was translated in pieces, around placeholders that the model lost",
     "repetition": "ran into a loop and was stopped",
-    "unknown_characters": "has characters that the model cannot read or write; they are missing",
+    "unknown_characters": "has characters or words that the model cannot read or write",
     "empty_translation": "came back empty from the model",
     "prefix_not_placed": "does not start with target_prefix",
 }

@@ -1,0 +1,1 @@
+"""From a `torch.nn.Transformer` state dict to a model folder."""

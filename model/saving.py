@@ -1,0 +1,48 @@
+"""Writes model folders. config.json comes last, so a folder that has one is whole."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors.numpy import save_file
+
+from dragoman.model.checkpoint import FORMAT, Checkpoint
+from dragoman.model.errors import ModelError
+from dragoman.model.spec import Floats
+from dragoman.model.storage import WEIGHT_FILES, open_tensors, replacing
+
+
+def check_unused(folder: Path, remedy: str = "") -> None:
+    if folder.exists() and any(folder.iterdir()):
+        raise ModelError(f"{folder} is not empty; choose another --output{remedy}.")
+
+
+def write_json(path: Path, content: object) -> None:
+    with replacing(path) as partial:
+        partial.write_text(json.dumps(content, indent=2, ensure_ascii=False), "utf-8")
+
+
+def write_config(folder: Path, config: dict[str, Any], **trained: Any) -> None:
+    write_json(folder / "config.json", config | {"dragoman": {"format": FORMAT, **trained}})
+
+
+def write_tensors(path: Path, tensors: Mapping[str, Floats], **metadata: str) -> None:
+    with replacing(path) as partial:
+        partial.touch()
+        mode = partial.stat().st_mode  # The library would let only its owner read the file.
+        arrays = {name: np.require(array, requirements="C") for name, array in tensors.items()}
+        save_file(arrays, partial, {"format": "pt", **metadata})
+        partial.chmod(mode)
+
+
+def write_weights(folder: Path, like: Checkpoint, ours: Mapping[str, Floats]) -> None:
+    """Stores our weights under the names, and in the shapes, that `like` has them in."""
+    stored, tensors = open_tensors(like.folder), {}
+    for name, parts in like.weight_sources(stored).items():
+        for part, values in zip(parts, np.split(ours[name], len(parts) or 1), strict=False):
+            if name.endswith("positions.weight"):
+                values = np.concatenate([stored[part]()[: like.position_offset], values])
+            tensors[part] = values[None] if part == "final_logits_bias" else values
+    write_tensors(folder / WEIGHT_FILES[0], tensors)

@@ -1,0 +1,1 @@
+"""From sentence pairs to a model folder."""

@@ -1,0 +1,113 @@
+"""The model with its optimizer: one step of learning, and the state that a checkpoint holds."""
+
+from collections.abc import Sequence
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Literal, TypeAlias
+
+import torch
+from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
+
+from dragoman.model.backends.pytorch.devices import choose_dtype
+from dragoman.model.checkpoint import Checkpoint
+from dragoman.model.spec import Floats, Spec, Weights
+from dragoman.model.storage import open_tensors
+from dragoman.model.training.batches import Example, as_tensors, count_labels
+from dragoman.model.training.loss import smoothed_loss
+from dragoman.model.training.recipe import Recipe
+from dragoman.model.training.start import arrays_of
+from dragoman.model.training.team import Team
+from dragoman.model.transformer import Transformer
+
+Precision: TypeAlias = Literal["auto", "float32", "bfloat16", "float16"]
+MOMENTS = ("step", "exp_avg", "exp_avg_sq")
+
+
+def product_dtype(spec: Spec, device: torch.device, precision: Precision) -> torch.dtype:
+    """Of the matrix products. Weights, norms and the loss always stay in float32."""
+    if precision == "auto" and device.type == "cuda":
+        if torch.cuda.get_device_capability(device) >= (8, 0):
+            return torch.bfloat16  # It needs no scaling of the loss.
+    elif precision == "auto":
+        # Without instructions for it, bfloat16 is slower.
+        flags = Path("/proc/cpuinfo")
+        if flags.exists() and "amx_bf16" in flags.read_text():
+            return torch.bfloat16
+    return choose_dtype(spec, device, precision)
+
+
+class Learner:
+    def __init__(
+        self, checkpoint: Checkpoint, recipe: Recipe, team: Team, precision: Precision
+    ) -> None:
+        self._recipe, self._team = recipe, team
+        self.dtype = product_dtype(checkpoint.spec, team.device, precision)
+        self.model = model = Transformer.load(
+            checkpoint.spec, checkpoint.read_weights(), team.device
+        )
+        model.set_dropout(recipe.dropout)
+        # A weight that the family does not store must stay zero.
+        sources = checkpoint.weight_sources(open_tensors(checkpoint.folder))
+        self._weights = {name: w for name, w in model.named_parameters() if sources[name]}
+        for weight in self._weights.values():
+            weight.requires_grad_()
+        self._optimizer = torch.optim.Adam(
+            self._weights.values(), betas=(0.9, recipe.beta2), eps=1e-9, fused=True
+        )
+        self._scaler = torch.amp.GradScaler(team.device.type, enabled=self.dtype == torch.float16)
+        self._shared = DistributedDataParallel(model) if team.size > 1 else None
+
+    def step(self, batches: Sequence[Sequence[Example]], rate: float) -> float:
+        """Learns from the whole team's batches, and returns this process's sum of losses."""
+        team, shared = self._team, self._shared
+        # The team's gradients are averaged, and the result is to be the mean over all labels.
+        weight = team.size / sum(map(count_labels, batches))
+        own = batches[team.rank :: team.size]
+        total = torch.zeros((), device=team.device)
+        self.model.train()
+        # One that is left without a batch must still take part.
+        for number, batch in enumerate(own or batches[:1], 1):
+            with shared.no_sync() if shared and number < len(own) else nullcontext():
+                loss = self._loss(shared or self.model, batch, self._recipe.label_smoothing)
+                self._scaler.scale(loss * (weight if own else 0)).backward()
+            total += loss.detach() * bool(own)
+        self._scaler.unscale_(self._optimizer)
+        nn.utils.clip_grad_norm_(self._weights.values(), 1.0, foreach=True)
+        self._optimizer.param_groups[0]["lr"] = rate
+        self._scaler.step(self._optimizer)
+        self._scaler.update()
+        self._optimizer.zero_grad()
+        return total.item()
+
+    @torch.no_grad()
+    def mean_loss(self, batches: Sequence[Sequence[Example]]) -> float:
+        """For each token, without smoothing or dropout."""
+        self.model.eval()
+        total = sum(self._loss(self.model, batch, 0.0).item() for batch in batches)
+        return total / sum(map(count_labels, batches))
+
+    def state(self) -> dict[str, Floats]:
+        moments = {
+            f"{kind}/{name}": value.cpu().numpy()
+            for name, weight in self._weights.items()
+            for kind, value in self._optimizer.state[weight].items()
+        }
+        return arrays_of(self.model) | moments
+
+    @torch.no_grad()
+    def restore(self, state: Weights) -> None:
+        for name, weight in self._weights.items():
+            weight.copy_(torch.tensor(state[name]()))
+            self._optimizer.state[weight] = {
+                kind: torch.tensor(read(), device=weight.device)
+                for kind in MOMENTS
+                if (read := state.get(f"{kind}/{name}"))
+            }
+
+    def _loss(self, model: nn.Module, batch: Sequence[Example], smoothing: float) -> Tensor:
+        device = self._team.device
+        *inputs, labels = as_tensors(batch, device)
+        with torch.autocast(device.type, self.dtype, enabled=self.dtype != torch.float32):
+            logits = model(*inputs)
+        return smoothed_loss(logits.float(), labels, smoothing)

@@ -1,0 +1,128 @@
+"""A run over epochs, which can stop at any moment and go on from its last checkpoint."""
+
+import json
+import math
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from safetensors import safe_open
+
+from dragoman.model.checkpoint import Checkpoint
+from dragoman.model.errors import ModelError
+from dragoman.model.saving import write_tensors, write_weights
+from dragoman.model.storage import open_file, reading
+from dragoman.model.training.batches import Example, count_labels, make_batches
+from dragoman.model.training.history import Point, write_history
+from dragoman.model.training.learner import Learner, Precision
+from dragoman.model.training.recipe import Recipe
+from dragoman.model.training.start import arrays_of
+from dragoman.model.training.team import Team
+from dragoman.model.training.validation import Validation
+
+CHECKPOINT = "checkpoint.safetensors"
+
+
+class Budget(NamedTuple):
+    """The run ends with whichever is used up first; either may be infinite."""
+
+    epochs: float
+    seconds: float
+    save_seconds: float
+
+
+@dataclass
+class Position:
+    epoch: int = 0
+    batch: int = 0  # The next one, within the epoch.
+    step: int = 0
+    seconds: float = 0
+    history: list[Point] = field(default_factory=list)
+
+
+class Status(NamedTuple):
+    done: float  # From 0 to 1.
+    epoch: float
+    loss: float
+    tokens_per_second: float
+    point: Point | None  # After a checkpoint.
+
+
+class Run:
+    def __init__(
+        self,
+        checkpoint: Checkpoint,
+        recipe: Recipe,
+        team: Team,
+        precision: Precision,
+        examples: Sequence[Example],
+        validation: Validation,
+    ) -> None:
+        self._checkpoint, self._recipe, self._team = checkpoint, recipe, team
+        self.examples, self._validation = examples, validation
+        self._path = checkpoint.folder / CHECKPOINT
+        self.learner = Learner(checkpoint, recipe, team, precision)
+        self.position = Position()
+        if self._path.exists():
+            with reading(self._path), safe_open(self._path, "np") as file:
+                self.position = Position(**json.loads(file.metadata()["position"]))
+            self.position.history = [Point(*point) for point in self.position.history]
+            self.learner.restore(open_file(self._path))
+
+    def steps(self, budget: Budget) -> Iterator[Status]:
+        at, recipe, team = self.position, self._recipe, self._team
+        together, saved_at = recipe.accumulate * team.size, at.seconds
+        losses = labels = 0.0  # Since the last checkpoint.
+        batches: list[list[Example]] = []
+        while at.epoch < budget.epochs and at.seconds < budget.seconds:
+            began = time.monotonic()
+            if at.batch == 0 or not batches:
+                batches = make_batches(self.examples, recipe.batch_tokens, [recipe.seed, at.epoch])
+            group = batches[at.batch : at.batch + together]
+            # Seeded by the step, so that a resumed run drops out what an unbroken one would.
+            torch.manual_seed(
+                np.random.default_rng([recipe.seed, at.step, team.rank]).integers(2**62)
+            )
+            warmup = min(recipe.warmup_steps, budget.epochs * len(batches) / together / 4)
+            rate = min(1, (at.step + 1) / max(1, warmup)) * (1 - self._done(budget, len(batches)))
+            own_loss = self.learner.step(group, recipe.learning_rate * rate)
+
+            # All go by the leader's clock, or they would disagree on when to save and stop.
+            loss, seconds = team.add_up(own_loss, (time.monotonic() - began) * team.leads)
+            if not math.isfinite(loss):
+                raise ModelError("The loss is no longer a number; lower --learning-rate.")
+            count = sum(map(count_labels, group))
+            losses, labels = losses + loss, labels + count
+            at.step, at.batch, at.seconds = at.step + 1, at.batch + len(group), at.seconds + seconds
+            if at.batch == len(batches):
+                at.epoch, at.batch = at.epoch + 1, 0
+            epoch, point = at.epoch + at.batch / len(batches), None
+            if at.batch == 0 or at.seconds >= min(saved_at + budget.save_seconds, budget.seconds):
+                point = self._save(epoch, losses / labels) if team.leads else None
+                team.add_up(0)
+                saved_at, losses, labels = at.seconds, 0, 0
+            yield Status(
+                self._done(budget, len(batches)), epoch, loss / count, count / seconds, point
+            )
+
+    def _done(self, budget: Budget, batches: int) -> float:
+        at = self.position
+        return min(
+            1, max((at.epoch + at.batch / batches) / budget.epochs, at.seconds / budget.seconds)
+        )
+
+    def _save(self, epoch: float, training_loss: float) -> Point:
+        """The checkpoint comes last: all that a kill cuts short is then done again."""
+        at, folder = self.position, self._checkpoint.folder
+        write_weights(folder, self._checkpoint, arrays_of(self.learner.model))
+        held_out = make_batches(self._validation.examples, self._recipe.batch_tokens, [0])
+        losses = training_loss, self.learner.mean_loss(held_out)
+        at.history.append(
+            Point(epoch, at.step, at.seconds, *losses, *self._validation.scores(folder))
+        )
+        write_history(folder, at.history)
+        write_tensors(self._path, self.learner.state(), position=json.dumps(asdict(at)))
+        return at.history[-1]

@@ -1,0 +1,55 @@
+"""The processes that train together: one, or those that `torchrun` started."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import timedelta
+
+import torch
+from torch import distributed
+
+from dragoman.model.backends.pytorch.devices import find_device
+from dragoman.model.processors import available_cores
+
+
+@dataclass(frozen=True)
+class Team:
+    device: torch.device
+    rank: int = 0
+    size: int = 1
+
+    @property
+    def leads(self) -> bool:
+        """Only the leader writes and reports."""
+        return self.rank == 0
+
+    def add_up(self, *values: float) -> list[float]:
+        """Also makes everyone wait for everyone."""
+        if self.size == 1:
+            return list(values)
+        sums = torch.tensor(values, dtype=torch.float64, device=self.device)
+        distributed.all_reduce(sums)
+        return sums.tolist()
+
+
+@contextmanager
+def join_team(device_name: str, threads: int | None) -> Iterator[Team]:
+    size, local = int(os.getenv("WORLD_SIZE", "1")), os.getenv("LOCAL_RANK", "0")
+    if device_name == "auto":
+        device_name = "cuda" if torch.cuda.is_available() else "cpu"
+    device = find_device(f"cuda:{local}" if device_name == "cuda" else device_name)
+    if device.type == "cuda":
+        torch.cuda.set_device(device)
+    neighbours = int(os.getenv("LOCAL_WORLD_SIZE", "1"))
+    torch.set_num_threads(threads or max(1, available_cores() // neighbours))
+    if size == 1:
+        yield Team(device)
+        return
+    # The others wait while the leader learns the vocabulary, and while it validates.
+    backend = "nccl" if device.type == "cuda" else "gloo"
+    distributed.init_process_group(backend, timeout=timedelta(hours=3))
+    try:
+        yield Team(device, distributed.get_rank(), size)
+    finally:
+        distributed.destroy_process_group()

@@ -1,0 +1,60 @@
+"""Scores a saved folder on held-out pairs, by translating them as the server would."""
+
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from sacrebleu.metrics.bleu import BLEU
+from sacrebleu.metrics.chrf import CHRF
+
+from dragoman.model.backends import load_backend
+from dragoman.model.backends.options import BackendOptions
+from dragoman.model.families import open_checkpoint
+from dragoman.model.search.batch import Batch
+from dragoman.model.search.group import Search
+from dragoman.model.spec import Opening, SearchOptions
+from dragoman.model.training.batches import Example
+
+# sacreBLEU's tokenizers for languages without spaces; its others for these need more packages.
+BLEU_TOKENIZERS = {"zh": "zh", **dict.fromkeys(("ja", "th", "km", "lo", "my"), "char")}
+
+
+@dataclass(frozen=True)
+class Validation:
+    examples: Sequence[Example]
+    references: Sequence[str]
+    language: str
+    search: SearchOptions
+    opening: Opening
+    limits: Sequence[int]  # Each one's most new tokens.
+
+    def scores(self, folder: Path) -> tuple[float, float]:
+        """BLEU and chrF."""
+        found, references = self._translate(folder), [self.references]
+        bleu = BLEU(tokenize=BLEU_TOKENIZERS.get(self.language, "13a"), force=True)
+        return bleu.corpus_score(found, references).score, CHRF().corpus_score(
+            found, references
+        ).score
+
+    def _translate(self, folder: Path) -> list[str]:
+        # On the CPU, as a GPU's memory belongs to training.
+        checkpoint, threads = open_checkpoint(folder), torch.get_num_threads()
+        options = BackendOptions(device="cpu", threads=threads, max_beams=self.search.beam_size)
+        backend = load_backend(checkpoint, options)
+        batch = Batch(backend, checkpoint.spec, checkpoint.rules)
+        results = {
+            Search(example.source, self.search, self.opening, limit): list[int]()
+            for example, limit in zip(self.examples, self.limits, strict=True)
+        }
+        waiting, beams = deque(results), self.search.beam_size
+        while waiting or len(batch):
+            while (
+                waiting and beams <= batch.free_rows and waiting[0].most_slots <= batch.free_slots
+            ):
+                search = waiting.popleft()
+                batch.add([search], backend.encode([search.source]))
+            for progress in batch.step():
+                results[progress.search] += progress.tokens
+        return [*map(checkpoint.tokenizer.decode, results.values())]

@@ -1,0 +1,54 @@
+"""`dragoman import`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from dragoman.model.errors import ModelError
+
+
+def import_state_dict(
+    state_dict: Annotated[Path, typer.Argument(help="From torch.save, or safetensors.")],
+    config: Annotated[
+        Path | None, typer.Option(help="If it does not exist, one is written for you to fill in.")
+    ] = None,
+    output: Annotated[Path | None, typer.Option(help="The model's folder.")] = None,
+    samples: Annotated[
+        Path | None, typer.Option(help="A table of inputs and your model's greedy outputs.")
+    ] = None,
+) -> None:
+    """Turn a torch.nn.Transformer, with its embeddings and output layer, into a model folder."""
+    from dragoman.model.importing.config import parse_config
+    from dragoman.model.importing.convert import convert
+    from dragoman.model.importing.state import State
+    from dragoman.model.importing.template import write_template
+    from dragoman.model.saving import check_unused
+    from dragoman.service.formats.pairs import Skips, read_pairs
+    from dragoman.service.languages import parse_pair
+    from dragoman.service.text.decoding import read_text
+
+    state_dict.stat()
+    state = State(state_dict)
+    if config is None or not config.exists():
+        path = config or state_dict.with_suffix(".toml")
+        if not (existed := path.exists()):
+            path.write_text(write_template(state), "utf-8")
+        message = (
+            f"{'There is' if existed else 'Wrote'} {path}; fill it in and give it as --config."
+        )
+        if output or existed:
+            raise ModelError(f"Nothing was imported. {message}")
+        print(message)
+        return
+    if output is None:
+        raise typer.BadParameter("give --output.")
+    check_unused(output)
+    given, skips = parse_config(read_text(config), config), Skips()
+    languages = parse_pair(f"{given.source.language}:{given.target.language}")
+    pairs = read_pairs([samples], languages, skips) if samples else []
+    for line in skips.report():
+        print(line)
+    convert(state, given, config.parent, read_text, pairs, output)
+    checked = f"All {len(pairs)} samples match." if samples else "Not verified: see --samples."
+    print(f"{checked} To serve it: dragoman serve --model {output}")

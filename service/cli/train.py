@@ -1,0 +1,121 @@
+"""`dragoman train`."""
+
+import math
+from dataclasses import fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+from rich.console import Console
+from rich.progress import Progress
+
+from dragoman.model.errors import ModelError
+from dragoman.model.training.recipe import Recipe
+
+if TYPE_CHECKING:
+    from dragoman.model.training.run import Budget, Run
+
+DEFAULT_EPOCHS = 10
+
+
+def _recipe(text: str, **limits: Any) -> Any:
+    return typer.Option(help=text, rich_help_panel="Instead of the preset's", **limits)
+
+
+def train(
+    context: typer.Context,
+    data: Annotated[
+        list[Path], typer.Option(help="TSV, CSV or JSON Lines; or twice, for two aligned files.")
+    ],
+    source: Annotated[str, typer.Option("--from", help="The source language.")],
+    target: Annotated[str, typer.Option("--to", help="The target language.")],
+    output: Annotated[Path, typer.Option(help="The model's folder.")],
+    epochs: Annotated[
+        int | None, typer.Option(min=1, help=f"{DEFAULT_EPOCHS}, unless --max-minutes is given.")
+    ] = None,
+    max_minutes: Annotated[
+        float | None, typer.Option(min=0.001, help="Fit the run into this much training time.")
+    ] = None,
+    preset: Annotated[
+        Literal["small", "base", "big"] | None, typer.Option(help="By default small.")
+    ] = None,
+    init: Annotated[str | None, typer.Option(help="A model to fine-tune, as for --model.")] = None,
+    resume: Annotated[bool, typer.Option("--resume", help="Go on from the checkpoint.")] = False,
+    validation: Annotated[
+        list[Path] | None, typer.Option(help="As --data; by default 1 pair in 50 is held out.")
+    ] = None,
+    save_minutes: Annotated[
+        float, typer.Option(min=0, help="Validate and save this often, and after each epoch.")
+    ] = 10,
+    device: Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")] = "auto",
+    precision: Annotated[
+        Literal["auto", "float32", "bfloat16", "float16"], typer.Option(help="Of matrix products.")
+    ] = "auto",
+    threads: Annotated[int | None, typer.Option(min=1, help="By default all cores.")] = None,
+    width: Annotated[int | None, _recipe("Of the embeddings.", min=2)] = None,
+    heads: Annotated[int | None, _recipe("In each attention.", min=1)] = None,
+    layers: Annotated[int | None, _recipe("In the encoder, and in the decoder.", min=1)] = None,
+    hidden: Annotated[int | None, _recipe("The feed-forward width.", min=1)] = None,
+    norm: Annotated[Literal["pre", "post"] | None, _recipe("Before or after sublayers.")] = None,
+    activation: Annotated[Literal["relu", "gelu"] | None, _recipe("In the feed-forward.")] = None,
+    vocabulary: Annotated[int | None, _recipe("Pieces beside single characters.", min=0)] = None,
+    shared_vocabulary: Annotated[bool | None, _recipe("One for both languages.")] = None,
+    dropout: Annotated[float | None, _recipe("The share dropped.", min=0, max=0.9)] = None,
+    label_smoothing: Annotated[float | None, _recipe("The share spread.", min=0, max=0.9)] = None,
+    learning_rate: Annotated[float | None, _recipe("At its peak.", min=0)] = None,
+    warmup_steps: Annotated[int | None, _recipe("At most a quarter of the run.", min=0)] = None,
+    batch_tokens: Annotated[int | None, _recipe("In one pass on one device.", min=1)] = None,
+    accumulate: Annotated[int | None, _recipe("Passes for each step.", min=1)] = None,
+    seed: Annotated[int | None, _recipe("Of weights, order and dropout.", min=0)] = None,
+) -> None:
+    """Train a model on sentence pairs, or fine-tune one."""
+    import torch
+
+    from dragoman.model.training.run import Budget
+    from dragoman.model.training.team import join_team
+    from dragoman.service.languages import parse_pair
+    from dragoman.service.training import Order, prepare
+
+    given = {field.name: context.params.get(field.name) for field in fields(Recipe)}
+    order = Order(
+        data=data,
+        validation=validation or [],
+        languages=parse_pair(f"{source}:{target}"),
+        output=output,
+        preset=preset,
+        init=init,
+        changes={name: value for name, value in given.items() if value is not None},
+        precision=precision,
+        resume=resume,
+    )
+    rounds = epochs or (math.inf if max_minutes else DEFAULT_EPOCHS)
+    budget = Budget(rounds, 60 * (max_minutes or math.inf), 60 * save_minutes)
+    with join_team(device, threads) as team:
+        console = Console(quiet=not team.leads, markup=False, highlight=False, soft_wrap=True)
+        try:
+            run = prepare(order, team, console.print)
+            count = sum(weight.numel() for weight in run.learner.model.parameters())
+            kind = str(run.learner.dtype).removeprefix("torch.")
+            console.print(f"{count:,} weights, in {kind} on {team.size} x {team.device.type}.")
+            _follow(run, budget, console)
+        except torch.OutOfMemoryError:
+            raise ModelError(
+                "Memory ran out; lower --batch-tokens and raise --accumulate."
+            ) from None
+        console.print(f"Done. To serve it: dragoman serve --model {output}")
+
+
+def _follow(run: "Run", budget: "Budget", console: Console) -> None:
+    if run.position.step:
+        console.print(f"Going on from step {run.position.step:,}.")
+    with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
+        bar = progress.add_task("Training", total=1)
+        for done, epoch, loss, speed, point in run.steps(budget):
+            words = f"Epoch {epoch:.2f}, loss {loss:.2f}, {speed:,.0f} tokens/s"
+            progress.update(bar, completed=done, description=words)
+            if point:
+                console.print(
+                    f"Epoch {point.epoch:.2f} at {point.seconds:.0f} s: loss "
+                    f"{point.training_loss:.3f}, validation loss {point.validation_loss:.3f}, "
+                    f"BLEU {point.bleu:.1f}, chrF {point.chrf:.1f}"
+                )
