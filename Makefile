@@ -5,7 +5,7 @@ NATIVE := $(wildcard model/backends/native/csrc/*) model/backends/native/builds.
 # The GPU targets install nothing: they use the checkout's environment, or else the ambient one.
 GPU_PYTHON ?= $(if $(wildcard $(BIN)/python),$(BIN)/python,$(PYTHON))
 
-.PHONY: serve test test-slow test-deploy test-gpu soak lint bench bench-gpu
+.PHONY: serve test test-slow test-clients test-deploy test-gpu soak lint bench bench-gpu
 
 serve: $(VENV)/installed
 	$(BIN)/dragoman serve $(ARGS)
@@ -15,6 +15,10 @@ test: $(VENV)/installed-dev
 
 test-slow: $(VENV)/installed-dev
 	$(BIN)/pytest -q -m slow $(ARGS)
+
+test-clients: $(VENV)/installed-dev
+	npm install --silent --no-package-lock --prefix tests/clients
+	$(BIN)/pytest -q -m clients $(ARGS)
 
 test-deploy: $(VENV)/installed-dev
 	$(BIN)/pytest -q -m deploy $(ARGS)

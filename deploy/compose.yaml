@@ -6,6 +6,7 @@ name: dragoman
 x-server: &server
   environment:
     DRAGOMAN_MODEL: ${DRAGOMAN_MODEL:-}
+    DRAGOMAN_PAIR: ${DRAGOMAN_PAIR:-}
     DRAGOMAN_API_KEY: ${DRAGOMAN_API_KEY:-}
   ports: ["127.0.0.1:8000:8000"]
   volumes: ["models:/models"]

@@ -46,6 +46,10 @@ class TranslationError(Exception):
         self.retry_after = retry_after  # Seconds; it means something only for 429 and 503.
 
 
+class MissingKeyError(TranslationError):
+    """LibreTranslate's protocol tells it apart from a wrong key."""
+
+
 def quoted(value: object) -> str:
     """A client's value, fit to appear in a one-line message."""
     text = ascii(value) if not str(value).isprintable() else repr(value)

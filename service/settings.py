@@ -39,6 +39,14 @@ class Settings(BaseSettings):
     root_path: str = Field(
         default="", pattern=r"^(/[^/\s]+)*$", description="The prefix that a proxy strips, as /mt."
     )
+    public_url: str | None = Field(
+        default=None, pattern=r"^https?://\S+$", description="The server's address, for downloads."
+    )
+    files_dir: Path | None = Field(
+        default=None, description="Where translated files wait; replicas must share it."
+    )
+    files_expiry: float = Field(default=1800, gt=0, description="Seconds for which they wait.")
+    max_files_mb: int = Field(default=1000, ge=1, description="Beyond this, uploads get 429.")
     api_key: Strings = Field(default=[], repr=False, description="A key that clients must send.")
     api_key_file: Path | None = Field(default=None, description="A file of keys, one on each line.")
     rate_limit: str | None = Field(

@@ -16,6 +16,7 @@ SOURCES = [path for top in ("model", "service") for path in (ROOT / top).rglob("
 LAYERS = [
     "service.cli",
     "service.library",
+    "service.training",
     "service.api",
     "service.translator",
     "service.job",
@@ -28,6 +29,8 @@ LAYERS = [
     "service.direction",
     "service.served",
     "service.engine",
+    "model.importing",
+    "model.training",
     "model.backends",
     "model.search",
     "model.families",

@@ -11,7 +11,8 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
-from dragoman.service.api import native
+from dragoman.service.api import deepl, libretranslate, native, playground
+from dragoman.service.api.downloads import Downloads
 from dragoman.service.api.intake import Intake
 from dragoman.service.api.keys import Keys
 from dragoman.service.api.observer import Observer
@@ -24,12 +25,17 @@ class Health(BaseModel):
     status: str = "ok"
 
 
-def create_app(translator: AsyncTranslator, is_draining: Callable[[], bool]) -> FastAPI:
+def create_app(
+    translator: AsyncTranslator, downloads: Downloads, is_draining: Callable[[], bool]
+) -> FastAPI:
     settings = translator.settings
     app = FastAPIOffline(title="Dragoman", version=version("dragoman"), redoc_url=None)
     app.router.redirect_slashes = False
     keys, intake = Keys(settings), Intake(settings)
     native.add_routes(app, translator, keys, intake)
+    libretranslate.add_routes(app, translator, keys, intake, downloads)
+    deepl.add_routes(app, translator, keys, intake)
+    playground.add_routes(app)
     _add_operator_routes(app, translator, is_draining)
 
     async def answer_error(request: Request, error: Exception) -> Response:
@@ -63,6 +69,7 @@ def _add_operator_routes(
         translator.check_alive()
         return Health()
 
+    @app.get("/health", include_in_schema=False)  # LibreTranslate's name for it.
     @app.get("/readyz", responses=documented(503))
     async def readyz() -> Health:
         """Succeeds from warm-up until the server starts to drain."""

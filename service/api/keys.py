@@ -7,9 +7,9 @@ import time
 
 import limits
 
-from dragoman.service.errors import TranslationError, quoted
+from dragoman.service.errors import MissingKeyError, TranslationError, quoted
 from dragoman.service.settings import Settings
-from dragoman.service.text.decoding import decode
+from dragoman.service.text.decoding import read_text
 
 
 def _digest(key: str) -> bytes:
@@ -20,7 +20,7 @@ class Keys:
     def __init__(self, settings: Settings) -> None:
         keys = list(settings.api_key)
         if path := settings.api_key_file:
-            lines = (line.strip() for line in decode(path.read_bytes(), str(path)).splitlines())
+            lines = (line.strip() for line in read_text(path).splitlines())
             if not (listed := [line for line in lines if line and not line.startswith("#")]):
                 raise TranslationError("invalid_request", f"{path} holds no key; add one.")
             keys += listed
@@ -38,12 +38,16 @@ class Keys:
             ) from None
         self._limiter = limits.strategies.MovingWindowRateLimiter(limits.storage.MemoryStorage())
 
+    @property
+    def required(self) -> bool:
+        return bool(self._digests)
+
     def identify(self, key: str | None, how: str) -> str:
         """The caller's tenant: a name for its key that is safe to keep."""
-        if not self._digests:
+        if not self.required:
             return ""
         if not key:
-            raise TranslationError("unauthorized", f"Send an API key {how}.")
+            raise MissingKeyError("unauthorized", f"Send an API key {how}.")
         sent = _digest(key.strip())
         matches = [hmac.compare_digest(sent, digest) for digest in self._digests]
         if not any(matches):

@@ -14,6 +14,9 @@ from dragoman.service.api.problems import problem_response
 log = logging.getLogger(__name__)
 
 _USABLE_ID = re.compile(r"[\w.-]{1,64}", re.ASCII)
+# Probes and pages, which would drown the rest.
+UNLOGGED = {"other", "/", "/web/{name}", "/health", "/healthz", "/readyz", "/metrics"}
+UNLOGGED |= {"/docs", "/openapi.json", "/static-offline-docs"}
 
 
 class Observer:
@@ -47,7 +50,7 @@ class Observer:
         # The route's pattern, never the path or query: those are the client's own words.
         route, outcome = getattr(scope.get("route"), "path", "other"), scope.get("outcome", "ok")
         self._requests.labels(route, outcome).inc()
-        if self._access_log and route.startswith("/v1/"):
+        if self._access_log and route not in UNLOGGED:
             details = {
                 "request_id": scope["request_id"],
                 "route": route,

@@ -5,6 +5,7 @@ from http import HTTPStatus
 from typing import Any
 
 from fastapi import Response
+from fastapi.responses import JSONResponse
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 from starlette.types import Scope
@@ -42,12 +43,16 @@ def as_problem(error: Exception, scope: Scope) -> Problem:
 
 
 def problem_response(error: Exception, scope: Scope) -> Response:
+    """Another protocol's route puts its own way to write an error in scope["write_error"]."""
     problem = as_problem(error, scope)
     headers = dict(error.headers or {}) if isinstance(error, HTTPException) else {}
-    if problem.status == 401:
-        headers["WWW-Authenticate"] = "Bearer"
     if problem.status in (429, 503) and isinstance(error, TranslationError):
         headers["Retry-After"] = str(error.retry_after)
+    if write_error := scope.get("write_error"):
+        status, content = write_error(problem, error)
+        return JSONResponse(content, status, headers)
+    if problem.status == 401:
+        headers["WWW-Authenticate"] = "Bearer"
     return Response(problem.model_dump_json(), problem.status, headers, MEDIA_TYPE)
 
 

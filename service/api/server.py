@@ -12,6 +12,8 @@ import uvicorn
 import uvloop
 
 from dragoman.service.api.app import create_app
+from dragoman.service.api.downloads import Downloads
+from dragoman.service.api.protocol import LongUrlProtocol
 from dragoman.service.logs import configure_logs
 from dragoman.service.settings import Settings
 from dragoman.service.translator import AsyncTranslator
@@ -26,9 +28,10 @@ class Server(uvicorn.Server):
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._translator = AsyncTranslator(settings)
+        self._downloads = Downloads(settings)
         config = uvicorn.Config(
-            create_app(self._translator, lambda: self.should_exit),
-            http="httptools",
+            create_app(self._translator, self._downloads, lambda: self.should_exit),
+            http=LongUrlProtocol,
             ws="none",
             lifespan="off",
             root_path=settings.root_path,
@@ -45,12 +48,14 @@ class Server(uvicorn.Server):
     async def run_on(self, listener: socket.socket) -> None:
         """The model loads while the port already answers, so that liveness probes pass."""
         loading = asyncio.create_task(self._load(listener))
+        sweeping = asyncio.create_task(self._downloads.keep_sweeping())
         try:
             await self.serve([listener])
             if loading.done():
                 loading.result()
         finally:
             loading.cancel()
+            sweeping.cancel()
             await self._translator.close()
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:

@@ -4,6 +4,7 @@ import html
 import re
 from collections.abc import Iterator
 from itertools import groupby
+from typing import NamedTuple
 
 from dragoman.service.formats.inline import Atom, Element, Inline, has_words, translate_inline
 from dragoman.service.formats.tag_tree import Node, build_tree, html_tokens, text_of, xml_tokens
@@ -31,14 +32,28 @@ _ATTRIBUTE = re.compile(r"""([^\s"'<>/=]+)\s*=\s*(?:"([^"]*)"|'([^']*)'|([^\s>]+
 _SPACE = " \t\r\n\f"
 
 
-def render_html(text: str, rendering: Rendering, is_file: bool = False) -> str:
+class TagRules(NamedTuple):
+    """What a client says of its elements, by their names."""
+
+    kept: frozenset[str] = frozenset()
+    blocks: frozenset[str] = frozenset()
+    inline: frozenset[str] = frozenset()
+    guesses_blocks: bool = True  # Takes one that stands beside no text for a block.
+
+
+USUAL = TagRules()
+
+
+def render_html(
+    text: str, rendering: Rendering, is_file: bool = False, rules: TagRules = USUAL
+) -> str:
     nodes = build_tree(html_tokens(text), rendering.check_depth)
-    return _Writer(rendering, is_html=True, is_file=is_file).blocks(nodes)
+    return _Writer(rendering, is_html=True, is_file=is_file, rules=rules).blocks(nodes)
 
 
-def render_xml(text: str, rendering: Rendering) -> str:
+def render_xml(text: str, rendering: Rendering, rules: TagRules = USUAL) -> str:
     nodes = build_tree(xml_tokens(text), rendering.check_depth)
-    return _Writer(rendering, is_html=False, is_file=False).blocks(nodes)
+    return _Writer(rendering, is_html=False, is_file=False, rules=rules).blocks(nodes)
 
 
 def translate_tag(raw: str, rendering: Rendering) -> str:
@@ -52,10 +67,16 @@ def _attributes(raw: str) -> Iterator[tuple[str, str]]:
 
 
 class _Writer:
-    def __init__(self, rendering: Rendering, is_html: bool, is_file: bool) -> None:
+    def __init__(
+        self, rendering: Rendering, is_html: bool, is_file: bool, rules: TagRules = USUAL
+    ) -> None:
         self._rendering = rendering
         self._is_html = is_html
         self._is_file = is_file
+        self._kept = rules.kept | (UNTRANSLATED if is_html else UNTRANSLATED_XML)
+        self._blocks = rules.blocks | (BLOCKS - rules.inline if is_html else set())
+        self._formatting = rules.inline | (FORMATTING if is_html else set())
+        self._guesses_blocks = rules.guesses_blocks
 
     def blocks(self, nodes: list[Node]) -> str:
         """An element of unknown kind is inline where it stands beside text."""
@@ -103,7 +124,7 @@ class _Writer:
         return _ATTRIBUTE.sub(replace, raw)
 
     def _is_kept(self, node: Node) -> bool:
-        if node.token.name in (UNTRANSLATED if self._is_html else UNTRANSLATED_XML):
+        if node.token.name in self._kept:
             return True
         given = dict(_attributes(node.token.raw)) if node.token.name else {}
         refused = given.get("translate", given.get("its:translate", "")).lower() == "no"
@@ -112,14 +133,13 @@ class _Writer:
     def _is_inline(self, node: Node, mixed: bool) -> bool:
         if node.token.kind == "text":
             return True
-        if not mixed and not (self._is_html and node.token.name in FORMATTING):
+        if not mixed and self._guesses_blocks and node.token.name not in self._formatting:
             return False
         pending = [node]
         while pending:
             inner = pending.pop()
             is_unpaired = inner.token.kind in ("open", "close") and inner.closing is None
-            is_block = self._is_html and inner.token.name in BLOCKS
-            if is_unpaired or is_block:
+            if is_unpaired or inner.token.name in self._blocks:
                 return False
             pending += () if self._is_kept(inner) else inner.children
         return True

@@ -15,6 +15,11 @@ model:
   claimName: "" # Shared by all pods, so it must allow many nodes.
   loadSeconds: 600 # How long a rollout waits for a download and a load.
 
+# LibreTranslate's clients download a translated file in a second request, which may reach another
+# pod. For them, name a claim that all pods can write to, and set public-url below.
+files:
+  claimName: ""
+
 # Further settings by their names in docs/operations.md, such as `max-beams: 8`.
 settings: {}
 

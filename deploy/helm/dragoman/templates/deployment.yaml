@@ -5,6 +5,7 @@
 {{- $_ := set $settings "drain-delay" .Values.drain.delaySeconds }}
 {{- $_ := set $settings "drain-timeout" .Values.drain.timeoutSeconds }}
 {{- if $secret }}{{ $_ := set $settings "api-key-file" "/keys/keys" }}{{ end }}
+{{- if .Values.files.claimName }}{{ $_ := set $settings "files-dir" "/files" }}{{ end }}
 {{- if not (has .Values.model.volume (list "emptyDir" "claim" "image")) }}
 {{- fail "model.volume must be emptyDir, claim or image" }}
 {{- end }}
@@ -88,6 +89,9 @@ spec:
             {{- if ne .Values.model.volume "image" }}
             - { name: models, mountPath: /models }
             {{- end }}
+            {{- if .Values.files.claimName }}
+            - { name: files, mountPath: /files }
+            {{- end }}
             {{- if $secret }}
             - { name: keys, mountPath: /keys, readOnly: true }
             {{- end }}
@@ -99,6 +103,10 @@ spec:
         - name: models
           persistentVolumeClaim:
             claimName: {{ required "model.volume=claim needs model.claimName" .Values.model.claimName }}
+        {{- end }}
+        {{- with .Values.files.claimName }}
+        - name: files
+          persistentVolumeClaim: { claimName: {{ quote . }} }
         {{- end }}
         {{- if $secret }}
         - name: keys

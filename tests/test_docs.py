@@ -1,0 +1,67 @@
+"""The docs' links lead somewhere, and their examples run as they are written."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from dragoman.service.catalogue import DEFAULT_MODEL
+from tests.support.checkpoints import sentences
+from tests.support.server import LiveServer
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+# These never end, or need what the tests lack.
+NOT_RUN = ("make ", "dragoman serve ", "docker ", "helm ", " ", "dragoman download --model")
+# What the examples expect to find.
+FILES = {
+    "guide.md": "# Welcome\n\nRun `make` to build the **whole** program.\n",
+    "docs/notes.txt": "The train is late.\n",
+    "locale/en/app.json": '{"greeting": "Hello, {name}!"}',
+    "terms.csv": "train,Bahn\n",
+    "sentences.txt": "Good morning.\nThank you.\n",
+    "cmn.txt": "".join(f"{text}\t你还好吗？\n" for text in sentences(60)),
+    "mine.tsv": "".join(f"{text}\t{text}\n" for text in sentences(20)),
+}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_to_files_and_headings(page):
+    for name, anchor in re.findall(r"\]\((?!http)([^)#\s]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / name if name else page
+        assert target.exists()
+        headings = re.findall(r"(?m)^#+ (.*)", target.read_text()) if anchor else [""]
+        assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
+
+
+@pytest.fixture(scope="module")
+def default_server():
+    with LiveServer(DEFAULT_MODEL) as server:
+        yield server
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "name", ["README", "api", "text", "models", "compatibility", "import", "training"]
+)
+def test_examples_run(default_server, tmp_path, name):
+    for path, content in FILES.items():
+        (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / path).write_text(content)
+    page = next(page for page in PAGES if page.stem == name).read_text()
+    page = page.replace("localhost:8000", f"127.0.0.1:{default_server.port}")
+    path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+    commands = 0
+    for language, block in re.findall(r"(?s)```(sh|python|toml)\n(.*?)```", page):
+        if language == "toml":
+            (tmp_path / "mine.toml").write_text(block)
+            continue
+        lines = [line for line in block.splitlines() if not line.startswith(NOT_RUN)]
+        script = "\n".join(lines).replace("curl ", "curl --fail-with-body ")
+        command = ["sh", "-ec", script] if language == "sh" else [sys.executable, "-c", block]
+        subprocess.run(command, cwd=tmp_path, env=os.environ | {"PATH": path}, check=True)
+        commands += len(lines)
+    assert commands
