@@ -52,6 +52,7 @@ class Task:
     search: SearchOptions
     opening: tuple[int, ...]  # The start token, and the target's tag if the decoder takes it.
     prefix: str = ""
+    by_default: bool = True  # Or it is served only if its pair is asked for.
     counts_opening: bool = False  # Its forced token is no tag, and so counts as a new token.
 
 

@@ -49,7 +49,8 @@ def attend(spec: Spec, query: Tensor, key_value: Tensor, bias: Tensor) -> Tensor
         mixed = functional.scaled_dot_product_attention(
             query, key, value, bias.to(query.dtype), scale=spec.attention_scale
         )
-    return mixed.transpose(1, 2).flatten(2)
+    heads_side_by_side: Tensor = mixed.transpose(1, 2).flatten(2)
+    return heads_side_by_side
 
 
 class Dropout(nn.Dropout):

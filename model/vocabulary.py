@@ -128,7 +128,10 @@ class Words(Side):
         return "".join(parts)
 
     def spells(self, character: str) -> bool:
-        return self._cased(character) in self._characters
+        # A word with a letter that no known word has is still just an unknown word.
+        return self._cased(character) in self._characters or (
+            self._is_spaced and character.isalnum()
+        )
 
     def _cased(self, text: str) -> str:
         return text.lower() if self._lowercase else text

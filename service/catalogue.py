@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from dragoman.model.errors import ModelError
 from dragoman.model.families.multilingual import M2M100_LANGUAGES
 from dragoman.service.choice import Choice
-from dragoman.service.languages import code_of, language_of, parse_pair
+from dragoman.service.languages import code_of, language_of, parse_pairs
 from dragoman.service.routing import PIVOT, Router
 from dragoman.service.served import ServedModel
 from dragoman.service.settings import Settings
@@ -77,7 +77,7 @@ def pick(source: str, target: str) -> list[Choice]:
         return direct
     listed = M2M100_LANGUAGES["m2m100"]
     if {language_of(source), code_of(target)} <= set(map(code_of, listed.split())):
-        return [Choice(FILLS_GAPS)]
+        return [Choice(FILLS_GAPS, pairs=((source, target),))]
     if (first := opus(source, PIVOT)) and (second := opus(PIVOT, target)):
         return first + second
     raise ModelError(
@@ -87,12 +87,12 @@ def pick(source: str, target: str) -> list[Choice]:
 
 
 def picks(pairs: Iterable[tuple[str, str]]) -> list[Choice]:
-    """Each model once. M2M100 comes last, or it would take the others' pairs."""
+    """Each model once, serving just the pairs that it was picked for."""
     merged: dict[str, Choice] = {}
     for choice in (choice for pair in pairs for choice in pick(*pair)):
         earlier = merged.get(choice.location, choice)
         merged[choice.location] = replace(choice, pairs=(*{*earlier.pairs, *choice.pairs},))
-    return sorted(merged.values(), key=lambda choice: choice.location == FILLS_GAPS)
+    return list(merged.values())
 
 
 def named(settings: Settings) -> list[Choice]:
@@ -101,7 +101,7 @@ def named(settings: Settings) -> list[Choice]:
 
 def open_models(settings: Settings) -> list[ServedModel]:
     """Those named, then those picked for the pairs that the named ones do not serve directly."""
-    hub, pairs = settings.hub(), [*map(parse_pair, settings.pair)]
+    hub, pairs = settings.hub(), parse_pairs(settings.pair)
     models = [ServedModel(choice, hub) for choice in named(settings)]
     router = Router(models, settings.max_beams)
     for choice in picks(pair for pair in pairs if len(router.way(*pair)) != 1):

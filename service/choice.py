@@ -1,5 +1,6 @@
 """A value of `--model`: where the model is, then perhaps `;key=value` for how to serve it."""
 
+import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 from urllib.parse import unquote
@@ -7,7 +8,7 @@ from urllib.parse import unquote
 from dragoman.model.errors import ModelError
 from dragoman.model.hub import Hub
 from dragoman.service.errors import quoted
-from dragoman.service.languages import parse_pair
+from dragoman.service.languages import parse_pairs
 
 KEYS = ("name", "pairs", "prefix", "revision")
 
@@ -32,7 +33,9 @@ class Choice:
                     f"of {', '.join(KEYS)}, as in ;name=mine."
                 )
             given[key.strip()] = unquote(text.strip())
-        pairs = tuple(map(parse_pair, given.get("pairs", "").replace(",", " ").split()))
+        if set(re.findall(r"{(\w*)}", given.get("prefix", ""))) - {"source", "target"}:
+            raise ModelError("A prefix in --model knows only {source} and {target}.")
+        pairs = tuple(parse_pairs([given.get("pairs", "")]))
         return cls(location, given.get("name"), pairs, given.get("prefix"), given.get("revision"))
 
     @property

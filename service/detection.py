@@ -1,9 +1,10 @@
 """Which language a text is in. Short texts say little, so the likely languages get a head start."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 import regex
+from langcodes import Language
 from py3langid.langid import MODEL_FILE, LanguageIdentifier
 
 from dragoman.service.languages import language_of
@@ -12,33 +13,25 @@ from dragoman.service.text.patterns import find_patterns
 
 SAMPLE = 1000  # Characters; more changes nothing.
 # Head starts over a language that is not served, as logarithms of odds.
-SOURCE_LEAD, TARGET_LEAD = 4.5, 3.6
+SOURCE_LEAD, TARGET_LEAD = 4.2, 3.8
+ENGLISH_LEAD = 0.6  # Its words turn up in every other language.
 # These are seldom met, and would take texts from the large language that each resembles.
-LOOKALIKES = dict.fromkeys(
-    [
-        "an",
-        "ary",
-        "arz",
-        "ext",
-        "fuv",
-        "gcf",
-        "gcr",
-        "grc",
-        "hbo",
-        "lij",
-        "ltg",
-        "pcm",
-        "uzs",
-        "vec",
-        "vo",
-        "wuu",
-        "yue",
-    ],
-    -5.0,
-)
+LOOKALIKES = "an ary arz ext fuv gcf gcr grc hbo lij ltg pcm uzs vec vo wuu yue"
 
 _LETTER = regex.compile(r"\p{L}")
 _HAN, _LATIN, _CYRILLIC = (regex.compile(rf"\p{{{s}}}") for s in ("Han", "Latin", "Cyrillic"))
+
+
+def leads_for(sources: Iterable[str], targets: Iterable[str]) -> dict[str, float]:
+    leads = dict.fromkeys(map(language_of, targets), TARGET_LEAD)
+    return leads | dict.fromkeys(map(language_of, sources), SOURCE_LEAD)
+
+
+def _prior(label: str) -> float:
+    """Where many languages are served, "Hello" must still not be Breton."""
+    speakers = min(max(Language.get(label).speaking_population(), 10**5), 10**8)
+    lead = ENGLISH_LEAD if label == "en" else -5 if label in LOOKALIKES.split() else 0
+    return lead + 0.6 * math.log(speakers / 10**8)
 
 
 class Detector:
@@ -46,6 +39,7 @@ class Detector:
         self._identifier = LanguageIdentifier.from_model_file(MODEL_FILE)
         # zxx is its label for what is no language.
         self._languages = {own: language_of(own) for own in self._identifier.labels if own != "zxx"}
+        self._priors = {own: _prior(own) for own in self._languages}
 
     def knows(self, language: str) -> bool:
         return language in self._languages.values()
@@ -59,7 +53,7 @@ class Detector:
         ranked = self._identifier.rank(words)
         scores = [
             (
-                (score - ranked[0][1]) / damping + leads.get(language, LOOKALIKES.get(own, 0)),
+                (score - ranked[0][1]) / damping + self._priors[own] + leads.get(language, 0),
                 language,
             )
             for own, score in ranked

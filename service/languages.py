@@ -1,5 +1,6 @@
 """Language tags: one spelling for each language, whatever a checkpoint or a client writes."""
 
+from collections.abc import Iterable
 from functools import lru_cache
 
 import langcodes
@@ -63,6 +64,11 @@ def parse_pair(pair: str) -> tuple[str, str]:
     if not colon:
         raise TranslationError("unsupported_language", f"{quoted(pair)} is no pair; write en:de.")
     return regional_code(source), regional_code(target)
+
+
+def parse_pairs(lists: Iterable[str]) -> list[tuple[str, str]]:
+    """Each may hold several, between commas or spaces."""
+    return [parse_pair(pair) for text in lists for pair in text.replace(",", " ").split()]
 
 
 @lru_cache(maxsize=1024)

@@ -3,7 +3,7 @@
 from itertools import chain
 from typing import NamedTuple
 
-from dragoman.service.detection import SOURCE_LEAD, TARGET_LEAD, Detector
+from dragoman.service.detection import Detector, leads_for
 from dragoman.service.errors import TranslationError
 from dragoman.service.languages import code_of, language_of, name_of
 from dragoman.service.routing import Route, Router
@@ -37,8 +37,8 @@ class Planner:
             self.detects = len(sources) != 1 or (
                 options.format != "raw" and detector.knows(language_of(source))
             )
-            self._leads = {language_of(target): TARGET_LEAD} if options.format != "raw" else {}
-            self._leads |= dict.fromkeys(map(language_of, sources), SOURCE_LEAD)
+            self._leads = leads_for(sources, [] if options.format == "raw" else [target])
+            self._has_choice = len(sources) > 1
         self.default = self._route(source)
 
     def plan(self, text: str, index: int) -> Plan:
@@ -51,7 +51,8 @@ class Planner:
             seems = f"Text {index + 1} seems to be {name_of(best.language)}; if not, give source."
             raise TranslationError(cause.code, f"{seems} {cause}")
         route = self._route(served.language)
-        if served is best and (route.directions or best.confidence >= SURE):
+        is_only_way = route.directions and not self._has_choice
+        if served is best and (is_only_way or best.confidence >= SURE):
             return Plan(route, best.confidence)
         message = f"The text's language is unclear, and was taken for {name_of(route.source)}."
         return Plan(route, served.confidence, Notice(code="source_uncertain", message=message))

@@ -61,7 +61,7 @@ class Router:
             served = f"{', '.join(sorted(self.targets))} to {targets}; /v1/languages has the pairs"
         return TranslationError(
             "unsupported_language",
-            f"{source} to {regional_code(target)} is not served, only {served}.",
+            f"{source} to {code_of(target)} is not served, only {served}.",
         )
 
     @cached_property

@@ -10,6 +10,7 @@ Format = Literal["text", "html", "xml", "markdown", "raw"]
 Split = Literal["sentences", "paragraphs", "lines"]
 Term = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^\S([^\n\r]*\S)?$")]
 MAX_GLOSSARY_TERMS = 10_000
+MARKUP_MARKS = {"html": "<", "xml": "<", "markdown": "<*`["}
 Texts = str | Annotated[list[str], Field(fail_fast=True)]
 
 
@@ -87,6 +88,8 @@ class Options(Pair):
     def _check_combination(self) -> Self:
         if self.samples and (self.beam_size or 1) > 1:
             raise ValueError("temperature, top_k, top_p and seed sample, which takes one beam")
+        if any(mark in self.target_prefix for mark in MARKUP_MARKS.get(self.format, "")):
+            raise ValueError("target_prefix is plain text, without markup")
         if self.format == "raw" and self.glossary:
             raise ValueError("the format raw takes no glossary")
         if self.format != "text" and self.split != "sentences":
@@ -137,7 +140,8 @@ def build_request(**fields: Any) -> TranslateRequest:
 
 
 def refusal(error: ValidationError) -> TranslationError:
-    if any(finding["loc"] == ("format",) for finding in error.errors(include_input=False)):
+    findings = [(f["loc"], f["type"]) for f in error.errors(include_input=False)]
+    if (("format",), "literal_error") in findings:
         offered = ", ".join(get_args(Format))
         return TranslationError("unsupported_format", f"format must be one of: {offered}.")
     return TranslationError("invalid_request", explain(error))
@@ -228,6 +232,7 @@ class ScoredToken(BaseModel):
 class Score(BaseModel):
     log_probability: float
     tokens: list[ScoredToken]
+    warnings: list[Notice]
 
 
 class Scores(BaseModel):

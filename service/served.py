@@ -1,5 +1,6 @@
 """A model as the HTTP process sees it: its name, languages and tokenizer, but not its weights."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -17,9 +18,11 @@ from dragoman.service.languages import (
     language_of,
     name_of,
     names_variety,
-    parse_pair,
+    parse_pairs,
     regional_code,
 )
+
+log = logging.getLogger(__name__)
 
 
 class Tasks:
@@ -70,9 +73,10 @@ class ServedModel:
         self.checkpoint = checkpoint = open_checkpoint(self.folder)
         self.alphabet = Alphabet(checkpoint.tokenizer, checkpoint.spec.target_vocabulary)
         self.prefix = checkpoint.trained.get("prefix") if choice.prefix is None else choice.prefix
-        self.tasks = Tasks(checkpoint.read_tasks())
-        if pairs := choice.pairs or [*map(parse_pair, checkpoint.trained.get("pairs", ()))]:
-            self.tasks = Tasks([*self._only(pairs)])
+        tasks = checkpoint.read_tasks()
+        if pairs := choice.pairs or parse_pairs(checkpoint.trained.get("pairs", ())):
+            tasks = [*self._only(Tasks(tasks), pairs)]
+        self.tasks = Tasks([task for task in tasks if task.by_default])
         if not self.tasks.targets:
             raise ModelError(
                 f"{self.name} does not say which languages it translates; add them, as in --model "
@@ -85,10 +89,14 @@ class ServedModel:
         prefix = self.prefix.replace("{source}", name_of(language_of(source)))
         return f"{prefix.replace('{target}', name_of(language_of(target))).strip()} ".lstrip()
 
-    def _only(self, pairs: Iterable[tuple[str, str]]) -> Iterable[Task]:
+    def _only(self, tasks: Tasks, pairs: Iterable[tuple[str, str]]) -> Iterable[Task]:
         for source, target in pairs:
-            if not (found := self.tasks.find(source, target, unnamed=True)):
+            if not (found := tasks.find(source, target, unnamed=True)):
                 tags = ", ".join(self.checkpoint.tokenizer.tags)
                 raise ModelError(f"{self.name} has no tags for {source} to {target}, only {tags}.")
             task, frame = found
-            yield replace(task, target=target, sources={source: frame})
+            is_told = task.target or self.prefix is not None or self.checkpoint.trained
+            if tasks.targets and not is_told:
+                unsure = "%s does not name %s as a target, and has no prefix that asks for it."
+                log.warning(unsure, self.name, target)
+            yield replace(task, target=target, sources={source: frame}, by_default=True)

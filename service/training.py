@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ from dragoman.model.training.start import copy_model, new_model
 from dragoman.model.training.team import Team
 from dragoman.model.training.validation import Validation
 from dragoman.service.choice import Choice
+from dragoman.service.detection import Detector
 from dragoman.service.direction import Direction
 from dragoman.service.formats.pairs import Pair, Skips, read_pairs
 from dragoman.service.languages import language_of
@@ -59,6 +61,12 @@ def prepare(order: Order, team: Team, say: Callable[[str], None]) -> Run:
     if not order.resume:
         check_unused(folder, ", or go on with --resume")
     pairs = read_pairs(order.data, order.languages, skips)
+    if team.leads and _look_swapped(pairs, order.languages):
+        source, target = order.languages
+        say(
+            f"Warning: the sources look like {target} and the targets like {source}. To train that "
+            "way round, give the table a header of its languages, or swap the two files."
+        )
     held_skips = Skips() if order.validation else skips
     if order.validation:
         held_out = read_pairs(order.validation, order.languages, held_skips)
@@ -108,6 +116,15 @@ def hold_out(pairs: Sequence[Pair]) -> tuple[list[Pair], list[Pair]]:
     for pair, own in zip(pairs, sums, strict=True):
         sides[own in held].append(pair)
     return sides
+
+
+def _look_swapped(pairs: Sequence[Pair], languages: tuple[str, str]) -> bool:
+    detector, some = Detector(), pairs[:: 1 + len(pairs) // 20]
+    samples = " ".join(pair.target for pair in some), " ".join(pair.source for pair in some)
+    found = [
+        language_of(one.language) for text in samples for one in islice(detector.rank(text, {}), 1)
+    ]
+    return found == [*map(language_of, languages)] and found[0] != found[1]
 
 
 def _make_folder(order: Order, recipe: Recipe, pairs: Sequence[Pair], digest: int) -> None:

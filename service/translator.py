@@ -3,8 +3,6 @@
 import asyncio
 import itertools
 import logging
-import time
-from collections import defaultdict
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator, Sequence
 from contextlib import AbstractAsyncContextManager, aclosing, asynccontextmanager
 from dataclasses import asdict
@@ -12,15 +10,14 @@ from functools import partial
 from typing import TypeAlias
 
 from dragoman.model.backends.options import MEGABYTE
-from dragoman.service import scoring
 from dragoman.service.catalogue import licence_of, open_models
-from dragoman.service.detection import SAMPLE, SOURCE_LEAD, TARGET_LEAD, Detector
-from dragoman.service.engine.client import EngineClient, Inbox
-from dragoman.service.engine.messages import Failure, Load, Report, Submit, Update
+from dragoman.service.detection import SAMPLE, Detector, leads_for
+from dragoman.service.engine.client import EngineClient
+from dragoman.service.engine.messages import Load, Report
 from dragoman.service.errors import TranslationError
+from dragoman.service.flight import Flight, Traffic
 from dragoman.service.formats import MARKUP, File, renderer_of
-from dragoman.service.job import Job, Questions, question
-from dragoman.service.languages import language_of
+from dragoman.service.job import Job
 from dragoman.service.metrics import Metrics, ModelMetrics
 from dragoman.service.planning import Planner
 from dragoman.service.routing import Router
@@ -37,8 +34,8 @@ from dragoman.service.schema import (
     TranslateRequest,
     listed,
 )
+from dragoman.service.scoring import Scoring
 from dragoman.service.settings import Settings
-from dragoman.service.text.asking import Ask
 from dragoman.service.text.document import Document, sample_of
 from dragoman.service.text.protection import Glossary
 from dragoman.service.text.rendering import Renderer
@@ -52,12 +49,6 @@ Event: TypeAlias = list[Delta | Token] | Reply
 # Plain texts, or the renderers of markup and files.
 Texts: TypeAlias = Sequence[str | Renderer]
 
-FAILURES = {
-    "out_of_memory": "The server ran out of memory; try again, or send less at once.",
-    "internal_error": "The engine failed; the server's log has the cause.",
-    "not_ready": "The server is shutting down; send the request again.",
-}
-
 
 class AsyncTranslator:
     def __init__(self, settings: Settings) -> None:
@@ -66,14 +57,12 @@ class AsyncTranslator:
         self._engine = EngineClient(settings.engine_timeout, self._record)
         self._started = False
         self._slices = Slices()
-        self._numbers = itertools.count()
-        self._sentences = 0  # Of the requests in flight.
 
     async def start(self) -> None:
         """Downloads the models if need be, loads them and warms them up."""
         settings = self.settings
         models = await in_background(lambda: open_models(settings))
-        self._indices = {model: index for index, model in enumerate(models)}
+        self._traffic = Traffic(self._engine, models, settings)
         self._model_metrics = [ModelMetrics(self.metrics, model.name) for model in models]
         folders, cache = [model.folder for model in models], settings.memory_cache_mb * MEGABYTE
         descriptions, self._detector = await asyncio.gather(
@@ -133,8 +122,7 @@ class AsyncTranslator:
     async def detect(self, texts: Sequence[str], count: int = 1) -> list[list[Detection]]:
         """Each text's likeliest languages."""
         self._check_texts(texts)
-        leads = {language_of(found.code): TARGET_LEAD for found in self.router.languages}
-        leads |= dict.fromkeys(map(language_of, self.router.targets), SOURCE_LEAD)
+        leads = leads_for(self.router.targets, (one.code for one in self.router.languages))
         unknown, found = [Detection(language="und", confidence=0)], list[list[Detection]]()
         ranked = (
             [*itertools.islice(self._detector.rank(text, leads), count)] or unknown
@@ -145,49 +133,35 @@ class AsyncTranslator:
 
     async def score(self, request: ScoreRequest, tenant: str = "") -> list[Score]:
         self._check_texts(listed(request.text))
-        arrived_at, asks, scores = time.monotonic(), list[Ask](), dict[int, Score]()
         options = Options(format="raw", **request.model_dump(exclude={"text", "translation"}))
-        planner = Planner(self.router, self._detector, options)
-        number, inbox = next(self._numbers), Inbox()
-        counted = self._count_in(len(listed(request.text)))
-        try:
-            async with self._deadline(arrived_at):
-                await self._slices.run(scoring.prepare(request, planner, asks))
-            questions: Questions = defaultdict(list)
-            for index, ask in enumerate(asks):
-                questions[ask.direction.model, ask.search].append(question(index, ask))
-            self._submit(questions, number, tenant, inbox)
-            while len(scores) < len(asks):
-                for _, index, _, _, outcome in await self._news(inbox, arrived_at):
-                    assert outcome is not None
-                    scores[index] = scoring.result(asks[index], outcome.scores[0])
-        finally:
-            self._sentences -= counted
-            self._engine.release(number, cancel=len(scores) < len(asks))
-        return [scores[index] for index in range(len(asks))]
+        scoring = Scoring(request, Planner(self.router, self._detector, options))
+        with self._traffic.flight(tenant) as flight:
+            flight.count_in(scoring.unfinished)
+            async with flight.deadline():
+                await self._slices.run(scoring.start())
+            flight.submit(scoring.questions)
+            while scoring.unfinished:
+                scoring.apply(await flight.news())
+            flight.land()
+        return scoring.scores()
 
     @asynccontextmanager
     async def _open(
         self, texts: Texts, options: Options, tenant: str, streamed: bool
     ) -> AsyncIterator[AsyncIterator[Event]]:
         self._check_texts(texts)
-        self._count_in(0)  # A full server refuses before it parses anything.
-        settings, number = self.settings, next(self._numbers)
-        job, counted = Job(options, streamed), 0
-        try:
-            async with self._deadline(job.arrived_at):
+        settings, job = self.settings, Job(options, streamed)
+        with self._traffic.flight(tenant) as flight:
+            async with flight.deadline():
                 await self._plan(job, texts, options)
                 limits = settings.max_markup_depth, settings.max_sentences
                 marked = [document for document in job.documents if not document.is_plain]
                 await _on_thread(marked, lambda document: document.collect(*limits))
                 await self._slices.run(job.split(settings.max_sentences))
-                counted = self._count_in(job.unfinished)
+                flight.count_in(job.unfinished)
                 await self._slices.run(job.start())
-            async with aclosing(self._run(job, options, number, tenant)) as events:
+            async with aclosing(self._run(job, options, flight)) as events:
                 yield events
-        finally:
-            self._sentences -= counted
-            self._engine.release(number, cancel=job.unfinished > 0)
 
     async def _plan(self, job: Job, texts: Texts, options: Options) -> None:
         """Gives the job a document for each text, with its route."""
@@ -212,14 +186,11 @@ class AsyncTranslator:
 
         await self._slices.run(add_documents())
 
-    async def _run(
-        self, job: Job, options: Options, number: int, tenant: str
-    ) -> AsyncGenerator[Event, None]:
-        inbox = Inbox()
+    async def _run(self, job: Job, options: Options, flight: Flight) -> AsyncGenerator[Event, None]:
         changed = [i for i, document in enumerate(job.documents) if not document.unfinished]
         depth = self.settings.max_markup_depth
         while True:
-            self._submit(job.take_questions(), number, tenant, inbox)
+            flight.submit(job.take_questions())
             finished = (job.documents[i] for i in changed if not job.documents[i].unfinished)
             laborious = [d for d in finished if options.alternatives or not d.is_plain]
             await _on_thread(laborious, lambda document: document.render(depth))
@@ -227,53 +198,17 @@ class AsyncTranslator:
                 yield events
             if not job.unfinished:
                 break
-            changed = job.apply(await self._news(inbox, job.arrived_at))
-        self._engine.release(number, cancel=False)
+            changed = job.apply(await flight.news())
+        flight.land()
         reply = job.reply()
         for model, usage in job.usage.items():
-            self._model_metrics[self._indices[model]].record_reply(reply.timing, usage)
+            self._model_metrics[self._traffic.indices[model]].record_reply(reply.timing, usage)
         yield reply
-
-    def _submit(self, questions: Questions, number: int, tenant: str, inbox: Inbox) -> None:
-        for (model, search), sentences in questions.items():
-            submit = Submit(number, tenant, search, sentences, self._indices[model])
-            self._engine.submit(submit, inbox)
-
-    async def _news(self, inbox: Inbox, arrived_at: float) -> list[Update]:
-        async with self._deadline(arrived_at):
-            news = await inbox.get()
-        if isinstance(news, Failure):
-            raise TranslationError(news.code, FAILURES[news.code])
-        return news
-
-    @asynccontextmanager
-    async def _deadline(self, arrived_at: float) -> AsyncIterator[None]:
-        seconds = self.settings.deadline
-        if seconds is None:
-            yield
-            return
-        try:
-            left = arrived_at + seconds - time.monotonic()
-            if left <= 0:
-                raise TimeoutError
-            async with asyncio.timeout(left):
-                yield
-        except TimeoutError:
-            raise TranslationError(
-                "deadline_exceeded", f"The request took over {seconds:g} seconds; send less."
-            ) from None
 
     def _check_texts(self, texts: Texts) -> None:
         self.check_ready()
         if len(texts) > (limit := self.settings.max_texts):
             raise TranslationError("too_large", f"A request holds at most {limit} texts; split it.")
-
-    def _count_in(self, sentences: int) -> int:
-        room = self.settings.max_sentences_in_flight - self._sentences
-        if self._sentences and max(sentences, 1) > room:
-            raise TranslationError("overloaded", "Too many sentences are in flight; try again.")
-        self._sentences += sentences
-        return sentences
 
     def _record(self, report: Report) -> None:
         self._model_metrics[report.model].record_report(report)

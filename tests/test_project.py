@@ -4,6 +4,7 @@ import ast
 import subprocess
 import sys
 import tomllib
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -12,28 +13,25 @@ from dragoman.service.settings import Settings
 
 ROOT = Path(__file__).parents[1]
 SOURCES = [path for top in ("model", "service") for path in (ROOT / top).rglob("*.py")]
-# A module may import from its own layer and those after it.
+ORACLES = ("transformers", "ctranslate2", "tests", "benchmarks")
+# A module belongs to the first line that names it, and imports from that line and those after it.
 LAYERS = [
-    "service.cli",
-    "service.library",
-    "service.training",
-    "service.api",
-    "service.translator",
-    "service.job",
-    "service.scoring",
-    "service.formats",
-    "service.text",
-    "service.catalogue",
-    "service.planning",
-    "service.routing",
-    "service.direction",
-    "service.served",
-    "service.engine",
-    "model.importing",
-    "model.training",
-    "model.backends",
-    "model.search",
-    "model.families",
+    tuple(f"{name}." for name in line.split())
+    for line in """
+        service.cli
+        service.library service.training service.api
+        service.translator
+        service.flight service.job service.scoring service.catalogue service.metrics
+        service.formats
+        service.planning service.detection service.text
+        service.routing service.direction service.served
+        service
+        model.importing model.training
+        model.backends
+        model.search model.hub
+        model.families
+        model
+    """.strip().splitlines()
 ]
 
 
@@ -54,18 +52,18 @@ def test_every_package_is_listed():
     assert set(listed) == {f"dragoman.{module_of(path.parent)}" for path in SOURCES}
 
 
-def test_imports_run_in_one_direction():
-    def layer(module):
-        return next((i for i, name in enumerate(LAYERS) if module.startswith(name)), None)
+def layer_of(module):
+    return next(i for i, names in enumerate(LAYERS) if f"{module}.".startswith(names))
 
-    for path in SOURCES:
-        own = module_of(path)
-        for name in imports_of(path):
-            other = name.removeprefix("dragoman.")
-            assert not name.startswith(("transformers", "ctranslate2", "tests")), (own, name)
-            assert not (own.startswith("model") and other.startswith("service")), (own, name)
-            if None not in (layer(own), layer(other)):
-                assert layer(own) <= layer(other), (own, name)
+
+def test_imports_run_in_one_direction():
+    graph = {module_of(path).removesuffix(".__init__"): [*imports_of(path)] for path in SOURCES}
+    for own, names in graph.items():
+        assert not [name for name in names if name.startswith(ORACLES)], own
+        inside = [name.removeprefix("dragoman.") for name in names if name.startswith("dragoman.")]
+        graph[own] = {name if name in graph else name.rpartition(".")[0] for name in inside}
+        assert not [other for other in graph[own] if layer_of(other) < layer_of(own)], own
+    TopologicalSorter(graph).prepare()  # Nor is there a cycle within a layer.
 
 
 @pytest.mark.parametrize(

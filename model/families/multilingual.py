@@ -69,8 +69,15 @@ class Multilingual(BartLayout):
             for language, tag in tags.items()
         }
         start = () if tag_starts_target else (self.rules.start,)
+        # A checkpoint that always writes a certain tag was fine-tuned for that language.
+        tuned = {self.rules.start, self.generation.get("forced_bos_token_id")} & {*tags.values()}
         return [
-            replace(self._task("", language), sources=frames, opening=(*start, tag))
+            replace(
+                self._task("", language),
+                sources=frames,
+                opening=(*start, tag),
+                by_default=tag in tuned or not tuned,
+            )
             for language, tag in tags.items()
         ]
 
@@ -118,6 +125,4 @@ class MBart(Multilingual):
 
     def read_tasks(self) -> list[Task]:
         is_first_release = len(self.tokenizer.tags) <= 25
-        tasks = self._tagged_tasks(is_first_release, is_first_release)
-        # One that starts its decoder with a certain language was fine-tuned for that alone.
-        return [task for task in tasks if task.opening == (self.rules.start,)] or tasks
+        return self._tagged_tasks(is_first_release, is_first_release)

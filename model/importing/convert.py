@@ -1,4 +1,4 @@
-"""Writes the folder, and checks it against samples of what the original model does."""
+"""Writes the folder."""
 
 import json
 import shutil
@@ -8,16 +8,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 
 from dragoman.model.errors import ModelError
 from dragoman.model.families.own import Own, own_config
 from dragoman.model.importing.config import Config, Side
 from dragoman.model.importing.state import State
+from dragoman.model.importing.verify import verify
 from dragoman.model.saving import write_config, write_json, write_tensors
 from dragoman.model.spec import STACKS, Floats, Spec, paper_spec, shapes
 from dragoman.model.storage import WEIGHT_FILES, reading
-from dragoman.model.transformer import Transformer
 from dragoman.model.vocabulary import NO_TOKEN, read_sentencepiece
 
 
@@ -41,7 +40,7 @@ def convert(
         write_tensors(folder / WEIGHT_FILES[0], _weights(state, config, spec))
         pairs = [f"{config.source.language}:{config.target.language}"]
         write_config(folder, own_config(spec, sides[0], sides[1], beams=1), pairs=pairs)
-        _verify(Own(folder), samples)
+        verify(Own(folder), samples)
         output.mkdir(parents=True, exist_ok=True)
         for file in sorted(folder.iterdir(), key=lambda file: file.name == "config.json"):
             shutil.move(file, output / file.name)
@@ -161,31 +160,3 @@ def _vocabulary(text: str, path: Path) -> dict[str, int]:
         if not vocabulary or not all(isinstance(t, str) and i >= 0 for t, i in vocabulary.items()):
             raise ValueError("it does not map tokens to ids")
     return vocabulary
-
-
-@torch.no_grad()
-def _verify(checkpoint: Own, samples: Sequence[tuple[int, str, str]]) -> None:
-    """Greedy search must give each sample's output, apart from spaces."""
-    spec, rules, tokenizer = checkpoint.spec, checkpoint.rules, checkpoint.tokenizer
-    model, [task] = Transformer.load(spec, checkpoint.read_weights()), checkpoint.read_tasks()
-    wrong = []
-    for line, text, expected in samples:
-        source = torch.tensor([[*task.sources[""].before, *tokenizer.encode(text)]])
-        if source.numel() > spec.max_length:
-            raise ModelError(f"The sample on line {line} is longer than max_length.")
-        padding = torch.zeros_like(source, dtype=torch.bool)
-        memory, target = model.encode(source, padding), [rules.start]
-        limit = min(spec.max_length, 2 * len(tokenizer.encode_target(expected)) + 8)
-        while len(target) < limit and rules.end not in target[1:]:
-            logits = model.decode(torch.tensor([target]), memory, padding)[0, -1]
-            logits[list(rules.banned)] = -torch.inf
-            target.append(int(logits.argmax()))
-        found = tokenizer.decode(target[1:])
-        same_ids = target[1:] == [*tokenizer.encode_target(expected), rules.end]
-        if not same_ids and "".join(found.split()) != "".join(expected.split()):
-            wrong.append(f"line {line} gives {found!r}, not {expected!r}")
-    if wrong:
-        raise ModelError(
-            f"{len(wrong)} of {len(samples)} samples differ: {wrong[0]}. Check heads, norm_first, "
-            "activation, embedding_scale, positions, and the ids."
-        )

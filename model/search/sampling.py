@@ -3,15 +3,13 @@
 from collections.abc import Callable, Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from dragoman.model.plan import Candidates
 from dragoman.model.search.greedy import GreedyGroup
 from dragoman.model.search.group import Progress, Search
 from dragoman.model.spec import Floats, SearchOptions
 
-# Nearly every nucleus lies within this many tokens, and sorting a whole vocabulary is slow.
-LIKELY_NUCLEUS = 512
+COLDEST = 1e-6  # A lower temperature changes nothing, until it rounds to zero.
 
 
 class SamplingGroup(GreedyGroup):
@@ -54,24 +52,15 @@ def _repeats(history: Sequence[int], size: int) -> list[int]:
 
 def draw(logits: Floats, options: SearchOptions, chance: float) -> int:
     """The token at `chance`, from 0 to 1, along what temperature, top-k and top-p leave."""
-    if (peak := logits.max()) == -np.inf:
+    if not np.isfinite(peak := logits.max()):
         return 0
-    weights = np.exp((logits - peak) / np.float32(options.temperature))
-    tokens = np.arange(len(weights))
-    if options.top_k:
-        tokens = _best(logits, options.top_k)
+    weights = np.exp((logits - peak) / np.float32(max(options.temperature, COLDEST)))
+    # Both cuts are found as a least weight, since sorting values is far faster than sorting tokens.
+    if 0 < options.top_k < len(logits):
+        weights[logits < np.partition(logits, -options.top_k)[-options.top_k]] = 0
     if options.top_p < 1:
-        wanted = options.top_p * weights[tokens].sum(dtype=np.float64)
-        if not options.top_k:
-            tokens = _best(logits, LIKELY_NUCLEUS)
-            if weights[tokens].sum(dtype=np.float64) < wanted:
-                tokens = _best(logits, len(logits))
-        tokens = tokens[: weights[tokens].cumsum(dtype=np.float64).searchsorted(wanted) + 1]
-    sums = weights[tokens].cumsum(dtype=np.float64)
-    return int(tokens[sums.searchsorted(chance * sums[-1], "right")])
-
-
-def _best(logits: Floats, count: int) -> NDArray[np.intp]:
-    """Best first."""
-    tokens = (-logits).argpartition(min(count, len(logits)) - 1)[:count]
-    return tokens[(-logits[tokens]).argsort(kind="stable")]
+        falling = np.sort(weights)[::-1]
+        sums = falling.cumsum(dtype=np.float64)
+        weights[weights < falling[sums.searchsorted(options.top_p * sums[-1])]] = 0
+    sums = weights.cumsum(dtype=np.float64)
+    return int(sums.searchsorted(chance * sums[-1], "right"))

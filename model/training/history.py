@@ -1,5 +1,6 @@
 """How a run has gone, as a table and as a plot."""
 
+import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -7,7 +8,7 @@ from typing import NamedTuple
 from matplotlib.figure import Figure
 
 from dragoman.model.saving import write_json
-from dragoman.model.storage import replacing
+from dragoman.model.storage import reading, replacing
 
 
 class Point(NamedTuple):
@@ -20,8 +21,14 @@ class Point(NamedTuple):
     chrf: float
 
 
+def read_history(folder: Path) -> list[Point]:
+    if not (path := folder / "history.json").exists():
+        return []
+    with reading(path):
+        return [Point(**point) for point in json.loads(path.read_bytes())]
+
+
 def write_history(folder: Path, points: Sequence[Point]) -> None:
-    write_json(folder / "history.json", [point._asdict() for point in points])
     figure = Figure(figsize=(10, 4), layout="constrained")
     panels = {
         "Loss for each token": {
@@ -39,3 +46,4 @@ def write_history(folder: Path, points: Sequence[Point]) -> None:
         axes.grid(alpha=0.3)
     with replacing(folder / "curves.png") as partial:
         figure.savefig(partial, format="png")
+    write_json(folder / "history.json", [point._asdict() for point in points])

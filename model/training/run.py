@@ -4,7 +4,7 @@ import json
 import math
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +16,7 @@ from dragoman.model.errors import ModelError
 from dragoman.model.saving import write_tensors, write_weights
 from dragoman.model.storage import open_file, reading
 from dragoman.model.training.batches import Example, count_labels, make_batches
-from dragoman.model.training.history import Point, write_history
+from dragoman.model.training.history import Point, read_history, write_history
 from dragoman.model.training.learner import Learner, Precision
 from dragoman.model.training.recipe import Recipe
 from dragoman.model.training.start import arrays_of
@@ -40,7 +40,7 @@ class Position:
     batch: int = 0  # The next one, within the epoch.
     step: int = 0
     seconds: float = 0
-    history: list[Point] = field(default_factory=list)
+    loss: float = 0  # The mean between the last two checkpoints.
 
 
 class Status(NamedTuple):
@@ -65,21 +65,22 @@ class Run:
         self.examples, self._validation = examples, validation
         self._path = checkpoint.folder / CHECKPOINT
         self.learner = Learner(checkpoint, recipe, team, precision)
-        self.position = Position()
+        self.position, self.history = Position(), read_history(checkpoint.folder)
         if self._path.exists():
             with reading(self._path), safe_open(self._path, "np") as file:
                 self.position = Position(**json.loads(file.metadata()["position"]))
-            self.position.history = [Point(*point) for point in self.position.history]
             self.learner.restore(open_file(self._path))
 
     def steps(self, budget: Budget) -> Iterator[Status]:
         at, recipe, team = self.position, self._recipe, self._team
         together, saved_at = recipe.accumulate * team.size, at.seconds
         losses = labels = 0.0  # Since the last checkpoint.
-        batches: list[list[Example]] = []
+        batches = make_batches(self.examples, recipe.batch_tokens, [recipe.seed, at.epoch])
+        if team.leads and at.step > max([0, *(point.step for point in self.history)]):
+            self._publish(at.epoch + at.batch / len(batches))  # A kill came after the checkpoint.
         while at.epoch < budget.epochs and at.seconds < budget.seconds:
             began = time.monotonic()
-            if at.batch == 0 or not batches:
+            if at.batch == 0:
                 batches = make_batches(self.examples, recipe.batch_tokens, [recipe.seed, at.epoch])
             group = batches[at.batch : at.batch + together]
             # Seeded by the step, so that a resumed run drops out what an unbroken one would.
@@ -101,7 +102,10 @@ class Run:
                 at.epoch, at.batch = at.epoch + 1, 0
             epoch, point = at.epoch + at.batch / len(batches), None
             if at.batch == 0 or at.seconds >= min(saved_at + budget.save_seconds, budget.seconds):
-                point = self._save(epoch, losses / labels) if team.leads else None
+                at.loss = losses / labels
+                if team.leads:
+                    write_tensors(self._path, self.learner.state(), position=json.dumps(asdict(at)))
+                    point = self._publish(epoch)
                 team.add_up(0)
                 saved_at, losses, labels = at.seconds, 0, 0
             yield Status(
@@ -114,15 +118,12 @@ class Run:
             1, max((at.epoch + at.batch / batches) / budget.epochs, at.seconds / budget.seconds)
         )
 
-    def _save(self, epoch: float, training_loss: float) -> Point:
-        """The checkpoint comes last: all that a kill cuts short is then done again."""
+    def _publish(self, epoch: float) -> Point:
+        """Makes the present weights the folder's model, and validates it."""
         at, folder = self.position, self._checkpoint.folder
         write_weights(folder, self._checkpoint, arrays_of(self.learner.model))
         held_out = make_batches(self._validation.examples, self._recipe.batch_tokens, [0])
-        losses = training_loss, self.learner.mean_loss(held_out)
-        at.history.append(
-            Point(epoch, at.step, at.seconds, *losses, *self._validation.scores(folder))
-        )
-        write_history(folder, at.history)
-        write_tensors(self._path, self.learner.state(), position=json.dumps(asdict(at)))
-        return at.history[-1]
+        scores = self.learner.mean_loss(held_out), *self._validation.scores(folder)
+        self.history.append(Point(epoch, at.step, at.seconds, at.loss, *scores))
+        write_history(folder, self.history)
+        return self.history[-1]

@@ -1,6 +1,5 @@
 """Scores a saved folder on held-out pairs, by translating them as the server would."""
 
-from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,8 +11,8 @@ from sacrebleu.metrics.chrf import CHRF
 from dragoman.model.backends import load_backend
 from dragoman.model.backends.options import BackendOptions
 from dragoman.model.families import open_checkpoint
-from dragoman.model.search.batch import Batch
 from dragoman.model.search.group import Search
+from dragoman.model.search.offline import run_all
 from dragoman.model.spec import Opening, SearchOptions
 from dragoman.model.training.batches import Example
 
@@ -43,18 +42,9 @@ class Validation:
         checkpoint, threads = open_checkpoint(folder), torch.get_num_threads()
         options = BackendOptions(device="cpu", threads=threads, max_beams=self.search.beam_size)
         backend = load_backend(checkpoint, options)
-        batch = Batch(backend, checkpoint.spec, checkpoint.rules)
-        results = {
-            Search(example.source, self.search, self.opening, limit): list[int]()
+        searches = [
+            Search(example.source, self.search, self.opening, limit)
             for example, limit in zip(self.examples, self.limits, strict=True)
-        }
-        waiting, beams = deque(results), self.search.beam_size
-        while waiting or len(batch):
-            while (
-                waiting and beams <= batch.free_rows and waiting[0].most_slots <= batch.free_slots
-            ):
-                search = waiting.popleft()
-                batch.add([search], backend.encode([search.source]))
-            for progress in batch.step():
-                results[progress.search] += progress.tokens
-        return [*map(checkpoint.tokenizer.decode, results.values())]
+        ]
+        results = run_all(backend, checkpoint.spec, checkpoint.rules, searches)
+        return [*map(checkpoint.tokenizer.decode, results)]

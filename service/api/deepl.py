@@ -8,7 +8,7 @@ from fastapi import FastAPI, Request, Response
 from dragoman.service.api.adapter import Adapter, reply
 from dragoman.service.api.fields import Fields
 from dragoman.service.api.intake import Intake
-from dragoman.service.api.keys import Keys
+from dragoman.service.api.keys import Keys, from_header
 from dragoman.service.api.problems import Problem
 from dragoman.service.errors import TranslationError
 from dragoman.service.formats.tags import TagRules, render_html, render_xml
@@ -66,9 +66,10 @@ def add_routes(app: FastAPI, translator: AsyncTranslator, keys: Keys, intake: In
     route, characters = Adapter(app, intake, _write_error).route, Counter[str]()  # By tenant.
 
     def identify(request: Request, fields: Fields) -> str:
-        scheme, _, key = request.headers.get("authorization", "").partition(" ")
-        sent = key if scheme.lower() == "deepl-auth-key" else fields.text("auth_key")
-        return keys.identify(sent, "as Authorization: DeepL-Auth-Key KEY")
+        sent = from_header(request.headers.get("authorization"), "DeepL-Auth-Key")
+        return keys.identify(
+            sent or fields.text("auth_key"), "as Authorization: DeepL-Auth-Key KEY"
+        )
 
     def served() -> tuple[list[str], list[str]]:
         translator.check_ready()

@@ -5,6 +5,8 @@ import codecs
 from collections import defaultdict
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
+from pathlib import PureWindowsPath
 from typing import Any, TypeVar
 from urllib.parse import parse_qs
 
@@ -81,7 +83,7 @@ class Intake:
 
     async def parse_fields(self, request: Request, body: bytearray) -> Fields:
         """From the query string and from a body of any kind, as other protocols' clients vary."""
-        fields = Fields(self._parse_query(request.scope["query_string"]))
+        fields = Fields(await self._parse_query(request.scope["query_string"]))
         kind = request.headers.get("content-type", "").lower()
         if kind.startswith(MULTIPART):
             return await self._parse_multipart(request, body, fields)
@@ -89,15 +91,17 @@ class Intake:
         if content and ("json" in kind or content.lstrip()[:1] == b"{"):
             fields.values |= self.parse(body, JsonObject).root
         else:
-            fields.values |= self._parse_query(bytes(content))
+            fields.values |= await self._parse_query(bytes(content))
         return fields
 
-    def _parse_query(self, query: bytes) -> dict[str, Any]:
+    async def _parse_query(self, query: bytes) -> dict[str, Any]:
         limit = self._settings.max_texts
         if query.count(b"&") > limit + OTHER_FIELDS:
             raise TranslationError("too_large", f"A request holds at most {limit} texts; split it.")
         try:
-            return _unlisted(parse_qs(query.decode(), keep_blank_values=True, errors="strict"))
+            parse = partial(parse_qs, query.decode(), keep_blank_values=True, errors="strict")
+            # Megabytes of escapes take seconds.
+            return _unlisted(await asyncio.to_thread(parse) if len(query) > 2**14 else parse())
         except UnicodeDecodeError:
             raise TranslationError("invalid_request", "A field is not in UTF-8.") from None
 
@@ -119,7 +123,9 @@ class Intake:
             if isinstance(value, str):
                 texts[key].append(value)
             else:
-                fields.files[key] = File(value.filename or "", await value.read())
+                fields.files[key] = File(
+                    PureWindowsPath(value.filename or "").name[-200:], await value.read()
+                )
         await form.close()
         fields.values |= _unlisted(texts)
         return fields

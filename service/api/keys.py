@@ -16,6 +16,11 @@ def _digest(key: str) -> bytes:
     return hashlib.sha256(key.encode(errors="replace")).digest()
 
 
+def from_header(authorization: str | None, scheme: str) -> str | None:
+    sent, _, key = (authorization or "").partition(" ")
+    return key if sent.lower() == scheme.lower() else None
+
+
 class Keys:
     def __init__(self, settings: Settings) -> None:
         keys = list(settings.api_key)

@@ -1,7 +1,6 @@
 """LibreTranslate's protocol."""
 
 import asyncio
-from pathlib import PureWindowsPath
 from typing import Any
 from urllib.parse import quote
 
@@ -94,7 +93,7 @@ def add_routes(
             raise TranslationError("invalid_request", "Send file, as multipart/form-data.")
         text, warnings = await translator.translate_file(file, options, tenant)
         token = await asyncio.to_thread(downloads.put, text.encode())
-        name = translated_name(PureWindowsPath(file.name).name[-200:], options.target)
+        name = translated_name(file.name, options.target)
         base = (settings.public_url or str(request.base_url)).rstrip("/")
         url = f"{base}/download_file/{token}/{quote(name, safe='', errors='replace')}"
         return reply({"translatedFileUrl": url}, warnings)

@@ -10,7 +10,7 @@ from starlette.requests import HTTPConnection
 
 from dragoman.service.api.exchange import Exchange, Handler
 from dragoman.service.api.intake import NOT_FOR_FILES, Intake
-from dragoman.service.api.keys import Keys
+from dragoman.service.api.keys import Keys, from_header
 from dragoman.service.api.problems import documented
 from dragoman.service.api.responses import EventStream, as_json, attachment, warnings_header
 from dragoman.service.schema import (
@@ -53,8 +53,7 @@ class Caller(HTTPBearer):
         self._keys = keys
 
     async def __call__(self, request: HTTPConnection) -> Any:
-        scheme, _, key = request.headers.get("authorization", "").partition(" ")
-        sent = key if scheme.lower() == "bearer" else None
+        sent = from_header(request.headers.get("authorization"), "Bearer")
         return self._keys.identify(sent, "as Authorization: Bearer KEY")
 
 

@@ -3,7 +3,6 @@
 import json
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AbstractAsyncContextManager
-from pathlib import PureWindowsPath
 from urllib.parse import quote
 
 from fastapi import Response
@@ -31,7 +30,7 @@ def warnings_header(warnings: Sequence[Notice]) -> dict[str, str]:
 
 def attachment(name: str, content: str | bytes) -> Response:
     """Always a download, and never of a type that a browser would run."""
-    name = quote(PureWindowsPath(name).name[-200:], errors="replace")
+    name = quote(name, safe="", errors="replace")
     headers = {
         "Content-Disposition": f"attachment; filename*=UTF-8''{name}",
         "X-Content-Type-Options": "nosniff",

@@ -21,14 +21,14 @@ def models(
 ) -> None:
     """List the catalogue of checkpoints, with their licences where those are known."""
     from dragoman.service import catalogue
-    from dragoman.service.languages import language_of, parse_pair
+    from dragoman.service.languages import language_of, parse_pairs
 
     opus = catalogue.opus_models()
     wanted = (opus[own] for own in opus if language is None or language_of(language) in own)
     entries = [*catalogue.general_models(), *wanted]
     if pair:
         known = {entry.name: entry for entry in (*entries, *opus.values())}
-        entries = [known[choice.location] for choice in catalogue.picks(map(parse_pair, pair))]
+        entries = [known[choice.location] for choice in catalogue.picks(parse_pairs(pair))]
     if as_json:
         print(json.dumps([entry._asdict() for entry in entries], indent=2))
         return
@@ -48,10 +48,10 @@ def download(
 ) -> None:
     """Download models, and print their folders."""
     from dragoman.service import catalogue
-    from dragoman.service.languages import parse_pair
+    from dragoman.service.languages import parse_pairs
 
     settings = Settings(**given)
-    choices = [*catalogue.named(settings), *catalogue.picks(map(parse_pair, settings.pair))]
+    choices = [*catalogue.named(settings), *catalogue.picks(parse_pairs(settings.pair))]
     for choice in choices:
         hub = choice.hub(settings.hub())
         if output is None:

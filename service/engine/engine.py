@@ -54,7 +54,7 @@ class Engine:
             return
         try:
             progress = batch.step()
-        except MemoryError as error:  # A step that stopped halfway cannot be run again.
+        except Exception as error:  # A step that stopped halfway cannot be run again.
             self._fail({ticket.request for ticket in self._running.values()}, error)
             return
 

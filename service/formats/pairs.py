@@ -5,12 +5,13 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from statistics import mode
 from typing import NamedTuple
 
 from dragoman.service.errors import TranslationError
-from dragoman.service.formats.tables import Rows, read_csv
+from dragoman.service.formats.tables import Rows, lines_of, read_csv, read_tsv
 from dragoman.service.languages import is_one_language, language_of, name_of
 from dragoman.service.text.decoding import read_text
 
@@ -19,7 +20,7 @@ HEADINGS = (
     {"source", "src", "input", "original"},
     {"target", "tgt", "trg", "output", "translation"},
 )
-_QUOTED = re.compile(r'"(?:[^"]|"")*"')
+_CONTROL = re.compile(r"[\x00-\x1f]")
 
 
 class Pair(NamedTuple):
@@ -50,20 +51,22 @@ def read_pairs(paths: Sequence[Path], languages: tuple[str, str], skips: Skips) 
     ):
         raise _refusal("Give one table, or a file of sources and one of their targets.")
     texts = [*map(read_text, paths)]
-    suffix = paths[0].suffix.lower()
+    name, suffix = str(paths[0]), paths[0].suffix.lower()
     if len(paths) == 2:
-        rows = _aligned(paths, *map(_lines, texts))
+        rows = _aligned(paths, *map(lines_of, texts))
     elif suffix in JSON_LINES:
         rows = [*_json_lines(texts[0], languages, skips)]
     else:
         is_tsv = suffix != ".csv" and "\t" in texts[0]
-        table = _tsv(texts[0]) if is_tsv else _regular(read_csv(texts[0], str(paths[0])), skips)
+        table = read_tsv(texts[0], name) if is_tsv else _regular(read_csv(texts[0], name), skips)
         rows = _without_header(table, languages)
 
     pairs = []
     for line, row in rows:
         cells = [unicodedata.normalize("NFC", " ".join(cell.split())) for cell in row[:2]]
-        if len(cells) == 2 and all(cells):
+        if any(map(_CONTROL.search, cells)):
+            skips.add(line, "control characters")
+        elif len(cells) == 2 and all(cells):
             pairs.append(Pair(line, *cells))
         elif any(cells):
             skips.add(line, "one column only" if len(cells) == 1 else "an empty source or target")
@@ -80,34 +83,16 @@ def _refusal(message: str) -> TranslationError:
     return TranslationError("invalid_request", message)
 
 
-def _lines(text: str) -> list[str]:
-    """Only one kind of line end counts, or a stray other one would shift all later pairs."""
-    return text.rstrip().split("\n" if "\n" in text else "\r")
-
-
 def _aligned(paths: Sequence[Path], sources: list[str], targets: list[str]) -> Rows:
-    if len(sources) != len(targets):
+    shorter = min(len(sources), len(targets))
+    if "".join(
+        [*sources[shorter:], *targets[shorter:]]
+    ).strip():  # Blank lines at the end are no fault.
         raise _refusal(
             f"{paths[0]} has {len(sources):,} lines and {paths[1]} has {len(targets):,}; aligned "
             "files must have equally many."
         )
-    return [(line, [*row]) for line, row in enumerate(zip(sources, targets, strict=True), 1)]
-
-
-def _tsv(text: str) -> Rows:
-    """In a corpus, quotation marks are text. Spreadsheets double them, or quote every cell."""
-    rows = [
-        (n, [cell.strip() for cell in line.split("\t")]) for n, line in enumerate(_lines(text), 1)
-    ]
-    marked = [cell for _, row in rows for cell in row if '"' in cell]
-    is_quoted = all(map(_QUOTED.fullmatch, marked)) and (
-        any('""' in cell[1:-1] for cell in marked) or len(marked) > len(rows)
-    )
-    if is_quoted:
-        rows = [
-            (n, [c[1:-1].replace('""', '"') if '"' in c else c for c in row]) for n, row in rows
-        ]
-    return [(line, row) for line, row in rows if any(row)]
+    return [(line, [*row]) for line, row in enumerate(zip(sources, targets, strict=False), 1)]
 
 
 def _regular(rows: Rows, skips: Skips) -> Rows:
@@ -142,16 +127,25 @@ def _without_header(rows: Rows, languages: tuple[str, str]) -> Rows:
     return rows
 
 
+def _records(text: str, skips: Skips) -> Iterator[tuple[int, object]]:
+    """Those of one JSON array are numbered as if each were a line."""
+    with suppress(ValueError, RecursionError):
+        whole = json.loads(text)
+        if isinstance(whole, list) and not any(isinstance(item, str) for item in whole):
+            yield from enumerate(whole, 1)
+            return
+    for line, written in enumerate(lines_of(text), 1):
+        try:
+            yield line, json.loads(written.strip() or "[]")
+        except (ValueError, RecursionError):
+            skips.add(line, "not JSON")
+
+
 def _json_lines(
     text: str, languages: tuple[str, str], skips: Skips
 ) -> Iterator[tuple[int, list[str]]]:
     layouts: dict[tuple[str, ...], list[int] | None] = {}
-    for line, written in enumerate(_lines(text), 1):
-        try:
-            record = json.loads(written.strip() or "[]")
-        except (ValueError, RecursionError):
-            skips.add(line, "not JSON")
-            continue
+    for line, record in _records(text, skips):
         if isinstance(record, dict) and isinstance(record.get("translation"), dict):
             record = record["translation"]
         if isinstance(record, dict):

@@ -2,6 +2,7 @@
 
 import csv
 import io
+from contextlib import suppress
 from typing import TypeAlias
 
 from dragoman.service.errors import TranslationError
@@ -10,7 +11,27 @@ Rows: TypeAlias = list[tuple[int, list[str]]]  # Each with its line number.
 SAMPLE = 100_000  # Characters by which the delimiter is chosen.
 
 
-def read_csv(text: str, name: str) -> Rows:
+def lines_of(text: str) -> list[str]:
+    """Only one kind of line end counts, or a stray other one would shift all later lines."""
+    end = "\n" if "\n" in text else "\r"
+    return text.removesuffix(end).split(end)
+
+
+def read_tsv(text: str, name: str) -> Rows:
+    """In a corpus quotation marks are text, unless they are just what a spreadsheet would write."""
+    text = text.replace("\r\n", "\n")
+    with suppress(csv.Error):
+        for quoting in (csv.QUOTE_MINIMAL, csv.QUOTE_ALL) if '"' in text else ():
+            written = io.StringIO()
+            writer = csv.writer(written, delimiter="\t", quoting=quoting, lineterminator="\n")
+            writer.writerows(csv.reader(io.StringIO(text), delimiter="\t"))
+            if written.getvalue().strip() == text.strip():
+                return read_csv(text, name, "\t")
+    rows = ([cell.strip() for cell in line.split("\t")] for line in lines_of(text))
+    return [(line, row) for line, row in enumerate(rows, 1) if any(row)]
+
+
+def read_csv(text: str, name: str, delimiters: str = "\t;,") -> Rows:
     """Cells have single spaces, and empty rows are left out."""
     if text.lower().startswith("sep="):  # Excel's hint.
         text = "\n" + text.partition("\n")[2]
@@ -25,6 +46,6 @@ def read_csv(text: str, name: str) -> Rows:
         return sum(len(row) > 1 for _, row in table(text[:SAMPLE], delimiter))
 
     try:
-        return table(text, max("\t;,", key=divided))
+        return table(text, max(delimiters, key=divided))
     except csv.Error as error:
         raise TranslationError("invalid_request", f"{name} is no table: {error}.") from None

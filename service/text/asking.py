@@ -39,7 +39,9 @@ class Prefix(NamedTuple):
     def lead(self, decoded: str) -> str:
         """`decoded` includes the prefix's ids; the result has the prefix as it was typed."""
         rest = decoded[self.spelt :]
-        return self.text + (rest.lstrip() if self.text[-1:].isspace() else rest)
+        if self.text[-1:].isspace() and rest[:1].isspace():
+            return self.text + rest.lstrip()
+        return self.text.rstrip() + rest  # A word that the model goes on with is not cut in two.
 
 
 class Ask(NamedTuple):
@@ -131,7 +133,7 @@ class Asker:
         text = prefix.lead(output.decode(direction, tokens, capitals))
         loop = loops and output.runaway(text, source.text + start)
         if loop is not None:
-            kept = max(len(found.sent), len(start))
+            kept = max(len(found.sent), len(start.rstrip()))
             text = text[:kept] + text[kept : max(loop, kept)].rstrip()
         tokenizer = direction.tokenizer
         lost = tokenizer.target_unknown in tokens or tokenizer.loses(source.text, ids)

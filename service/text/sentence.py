@@ -132,15 +132,12 @@ class SentenceTranslator:
         """Capitals are translated in sentence case. A lone short word may be an acronym."""
         if not LETTER.search(hidden):
             return carried(source, kept)
-        words = (
-            re.findall(r"[^\W\d_]{2,}", hidden)
-            if hidden.isupper() and not self.asker.prefix
-            else []
-        )
+        words = re.findall(r"[^\W\d_]{2,}", hidden) if hidden.isupper() else []
         shouting = len(words) > 1 or any(len(word) > 5 for word in words)
         if shouting:
             lowered = "".join(character.lower()[0] for character in source.text)
             source = source.replaced(LETTER.sub(lambda m: m[0].upper()[0], lowered, count=1))
+            shouting = self.asker.prefix == self.asker.prefix.upper()  # A prefix sets the tone.
         if kept:
             return (yield from self._protected(source, kept, shouting))
         result = yield from self._plain(source, live and not shouting)

@@ -33,8 +33,9 @@ CONFIG = json.loads("""{
     "shared_vocabulary": true, "dropout": 0.1, "label_smoothing": 0.1, "learning_rate": 0.001,
     "warmup_steps": 3, "beta2": 0.998, "batch_tokens": 600, "accumulate": 1, "seed": 0}}
 }""") | {"source": SIDE | {"start": None}, "target": SIDE | {"start": 2}}
-POSITION = """{"epoch": 1, "batch": 2, "step": 9, "seconds": 3.5,
-  "history": [[1.0, 7, 3.0, 5.4, 3.9, 9.2, 10.6]]}"""
+POSITION = '{"epoch": 1, "batch": 2, "step": 9, "seconds": 3.5, "loss": 5.4}'
+HISTORY = """[{"epoch": 1.0, "step": 7, "seconds": 3.0, "training_loss": 5.4,
+  "validation_loss": 3.9, "bleu": 9.2, "chrf": 10.6}]"""
 LOGITS = [2.9620, 4.0478, 4.9485, 0.7355, -1.2518, 1.3450]
 
 
@@ -69,13 +70,14 @@ def test_format_1_gives_the_same_logits_and_resumes(tmp_path):
         weights | moments | steps, tmp_path / "checkpoint.safetensors", {"position": POSITION}
     )
     (tmp_path / "config.json").write_text(json.dumps(CONFIG))
+    (tmp_path / "history.json").write_text(HISTORY)
     for side in ("source", "target"):
         (tmp_path / f"{side}.json").write_text('{"a": 4, "b": 5}')
 
     checkpoint = open_checkpoint(tmp_path)
     recipe = Recipe(**checkpoint.trained["recipe"])
     run = Run(checkpoint, recipe, Team(torch.device("cpu")), "float32", [], None)
-    assert (run.position.step, run.position.history[0].bleu) == (9, 9.2)
+    assert (run.position.step, run.history[0].bleu) == (9, 9.2)
     np.testing.assert_equal(run.learner.state(), weights | moments | steps)
     source = torch.tensor([checkpoint.tokenizer.encode("B a c")])
     logits = run.learner.model.eval()(source, source < 0, torch.tensor([[2, 5]]), torch.tensor([1]))

@@ -133,7 +133,7 @@ def test_from_a_state_dict_to_a_translation(trained, tmp_path):
     (tmp_path / "samples.tsv").write_text("".join(f"{a}\t{b}\n" for a, b in PAIRS))
     import_state_dict(state, config, folder, tmp_path / "samples.tsv")
     with Translator(folder, threads=1) as translator:
-        texts = ["Are you OK? The cat sleeps.", "The cats sleep."]
+        texts = ["Are you OK? The cat sleeps.", "The zebra sleeps."]
         known, unknown = translator.translate(texts, Options(source="en", target="zh")).translations
     assert (known.text, known.warnings) == ("你还好吗？猫在睡觉。", [])
     assert [warning.code for warning in unknown.warnings] == ["unknown_characters"]

@@ -14,13 +14,13 @@ from tests.support.decoding import backend_for, decode, generate, search_for, so
 
 @settings(max_examples=25)
 @given(
-    st.sampled_from([0.3, 1.0, 4.0]),
+    st.sampled_from([1e-60, 0.3, 1.0, 4.0]),
     st.sampled_from([0, 1, 7, 5000]),
     st.sampled_from([1.0, 0.95, 0.5, 0.01]),
 )
 def test_draws_follow_the_warpers_of_transformers(temperature, top_k, top_p):
     logits = 3 * np.random.default_rng(top_k).standard_normal(1000, np.float32)
-    scores = torch.tensor(logits)[None] / temperature
+    scores = torch.tensor(logits)[None].double() / temperature
     if top_k:
         scores = transformers.TopKLogitsWarper(top_k)(None, scores)
     expected = transformers.TopPLogitsWarper(top_p)(None, scores).softmax(1)[0].numpy()

@@ -62,7 +62,9 @@ def test_the_translation_starts_with_the_prefix(server, prefix, text, kind, sear
     fields = {"source": "en", "format": kind, "max_new_tokens": 8, "target_prefix": prefix}
     *deltas, (_, reply) = server.stream(text, **fields, **search)
     result = reply["translations"][0]["text"]
-    assert result.startswith(prefix)
+    assert result.startswith(prefix.rstrip())
+    warned = "prefix_not_placed" in [w["code"] for w in reply["translations"][0]["warnings"]]
+    assert result.startswith(prefix) != warned
     assert "".join(delta["text"] for _, delta in deltas) == result
 
 
@@ -83,10 +85,19 @@ def test_token_events_spell_the_text_and_leave_it_alone(server, search):
     assert reply["translations"] == server.translate(texts, **RAW, **search)["translations"]
 
 
+def test_a_score_warns_of_what_the_model_cannot_spell(server):
+    scores = server.translate(["Baba."] * 2, route="/v1/score", translation=["Dibo.", "猫"])[
+        "scores"
+    ]
+    assert [len(score["warnings"]) for score in scores] == [0, 1]
+
+
 @pytest.mark.parametrize(
     ("route", "fields", "cause"),
     [
         ("translate", {"seed": 1, "beam_size": 2}, "takes one beam"),
+        ("translate", {"format": "html", "target_prefix": "<b>A"}, "plain text"),
+        ("detect", {"format": "html"}, "'format' is not a known field"),
         ("translate", {"top_p": 0.0}, "top_p"),
         ("translate", {"alternatives": 16}, "at most 15"),
         ("translate", {"tokens": True}, "only to a stream"),

@@ -144,9 +144,12 @@ def test_a_failing_request_leaves_its_neighbours_alone(
     assert ([update.request for update in report.updates], report.slots_used) == ([1, 3], 0)
 
 
-def test_a_step_out_of_memory_fails_running_requests_only(make_engine, sources, monkeypatch):
+@pytest.mark.parametrize(
+    ("error", "code"), [(ValueError, "internal_error"), (MemoryError, "out_of_memory")]
+)
+def test_a_failing_step_fails_running_requests_only(make_engine, sources, monkeypatch, error, code):
     def exhausted(_):
-        raise MemoryError
+        raise error
 
     engine = make_engine()
     submit(engine, 1, sources[:1], beams=16)
@@ -155,5 +158,5 @@ def test_a_step_out_of_memory_fails_running_requests_only(make_engine, sources, 
         patch.setattr(engine._backend, "step", exhausted)
         engine.step()
     report = finish(engine)
-    assert [failure[:2] for failure in report.failures] == [(1, "out_of_memory")]
+    assert [failure[:2] for failure in report.failures] == [(1, code)]
     assert [update.request for update in report.updates] == [2]

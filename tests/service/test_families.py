@@ -11,6 +11,7 @@ from dragoman.model.families import open_checkpoint
 from dragoman.model.hub import Hub
 from dragoman.service.choice import Choice
 from dragoman.service.served import ServedModel
+from tests.model.test_reference import edit
 from tests.support.checkpoints import sentences
 from tests.support.decoding import oracle_for
 from tests.support.server import LiveServer
@@ -120,6 +121,14 @@ def test_mbart_reads_a_bare_sentencepiece_model(folders, tmp_path, name):
     assert [*map(first.encode, sentences(20))] == [*map(second.encode, sentences(20))]
 
 
+def test_a_forced_tag_is_the_only_target_unless_others_are_asked_for(folders, tmp_path):
+    tuned = shutil.copytree(folders["mbart50"], tmp_path / "tuned")
+    tag = open_checkpoint(tuned).tokenizer.tags["en"]
+    edit(tuned / "generation_config.json", forced_bos_token_id=tag)
+    for settings, targets in (("", {"en"}), (";pairs=de:fr", {"fr"})):
+        assert ServedModel(Choice.parse(f"{tuned}{settings}"), Hub()).tasks.targets["de"] == targets
+
+
 @pytest.mark.parametrize("name", ["madlad", "nllb", "mbart50", "m2m100", "tagged-marian"])
 def test_a_tag_typed_as_text_is_no_tag(folders, name):
     tokenizer = open_checkpoint(folders[name]).tokenizer
@@ -133,6 +142,7 @@ def test_a_tag_typed_as_text_is_no_tag(folders, name):
         ("mt5", "", "does not say which languages"),
         ("tagged-marian", ";pairs=en:ja", "no tags for en to ja, only cmn"),
         ("m2m100", ";pairs=eo:de", "no tags for eo to de"),
+        ("t5", ";prefix=to {tgt}:", "only {source} and {target}"),
         ("t5", ";languages=en:de", "name, pairs, prefix"),
     ],
 )

@@ -5,7 +5,9 @@ import json
 import pytest
 
 from dragoman.model.errors import ModelError
+from dragoman.model.families.multilingual import M2M100_LANGUAGES
 from dragoman.service import catalogue
+from dragoman.service.detection import Detector, leads_for
 from dragoman.service.engine.scheduler import Turns
 from dragoman.service.languages import code_of, is_one_language, parse_pair
 from tests.service.test_cli import dragoman
@@ -103,8 +105,14 @@ def test_a_language_that_is_not_served_is_named(server):
 
 
 def test_an_unclear_language_is_warned_of(server):
-    [found] = server.translate("Dibo fulo kanu.", source=None, **SHORT)["translations"]
+    [found] = server.translate("Mzuri kuko lüso.", source=None, **SHORT)["translations"]
     assert (found["source"], found["warnings"][0]["code"]) == ("en", "source_uncertain")
+
+
+def test_a_close_call_between_served_sources_is_warned_of(several):
+    [found] = several.translate("Taxi", source=None, **SHORT)["translations"]
+    assert found["warnings"][0]["code"] == "source_uncertain"
+    assert "endless does not name es as a target" in several.log
 
 
 def test_detect(server):
@@ -125,11 +133,18 @@ def test_detect(server):
     assert all(0 <= detection["confidence"] <= 1 for detection in found)
 
 
+def test_among_hundreds_of_served_languages_the_large_ones_are_likelier():
+    served = [*M2M100_LANGUAGES["m2m100"].split(), "yue", "ary", "arz"]
+    texts = {"Hello": "en", "Save": "en", "Cancel": "en", "謝謝你": "zh-Hant", "شكرا جزيلا": "ar"}
+    detector, leads = Detector(), leads_for(served, [])
+    assert {text: next(detector.rank(text, leads)).language for text in texts} == texts
+
+
 @pytest.mark.parametrize(
     ("pairs", "names"),
     [
         ("en:zh en:zh-TW", ["opus-mt-en-zh"]),
-        ("en:ja de:nb pt-BR:en", ["opus-mt-de-no", "m2m100_418M"]),
+        ("en:ja de:nb pt-BR:en", ["m2m100_418M", "opus-mt-de-no"]),
         ("eo:mt", ["opus-mt-eo-en", "opus-mt-en-mt"]),
     ],
 )

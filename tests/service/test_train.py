@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import torch
 import transformers
-from safetensors.numpy import load_file
+from safetensors.numpy import load_file, save_file
 
 from dragoman.model.errors import ModelError
 from dragoman.model.training.run import Budget
@@ -118,9 +118,7 @@ def test_two_processes_learn_what_one_does_with_both_their_batches(data, tmp_pat
     run, _ = train(data, tmp_path / "one", Budget(2, np.inf, np.inf), changes=changes)
     *_, last = json.loads((tmp_path / "two/history.json").read_text())
     assert last["step"] == run.position.step
-    assert last["validation_loss"] == pytest.approx(
-        run.position.history[-1].validation_loss, abs=1e-4
-    )
+    assert last["validation_loss"] == pytest.approx(run.history[-1].validation_loss, abs=1e-4)
 
 
 @pytest.mark.parametrize(
@@ -135,9 +133,25 @@ def test_other_variants_learn(data, tmp_path, changes, precision):
     assert ("target_embedding.weight" in load_file(tmp_path / "model.safetensors")) == (not changes)
 
 
+def test_a_kill_after_the_last_checkpoint_still_ends_in_its_model(data, tmp_path):
+    run, _ = train(data, tmp_path)
+    finished = weights(tmp_path)
+    untrained = {name: 0 * w for name, w in load_file(tmp_path / "model.safetensors").items()}
+    save_file(untrained, tmp_path / "model.safetensors")
+    (tmp_path / "history.json").unlink()
+    resumed, losses = train(data, tmp_path, resume=True)
+    assert (losses, resumed.history) == ([], run.history)
+    np.testing.assert_array_equal(weights(tmp_path), finished)
+
+
+def test_swapped_columns_are_warned_of(data, tmp_path, capsys):
+    train(data, tmp_path, Budget(0, 0, 0), languages=("zh", "en"))
+    assert "the sources look like en and the targets like zh" in capsys.readouterr().out
+
+
 def test_a_time_limit_ends_the_run_with_a_saved_model(data, tmp_path):
     run, _ = train(data, tmp_path, Budget(np.inf, 0.2, np.inf))
-    assert run.position.history[-1].step == run.position.step
+    assert run.history[-1].step == run.position.step
 
 
 @pytest.mark.parametrize("name", ["gated-t5", "marian", "m2m100", "mbart50"])
@@ -153,7 +167,7 @@ def test_a_family_is_fine_tuned_and_stays_loadable_by_transformers(folders, tmp_
         languages=("en", "de"),
         changes=changes,
     )
-    assert run.position.history[-1].chrf == 100
+    assert run.history[-1].chrf == 100
     assert_logits_equal(output, transformers.AutoModelForSeq2SeqLM.from_pretrained(output), 1e-3)
     assert json.loads((output / "config.json").read_text())["dragoman"]["prefix"] == "go:"
 
@@ -166,6 +180,8 @@ EXPECTED = [('Yes, "please".', "好，请。"), ("No.", "不。")]
     [
         ("a.tsv", 'Yes, "please".\t好，请。\tcredit\r\n\r\nNo.\t不。\r\n'),
         ("a.txt", '\ufeffsource\ttarget\n"Yes, ""please""."\t好，请。\nNo.\t不。'),
+        ("a.tsv", '"Yes,\t""please""."\t好，请。\n"No.\n"\t不。\n'),
+        ("a.json", '[\n{"src": "Yes, \\"please\\".", "tgt": "好，请。"},\n["No.", "不。"]]'),
         ("a.csv", 'Title\nid;Chinese;English\n1;好，请。;"Yes, ""please""."\n2;不。;No.\n;;\n'),
         ("a.csv", 'en,zh\n"Yes,\n""please"".",好，请。\nNo.,不。\nOh, well,好吧\n'),
         (
@@ -181,13 +197,19 @@ def test_tables_as_people_have_them(tmp_path, name, content):
     assert len(skips.report()) == content.count("Oh, well")
 
 
+def test_a_corpus_keeps_its_quotation_marks(tmp_path):
+    rows = [('"Yes.', "“好。"), ('No."', "不。”"), ('"Go."', "“走。”")]
+    (tmp_path / "a.tsv").write_text("".join(f"{a}\t{b}\n" for a, b in rows))
+    assert [pair[1:] for pair in read_pairs([tmp_path / "a.tsv"], ("en", "zh"), Skips())] == rows
+
+
 def test_aligned_files_must_be_equally_long(tmp_path):
     paths = tmp_path / "a.en", tmp_path / "a.zh"
-    paths[0].write_bytes('Yes,\u2028"please".\n\nNo.\n'.encode())
-    paths[1].write_bytes("好，请。\r\n空\r\n不。".encode("utf-16"))
+    paths[0].write_bytes('Yes,\u2028"please".\n\nNo.\nLast\n\n'.encode())
+    paths[1].write_bytes("好，请。\r\n\r\n不。\r\n\r\n".encode("utf-16"))
     assert [pair[1:] for pair in read_pairs(paths, ("en", "zh"), Skips())] == EXPECTED
     paths[1].write_text("好\n不\n")
-    with pytest.raises(TranslationError, match=r"has 3 lines and .* has 2"):
+    with pytest.raises(TranslationError, match=r"has 5 lines and .* has 2"):
         read_pairs(paths, ("en", "zh"), Skips())
     with pytest.raises(TranslationError, match="not a table"):
         read_pairs(paths[:1], ("en", "zh"), Skips())

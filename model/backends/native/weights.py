@@ -20,7 +20,7 @@ class HeadLayout:
     """[heads, head_width] as [groups, depth, 8 lanes]; attention.h says why."""
 
     def __init__(self, spec: Spec) -> None:
-        self._heads, self._width = spec.heads, spec.head_width
+        self._width = spec.head_width
         self.parts = LANES // math.gcd(spec.heads, LANES)
         self.groups = spec.heads * self.parts // LANES
         self.depth = math.ceil(spec.head_width / self.parts / 8) * 8
