@@ -60,16 +60,15 @@ class Batch:
     def remove(self, searches: Collection[Search]) -> None:
         for kind, members in _by_kind(searches).items():
             self._groups[kind].remove(set(members))
-            if not self._groups[kind].searches:
-                del self._groups[kind]
         self._release(searches)
 
     def step(self) -> list[Progress]:
         """Advances every sentence by a token. Finished ones leave."""
-        plans = [group.plan() for group in self._groups.values()]
+        groups = [group for group in self._groups.values() if group.searches]
+        plans = [group.plan() for group in groups]
         tokens, scores = self._backend.step(plans[0] if len(plans) == 1 else join(*plans))
         progress, first = [], 0
-        for group, plan in zip(self._groups.values(), plans, strict=True):
+        for group, plan in zip(groups, plans, strict=True):
             rows = slice(first, first + len(plan))
             logits = partial(self._backend.logits, rows)
             progress += group.advance(Candidates(tokens[rows], scores[rows]), logits)

@@ -85,13 +85,13 @@ class Group(ABC):
         self.trail = trail
         self.searches: list[Search] = []
         self.records = np.zeros((0, beams), ROW)  # [N, K]: the next step's plan.
-        self.state = self._first_state([])  # [N]
+        self.state = np.zeros(0, np.dtype(self._layout(), align=True))  # [N]
         self._slots = slots
         # For how many more steps some row may be forced or have its end banned.
         self._restricted = 0
 
     def _first_state(self, searches: Sequence[Search]) -> NDArray[np.void]:
-        state = np.zeros(len(searches), np.dtype(self._layout(), align=True))
+        state = np.zeros(len(searches), self.state.dtype)
         state["limit"] = [search.limit for search in searches]
         state["forced"] = [search.forced for search in searches]
         state["min_length"] = [search.options.min_length for search in searches]

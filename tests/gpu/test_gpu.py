@@ -51,16 +51,18 @@ def mixed_searches(folder, count):
             beam_size=chance.choice([1, 4, 4, 6]),
             repetition_penalty=chance.choice([1, 1, 1.3]),
             no_repeat_ngram_size=chance.choice([0, 0, 2]),
+            min_length=chance.choice([0, 0, 5]),
         )
 
     return [
-        search_for(folder, s, options(), 12, chance.random() < 0.5)
+        search_for(folder, s, options(), 12, chance.random() < 0.5, scored=chance.random() < 0.3)
         for s in sources_for(folder, count)
     ]
 
 
 @pytest.mark.parametrize("kernels", ["auto", "pytorch"])
-def test_float32_equals_generate_for_beams_joining_mid_batch(folder, kernels):
+def test_float32_equals_generate_for_beams_joining_mid_batch(any_folder, kernels):
+    folder = any_folder
     backend, searches = (
         on_gpu(folder, precision="float32", kernels=kernels),
         mixed_searches(folder, 70),

@@ -22,7 +22,14 @@ from dragoman.model.families import open_checkpoint
 from dragoman.model.plan import ROW, Capacity
 from dragoman.model.spec import SearchOptions
 from dragoman.model.transformer import Transformer
-from tests.support.decoding import backend_for, decode, searches_for, sources_for, tokens_of
+from tests.support.decoding import (
+    backend_for,
+    decode,
+    search_for,
+    searches_for,
+    sources_for,
+    tokens_of,
+)
 
 triton = pytest.importorskip("triton")
 
@@ -40,7 +47,7 @@ def poisoned(folder):
 
 
 @without_gpu
-@pytest.mark.parametrize("name", ["gated-t5", "marian"])
+@pytest.mark.parametrize("name", ["gated-t5", "marian", "mbart50"])
 def test_interpreted_kernels_equal_the_plain_ones(folders, name):
     eager, spec = poisoned(folders[name]), open_checkpoint(folders[name]).spec
     # Only the step is interpreted: the encoder uses the same kernels, on far more rows.
@@ -77,16 +84,16 @@ def test_kernels_compile_for_gpus(folders, capability):
     assert set(compiled.stdout.split()) == {"attend", "add_norm", "summarize", "pick"}
 
 
-def test_a_step_reads_nothing_on_the_host(folder):
+def test_a_step_reads_nothing_on_the_host(any_folder):
     """Meta tensors have no values, so any branch on one raises."""
-    checkpoint = open_checkpoint(folder)
+    checkpoint = open_checkpoint(any_folder)
     spec = checkpoint.spec
     model = Transformer.load(spec, checkpoint.read_weights(), "meta")
     kernels = Kernels(spec, checkpoint.rules, torch.zeros(spec.target_vocabulary, device="meta"), 5)
     forward = Forward(model, Capacity(rows=8, slots=99, source_tokens=512, beams=4), kernels)
     plan = torch.zeros(8, len(ROW), dtype=torch.int32, device="meta")
     assert forward.step(plan, Bounds(512, 512, 4, any_penalty=True)).shape == (8, 2, 5)
-    assert forward.encode(plan[:, :4], 512).shape == (8, spec.width)
+    assert forward.encode(plan[:, :4], spec.max_length).shape == (8, spec.width)
 
 
 def test_buckets_cover_every_size_with_little_padding():
@@ -103,7 +110,8 @@ def test_padded_fixed_buffers_change_no_result(folders):
         sources = sources_for(folder, 6)
         searches = searches_for(folder, sources[:3], SearchOptions(), 6)
         searches += searches_for(folder, sources[3:], SearchOptions(beam_size=3), 6)
-        return tokens_of(decode(folder, backend, searches, [0, 1, 4, 0, 2, 3]))
+        searches.append(search_for(folder, sources[0], SearchOptions(temperature=2), 6, seed=[1]))
+        return tokens_of(decode(folder, backend, searches, [0, 1, 4, 0, 2, 3, 1]))
 
     eager = poisoned(folder)
     with computing():

@@ -4,6 +4,7 @@ import hashlib
 import json
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import pytest
 
@@ -27,7 +28,7 @@ class Handler(BaseHTTPRequestHandler):
         return body
 
     def do_GET(self):
-        if self.server.failing and self.path.endswith("model.safetensors"):
+        if self.server.failing and self.path.endswith(self.server.failing):
             self.send_error(400)
         else:
             self.wfile.write(self.do_HEAD())
@@ -40,7 +41,7 @@ class Handler(BaseHTTPRequestHandler):
 def hub(folders, tmp_path):
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.revisions, server.failing = {"main": folders["t5"], "old": folders["marian"]}, False
-        variables = {
+        server.variables = variables = {
             "HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}",
             "HF_HOME": str(tmp_path / "cache"),
         }
@@ -52,7 +53,7 @@ def hub(folders, tmp_path):
 
 def test_an_interrupted_download_is_no_model_and_can_be_finished(hub, folders, tmp_path):
     output, offline = tmp_path / "model", ["translate", "--to", "de", "Baba.", "--offline"]
-    hub.failing = True
+    hub.failing = "model.safetensors"
     assert hub.run("download")[0] == hub.run("download", "--output", output)[0] == 1
     assert "is not on disk" in hub.run(*offline)[2]
     assert [path.name for path in output.iterdir()] == [".partial"]
@@ -64,6 +65,26 @@ def test_an_interrupted_download_is_no_model_and_can_be_finished(hub, folders, t
     assert all(
         path.read_bytes() == (folders["t5"] / path.name).read_bytes() for path in output.iterdir()
     )
+
+
+def test_a_sharded_model_counts_as_downloaded_only_with_all_its_shards(hub, folders):
+    hub.revisions["main"], offline = (
+        folders["nllb"],
+        ["translate", "--from=en", "--to=de", "Baba.", "--offline"],
+    )
+    hub.failing = max(path.name for path in folders["nllb"].glob("model-*.safetensors"))
+    assert hub.run("download")[0] == 1
+    assert "is not on disk" in hub.run(*offline)[2]
+    hub.failing = False
+    assert hub.run("download")[0] == hub.run(*offline)[0] == 0
+
+
+def test_a_pair_is_served_by_the_catalogue_s_checkpoint(hub, folders):
+    hub.revisions["main"] = folders["tagged-marian"]
+    arguments = "translate", "--pair=en:zh", "--from=en", "--to=zh", "Baba."
+    assert dragoman(*arguments, **hub.variables)[0] == 0
+    cached = Path(hub.variables["HF_HOME"]).glob("hub/models--*")
+    assert [path.name for path in cached] == ["models--Helsinki-NLP--opus-mt-en-zh"]
 
 
 def test_a_revision_is_pinned_and_another_model_is_not_overwritten(hub, tmp_path):

@@ -12,12 +12,14 @@ from dragoman.model.backends.probe import probe
 from dragoman.model.errors import ModelError
 from dragoman.model.families import open_checkpoint
 from dragoman.model.plan import ROW
+from dragoman.model.spec import SearchOptions
 from tests.model.test_search import any_batch, searches_from
 from tests.support.decoding import (
     backend_for,
     decode,
     errors_against_reference,
     forced_candidates,
+    searches_for,
     sources_for,
     tokens_of,
 )
@@ -29,10 +31,22 @@ def test_int8_is_the_default_on_a_cpu(folders):
 
 
 @pytest.mark.parametrize("options", [{}, {"screen_output": False, "kv_precision": "float32"}])
-def test_scores_are_close_to_the_reference(folder, options):
-    errors = errors_against_reference(folder, backend_for(folder, **options))
-    assert errors.mean() < 0.1
+def test_scores_are_close_to_the_reference(any_folder, options):
+    errors = errors_against_reference(any_folder, backend_for(any_folder, **options))
+    assert errors.mean() < (0.12 if any_folder.name == "mt5" else 0.1)  # It is only 44 wide.
     assert errors.max() < 0.6
+
+
+def test_the_end_is_banned_below_the_least_length(folders):
+    def lengths(least):
+        options = [SearchOptions(beam_size=beams, min_length=least) for beams in (1, 3)]
+        searches = [
+            s for own in options for s in searches_for(folder, sources_for(folder, 12), own)
+        ]
+        return [*map(len, tokens_of(decode(folder, backend_for(folder), searches)))]
+
+    folder = folders["marian"]
+    assert min(lengths(0)) < 8 <= min(lengths(8))
 
 
 def test_screening_loses_none_of_the_best_tokens(endless):

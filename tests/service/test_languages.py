@@ -106,7 +106,8 @@ def test_a_language_that_is_not_served_is_named(server):
 
 def test_an_unclear_language_is_warned_of(server):
     [found] = server.translate("Mzuri kuko lüso.", source=None, **SHORT)["translations"]
-    assert (found["source"], found["warnings"][0]["code"]) == ("en", "source_uncertain")
+    assert found["warnings"][0]["code"] == "source_uncertain"
+    assert found["source_confidence"] < 0.7
 
 
 def test_a_close_call_between_served_sources_is_warned_of(several):
