@@ -19,7 +19,7 @@ class Tokenizer(Protocol):
     tags: dict[str, int]  # The ids of language tags, by the language that each names.
 
     def encode(self, text: str) -> list[int]:
-        """The source's ids, with its end token."""
+        """The source's ids, with its end token if it takes one."""
 
     def encode_target(self, text: str) -> list[int]:
         """The target's ids, without start or end."""

@@ -10,6 +10,7 @@ from fastapi.responses import JSONResponse
 from dragoman.service.api.exchange import Exchange
 from dragoman.service.api.fields import Fields
 from dragoman.service.api.intake import Intake
+from dragoman.service.api.parsing import Parser
 from dragoman.service.api.problems import Problem
 from dragoman.service.api.responses import warnings_header
 from dragoman.service.schema import Notice
@@ -22,6 +23,7 @@ WriteError: TypeAlias = Callable[[Problem, Exception], tuple[int, dict[str, str]
 class Adapter:
     app: FastAPI
     intake: Intake
+    parser: Parser
     write_error: WriteError
 
     def route(self, path: str, *methods: str) -> Callable[[Answer], Answer]:
@@ -30,7 +32,7 @@ class Adapter:
         def add(answer: Answer) -> Answer:
             async def endpoint(request: Request) -> Response:
                 async def handle(body: bytearray) -> Response:
-                    return await answer(request, await self.intake.parse_fields(request, body))
+                    return await answer(request, await self.parser.parse_fields(request, body))
 
                 request.scope["write_error"] = self.write_error
                 return Exchange(self.intake, handle)

@@ -9,6 +9,7 @@ from dragoman.service.api.adapter import Adapter, reply
 from dragoman.service.api.fields import Fields
 from dragoman.service.api.intake import Intake
 from dragoman.service.api.keys import Keys, from_header
+from dragoman.service.api.parsing import Parser
 from dragoman.service.api.problems import Problem
 from dragoman.service.errors import TranslationError
 from dragoman.service.formats.tags import TagRules, render_html, render_xml
@@ -63,7 +64,8 @@ def _tag_rules(fields: Fields, is_html: bool) -> TagRules:
 
 
 def add_routes(app: FastAPI, translator: AsyncTranslator, keys: Keys, intake: Intake) -> None:
-    route, characters = Adapter(app, intake, _write_error).route, Counter[str]()  # By tenant.
+    route = Adapter(app, intake, Parser(translator.settings.max_texts), _write_error).route
+    characters = Counter[str]()  # By tenant.
 
     def identify(request: Request, fields: Fields) -> str:
         sent = from_header(request.headers.get("authorization"), "DeepL-Auth-Key")

@@ -12,6 +12,7 @@ from dragoman.service.api.downloads import Downloads
 from dragoman.service.api.fields import Fields
 from dragoman.service.api.intake import Intake
 from dragoman.service.api.keys import Keys
+from dragoman.service.api.parsing import Parser
 from dragoman.service.api.problems import Problem
 from dragoman.service.api.responses import attachment
 from dragoman.service.errors import MissingKeyError, TranslationError
@@ -59,7 +60,8 @@ def _described(translation: Translation, detects: bool) -> dict[str, Any]:
 def add_routes(
     app: FastAPI, translator: AsyncTranslator, keys: Keys, intake: Intake, downloads: Downloads
 ) -> None:
-    route, settings = Adapter(app, intake, _write_error).route, translator.settings
+    settings = translator.settings
+    route = Adapter(app, intake, Parser(settings.max_texts), _write_error).route
 
     def admit(fields: Fields) -> str:
         tenant = keys.identify(fields.text("api_key"), "in the field api_key")

@@ -9,8 +9,9 @@ from pydantic import BaseModel
 from starlette.requests import HTTPConnection
 
 from dragoman.service.api.exchange import Exchange, Handler
-from dragoman.service.api.intake import NOT_FOR_FILES, Intake
+from dragoman.service.api.intake import Intake
 from dragoman.service.api.keys import Keys, from_header
+from dragoman.service.api.parsing import NOT_FOR_FILES, Parser
 from dragoman.service.api.problems import documented
 from dragoman.service.api.responses import EventStream, as_json, attachment, warnings_header
 from dragoman.service.schema import (
@@ -58,7 +59,7 @@ class Caller(HTTPBearer):
 
 
 def _taking(schema: dict[str, Any], media_type: str = "application/json") -> dict[str, Any]:
-    """The intake reads bodies, not FastAPI, so the schema has to be told of them."""
+    """We read bodies, not FastAPI, so the schema has to be told of them."""
     body = {"required": True, "content": {media_type: {"schema": schema}}}
     return {
         "responses": documented(400, 401, 413, 429, 500, 503, 504),
@@ -74,7 +75,7 @@ def _form_schema() -> dict[str, Any]:
 
 
 def add_routes(app: FastAPI, translator: AsyncTranslator, keys: Keys, intake: Intake) -> None:
-    caller = Depends(Caller(keys))
+    caller, parser = Depends(Caller(keys)), Parser(translator.settings.max_texts)
     streaming = _taking(TranslateRequest.model_json_schema())
     streaming["responses"][200] = {"content": {EventStream.media_type: {"schema": EVENT}}}
 
@@ -89,7 +90,7 @@ def add_routes(app: FastAPI, translator: AsyncTranslator, keys: Keys, intake: In
         """Translates one text or a list of them."""
 
         async def answer(body: bytearray) -> Response:
-            return as_json(await translator.translate(intake.parse(body, TranslateRequest), tenant))
+            return as_json(await translator.translate(parser.parse(body, TranslateRequest), tenant))
 
         return exchange(tenant, answer)
 
@@ -98,7 +99,7 @@ def add_routes(app: FastAPI, translator: AsyncTranslator, keys: Keys, intake: In
         """Sends `delta` events, then `done` with the whole reply, or `error` with a problem."""
 
         async def answer(body: bytearray) -> Response:
-            return EventStream(translator.stream(intake.parse(body, TranslateRequest), tenant))
+            return EventStream(translator.stream(parser.parse(body, TranslateRequest), tenant))
 
         return exchange(tenant, answer)
 
@@ -111,7 +112,7 @@ def add_routes(app: FastAPI, translator: AsyncTranslator, keys: Keys, intake: In
         """Answers with the translated file; `X-Translation-Warnings` holds its warnings as JSON."""
 
         async def answer(body: bytearray) -> Response:
-            file, options = await intake.parse_upload(request, body)
+            file, options = await parser.parse_upload(request, body)
             text, warnings = await translator.translate_file(file, options, tenant)
             response = attachment(file.name, text)
             response.headers.update(warnings_header(warnings))
@@ -124,7 +125,7 @@ def add_routes(app: FastAPI, translator: AsyncTranslator, keys: Keys, intake: In
         """Each text's language; `und` for one without words."""
 
         async def answer(body: bytearray) -> Response:
-            found = await translator.detect(listed(intake.parse(body, DetectRequest).text))
+            found = await translator.detect(listed(parser.parse(body, DetectRequest).text))
             return as_json(Detections(detections=[ranked[0] for ranked in found]))
 
         return exchange(tenant, answer)
@@ -134,7 +135,7 @@ def add_routes(app: FastAPI, translator: AsyncTranslator, keys: Keys, intake: In
         """The log-probability of each given translation, and of each of its tokens."""
 
         async def answer(body: bytearray) -> Response:
-            scores = await translator.score(intake.parse(body, ScoreRequest), tenant)
+            scores = await translator.score(parser.parse(body, ScoreRequest), tenant)
             return as_json(Scores(scores=scores))
 
         return exchange(tenant, answer)

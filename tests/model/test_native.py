@@ -33,7 +33,7 @@ def test_int8_is_the_default_on_a_cpu(folders):
 @pytest.mark.parametrize("options", [{}, {"screen_output": False, "kv_precision": "float32"}])
 def test_scores_are_close_to_the_reference(any_folder, options):
     errors = errors_against_reference(any_folder, backend_for(any_folder, **options))
-    assert errors.mean() < (0.12 if any_folder.name == "mt5" else 0.1)  # It is only 44 wide.
+    assert errors.mean() < 0.1
     assert errors.max() < 0.6
 
 
@@ -45,7 +45,7 @@ def test_the_end_is_banned_below_the_least_length(folders):
         ]
         return [*map(len, tokens_of(decode(folder, backend_for(folder), searches)))]
 
-    folder = folders["marian"]
+    folder = folders["t5"]
     assert min(lengths(0)) < 8 <= min(lengths(8))
 
 

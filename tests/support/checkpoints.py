@@ -217,9 +217,8 @@ def _enliven(model, ending=1 / 6, listening=1):
         elif name.endswith("bias"):
             weight.normal_(0, 0.1)
         elif any(part in name for part in ("shared", "embed_tokens", "lm_head")):
-            scaled_down = config.model_type == "t5" and (
-                config.scale_decoder_outputs or "lm_head" not in name
-            )
+            scales_output = config.model_type == "t5" and config.scale_decoder_outputs
+            scaled_down = is_t5 and (scales_output or "lm_head" not in name)
             weight.normal_(0, 2.5 if scaled_down else 2.5 * width**-0.5)
         elif "positions" not in name or config.model_type != "marian":
             weight.normal_(0, weight.shape[1] ** -0.5 * (0.4 if name.endswith(".q.weight") else 1))
