@@ -99,4 +99,6 @@ class ServedModel:
             if tasks.targets and not is_told:
                 unsure = "%s does not name %s as a target, and has no prefix that asks for it."
                 log.warning(unsure, self.name, target)
-            yield replace(task, target=target, sources={source: frame}, by_default=True)
+            # A region is kept only where the checkpoint has a tag for it.
+            named = task.target if is_one_language(task.target) else code_of(target)
+            yield replace(task, target=named, sources={code_of(source): frame}, by_default=True)

@@ -1,4 +1,4 @@
-"""Writes the folder."""
+"""Maps a state dict and its config onto our spec, weights and vocabularies."""
 
 import json
 import shutil

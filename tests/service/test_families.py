@@ -125,7 +125,7 @@ def test_a_forced_tag_is_the_only_target_unless_others_are_asked_for(folders, tm
     tuned = shutil.copytree(folders["mbart50"], tmp_path / "tuned")
     tag = open_checkpoint(tuned).tokenizer.tags["en"]
     edit(tuned / "generation_config.json", forced_bos_token_id=tag)
-    for settings, targets in (("", {"en"}), (";pairs=de:fr", {"fr"})):
+    for settings, targets in (("", {"en"}), (";pairs=de-AT:fr-CA", {"fr"})):
         assert ServedModel(Choice.parse(f"{tuned}{settings}"), Hub()).tasks.targets["de"] == targets
 
 
