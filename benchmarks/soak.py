@@ -21,17 +21,26 @@ CLIENTS = 48
 PARTS = 10
 ALLOWED_GROWTH = 1.05  # From the end of the second part, when caches and pools are warm.
 KINDS = {"rest": 55, "stream": 20, "abandoned rest": 8, "abandoned stream": 8, "bad": 9}
+CONTROLS = [
+    {"beam_size": 1, "top_p": 0.9},
+    {"alternatives": 2},
+    {"target_prefix": "Baba"},
+    {"source": "auto", "text": "Where is the station?"},
+]
 
 
 async def send(session, chance, texts):
     [kind] = chance.choices(list(KINDS), KINDS.values())
     body = {
         "text": [" ".join(chance.sample(texts, chance.choice([1, 1, 1, 3])))],
+        "source": "en",  # Made-up sentences have no language to detect.
         "target": "xx" if kind == "bad" else "de",
         "beam_size": chance.choice([1, 1, 2, 4]),
         "no_repeat_ngram_size": chance.choice([0, 2]),
         "max_new_tokens": 100 if "abandoned" in kind else chance.randint(1, 8),
     }
+    if chance.random() < 0.1:
+        body |= chance.choice(CONTROLS)
     route = "/v1/translate/stream" if "stream" in kind else "/v1/translate"
     with suppress(TimeoutError):
         async with (

@@ -33,7 +33,7 @@ def models(
         print(json.dumps([entry._asdict() for entry in entries], indent=2))
         return
     for name, about, licence in entries:
-        print(f"{name:42}{about:9} Licence: {licence or f'see https://huggingface.co/{name}'}")
+        print(f"{name:42}{about:9} | Licence: {licence or f'see https://huggingface.co/{name}'}")
 
 
 @with_settings("model", "pair", "revision")
