@@ -7,7 +7,7 @@ from typing import Any
 
 from dragoman.model.errors import ModelError
 from dragoman.model.families import family_of
-from dragoman.model.storage import WEIGHT_FILES, shards_of
+from dragoman.model.storage import WEIGHT_FILES, tensor_files
 
 
 @dataclass(frozen=True)
@@ -64,8 +64,9 @@ class Hub:
             if name in offered:
                 fetch(name)
         path = fetch(weights)
-        for name in _shards(path):
-            fetch(name)
+        for file in tensor_files(path):
+            if file != path:
+                fetch(file.name)
         return path.parent
 
     def _cached(self, model: str) -> Path | None:
@@ -78,13 +79,9 @@ class Hub:
         except errors.HFValidationError:
             raise ModelError(f"There is no folder {model}, nor is it a name on the hub.") from None
         for path in (Path(path) for path in found if isinstance(path, str)):
-            if all(path.with_name(name).exists() for name in _shards(path)):
+            if all(file.exists() for file in tensor_files(path)):
                 return path.parent
         return None
-
-
-def _shards(weights: Path) -> list[str]:
-    return shards_of(weights) if weights.suffix == ".json" else []
 
 
 def _explain(model: str, error: Exception) -> str:

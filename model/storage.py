@@ -57,20 +57,22 @@ def read_json(path: Path, required: bool = True) -> dict[str, Any]:
         return dict(json.loads(path.read_bytes()))
 
 
-def shards_of(index: Path) -> list[str]:
-    with reading(index):
-        names = sorted(set(json.loads(index.read_bytes())["weight_map"].values()))
+def tensor_files(weights: Path) -> list[Path]:
+    """The file itself, or the shards that it is the index of."""
+    if weights.suffix != ".json":
+        return [weights]
+    with reading(weights):
+        names = sorted(set(json.loads(weights.read_bytes())["weight_map"].values()))
         if any(Path(name).name != name for name in names):
             raise ValueError("it names files outside its folder")
-    return names
+    return [weights.parent / name for name in names]
 
 
 def open_tensors(folder: Path) -> Weights:
     """The stored tensors, under the checkpoint's own names."""
     paths = [folder / name for name in WEIGHT_FILES]
     path = next((path for path in paths if path.exists()), paths[0])
-    files = [folder / name for name in shards_of(path)] if path.suffix == ".json" else [path]
-    return {name: read for file in files for name, read in open_file(file).items()}
+    return {name: read for file in tensor_files(path) for name, read in open_file(file).items()}
 
 
 def open_file(path: Path) -> Weights:

@@ -50,6 +50,10 @@ class MissingKeyError(TranslationError):
     """LibreTranslate's protocol tells it apart from a wrong key."""
 
 
+def too_many_texts(limit: int) -> TranslationError:
+    return TranslationError("too_large", f"A request holds at most {limit} texts; split it.")
+
+
 def quoted(value: object) -> str:
     """A client's value, fit to appear in a one-line message."""
     text = ascii(value) if not str(value).isprintable() else repr(value)

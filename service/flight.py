@@ -47,7 +47,7 @@ class Flight:
     def __init__(self, traffic: Traffic, number: int, tenant: str) -> None:
         self.number, self.sentences = number, 0
         self._traffic, self._tenant = traffic, tenant
-        self._arrived_at = time.monotonic()
+        self.arrived_at = time.monotonic()
         self._inbox = Inbox()
 
     def count_in(self, sentences: int) -> None:
@@ -82,7 +82,7 @@ class Flight:
             yield
             return
         try:
-            left = self._arrived_at + seconds - time.monotonic()
+            left = self.arrived_at + seconds - time.monotonic()
             if left <= 0:
                 raise TimeoutError
             async with asyncio.timeout(left):

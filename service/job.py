@@ -34,9 +34,9 @@ def question(number: int, ask: Ask, seed: int | None = None) -> Sentence:
 
 
 class Job:
-    def __init__(self, options: Options, streamed: bool) -> None:
+    def __init__(self, options: Options, streamed: bool, arrived_at: float) -> None:
         self.documents: list[Document] = []
-        self.arrived_at = time.monotonic()
+        self.arrived_at = arrived_at
         self.unfinished = 0
         self.streamed = streamed
         self.usage: dict[ServedModel, Counter[str]] = defaultdict(Counter)  # By `Usage`'s fields.

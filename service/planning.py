@@ -6,7 +6,7 @@ from typing import NamedTuple
 from dragoman.service.detection import Detector, leads_for
 from dragoman.service.errors import TranslationError
 from dragoman.service.languages import code_of, language_of, name_of
-from dragoman.service.routing import Route, Router
+from dragoman.service.routing import Route, Router, needs_no_model
 from dragoman.service.schema import Notice, Options
 
 SURE = 0.7  # Below this confidence a text is not refused, but translated with a warning.
@@ -58,9 +58,8 @@ class Planner:
         return Plan(route, served.confidence, Notice(code="source_uncertain", message=message))
 
     def _is_served(self, source: str) -> bool:
-        target = self._options.target
-        is_there = code_of(source) == code_of(target) and self._options.format != "raw"
-        return is_there or bool(self._router.way(source, target))
+        options = self._options
+        return needs_no_model(source, options) or bool(self._router.way(source, options.target))
 
     def _serves_source(self, tag: str) -> bool:
         return code_of(tag) in self._router.targets

@@ -18,7 +18,11 @@ MOST_PAIRS_LISTED = 30
 class Route(NamedTuple):
     source: str
     target: str
-    directions: tuple[Direction, ...]  # None where the text is already in the target language.
+    directions: tuple[Direction, ...]  # Empty where the text is already in the target language.
+
+
+def needs_no_model(source: str, options: Options) -> bool:
+    return code_of(source) == code_of(options.target) and options.format != "raw"
 
 
 class Router:
@@ -46,7 +50,7 @@ class Router:
         if options.alternatives >= self.max_beams:
             limit = self.max_beams - 1
             raise TranslationError("invalid_request", f"alternatives is at most {limit}.")
-        if code_of(source) == code_of(target) and options.format != "raw":
+        if needs_no_model(source, options):
             return Route(code_of(source), regional_code(target), ())
         if not (way := self.way(source, target)):
             raise self.refusal(code_of(source), target)
@@ -92,19 +96,16 @@ class Router:
     def _way(self, source: str, target: str) -> tuple[Direction, ...]:
         if direct := self._direct(source, target):
             return (direct,)
+        if len({code_of(source), PIVOT, code_of(target)}) < 3:
+            return ()
         first, second = self._direct(source, PIVOT), self._direct(PIVOT, target)
-        is_detour = PIVOT in (code_of(source), code_of(target)) or code_of(source) == code_of(
-            target
-        )
-        return (first, second) if first and second and not is_detour else ()
+        return (first, second) if first and second else ()
 
     def _direct(self, source: str, target: str) -> Direction | None:
         for model in self.models:
             if found := model.tasks.find(source, target):
                 task, frame = found
-                codes, prefix = (
-                    (code_of(source), code_of(target)),
-                    model.task_prefix(task, source, target),
-                )
+                prefix = model.task_prefix(task, source, target)
+                codes = code_of(source), code_of(target)
                 return Direction(model, *codes, task, frame, prefix, task.search)
         return None

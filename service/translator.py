@@ -14,7 +14,7 @@ from dragoman.service.catalogue import licence_of, open_models
 from dragoman.service.detection import SAMPLE, Detector, leads_for
 from dragoman.service.engine.client import EngineClient
 from dragoman.service.engine.messages import Load, Report
-from dragoman.service.errors import TranslationError
+from dragoman.service.errors import TranslationError, too_many_texts
 from dragoman.service.flight import Flight, Traffic
 from dragoman.service.formats import MARKUP, File, renderer_of
 from dragoman.service.job import Job
@@ -150,8 +150,9 @@ class AsyncTranslator:
         self, texts: Texts, options: Options, tenant: str, streamed: bool
     ) -> AsyncIterator[AsyncIterator[Event]]:
         self._check_texts(texts)
-        settings, job = self.settings, Job(options, streamed)
+        settings = self.settings
         with self._traffic.flight(tenant) as flight:
+            job = Job(options, streamed, flight.arrived_at)
             async with flight.deadline():
                 await self._plan(job, texts, options)
                 limits = settings.max_markup_depth, settings.max_sentences
@@ -165,10 +166,8 @@ class AsyncTranslator:
 
     async def _plan(self, job: Job, texts: Texts, options: Options) -> None:
         """Gives the job a document for each text, with its route."""
-        planner, glossary = (
-            Planner(self.router, self._detector, options),
-            Glossary(options.glossary),
-        )
+        planner = Planner(self.router, self._detector, options)
+        glossary = Glossary(options.glossary)
         samples = [text if isinstance(text, str) else "" for text in texts]
         if planner.detects and not all(isinstance(text, str) for text in texts):
             limits = planner.default.target, self.settings.max_markup_depth, SAMPLE
@@ -208,7 +207,7 @@ class AsyncTranslator:
     def _check_texts(self, texts: Texts) -> None:
         self.check_ready()
         if len(texts) > (limit := self.settings.max_texts):
-            raise TranslationError("too_large", f"A request holds at most {limit} texts; split it.")
+            raise too_many_texts(limit)
 
     def _record(self, report: Report) -> None:
         self._model_metrics[report.model].record_report(report)

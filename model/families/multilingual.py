@@ -3,7 +3,7 @@ decoder. The memory does not depend on the target, so one encoding serves them a
 """
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -49,16 +49,17 @@ class Multilingual(BartLayout):
     )
     pre_norm = True
 
-    def _pieces(self, tags: Callable[[int], Sequence[str]], pattern: re.Pattern[str]) -> Tokenizer:
-        """The tags follow the vocabulary, whose size `tags` is given."""
-        path = self.folder / PIECES
-        if pattern is M2M100_TAG:
-            vocabulary = read_json(self.folder / "vocab.json")
-        else:  # fairseq has four special tokens where SentencePiece has three.
-            own = list(own_vocabulary(read_sentencepiece(path)))[3:]
-            vocabulary = {p: i for i, p in enumerate(["<s>", "<pad>", "</s>", "<unk>", *own])}
-        size = len(vocabulary)
-        side = Subwords(path, vocabulary | {t: i for i, t in enumerate(tags(size), size)}, pattern)
+    def _fairseq_vocabulary(self) -> dict[str, int]:
+        """It has four special tokens where SentencePiece has three."""
+        own = list(own_vocabulary(read_sentencepiece(self.folder / PIECES)))[3:]
+        return {piece: i for i, piece in enumerate(["<s>", "<pad>", "</s>", "<unk>", *own])}
+
+    def _pieces(
+        self, vocabulary: dict[str, int], tags: Sequence[str], pattern: re.Pattern[str]
+    ) -> Tokenizer:
+        """The tags' ids follow the vocabulary's."""
+        ids = {tag: i for i, tag in enumerate(tags, len(vocabulary))}
+        side = Subwords(self.folder / PIECES, vocabulary | ids, pattern)
         return PieceTokenizer(side, side)
 
     def _tagged_tasks(self, tag_ends_source: bool, tag_starts_target: bool = False) -> list[Task]:
@@ -99,7 +100,8 @@ class M2M100(Multilingual):
     def _read_tokenizer(self) -> Tokenizer:
         if self.family == "m2m100":
             languages = M2M100_LANGUAGES[self._settings.get("language_codes", "m2m100")].split()
-            return self._pieces(lambda _: [f"__{code}__" for code in languages], M2M100_TAG)
+            vocabulary = read_json(self.folder / "vocab.json")
+            return self._pieces(vocabulary, [f"__{code}__" for code in languages], M2M100_TAG)
         if (self.folder / "tokenizer.json").exists():
             return JsonTokenizer(self.folder / "tokenizer.json", self.rules.end, NLLB_TAG)
         keys = "additional_special_tokens", "extra_special_tokens"
@@ -107,7 +109,7 @@ class M2M100(Multilingual):
             (self._settings[key] for key in keys if self._settings.get(key)), []
         )
         tags = [tag["content"] if isinstance(tag, dict) else tag for tag in listed]
-        return self._pieces(lambda _: tags, NLLB_TAG)
+        return self._pieces(self._fairseq_vocabulary(), tags, NLLB_TAG)
 
     def read_tasks(self) -> list[Task]:
         return self._tagged_tasks(bool(self._settings.get("legacy_behaviour")))
@@ -120,8 +122,9 @@ class MBart(Multilingual):
     def _read_tokenizer(self) -> Tokenizer:
         if (self.folder / "tokenizer.json").exists():
             return JsonTokenizer(self.folder / "tokenizer.json", self.rules.end, MBART_TAG)
-        room = self.spec.source_vocabulary - 1  # The last token is <mask>.
-        return self._pieces(lambda size: MBART_TAGS.split()[: room - size], MBART_TAG)
+        vocabulary = self._fairseq_vocabulary()
+        count = self.spec.source_vocabulary - len(vocabulary) - 1  # The last token is <mask>.
+        return self._pieces(vocabulary, MBART_TAGS.split()[:count], MBART_TAG)
 
     def read_tasks(self) -> list[Task]:
         is_first_release = len(self.tokenizer.tags) <= 25

@@ -15,6 +15,8 @@ from dragoman.model.spec import Opening, SearchOptions
 
 def verify(checkpoint: Checkpoint, samples: Sequence[tuple[int, str, str]]) -> None:
     """Each sample is a line number, an input, and greedy search's output, apart from spaces."""
+    if not samples:
+        return
     spec, rules, tokenizer = checkpoint.spec, checkpoint.rules, checkpoint.tokenizer
     [task], searches = checkpoint.read_tasks(), []
     for line, text, expected in samples:
@@ -24,14 +26,10 @@ def verify(checkpoint: Checkpoint, samples: Sequence[tuple[int, str, str]]) -> N
         limit = min(spec.max_length, 2 * len(tokenizer.encode_target(expected)) + 8)
         searches.append(Search(source, SearchOptions(), Opening(task.opening), limit))
     backend = load_backend(checkpoint, BackendOptions(device="cpu", precision="float32", threads=1))
-    wrong = []
-    for (line, _, expected), ids in zip(
-        samples, run_all(backend, spec, rules, searches), strict=True
-    ):
-        found, same_ids = (
-            tokenizer.decode(ids),
-            ids == [*tokenizer.encode_target(expected), rules.end],
-        )
+    results, wrong = run_all(backend, spec, rules, searches), []
+    for (line, _, expected), ids in zip(samples, results, strict=True):
+        found = tokenizer.decode(ids)
+        same_ids = ids == [*tokenizer.encode_target(expected), rules.end]
         if not same_ids and "".join(found.split()) != "".join(expected.split()):
             wrong.append(f"line {line} gives {found!r}, not {expected!r}")
     if wrong:

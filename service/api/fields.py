@@ -7,6 +7,10 @@ from dragoman.service.errors import TranslationError
 from dragoman.service.formats import File
 
 
+def missing(name: str) -> TranslationError:
+    return TranslationError("invalid_request", f"The field {name} is missing or empty.")
+
+
 @dataclass
 class Fields:
     values: dict[str, Any]  # A form's repeated field is a list.
@@ -19,7 +23,7 @@ class Fields:
             raise TranslationError("invalid_request", f"{name} must be a single value.")
         text = "" if value is None else str(int(value) if isinstance(value, bool) else value)
         if required and not text:
-            raise TranslationError("invalid_request", f"The field {name} is missing or empty.")
+            raise missing(name)
         return text
 
     def texts(self, name: str, required: bool = False) -> list[str]:
@@ -28,7 +32,7 @@ class Fields:
         if not all(isinstance(text, str) for text in texts):
             raise TranslationError("invalid_request", f"{name} must be text, or a list of texts.")
         if required and not texts:
-            raise TranslationError("invalid_request", f"The field {name} is missing or empty.")
+            raise missing(name)
         return texts
 
     def choice(self, name: str, *allowed: str) -> str:

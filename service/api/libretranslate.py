@@ -9,7 +9,7 @@ from fastapi import FastAPI, Request, Response
 from dragoman.model.backends.options import MEGABYTE
 from dragoman.service.api.adapter import Adapter, reply
 from dragoman.service.api.downloads import Downloads
-from dragoman.service.api.fields import Fields
+from dragoman.service.api.fields import Fields, missing
 from dragoman.service.api.intake import Intake
 from dragoman.service.api.keys import Keys
 from dragoman.service.api.parsing import Parser
@@ -38,7 +38,7 @@ def _pair(fields: Fields) -> dict[str, str]:
 
 def _texts(fields: Fields) -> list[str]:
     if fields.values.get("q") == "":
-        raise TranslationError("invalid_request", "The field q is missing or empty.")
+        raise missing("q")
     return fields.texts("q", required=True)
 
 

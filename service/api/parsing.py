@@ -14,7 +14,7 @@ from pydantic import BaseModel, RootModel, TypeAdapter, ValidationError
 from starlette.formparsers import MultiPartException, MultiPartParser
 
 from dragoman.service.api.fields import Fields
-from dragoman.service.errors import TranslationError
+from dragoman.service.errors import TranslationError, too_many_texts
 from dragoman.service.formats import File
 from dragoman.service.formats.glossary import read_glossary
 from dragoman.service.languages import language_of
@@ -56,7 +56,7 @@ class Parser:
     async def _parse_query(self, query: bytes) -> dict[str, Any]:
         limit = self._max_texts
         if query.count(b"&") > limit + OTHER_FIELDS:
-            raise TranslationError("too_large", f"A request holds at most {limit} texts; split it.")
+            raise too_many_texts(limit)
         try:
             parse = partial(parse_qs, query.decode(), keep_blank_values=True, errors="strict")
             # Megabytes of escapes take seconds.
@@ -127,7 +127,7 @@ class Parser:
         stretches = body.replace(b"\\\\", b"").replace(b'\\"', b"").split(b'"', 2 * allowed)
         outside = b"".join(stretches[::2])
         if len(stretches) > 2 * allowed or sum(map(outside.count, b",[{")) > allowed:
-            raise TranslationError("too_large", f"A request holds at most {limit} texts; split it.")
+            raise too_many_texts(limit)
 
 
 def _unlisted(values: dict[str, list[str]]) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from rich.table import Column, Table
 
 from dragoman.service.cli.translate import ApiKey, BeamSize, Format, Source
 from dragoman.service.schema import build_request
-from dragoman.service.text.decoding import decode
+from dragoman.service.text.decoding import read_text
 
 
 def bench(
@@ -42,7 +42,7 @@ def bench(
 
     if concurrency and rate:
         raise typer.BadParameter("give --concurrency or --rate, not both.")
-    lines = [line.strip() for line in decode(file.read_bytes(), str(file)).splitlines()]
+    lines = [line.strip() for line in read_text(file).splitlines()]
     fields = {"target": to, "source": source, "beam_size": beam_size, "format": format}
     requests = [build_request(text=line, **fields) for line in [*filter(None, lines)][:limit]]
     if not requests:

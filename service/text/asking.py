@@ -152,28 +152,35 @@ class Asker:
     def _search(
         self, ids: list[int], prefix: Prefix, search: SearchOptions, live: str | None
     ) -> Generator[Ask, Answer, Found]:
-        rankings = self.rankings if search is self.direction.search else None
+        if self.rankings is None or search is not self.direction.search:
+            return (yield from self._put(ids, prefix, search, live, ranked=False))[0]
         if self.place:
             search = replace(search, beam_size=self.place[1], temperature=0)
-        key, ranked = (tuple(ids), prefix.text, search.beam_size), search.beam_size > 1
-        if not (self.place and rankings and key in rankings):
-            ranked &= rankings is not None
-            answer = yield Ask(
-                self.direction, ids, search, prefix, live, self.aligned, self.scored, ranked
-            )
-            outcome = answer.outcome
-            attention = iter(outcome.alignments)
-            is_cut, scores = outcome.finish_reason == "length", answer.log_probabilities
-            best = Found(answer.tokens, is_cut, next(attention, None), scores, sent=answer.sent)
-            if rankings is not None and ranked:
-                rankings[key] = [
-                    Found(tokens, reason == "length", next(attention, None), score=score)
-                    for tokens, reason, score in outcome.hypotheses
-                ] or [best]
+        key = tuple(ids), prefix.text, search.beam_size
+        if not (self.place and key in self.rankings):
+            ranked = search.beam_size > 1
+            best, *hypotheses = yield from self._put(ids, prefix, search, live, ranked)
+            if ranked:
+                self.rankings[key] = hypotheses or [best]
             if not self.place:
                 return best
-        assert rankings is not None
-        return rankings[key][: self.place[0] + 1][-1]
+        return self.rankings[key][: self.place[0] + 1][-1]
+
+    def _put(
+        self, ids: list[int], prefix: Prefix, search: SearchOptions, live: str | None, ranked: bool
+    ) -> Generator[Ask, Answer, list[Found]]:
+        """The result, and after it any ranked hypotheses."""
+        ask = Ask(self.direction, ids, search, prefix, live, self.aligned, self.scored, ranked)
+        tokens, scores, outcome, sent = yield ask
+        attention = iter(outcome.alignments)
+        is_cut = outcome.finish_reason == "length"
+        return [
+            Found(tokens, is_cut, next(attention, None), scores, sent=sent),
+            *(
+                Found(own, reason == "length", next(attention, None), score=score)
+                for own, reason, score in outcome.hypotheses
+            ),
+        ]
 
     def _mend_capitals(
         self, ids: list[int], tokens: list[int]
