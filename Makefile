@@ -5,7 +5,12 @@ NATIVE := $(wildcard model/backends/native/csrc/*) model/backends/native/builds.
 # The GPU targets install nothing: they use the checkout's environment, or else the ambient one.
 GPU_PYTHON ?= $(if $(wildcard $(BIN)/python),$(BIN)/python,$(PYTHON))
 
-.PHONY: serve test test-slow test-clients test-deploy test-gpu soak lint bench bench-gpu
+# pip names each package as it goes, but not those that are already there.
+install = $(BIN)/pip install -c constraints.txt -e $(1) | sed -u '/^Requirement already/d'
+SHELL := bash
+.SHELLFLAGS := -o pipefail -c
+
+.PHONY: serve test test-slow test-install test-clients test-deploy test-gpu soak lint bench bench-gpu
 
 serve: $(VENV)/installed
 	$(BIN)/dragoman serve $(ARGS)
@@ -15,6 +20,9 @@ test: $(VENV)/installed-dev
 
 test-slow: $(VENV)/installed-dev
 	$(BIN)/pytest -q -m slow $(ARGS)
+
+test-install: $(VENV)/installed-dev
+	$(BIN)/pytest -q -m install $(ARGS)
 
 test-clients: $(VENV)/installed-dev
 	npm install --silent --no-package-lock --prefix tests/clients
@@ -48,9 +56,11 @@ $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/installed: pyproject.toml constraints.txt $(NATIVE) | $(BIN)/python
-	$(BIN)/pip install -q -c constraints.txt -e .
+	@echo "Installing Dragoman into $(VENV). PyTorch is large and the kernels are compiled: this takes minutes, once."
+	$(call install,.)
 	touch $@
 
 $(VENV)/installed-dev: pyproject.toml constraints.txt $(NATIVE) | $(BIN)/python
-	$(BIN)/pip install -q -c constraints.txt -e '.[dev]'
+	@echo "Installing Dragoman and its test tools into $(VENV); this takes minutes, once."
+	$(call install,'.[dev]')
 	touch $@ $(VENV)/installed

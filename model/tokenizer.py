@@ -1,15 +1,9 @@
 """Text to token ids and back. Special tokens typed as text never act as special tokens."""
 
-import re
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Protocol
 
-import tokenizers
-
-from dragoman.model.errors import ModelError
-from dragoman.model.storage import reading
-from dragoman.model.vocabulary import NO_TAGS, NO_TOKEN, Side, find_tags
+from dragoman.model.vocabulary import NO_TOKEN, Side
 
 
 class Tokenizer(Protocol):
@@ -37,48 +31,6 @@ class Tokenizer(Protocol):
 
     def decode(self, ids: Sequence[int]) -> str:
         """The target's text, without special tokens or outer whitespace."""
-
-
-class JsonTokenizer:
-    """A `tokenizer.json`."""
-
-    def __init__(self, path: Path, end: int, tag: re.Pattern[str] = NO_TAGS) -> None:
-        with reading(path):
-            self._tokenizer = tokenizers.Tokenizer.from_file(str(path))
-        self._tokenizer.no_truncation()
-        self._tokenizer.no_padding()
-        self._tokenizer.encode_special_tokens = True
-        self._end = end
-        if (unknown := self._tokenizer.token_to_id("<unk>")) is None:
-            raise ModelError(f"{path} has no <unk> token; it is not this model's tokenizer.")
-        self.source_unknown = self.target_unknown = unknown
-        self.tags = find_tags(self._tokenizer.get_vocab(), tag)
-        added = self._tokenizer.get_added_tokens_decoder()
-        self._special = {i for i in added if added[i].special}.union(self.tags.values())
-
-    def encode(self, text: str) -> list[int]:
-        return [*self.encode_target(text), self._end]
-
-    def encode_target(self, text: str) -> list[int]:
-        ids = self._tokenizer.encode(text, add_special_tokens=False).ids
-        # The vocabulary itself can still spell a special token; that reads as unknown text.
-        return [self.source_unknown if index in self._special else index for index in ids]
-
-    def locate(self, text: str) -> list[tuple[str, int, int]]:
-        encoding = self._tokenizer.encode(text, add_special_tokens=False)
-        return [(p, *span) for p, span in zip(encoding.tokens, encoding.offsets, strict=True)]
-
-    def loses(self, text: str, ids: Sequence[int]) -> bool:
-        return self.source_unknown in ids
-
-    def spells(self, character: str) -> bool:
-        return self.source_unknown not in self.encode(character)
-
-    def piece(self, target_id: int) -> str:
-        return self._tokenizer.id_to_token(target_id) or ""
-
-    def decode(self, ids: Sequence[int]) -> str:
-        return str(self._tokenizer.decode([i for i in ids if i not in self._special])).strip()
 
 
 class PieceTokenizer:

@@ -1,14 +1,12 @@
-"""The default model and an installed wheel, as a new user gets them."""
-
-import subprocess
-import sys
-from pathlib import Path
+"""Real checkpoints, as a new user gets them."""
 
 import pytest
 import transformers
 
+from dragoman.model.hub import Hub
 from dragoman.service.catalogue import DEFAULT_MODEL
 from dragoman.service.library import Options, Translator
+from tests.model.test_reference import assert_located_like_the_library
 from tests.service.test_cli import dragoman
 from tests.support.decoding import oracle_for
 from tests.support.server import LiveServer
@@ -94,16 +92,7 @@ def test_a_downloaded_folder_serves_offline(tmp_path):
     assert reply["usage"] == {"input_tokens": 10, "cached_input_tokens": 0, "output_tokens": 5}
 
 
-def test_a_wheel_works_outside_the_checkout(tmp_path, folders):
-    """The wheel is built from the source distribution, so that is shown to be whole too."""
-    root, venv = Path(__file__).parents[1], tmp_path / "venv"
-    subprocess.run([sys.executable, "-m", "build", root, "--outdir", tmp_path], check=True)
-    subprocess.run([sys.executable, "-m", "venv", venv], check=True)
-    [wheel] = tmp_path.glob("*.whl")
-    subprocess.run([venv / "bin/pip", "install", "-c", root / "constraints.txt", wheel], check=True)
-    command = [venv / "bin/dragoman", "translate", "--to", "de", "--model", folders["t5"], "Baba."]
-    output = subprocess.check_output([*command, "--precision", "int8"], cwd=tmp_path, text=True)
-    assert output == dragoman(*command[1:], "--precision", "int8")[1] != ""
-    subprocess.run(
-        [venv / "bin/python", "-c", "import dragoman.service.api.server"], cwd=tmp_path, check=True
-    )
+@pytest.mark.parametrize("name", [DEFAULT_MODEL, "facebook/bart-large-cnn"])
+def test_real_tokens_are_located_in_the_words_that_the_library_gives(name):
+    for text in [*SENTENCES, "The ﬁrst café™ 🎉🎉 opened in 東京, on 1½ floors."]:
+        assert_located_like_the_library(Hub().locate(name), text)

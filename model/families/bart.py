@@ -4,7 +4,8 @@ from dataclasses import replace
 
 from dragoman.model.checkpoint import Frame, Task
 from dragoman.model.families.bart_layout import BartLayout
-from dragoman.model.tokenizer import JsonTokenizer, Tokenizer
+from dragoman.model.json_tokenizer import JsonTokenizer
+from dragoman.model.tokenizer import Tokenizer
 
 
 class Bart(BartLayout):

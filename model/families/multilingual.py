@@ -11,8 +11,9 @@ from typing import Any
 from dragoman.model.checkpoint import Frame, Task
 from dragoman.model.errors import ModelError
 from dragoman.model.families.bart_layout import BartLayout
+from dragoman.model.json_tokenizer import JsonTokenizer
 from dragoman.model.storage import read_json
-from dragoman.model.tokenizer import JsonTokenizer, PieceTokenizer, Tokenizer
+from dragoman.model.tokenizer import PieceTokenizer, Tokenizer
 from dragoman.model.vocabulary import Subwords, own_vocabulary, read_sentencepiece
 
 PIECES = "sentencepiece.bpe.model"

@@ -6,8 +6,9 @@ from dataclasses import replace
 
 from dragoman.model.checkpoint import Checkpoint, Frame, Task
 from dragoman.model.errors import ModelError
+from dragoman.model.json_tokenizer import JsonTokenizer
 from dragoman.model.spec import STACKS, Spec, Weights
-from dragoman.model.tokenizer import JsonTokenizer, PieceTokenizer, Tokenizer
+from dragoman.model.tokenizer import PieceTokenizer, Tokenizer
 from dragoman.model.vocabulary import Subwords
 
 MADLAD_TAG = re.compile(r"<2([a-z]{2,3}(?:[_-]\w+)*)>")

@@ -5,6 +5,7 @@ import shutil
 from dataclasses import replace
 
 import pytest
+import tokenizers
 import torch
 import transformers
 from hypothesis import given
@@ -161,3 +162,20 @@ def test_a_damaged_folder_is_refused_with_the_cause(marian, damage, message):
     damage(marian)
     with pytest.raises(ModelError, match=message):
         load()
+
+
+def assert_located_like_the_library(folder, text):
+    """Alignment needs the word that each token ends in."""
+
+    def word_at(end):
+        return len(text[: end + text[end - 1].isspace()].split())
+
+    theirs = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json"))
+    offsets = theirs.encode(text, add_special_tokens=False).offsets
+    located = open_checkpoint(folder).tokenizer.locate(text)
+    assert [word_at(end) for _, _, end in located] == [word_at(end) for _, end in offsets]
+
+
+@given(st.lists(st.sampled_from([*sentences(5), "🎉", "ba猫ba", "Ｂaba", "ba ba"]), min_size=1))
+def test_tokens_are_located_in_the_words_that_the_library_gives(folders, words):
+    assert_located_like_the_library(folders["t5"], " ".join(words))

@@ -3,7 +3,9 @@
 import json
 import os
 import subprocess
+import tomllib
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -87,6 +89,11 @@ def test_bench(server, tmp_path, load):
     _, table, errors = dragoman(*command)
     assert "p95" in table
     assert "had seen this text" in errors
+
+
+def test_version():
+    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
+    assert dragoman("--version") == (0, f"dragoman {project['version']}\n", "")
 
 
 def test_variables_are_settings(monkeypatch):

@@ -1,0 +1,88 @@
+"""A wheel, installed outside the checkout at both ends of the ranges that pyproject.toml states."""
+
+import json
+import re
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from dragoman.service.catalogue import DEFAULT_MODEL
+from tests.support.checkpoints import sentences
+from tests.support.server import LiveServer
+
+pytestmark = pytest.mark.install
+
+ROOT = Path(__file__).parents[1]
+FILES = {
+    "a.md": "# The *red* house\n",
+    "a.html": "<p>The <b>red</b> house\n",
+    "a.json": '{"a": "The red house"}',
+    "a.yaml": "a: The red house\n",
+    "a.po": 'msgid "The red house"\nmsgstr ""\n',
+    "a.srt": "1\n00:00:01,000 --> 00:00:02,000\nThe red house\n",
+}
+
+
+@pytest.fixture(scope="module")
+def wheel(tmp_path_factory):
+    """Built from the source distribution, so that is shown to be whole too."""
+    folder = tmp_path_factory.mktemp("wheel")
+    subprocess.run([sys.executable, "-m", "build", ROOT, "--outdir", folder], check=True)
+    return next(folder.glob("*.whl"))
+
+
+@pytest.fixture(scope="module", params=["latest", "lowest"])
+def program(request, wheel, tmp_path_factory):
+    venv = tmp_path_factory.mktemp(request.param)
+    # torch is the tested version in both: any other would bring gigabytes of CUDA.
+    pins = re.findall(r"(?m)^torch==.*", (ROOT / "constraints.txt").read_text())
+    if request.param == "lowest":
+        ranges = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+        pins += [line.replace(">=", "==") for line in ranges if not line.startswith("torch")]
+    subprocess.run([sys.executable, "-m", "venv", venv], check=True)
+    subprocess.run([venv / "bin/pip", "install", "-q", *pins, wheel], check=True)
+    return venv / "bin/dragoman"
+
+
+def test_it_serves_the_default_model(program, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with LiveServer(DEFAULT_MODEL, "--device=cpu", command=[program]) as server:
+
+        def translate(text, **fields):
+            return server.translate(text, **fields)["translations"][0]["text"]
+
+        assert server.client.get("/v1/models").json()["models"][0]["precision"] == "int8"
+        assert translate("Are you OK?", source=None) == "Sind Sie OK?"
+        assert (
+            translate("The <b>red <i>house</i></b> was sold <em>yesterday</em>.", format="html")
+            == "Das <b>rote <i>Haus</i></b> wurde <em>gestern</em> verkauft."
+        )
+        form = {"q": (None, "Are you OK?"), "source": (None, "en"), "target": (None, "de")}
+        assert server.client.post("/translate", files=form).json() == {
+            "translatedText": "Sind Sie OK?"
+        }
+        for route in ("/", "/docs", "/openapi.json", "/metrics"):
+            assert server.status(route) == 200
+        for name, text in FILES.items():
+            Path(name).write_text(text + "\n" * 5000)  # Large enough for a parser process.
+            command = [program, "translate", "--to=de", "--file", name, "--server", server.url]
+            subprocess.run(command, check=True)
+            assert "Haus" in Path(name.replace(".", ".de.")).read_text()
+
+
+def test_it_downloads_trains_and_serves_with_pytorch(program, tmp_path, monkeypatch):
+    def run(*arguments):
+        return subprocess.check_output([program, *arguments], text=True)
+
+    monkeypatch.chdir(tmp_path)
+    run("download", "--output=t5")
+    printed = run("translate", "--to=de", "--model=t5", "--precision=float32", "Are you OK?")
+    assert printed == "Sind Sie OK?\n"
+    Path("pairs.tsv").write_text("".join(f"{text}\t{text}\n" for text in sentences(60)))
+    shape = ["--width=16", "--heads=2", "--layers=1", "--hidden=16", "--epochs=1"]
+    run("train", "--data=pairs.tsv", "--from=en", "--to=de", "--output=own", *shape)
+    assert json.loads(Path("own/history.json").read_text())[0]["step"] > 0
+    assert run("translate", "--from=en", "--to=de", "--model=own", "Baba.").strip()
