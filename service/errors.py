@@ -54,6 +54,10 @@ def too_many_texts(limit: int) -> TranslationError:
     return TranslationError("too_large", f"A request holds at most {limit} texts; split it.")
 
 
+def too_many_sentences(limit: int) -> TranslationError:
+    return TranslationError("too_large", f"A request holds at most {limit} sentences; split it.")
+
+
 def quoted(value: object) -> str:
     """A client's value, fit to appear in a one-line message."""
     text = ascii(value) if not str(value).isprintable() else repr(value)

@@ -6,9 +6,12 @@ from pathlib import PurePath
 from typing import NamedTuple
 
 from dragoman.service.errors import TranslationError, quoted
-from dragoman.service.formats.gettext import render_po
 from dragoman.service.formats.markdown import render_markdown
-from dragoman.service.formats.messages import render_json, render_yaml
+from dragoman.service.formats.messages.gettext import parse_gettext
+from dragoman.service.formats.messages.json import parse_json
+from dragoman.service.formats.messages.message import MessageWriting
+from dragoman.service.formats.messages.yaml import parse_yaml
+from dragoman.service.formats.skeleton import Parsing, Skeleton, too_deep
 from dragoman.service.formats.subtitles import render_srt, render_vtt
 from dragoman.service.formats.tags import render_html, render_xml
 from dragoman.service.text.decoding import decode
@@ -20,12 +23,12 @@ MARKUP: dict[str, Callable[[str, Rendering], str]] = {
     "markdown": render_markdown,
 }
 # These take the translated file as it stands too, and keep the translations in it.
-CATALOGUES: dict[str, Callable[[str, str | None, Rendering], str]] = {
-    ".po": render_po,
-    ".pot": render_po,
-    ".json": render_json,
-    ".yaml": render_yaml,
-    ".yml": render_yaml,
+CATALOGUES: dict[str, Callable[[str, str | None, Parsing], Skeleton]] = {
+    ".po": parse_gettext,
+    ".pot": parse_gettext,
+    ".json": parse_json,
+    ".yaml": parse_yaml,
+    ".yml": parse_yaml,
 }
 DOCUMENTS: dict[str, Callable[[str, Rendering], str]] = {
     ".txt": lambda text, rendering: rendering.plain(text),
@@ -70,6 +73,24 @@ def renderer_of(file: File) -> Renderer:
         if suffix in DOCUMENTS:
             return DOCUMENTS[suffix](plain, rendering).replace("\n", line_end)
         existing = decode(file.existing, "The existing translation") if file.existing else None
-        return CATALOGUES[suffix](plain, existing, rendering).replace("\n", line_end)
+        if existing and "\n" in existing:  # It keeps its own.
+            line_end = "\r\n" if "\r\n" in existing else "\n"
+            existing = existing.replace("\r\n", "\n")
+        return _render_messages(suffix, plain, existing, rendering).replace("\n", line_end)
 
     return render
+
+
+def _render_messages(suffix: str, text: str, existing: str | None, rendering: Rendering) -> str:
+    source, target, depth = rendering.source, rendering.target, rendering.max_depth
+    parsing = Parsing(source=source, target=target, max_depth=depth, max_passages=0)
+    try:
+        skeleton = CATALOGUES[suffix](text, existing, parsing)
+    except RecursionError:
+        raise too_deep(depth) from None
+    for code, message, _ in parsing.warnings:
+        rendering.warn(code, message)
+    writing = MessageWriting(
+        translations=[], source=source or "", target=target, rendering=rendering
+    )
+    return writing.fill(skeleton)

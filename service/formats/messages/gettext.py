@@ -1,0 +1,188 @@
+"""gettext catalogues. New translations are marked fuzzy; existing ones are left alone."""
+
+import re
+from dataclasses import dataclass
+
+from babel import localedata
+from babel.messages.plurals import get_plural
+
+from dragoman.service.errors import TranslationError
+from dragoman.service.formats.messages.gettext_entries import Entry, read_entries, write_string
+from dragoman.service.formats.messages.keys import LONGEST_PLACE
+from dragoman.service.formats.messages.message import parse_message
+from dragoman.service.formats.skeleton import Parsing, RequiredSource, Skeleton, Slot, Writing
+from dragoman.service.languages import code_of, is_one_language, language_of
+
+_ACCESS_KEY = re.compile(r"(?<!\S)[&_](?=[a-zA-Z]+(?![\w;(]))|(?<=[a-zA-Z])&(?=[a-z]+(?![\w;=]))")
+LONGEST_MENU_ITEM = 60
+GENERATED_COMMENTS = ("#.", "#:")  # By the tool that made the template, not by a translator.
+
+
+@dataclass(slots=True)
+class GettextString(Slot):
+    keyword: str
+    message: Skeleton
+
+    def fill(self, writing: Writing) -> str:
+        return write_string(self.keyword, writing.fill(self.message))
+
+
+@dataclass(slots=True)
+class WithAccessKey(Slot):
+    """A menu's access key (&Open, _Open) is taken out, as it makes a word that no model knows. It
+    is put back on the same letter if there is one.
+    """
+
+    written: str
+    place: int  # Of the mark in `written`.
+    message: Skeleton
+
+    def fill(self, writing: Writing) -> str:
+        result = writing.fill(self.message)
+        if result == self.written[: self.place] + self.written[self.place + 1 :]:
+            return self.written
+        mark, letter = self.written[self.place], self.written[self.place + 1]
+        places = []
+        for word in re.finditer(r"\S+", result):
+            if word[0].rstrip(".:…").isalpha():
+                places += [i for i in range(*word.span()) if re.match("[a-zA-Z]", result[i])]
+        if not places:
+            return f"{result}({mark}{letter.upper()})"
+        place = next((i for i in places if result[i].lower() == letter.lower()), places[0])
+        return result[:place] + mark + result[place:]
+
+
+def parse_gettext(text: str, existing: str | None, parsing: Parsing) -> Skeleton:
+    entries, ending = read_entries(text, "The file")
+    if language := _other_language(entries, parsing.target):
+        # Only the source language's own catalogue can serve as a template.
+        refusal = f"The catalogue holds {language} translations; give its template."
+        if parsing.source and code_of(parsing.source) != language:
+            raise TranslationError("invalid_request", refusal)
+        parsing.required_source = RequiredSource(language, refusal)
+        for entry in entries:
+            if not (entry.is_header or entry.is_obsolete):
+                entry.strings = {k: v for k, v in entry.strings.items() if "msgstr" not in k}
+    if existing:
+        earlier, ending = read_entries(existing, "The existing translation")
+        if language := _other_language(earlier, parsing.target):
+            message = f"The existing translation is in {language}; choose another output."
+            raise TranslationError("invalid_request", message)
+        entries = _merged(earlier, entries)
+
+    forms = _set_header(entries, parsing.target)
+    skeleton: Skeleton = []
+    for entry in entries:
+        translation = _translation(entry, forms, parsing)
+        skeleton += ["".join(entry.comments + entry.id_lines), *translation]
+    return [*skeleton, ending]
+
+
+def _header_fields(entries: list[Entry]) -> dict[str, str]:
+    header = next((entry.value("msgstr") for entry in entries if entry.is_header), "")
+    parts = (line.partition(":") for line in header.split("\n"))
+    return {name.strip(): value.strip() for name, _, value in parts}
+
+
+def _language(entries: list[Entry]) -> str | None:
+    tag = _header_fields(entries).get("Language", "").partition("@")[0]
+    return code_of(tag) if is_one_language(tag) else None
+
+
+def _other_language(entries: list[Entry], target: str) -> str | None:
+    """The language of the catalogue's translations, if it has any and it is not the target."""
+    language = _language(entries)
+    has_translations = any(entry.is_translated and not entry.is_header for entry in entries)
+    return language if has_translations and language != code_of(target) else None
+
+
+def _merged(earlier: list[Entry], template: list[Entry]) -> list[Entry]:
+    """As `msgmerge` does it: an entry that the template lacks stays, marked obsolete."""
+    unmatched = {entry.key: entry for entry in template if not entry.is_obsolete}
+    current = set(unmatched)
+    # An obsolete entry is revived only if no other has its key.
+    for entry in sorted(earlier, key=lambda entry: entry.is_obsolete):
+        model = unmatched.pop(entry.key, None)
+        if model and not entry.is_header:
+            entry.set_obsolete(False)
+            _update(entry, model)
+        elif entry.key not in current and not entry.is_header:
+            entry.set_obsolete(True)
+    if unmatched and earlier and not earlier[-1].translation_lines[-1].endswith("\n"):
+        earlier[-1].translation_lines.append("\n")
+    for entry in unmatched.values():
+        if not entry.is_header and entry.comments[:1] != ["\n"]:
+            entry.comments.insert(0, "\n")
+    # The header comes first.
+    return sorted([*earlier, *unmatched.values()], key=lambda entry: not entry.is_header)
+
+
+def _update(entry: Entry, model: Entry) -> None:
+    """Takes over what the template says of a message."""
+    generated = [line for line in model.comments if line.startswith(GENERATED_COMMENTS)]
+    if generated != [line for line in entry.comments if line.startswith(GENERATED_COMMENTS)]:
+        own = [line for line in entry.comments if not line.startswith(GENERATED_COMMENTS)]
+        place = next((i for i, line in enumerate(own) if line.startswith(("#,", "#|"))), len(own))
+        entry.comments = [*own[:place], *generated, *own[place:]]
+    own_flags = [flag for flag in entry.flags if not flag.endswith("-format")]
+    entry.set_flags([*own_flags, *(flag for flag in model.flags if flag != "fuzzy")])
+    # A message that has lost its plural keeps its forms, of which gettext uses the first.
+    if model.is_plural and model.value("msgid_plural") != entry.value("msgid_plural"):
+        entry.id_lines = model.id_lines
+        entry.strings["msgid_plural"] = model.strings["msgid_plural"]
+
+
+def _set_header(entries: list[Entry], target: str) -> int:
+    """Makes it true of the result, and returns the number of plural forms."""
+    if not any(entry.is_header for entry in entries):
+        if entries and entries[0].comments[:1] != ["\n"]:
+            entries[0].comments.insert(0, "\n")
+        entries.insert(0, Entry(id_lines=['msgid ""\n'], strings={"msgid": [""]}))
+    fields, changes = _header_fields(entries), {}
+    if _language(entries) != code_of(target):
+        changes["Language"] = target.replace("-", "_")
+    if "charset=utf-8" not in fields.get("Content-Type", "").lower():
+        changes["Content-Type"] = "text/plain; charset=UTF-8"
+    is_template = not any(entry.is_translated and not entry.is_header for entry in entries)
+    has_rules = re.search(r"nplurals *= *[1-9]", fields.get("Plural-Forms", ""))
+    if not has_rules or (is_template and "Language" in changes):
+        language = language_of(target)
+        plural = get_plural(language if localedata.exists(language) else "en")
+        changes["Plural-Forms"] = plural.plural_forms
+    if changes:
+        header = next(entry for entry in entries if entry.is_header)
+        lines = {
+            line.partition(":")[0].strip(): line for line in header.value("msgstr").split("\n")
+        }
+        lines |= {name: f"{name}: {value}" for name, value in changes.items()}
+        text = "".join(f"{line}\n" for line in lines.values() if line)
+        header.translation_lines = [write_string("msgstr", text)]
+    return int(re.findall(r"nplurals *= *([1-9])", (fields | changes)["Plural-Forms"])[0])
+
+
+def _translation(entry: Entry, forms: int, parsing: Parsing) -> Skeleton:
+    """The entry's msgstr lines. It is marked fuzzy if any of them is ours."""
+    has_become_plural = entry.is_plural and "msgstr" in entry.strings
+    if entry.is_header or entry.is_obsolete or (entry.is_translated and not has_become_plural):
+        return list(entry.translation_lines)
+    entry.set_flags(["fuzzy", *entry.flags])
+    singular: Skeleton = [entry.value("msgstr")]
+    if not entry.is_translated:
+        singular = _message(entry, "msgid", parsing)
+    if not entry.is_plural:
+        return [GettextString("msgstr", singular)]
+    # The first form is the singular, unless it is the only one. Where a language has several
+    # plurals all get the same text, which is why the entry is fuzzy.
+    plural = _message(entry, "msgid_plural", parsing)
+    first = singular if forms > 1 or entry.is_translated else plural
+    return [GettextString(f"msgstr[{n}]", plural if n else first) for n in range(forms)]
+
+
+def _message(entry: Entry, keyword: str, parsing: Parsing) -> Skeleton:
+    text, where = entry.value(keyword), entry.value("msgid")[:LONGEST_PLACE]
+    marks = list(_ACCESS_KEY.finditer(text)) if len(text) < LONGEST_MENU_ITEM else []
+    if len(marks) != 1:
+        return parse_message(text, where, parsing)
+    place = marks[0].start()
+    message = parse_message(text[:place] + text[place + 1 :], where, parsing)
+    return [WithAccessKey(text, place, message)]

@@ -1,0 +1,300 @@
+"""YAML message files. Values are replaced where they stand; all else stays as written.
+
+An existing translation stays as it is, comments too, and gains the source's missing members.
+"""
+
+import re
+from collections import defaultdict
+from typing import NamedTuple
+
+from dragoman.service.errors import TranslationError
+from dragoman.service.formats.messages.keys import place_of, warn_of_other_shape
+from dragoman.service.formats.messages.yaml_copy import Copier, YamlSlot, indented, only_key
+from dragoman.service.formats.messages.yaml_tree import Node, read_yaml
+from dragoman.service.formats.skeleton import Parsing, Skeleton
+from dragoman.service.languages import is_one_language, language_of
+
+_Member = tuple[Node, Node]  # A key and its value.
+_HEADER = re.compile(r"(?:[ \t]*+(?:#.*)?\n)*+")  # Comments and empty lines.
+
+
+class _Edit(NamedTuple):
+    """Of the existing translation."""
+
+    start: int
+    end: int
+    replacement: Skeleton
+
+
+def parse_yaml(text: str, existing: str | None, parsing: Parsing) -> Skeleton:
+    roots = read_yaml(text, "The file", parsing)
+    earlier = read_yaml(existing or "", "The existing translation", parsing)
+    if existing and any(root.start < root.end for root in earlier):
+        return _Updater(text, roots, existing, earlier, parsing).update()
+    copier = Copier(text, roots, parsing, is_defined=lambda _: False)
+    skeleton = copier.copy(0, len(text), [(root, "") for root in roots])
+    comments = re.findall(r"#.*", existing or "")
+    return [*(f"{line}\n" for line in comments if line not in text), *skeleton]
+
+
+class _Updater:
+    def __init__(
+        self, text: str, roots: list[Node], existing: str, earlier: list[Node], parsing: Parsing
+    ) -> None:
+        self._source, self._roots = text, roots
+        self._existing, self._earlier = existing, earlier
+        self._parsing = parsing
+        self._anchor_starts = {
+            node.anchor: node.start
+            for root in earlier
+            for node in root.descendants()
+            if node.anchor and node.kind != "alias"
+        }
+        self._copier = Copier(text, roots, parsing, self._is_defined)
+        self._edits: list[_Edit] = []
+        self._position = 0  # Of the edit that is being made.
+        self._ends_in_line_break = existing.endswith("\n")
+        self._renamed: dict[Node, str] = {}  # The source's language key, as the target has it.
+
+    def update(self) -> Skeleton:
+        source, existing = self._source, self._existing
+        header = _HEADER.match(source)
+        if header and "#" in header[0] and "#" not in existing[: self._earlier[0].start]:
+            self._edits.append(_Edit(0, 0, [header[0]]))
+        for root, earlier in zip(self._roots, self._earlier, strict=False):
+            self._match_language_keys(root, earlier)
+            self._merge(root, earlier, None, "")
+        for root in self._roots[len(self._earlier) :]:
+            self._position = len(existing)
+            copied = self._copier.copy(root.start, root.end, [(root, "")])
+            self._insert_lines(["---\n", " " * _column(source, root.start), *copied, "\n"])
+
+        skeleton: Skeleton = []
+        position = 0
+        # The sort is stable, so at one position a nested mapping's members come first.
+        for start, end, replacement in sorted(self._edits, key=lambda edit: edit.start):
+            skeleton += [existing[position:start], *replacement]
+            position = end
+        skeleton.append(existing[position:])
+        if self._edits:
+            self._check(skeleton)
+        return skeleton
+
+    def _match_language_keys(self, root: Node, earlier: Node) -> None:
+        key = only_key(root)
+        if key is None or earlier.kind != "mapping" or not is_one_language(key.value):
+            return
+        names = [own.value for own, _ in earlier.members()]
+        target = self._parsing.target
+        alike = [n for n in names if is_one_language(n) and language_of(n) == language_of(target)]
+        if alike:
+            self._renamed[key] = target if target in alike else alike[0]
+
+    def _merge(self, node: Node, earlier: Node, earlier_key: Node | None, where: str) -> None:
+        """Adds to `earlier` what it lacks of the source's `node`."""
+        if earlier.is_empty and earlier.kind in ("scalar", node.kind):
+            self._fill_empty(node, earlier, earlier_key, where)
+        elif node.kind == earlier.kind == "sequence":
+            for index, (item, own) in enumerate(zip(node.children, earlier.children, strict=False)):
+                self._merge(item, own, None, place_of(where, index))
+            self._append_items(node, earlier, where)
+        elif node.kind == earlier.kind == "mapping":
+            members = {self._name(self._source, key): (key, value) for key, value in node.members()}
+            missing = self._missing_members(members, earlier)
+            self._add_first(missing.pop(None, []), earlier, where)
+            for key, value in earlier.members():
+                name = self._name(self._existing, key)
+                if name in members:
+                    self._merge(members[name][1], value, key, place_of(where, name))
+                self._add_after(missing.pop(name, []), key, value, where)
+        elif node.children and earlier.kind != "alias":
+            warn_of_other_shape(self._parsing, where)
+
+    def _name(self, text: str, key: Node) -> str:
+        if key in self._renamed:
+            return self._renamed[key]
+        return key.value if key.kind == "scalar" else text[key.start : key.end]
+
+    def _missing_members(
+        self, members: dict[str, _Member], earlier: Node
+    ) -> dict[str | None, list[_Member]]:
+        """By the existing key that they follow in the source; None for those that come first."""
+        own = {self._name(self._existing, key) for key, _ in earlier.members()}
+        inherited = _inherited_keys(earlier)
+        missing: dict[str | None, list[_Member]] = defaultdict(list)
+        previous = None
+        for name, member in members.items():
+            if name in own:
+                previous = name
+            elif name not in inherited:
+                missing[previous].append(member)
+        return missing
+
+    def _add_first(self, members: list[_Member], mapping: Node, where: str) -> None:
+        if not members:
+            return
+        key, value = next(mapping.members())
+        if mapping.is_flow or not _starts_line(self._existing, key.start):
+            self._add_after(members, key, value, where)
+        else:
+            self._position = _comments_start(self._existing, key)
+            self._add_block(members, _column(self._existing, key.start), where)
+
+    def _add_after(self, members: list[_Member], key: Node, value: Node, where: str) -> None:
+        if not key.in_flow:
+            self._position = _next_line(self._existing, value.end)
+            self._add_block(members, _column(self._existing, key.start), where)
+            return
+        self._position = value.end
+        for member in members:
+            self._insert([", ", *self._flow_member(member, where)])
+
+    def _add_block(self, members: list[_Member], column: int, where: str) -> None:
+        source = self._source
+        for key, value in members:
+            if key.in_flow or key.kind != "scalar":
+                self._insert_lines([" " * column, *self._flow_member((key, value), where), "\n"])
+                continue
+            shift = column - _column(source, key.start)
+            comments = source[_comments_start(source, key) : key.start].rpartition("\n")[0]
+            end = _next_line(source, value.end)
+            member = Node("mapping", key.start, end, None, False, children=[key, value])
+            self._insert_lines(
+                [
+                    indented(f"\n{comments}\n", shift)[1:] if comments else "",
+                    " " * column,
+                    *self._copier.copy(key.start, end, [(member, where)], shift),
+                    "" if source[end - 1] == "\n" else "\n",
+                ]
+            )
+
+    def _flow_member(self, member: _Member, where: str) -> Skeleton:
+        key, value = member
+        as_flow = self._copier.as_flow
+        return [*as_flow(key, None), ": ", *as_flow(value, place_of(where, key.value))]
+
+    def _append_items(self, node: Node, earlier: Node, where: str) -> None:
+        existing, last = self._existing, earlier.children[-1]
+        self._position = last.end if earlier.is_flow else _next_line(existing, last.end)
+        for index in range(len(earlier.children), len(node.children)):
+            item = self._copier.as_flow(node.children[index], place_of(where, index))
+            if earlier.is_flow:
+                self._insert([", ", *item])
+            else:
+                column = _column(existing, existing.rfind("-", 0, last.start))
+                self._insert_lines([" " * column, "- ", *item, "\n"])
+
+    def _fill_empty(self, node: Node, empty: Node, key: Node | None, where: str) -> None:
+        source = node.aliased or node
+        if empty.anchor or source.is_empty or not (source.children or source.is_message):
+            return
+        existing = self._existing
+        end = empty.start + len(existing[empty.start : empty.end].rstrip())
+        if key and not key.in_flow and node.kind == "mapping":
+            start = key.end + len(existing[key.end : empty.start].rstrip(" "))
+            self._edits.append(_Edit(start, end, []))
+            self._position = _next_line(existing, empty.end)
+            self._add_block([*node.members()], _column(existing, key.start) + 2, where)
+        else:
+            space = " " if empty.start == end else ""
+            self._edits.append(_Edit(empty.start, end, [space, *self._copier.as_flow(node, where)]))
+
+    def _insert(self, skeleton: Skeleton) -> None:
+        self._edits.append(_Edit(self._position, self._position, skeleton))
+
+    def _insert_lines(self, skeleton: Skeleton) -> None:
+        if self._position == len(self._existing) and not self._ends_in_line_break:
+            self._insert(["\n"])
+            self._ends_in_line_break = True
+        self._insert(skeleton)
+
+    def _is_defined(self, anchor: str) -> bool:
+        return self._anchor_starts.get(anchor, self._position) < self._position
+
+    def _check(self, skeleton: Skeleton) -> None:
+        """YAML has too many forms for edits of its text to be trusted unread."""
+        text = "".join(p.written if isinstance(p, YamlSlot) else str(p) for p in skeleton)
+        try:
+            updated = read_yaml(text, "", self._parsing)
+        except TranslationError:
+            updated = []
+        is_whole = len(updated) >= len(self._earlier) and all(map(_keeps, updated, self._earlier))
+        if not is_whole or not self._copier.anchors.isdisjoint(self._anchor_starts):
+            raise TranslationError(
+                "invalid_request",
+                "The missing keys cannot be added to the existing translation without changing "
+                "it; add them to it with empty values.",
+            )
+
+
+def _keeps(updated: Node, earlier: Node) -> bool:
+    """Whether all that `earlier` says is in `updated`."""
+    pending = [(updated, earlier)]
+    while pending:
+        new, old = pending.pop()
+        if old.is_empty:
+            continue
+        # A block scalar at the end of a file gains the line break that it lacked.
+        values = new.value.removesuffix("\n"), old.value.removesuffix("\n")
+        if (new.kind, new.anchor) != (old.kind, old.anchor) or values[0] != values[1]:
+            return False
+        if old.kind == "mapping":
+            # The old members are among the new ones in their order.
+            remaining = new.members()
+            for key, value in old.members():
+                found = next((own for name, own in remaining if name.value == key.value), None)
+                if found is None:
+                    return False
+                pending.append((found, value))
+        elif len(new.children) < len(old.children):
+            return False
+        else:
+            pending += zip(new.children, old.children, strict=False)
+    return True
+
+
+def _inherited_keys(mapping: Node) -> set[str]:
+    """Those that `<<` merges into it."""
+    keys: set[str] = set()
+    seen: set[Node] = set()
+    pending = [value for key, value in mapping.members() if key.type == "merge"]
+    while pending:
+        node = pending.pop()
+        node = node.aliased or node
+        if node in seen:
+            continue
+        seen.add(node)
+        if node.kind == "mapping":
+            keys.update(key.value for key, _ in node.members())
+            pending += [value for key, value in node.members() if key.type == "merge"]
+        else:
+            pending += node.children
+    return keys
+
+
+def _column(text: str, position: int) -> int:
+    return position - text.rfind("\n", 0, position) - 1
+
+
+def _starts_line(text: str, position: int) -> bool:
+    return not text[position - _column(text, position) : position].strip()
+
+
+def _next_line(text: str, position: int) -> int:
+    """Where the next line starts, unless one starts at `position`."""
+    return text.find("\n", position - 1) + 1 or len(text)
+
+
+def _comments_start(text: str, key: Node) -> int:
+    """Where the key's line starts, or the comments that stand above it in its column."""
+    if not _starts_line(text, key.start):
+        return key.start
+    column = _column(text, key.start)
+    start = key.start - column
+    while start > 0:
+        above = start - 1 - _column(text, start - 1)
+        # Those at the top of the file are about all of it.
+        if not text.startswith(" " * column + "#", above) or above == 0:
+            break
+        start = above
+    return start

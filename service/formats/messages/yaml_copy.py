@@ -1,0 +1,166 @@
+"""Copies parts of a YAML source into a skeleton, with a slot in place of each message."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import yaml
+
+from dragoman.service.errors import TranslationError
+from dragoman.service.formats.messages.keys import place_of, whole_characters
+from dragoman.service.formats.messages.message import parse_message
+from dragoman.service.formats.messages.yaml_tree import Node, plain_type
+from dragoman.service.formats.skeleton import Parsing, Skeleton, Slot, Writing
+
+_PROPERTIES = re.compile(r"(?:[&!]\S*+\s++)*+")  # An anchor and a tag.
+_BARE = re.compile(r"[^\W\d][\w .!?'’-]*+(?<! )")
+MOST_EXPANDED = 100_000  # Values written out in place of aliases.
+
+
+@dataclass(slots=True)
+class YamlSlot(Slot):
+    written: str  # What stands there if the translation changes nothing.
+
+    def fill(self, writing: Writing) -> str:
+        return self.written
+
+
+@dataclass(slots=True)
+class YamlString(YamlSlot):
+    value: str
+    message: Skeleton
+    was_plain: bool
+    in_flow: bool
+
+    def fill(self, writing: Writing) -> str:
+        """On one line, and bare only if the source was and YAML reads it back the same."""
+        result = writing.fill(self.message)
+        if result == self.value:
+            return self.written
+        is_safe = _BARE.fullmatch(result) and not (self.in_flow and "?" in result)
+        if self.was_plain and is_safe and plain_type(result) == "str":
+            return result
+        return _quoted(result)
+
+
+@dataclass(slots=True)
+class LanguageKey(YamlSlot):
+    """A document's only key. Rails keeps all messages under the language's code."""
+
+    value: str
+
+    def fill(self, writing: Writing) -> str:
+        if self.value != writing.source:
+            return self.written
+        return writing.target if plain_type(writing.target) == "str" else _quoted(writing.target)
+
+
+def only_key(root: Node) -> Node | None:
+    has_one = root.kind == "mapping" and len(root.children) == 2
+    return root.children[0] if has_one and root.children[0].kind == "scalar" else None
+
+
+class Copier:
+    def __init__(
+        self, text: str, roots: list[Node], parsing: Parsing, is_defined: Callable[[str], bool]
+    ) -> None:
+        """`is_defined` says whether the text that is copied into already has an anchor."""
+        self.text = text
+        self.anchors: set[str] = set()  # That have been copied.
+        self._language_keys = {only_key(root) for root in roots}
+        self._parsing = parsing
+        self._is_defined = is_defined
+        self._expanded = 0
+
+    def copy(self, start: int, end: int, parts: list[tuple[Node, str]], shift: int = 0) -> Skeleton:
+        """The text from `start` to `end`, which holds these nodes with these places. Its lines
+        after the first are indented by `shift` more columns.
+        """
+        skeleton: Skeleton = []
+        position = start
+        for node, where, is_key in _walk(parts):
+            replacement: Skeleton
+            first, last = node.start, node.end
+            if node.kind == "alias":
+                if node.anchor in self.anchors or self._is_defined(node.anchor or ""):
+                    continue
+                replacement = self.as_flow(node, where)
+            else:
+                if node.anchor:
+                    self.anchors.add(node.anchor)
+                is_language = node in self._language_keys
+                if not is_language and (is_key or not node.is_message or not node.value):
+                    continue
+                first = _PROPERTIES.match(self.text, first, last).end()  # type: ignore[union-attr]
+                last = first + len(self.text[first:last].rstrip())
+                written = indented(self.text[first:last], shift)
+                if is_language:
+                    replacement = [LanguageKey(written, node.value)]
+                else:
+                    replacement = [self._string(node, where, written, node.in_flow)]
+            skeleton += [indented(self.text[position:first], shift, ends=False), *replacement]
+            position = last
+        skeleton.append(indented(self.text[position:end], shift))
+        return skeleton
+
+    def as_flow(self, node: Node, where: str | None, depth: int = 0) -> Skeleton:
+        """On one line, without anchors or aliases, so that it can stand anywhere. A key has no
+        place, and is not translated.
+        """
+        node = node.aliased or node
+        self._parsing.check_depth(depth)
+        self._expanded += 1
+        if self._expanded > MOST_EXPANDED:
+            message = f"At most {MOST_EXPANDED} values are written out in place of YAML's aliases."
+            raise TranslationError("too_large", message)
+        if node.kind == "scalar":
+            is_bare = node.is_plain and re.fullmatch(r"[\w:.<~+-][\w.<+-]*", node.value)
+            written = node.value if is_bare else _quoted(whole_characters(node.value))
+            if node in self._language_keys:
+                return [LanguageKey(written, node.value)]
+            if node.is_message and where is not None:
+                return [self._string(node, where, written, in_flow=True)]
+            if node.type == "null":
+                return ["null"]
+            return [f"!<{node.tag}> {written}" if node.tag else written]
+        skeleton: Skeleton = []
+        if node.kind == "sequence":
+            for index, item in enumerate(node.children):
+                inner = None if where is None else place_of(where, index)
+                skeleton += [", ", *self.as_flow(item, inner, depth + 1)]
+            return ["[", *skeleton[1:], "]"]
+        for key, value in node.members():
+            inner = None if where is None else place_of(where, key.value)
+            skeleton += [", ", *self.as_flow(key, None, depth + 1), ": "]
+            skeleton += self.as_flow(value, inner, depth + 1)
+        return ["{", *skeleton[1:], "}"]
+
+    def _string(self, node: Node, where: str, written: str, in_flow: bool) -> YamlString:
+        value = whole_characters(node.value)
+        message = parse_message(value, where, self._parsing)
+        return YamlString(written, value, message, node.is_plain, in_flow)
+
+
+def _walk(parts: list[tuple[Node, str]]) -> Iterator[tuple[Node, str, bool]]:
+    """Each node in the order of the text, with its place and whether it is part of a key."""
+    pending = [(node, where, False) for node, where in reversed(parts)]
+    while pending:
+        node, where, is_key = pending.pop()
+        yield node, where, is_key
+        if node.kind == "mapping":
+            for key, value in reversed([*node.members()]):
+                pending += [(value, place_of(where, key.value), is_key), (key, where, True)]
+        else:
+            for index, item in reversed([*enumerate(node.children)]):
+                pending.append((item, place_of(where, index), is_key))
+
+
+def indented(text: str, shift: int, ends: bool = True) -> str:
+    """Moves the lines after the first. Unless the text `ends`, its last line goes on after it."""
+    if shift <= 0:
+        return re.sub(rf"\n {{1,{-shift}}}", "\n", text) if shift else text
+    return re.sub(r"\n(?=.)" if ends else r"\n(?!\n)", "\n" + " " * shift, text)
+
+
+def _quoted(value: str) -> str:
+    return yaml.safe_dump(value, default_style='"', allow_unicode=True, width=2**30).rstrip("\n")

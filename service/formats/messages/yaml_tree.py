@@ -1,0 +1,126 @@
+"""YAML as a tree whose nodes know where they were written. Aliases are never expanded."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import yaml
+
+from dragoman.service.errors import TranslationError
+from dragoman.service.formats.skeleton import Parsing
+
+_SYMBOL = re.compile(r"(?<=[\[,\s]):\w")
+_RESOLVER: Any = yaml.resolver.Resolver()
+
+
+class _Loader(yaml.SafeLoader):
+    """Also reads Ruby's symbols within brackets, as in `[:day, :month]`."""
+
+    def check_value(self) -> bool:
+        return not self._is_at_symbol() and bool(super().check_value())
+
+    def check_plain(self) -> bool:
+        return self._is_at_symbol() or bool(super().check_plain())
+
+    def _is_at_symbol(self) -> bool:
+        return _SYMBOL.match(self.buffer, self.pointer) is not None
+
+
+@dataclass(slots=True, eq=False)
+class Node:
+    kind: Literal["scalar", "alias", "mapping", "sequence"]
+    start: int  # With its anchor and tag.
+    end: int  # A block scalar's includes the line breaks after it.
+    anchor: str | None  # That it defines or, for an alias, names.
+    in_flow: bool  # It stands within brackets or braces.
+    value: str = ""
+    type: str = ""  # A scalar's: str, int, bool, null and so on.
+    tag: str | None = None  # If one is written.
+    is_plain: bool = False  # A scalar without quotes or a block's indicator.
+    is_flow: bool = False  # A collection in brackets or braces.
+    children: list["Node"] = field(default_factory=list)  # A mapping's keys and values alternate.
+    aliased: "Node | None" = None
+
+    @property
+    def is_message(self) -> bool:
+        # YAML reads a bare Yes or Off as a boolean, and Ruby a bare :name as a symbol.
+        if self.type == "bool":
+            return self.value.lower() not in ("true", "false")
+        return self.type == "str" and not (self.is_plain and self.value.startswith(":"))
+
+    @property
+    def is_empty(self) -> bool:
+        """How tools mark what nobody has translated yet."""
+        if self.kind == "scalar":
+            return self.type == "null" or not self.value
+        return self.kind != "alias" and not self.children
+
+    def members(self) -> Iterator[tuple["Node", "Node"]]:
+        return zip(self.children[::2], self.children[1::2], strict=True)
+
+    def descendants(self) -> Iterator["Node"]:
+        """Itself too, in the order of the text."""
+        pending = [self]
+        while pending:
+            yield (node := pending.pop())
+            pending += reversed(node.children)
+
+
+def plain_type(value: str) -> str:
+    """What YAML takes a scalar for if it has no quotes."""
+    return str(_RESOLVER.resolve(yaml.ScalarNode, value, (True, False))).rpartition(":")[2]
+
+
+def read_yaml(text: str, name: str, parsing: Parsing) -> list[Node]:
+    """The root of each document."""
+    try:
+        return _build(text, parsing)
+    except yaml.YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        cause = getattr(error, "problem", "a control character")
+        cause += f" at line {mark.line + 1}" if mark else ""
+    except (ValueError, OverflowError):  # The scanner lets these through.
+        cause = "an escape or a version is out of range"
+    raise TranslationError("invalid_request", f"{name} is not YAML: {cause}.")
+
+
+def _build(text: str, parsing: Parsing) -> list[Node]:
+    path = [Node("sequence", 0, 0, None, False)]
+    anchors: dict[str, Node] = {}
+    event: Any
+    for event in yaml.parse(text, _Loader):
+        kind = type(event)
+        if issubclass(kind, yaml.CollectionEndEvent):
+            node = path.pop()
+            # A block's own end lies beyond the comments that follow it.
+            node.end = event.end_mark.index if node.is_flow else node.children[-1].end
+        elif issubclass(kind, yaml.NodeEvent):
+            node = _node(event, in_flow=path[-1].is_flow)
+            path[-1].children.append(node)
+            if node.kind == "alias":
+                if node.anchor not in anchors:
+                    raise yaml.MarkedYAMLError(
+                        problem="found an undefined alias", problem_mark=event.start_mark
+                    )
+                node.aliased = anchors[event.anchor]
+            elif node.anchor:
+                anchors[node.anchor] = node
+            if node.kind in ("mapping", "sequence"):
+                parsing.check_depth(len(path))
+                path.append(node)
+    return path[0].children
+
+
+def _node(event: Any, in_flow: bool) -> Node:
+    node = Node("alias", event.start_mark.index, event.end_mark.index, event.anchor, in_flow)
+    if isinstance(event, yaml.ScalarEvent):
+        node.kind, node.value, node.is_plain = "scalar", event.value, event.style is None
+        if event.tag not in (None, "!"):
+            node.tag, node.type = event.tag, event.tag.rpartition(":")[2]
+        else:
+            node.type = plain_type(node.value) if node.is_plain else "str"
+    elif isinstance(event, yaml.CollectionStartEvent):
+        node.kind = "mapping" if isinstance(event, yaml.MappingStartEvent) else "sequence"
+        node.is_flow = bool(event.flow_style)
+    return node

@@ -1,0 +1,122 @@
+"""What parsing gives and writing takes: passages to translate, and a skeleton around them.
+
+All of it is plain data, so that it can pass between processes.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple, TypeAlias
+
+from dragoman.service.errors import TranslationError, too_many_sentences
+from dragoman.service.text.traced import Traced
+
+
+class Passage(NamedTuple):
+    """A stretch of text that is translated as a whole: a paragraph, a message, a cue."""
+
+    text: str
+    where: str  # Its place in the document: a key, a line or a cue.
+    # Where inline elements start and end in it, in order; None if it has none.
+    marks: Sequence[int] | None = None
+
+
+class FormatWarning(NamedTuple):
+    code: str
+    message: str
+    where: str
+
+
+class TagRules(NamedTuple):
+    """What a client says of its HTML or XML elements, by their names."""
+
+    kept: frozenset[str] = frozenset()
+    blocks: frozenset[str] = frozenset()
+    inline: frozenset[str] = frozenset()
+    guesses_blocks: bool = True  # Takes an element that stands beside no text for a block.
+
+
+class RequiredSource(NamedTuple):
+    """The only language from which a document may be translated."""
+
+    language: str
+    refusal: str
+
+
+class Slot(ABC):
+    """A part of a skeleton that depends on translations."""
+
+    __slots__ = ()
+
+    @abstractmethod
+    def fill(self, writing: "Writing") -> str: ...
+
+
+Skeleton: TypeAlias = list[str | Slot]  # The strings are written as they are.
+
+
+@dataclass(slots=True)
+class Text(Slot):
+    """A passage's translation, as it is."""
+
+    passage: int
+
+    def fill(self, writing: "Writing") -> str:
+        return writing.translations[self.passage].text
+
+
+@dataclass(kw_only=True)
+class Parsing:
+    """What a parser is told, and what it finds besides the skeleton."""
+
+    source: str | None  # None if it is still to be detected.
+    target: str
+    max_depth: int
+    max_passages: int
+    tag_rules: TagRules = field(default_factory=TagRules)
+    is_file: bool = False
+
+    passages: list[Passage] = field(default_factory=list)
+    warnings: list[FormatWarning] = field(default_factory=list)
+    required_source: RequiredSource | None = None
+
+    def add(self, passage: Passage) -> int:
+        """Returns the index that its translation will have."""
+        if len(self.passages) == self.max_passages:
+            raise too_many_sentences(self.max_passages)
+        self.passages.append(passage)
+        return len(self.passages) - 1
+
+    def plain_text(self, text: str, where: str) -> str | Text:
+        return Text(self.add(Passage(text, where))) if has_letters(text) else text
+
+    def warn(self, code: str, message: str, where: str) -> None:
+        self.warnings.append(FormatWarning(code, message, where))
+
+    def check_depth(self, depth: int) -> None:
+        if depth > self.max_depth:
+            raise too_deep(self.max_depth)
+
+
+@dataclass(kw_only=True)
+class Writing:
+    """What a writer is told, and its warnings."""
+
+    translations: Sequence[Traced]  # One for each passage; origins only where it has marks.
+    source: str
+    target: str
+    warnings: list[FormatWarning] = field(default_factory=list)
+
+    def fill(self, skeleton: Iterable[str | Slot]) -> str:
+        return "".join([part if isinstance(part, str) else part.fill(self) for part in skeleton])
+
+    def warn(self, code: str, message: str, where: str) -> None:
+        self.warnings.append(FormatWarning(code, message, where))
+
+
+def has_letters(text: str) -> bool:
+    return any(map(str.isalpha, text))
+
+
+def too_deep(limit: int) -> TranslationError:
+    return TranslationError("too_large", f"The document is nested too deep; the limit is {limit}.")
