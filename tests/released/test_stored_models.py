@@ -16,6 +16,7 @@ from dragoman.model.families import open_checkpoint
 from dragoman.model.training.recipe import Recipe
 from dragoman.model.training.run import Run
 from dragoman.model.training.team import Team
+from tests.service.test_cli import dragoman
 
 SIDE = {"kind": "words", "pattern": r"\S+", "lowercase": True, "unknown": 1, "padding": 0, "end": 3}
 CONFIG = json.loads("""{
@@ -28,14 +29,16 @@ CONFIG = json.loads("""{
     "embedding_scale": 2.0, "attention_scale": 0.5, "output_scale": 1.0, "fits_float16": true,
     "aligns_when": "predicted"},
   "decoder_start_token_id": 2, "eos_token_id": 3, "suppress_tokens": [0, 2], "num_beams": 4,
-  "dragoman": {"format": 1, "pairs": ["en:de"], "prefix": null, "data": 0, "recipe": {"width": 8,
-    "heads": 2, "layers": 1, "hidden": 8, "norm": "pre", "activation": "gelu", "vocabulary": 2,
-    "shared_vocabulary": true, "dropout": 0.1, "label_smoothing": 0.1, "learning_rate": 0.001,
-    "warmup_steps": 3, "beta2": 0.998, "batch_tokens": 600, "accumulate": 1, "seed": 0}}
+  "dragoman": {"format": 1, "pairs": ["en:de"], "prefix": null, "data": 3786008114, "recipe": {
+    "width": 8, "heads": 2, "layers": 1, "hidden": 8, "norm": "pre", "activation": "gelu",
+    "vocabulary": 2, "shared_vocabulary": true, "dropout": 0.1, "label_smoothing": 0.1,
+    "learning_rate": 0.001, "warmup_steps": 3,
+    "beta2": 0.998, "batch_tokens": 600, "accumulate": 1, "seed": 0}}
 }""") | {"source": SIDE | {"start": None}, "target": SIDE | {"start": 2}}
-POSITION = '{"epoch": 1, "batch": 2, "step": 9, "seconds": 3.5, "loss": 5.4}'
+POSITION = '{"epoch": 1, "batch": 0, "step": 9, "seconds": 3.5, "loss": 5.4}'
 HISTORY = """[{"epoch": 1.0, "step": 7, "seconds": 3.0, "training_loss": 5.4,
   "validation_loss": 3.9, "bleu": 9.2, "chrf": 10.6}]"""
+PAIRS = "a b\tb a\nb\ta\n"  # Their checksum is the config's "data".
 LOGITS = [2.9620, 4.0478, 4.9485, 0.7355, -1.2518, 1.3450]
 
 
@@ -59,7 +62,9 @@ def stored_weights():
     }
 
 
-def test_format_1_gives_the_same_logits_and_resumes(tmp_path):
+@pytest.fixture
+def state(tmp_path):
+    """Writes the folder into `tmp_path`, and returns the checkpoint's tensors."""
     weights = stored_weights()
     moments = {
         f"{kind}/{n}": w * w for n, w in weights.items() for kind in ("exp_avg", "exp_avg_sq")
@@ -73,15 +78,32 @@ def test_format_1_gives_the_same_logits_and_resumes(tmp_path):
     (tmp_path / "history.json").write_text(HISTORY)
     for side in ("source", "target"):
         (tmp_path / f"{side}.json").write_text('{"a": 4, "b": 5}')
+    return weights | moments | steps
 
+
+def test_format_1_gives_the_same_logits_and_training_state(tmp_path, state):
     checkpoint = open_checkpoint(tmp_path)
     recipe = Recipe(**checkpoint.trained["recipe"])
     run = Run(checkpoint, recipe, Team(torch.device("cpu")), "float32", [], None)
     assert (run.position.step, run.history[0].bleu) == (9, 9.2)
-    np.testing.assert_equal(run.learner.state(), weights | moments | steps)
+    np.testing.assert_equal(run.learner.state(), state)
     source = torch.tensor([checkpoint.tokenizer.encode("B a c")])
     logits = run.learner.model.eval()(source, source < 0, torch.tensor([[2, 5]]), torch.tensor([1]))
     assert logits[0].tolist() == pytest.approx(LOGITS, abs=1e-3)
+
+
+def test_format_1_translates_and_its_training_resumes(tmp_path, state):
+    status, output, errors = dragoman("translate", "--model", tmp_path, "--to", "de", "a b")
+    assert (status, set(output.split()) <= {"a", "b"}) == (0, True), errors
+
+    (data := tmp_path / "pairs.tsv").write_text(PAIRS)
+    where = ["--data", data, "--validation", data, "--output", tmp_path, "--device", "cpu"]
+    status, output, errors = dragoman(
+        "train", "--from", "en", "--to", "de", *where, "--epochs", 2, "--resume"
+    )
+    assert (status, "Going on from step 9." in output) == (0, True), errors
+    history = json.loads((tmp_path / "history.json").read_text())
+    assert [point["step"] for point in history] == [7, 9, 10]
 
 
 def test_a_later_format_is_refused(tmp_path):
