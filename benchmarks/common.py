@@ -9,13 +9,13 @@ from pathlib import Path
 import sacrebleu
 import uvloop
 
-from dragoman.service.catalogue import DEFAULT_MODEL
-from dragoman.service.choice import Choice
 from dragoman.service.cli.load import Load
 from dragoman.service.cli.remote import RemoteTranslator
-from dragoman.service.routing import Router
+from dragoman.service.registry.catalogue import DEFAULT_MODEL
+from dragoman.service.registry.model_settings import ModelSettings
+from dragoman.service.registry.router import Router
+from dragoman.service.registry.served import ServedModel
 from dragoman.service.schema import Options, TranslateRequest
-from dragoman.service.served import ServedModel
 from dragoman.service.settings import Settings
 
 
@@ -50,7 +50,7 @@ class Workload:
     forced_tokens: int | None = None
 
     def __post_init__(self):
-        served = ServedModel(Choice(str(self.model)), Settings().hub())
+        served = ServedModel(ModelSettings(str(self.model)), Settings().hub())
         self.folder = served.folder
         router = Router([served], 16)
         options = Options(target=self.target, max_new_tokens=self.forced_tokens)

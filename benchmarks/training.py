@@ -16,8 +16,8 @@ import transformers
 
 from benchmarks import common
 from dragoman.model.training.batches import as_tensors, count_labels, make_batches
-from dragoman.model.training.team import join_team
-from dragoman.service.training import Order, prepare
+from dragoman.model.training.process_group import join_process_group
+from dragoman.service.cli.training_setup import TrainingRequest, prepare
 
 
 def stock_step(spec, recipe, device):
@@ -57,14 +57,14 @@ def main():
     parser.add_argument("--steps", type=int, default=12, help="in each round")
     parser.add_argument("--rounds", type=int, default=5)
     arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder, join_team("cpu", None) as team:
+    with tempfile.TemporaryDirectory() as folder, join_process_group("cpu", None) as processes:
         languages = tuple(arguments.pair.split(":"))
-        order = Order(data=[arguments.data], languages=languages, output=Path(folder))
-        run, recipe = prepare(order, team, print), order.recipe()
+        request = TrainingRequest(data=[arguments.data], languages=languages, output=Path(folder))
+        run, recipe = prepare(request, processes, print), request.recipe()
     ours, examples = make_batches(run.examples, recipe.batch_tokens, [0]), list(run.examples)
     random.Random(0).shuffle(examples)
     shuffled = [examples[first :: len(ours)] for first in range(len(ours))]
-    peer = stock_step(run.learner.model.spec, recipe, team.device)
+    peer = stock_step(run.learner.model.spec, recipe, processes.device)
     sides = {
         "Dragoman": (lambda batch: run.learner.step([batch], 1e-3), ours),
         "transformers, our batches": (peer, ours),

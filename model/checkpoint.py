@@ -126,6 +126,11 @@ class Checkpoint(ABC):
                     f"{sources[name][0]} in {self.folder} has the shape {joined.shape}, but "
                     f"config.json calls for {expected[name]}; the two are from different models."
                 )
+            if not _is_finite(joined, may_ban=name == "output.bias"):
+                raise ModelError(
+                    f"{sources[name][0]} in {self.folder} has values that are not finite; copy or "
+                    "download the model again."
+                )
             return joined
 
         return {name: partial(read, name) for name in sources}
@@ -173,3 +178,9 @@ class Checkpoint(ABC):
         if name not in ACTIVATION_NAMES:
             raise ModelError(f"{self.folder} uses the activation {name}, which is not supported.")
         return ACTIVATION_NAMES[name]
+
+
+def _is_finite(weights: Floats, may_ban: bool) -> bool:
+    """With `may_ban`, minus infinity is allowed: as a bias, that is how some models ban a token."""
+    # A NaN spreads to both extremes, so no array of flags is needed.
+    return bool(np.isfinite(weights.max()) and (may_ban or np.isfinite(weights.min())))

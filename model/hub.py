@@ -7,7 +7,7 @@ from typing import Any
 
 from dragoman.model.errors import ModelError
 from dragoman.model.families import family_of
-from dragoman.model.storage import WEIGHT_FILES, tensor_files
+from dragoman.model.storage import WEIGHT_FILES, locked, tensor_files
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,11 @@ class Hub:
 
     def export(self, model: str, output: Path) -> None:
         """Downloads into a plain folder, which has its config.json only once it is whole."""
+        output.mkdir(parents=True, exist_ok=True)
+        with locked(output):
+            self._export(model, output)
+
+    def _export(self, model: str, output: Path) -> None:
         staging = self.download(model, output / ".partial")
         config = output / "config.json"
         if config.exists() and config.read_bytes() != (staging / config.name).read_bytes():

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from safetensors import SafetensorError
 from safetensors.numpy import save_file
 
 from dragoman.model.checkpoint import FORMAT, Checkpoint
@@ -33,7 +34,10 @@ def write_tensors(path: Path, tensors: Mapping[str, Floats], **metadata: str) ->
         partial.touch()
         mode = partial.stat().st_mode  # The library would let only its owner read the file.
         arrays = {name: np.require(array, requirements="C") for name, array in tensors.items()}
-        save_file(arrays, partial, {"format": "pt", **metadata})
+        try:
+            save_file(arrays, partial, {"format": "pt", **metadata})
+        except SafetensorError as error:  # As on a full disk.
+            raise OSError(f"{path} cannot be written ({error}).") from None
         partial.chmod(mode)
 
 

@@ -1,5 +1,6 @@
 """Reads and writes a model folder's files, and names the one that is missing or damaged."""
 
+import fcntl
 import json
 import os
 import zipfile
@@ -38,14 +39,51 @@ def reading(path: Path) -> Iterator[None]:
 
 
 @contextmanager
+def locked(folder: Path, wait: bool = False) -> Iterator[None]:
+    """Keeps other runs from writing to the folder. The lock leaves no file, even after a crash."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+        except BlockingIOError:
+            message = f"Another run is writing to {folder}; let it end, or choose another --output."
+            raise ModelError(message) from None
+        except OSError:
+            pass  # Some network file systems have no locks on folders.
+        yield
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
+def claimed(folder: Path) -> Iterator[None]:
+    """Makes the folder and locks it. If it is new and nothing is written, it goes again."""
+    is_new = not folder.exists()
+    folder.mkdir(parents=True, exist_ok=True)
+    with locked(folder):
+        try:
+            yield
+        finally:
+            if is_new and not any(folder.iterdir()):
+                folder.rmdir()
+
+
+@contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Gives a name to write to. A reader, also after a crash, sees the old file or the new one."""
+    """Gives a name to write to. A reader, also after a crash, sees the old file or the new one.
+
+    That name is always the same, so the folder must be `locked`.
+    """
     partial = path.with_name(f".{path.name}.partial")
     try:
         yield partial
         with partial.open("rb") as file:
             os.fsync(file.fileno())
         partial.replace(path)
+    except OSError as error:
+        if error.errno:  # A failed write names no file, or the partial one.
+            raise OSError(error.errno, os.strerror(error.errno), str(path)) from None
+        raise
     finally:
         partial.unlink(missing_ok=True)
 

@@ -1,8 +1,6 @@
 """The one error that every front end reports, and the status that each of its codes has."""
 
-from typing import Literal, TypeAlias
-
-from pydantic import ValidationError
+from typing import Any, Literal, TypeAlias
 
 Code: TypeAlias = Literal[
     "invalid_request",
@@ -45,6 +43,10 @@ class TranslationError(Exception):
         self.code = code
         self.retry_after = retry_after  # Seconds; it means something only for 429 and 503.
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """So that it can come from another process."""
+        return type(self), (self.code, str(self), self.retry_after)
+
 
 class MissingKeyError(TranslationError):
     """LibreTranslate's protocol tells it apart from a wrong key."""
@@ -62,17 +64,3 @@ def quoted(value: object) -> str:
     """A client's value, fit to appear in a one-line message."""
     text = ascii(value) if not str(value).isprintable() else repr(value)
     return text if len(text) <= 60 else f"{text[:60]}..."
-
-
-def explain(error: ValidationError) -> str:
-    """One line for pydantic's findings. It names fields but never repeats their values."""
-    findings = []
-    for finding in error.errors(include_input=False, include_url=False)[:5]:
-        message = finding["msg"].removeprefix("Value error, ")
-        if finding["type"] == "extra_forbidden":
-            findings.append(f"{quoted(finding['loc'][-1])} is not a known field")
-        elif finding["loc"]:
-            findings.append(f"{finding['loc'][0]}: {message}")
-        else:
-            findings.append(message)
-    return "; ".join(dict.fromkeys(findings)) + "."

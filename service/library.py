@@ -3,12 +3,15 @@
 import asyncio
 import threading
 from collections.abc import Coroutine, Iterator, Sequence
-from contextlib import AsyncExitStack
+from concurrent.futures import CancelledError
+from contextlib import AsyncExitStack, suppress
 from os import PathLike, fspath
 from typing import Any, Self, TypeVar
 
 from dragoman.model.errors import ModelError
 from dragoman.service.errors import TranslationError
+from dragoman.service.pipeline.pipeline import Pipeline
+from dragoman.service.pipeline.stream import Event
 from dragoman.service.schema import (
     Delta,
     Options,
@@ -19,7 +22,6 @@ from dragoman.service.schema import (
     build_request,
 )
 from dragoman.service.settings import Settings
-from dragoman.service.translator import AsyncTranslator, Event
 
 __all__ = [
     "Delta",
@@ -34,6 +36,7 @@ __all__ = [
 
 T = TypeVar("T")
 Location = str | PathLike[str]
+CLOSED = "This translator is closed."
 
 
 class Translator:
@@ -46,25 +49,29 @@ class Translator:
         if model is not None:
             models = [model] if isinstance(model, str | PathLike) else model
             settings["model"] = [fspath(location) for location in models]
-        self._translator = AsyncTranslator(Settings(**settings))
+        self._pipeline = Pipeline(Settings(**settings))
+        self._is_closed = False
+        # So that no call reaches the loop once `close` has begun. Collecting an abandoned stream
+        # is a call too, and can happen within another.
+        self._closing = threading.RLock()
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
         try:
-            self._run(self._translator.start())
+            self._run(self._pipeline.start())
         except BaseException:
             self.close()
             raise
 
     def translate(self, text: str | Sequence[str], options: Options) -> Reply:
-        return self._run(self._translator.translate(_request(text, options)))
+        return self._run(self._pipeline.translate(_request(text, options)))
 
     def stream(
         self, text: str | Sequence[str], options: Options
     ) -> Iterator[Delta | Token | Reply]:
         """Deltas and tokens as they settle, then the reply. Closing it cancels the rest."""
         stack = AsyncExitStack()
-        stream = self._translator.stream(_request(text, options))
+        stream = self._pipeline.stream(_request(text, options))
         try:
             events = self._run(stack.enter_async_context(stream))
 
@@ -75,12 +82,15 @@ class Translator:
                 yield from event
             yield event
         finally:
-            if not self._loop.is_closed():
+            with suppress(TranslationError):  # Closing the translator has cancelled it.
                 self._run(stack.aclose())
 
     def close(self) -> None:
-        if not self._loop.is_closed():
-            self._run(self._translator.close())
+        """Other threads' calls end with the error `not_ready`."""
+        with self._closing:
+            was_closed, self._is_closed = self._is_closed, True
+        if not was_closed:
+            asyncio.run_coroutine_threadsafe(self._shut_down(), self._loop).result()
             self._loop.call_soon_threadsafe(self._loop.stop)
             self._thread.join()
             self._loop.close()
@@ -91,13 +101,23 @@ class Translator:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    async def _shut_down(self) -> None:
+        await self._pipeline.close()
+        if others := asyncio.all_tasks() - {asyncio.current_task()}:
+            for task in others:
+                task.cancel()
+            await asyncio.wait(others)
+
     def _run(self, work: Coroutine[Any, Any, T]) -> T:
-        if self._loop.is_closed():
-            work.close()
-            raise TranslationError("not_ready", "This translator is closed.")
-        result = asyncio.run_coroutine_threadsafe(work, self._loop)
+        with self._closing:
+            if self._is_closed:
+                work.close()
+                raise TranslationError("not_ready", CLOSED)
+            result = asyncio.run_coroutine_threadsafe(work, self._loop)
         try:
             return result.result()
+        except CancelledError:
+            raise TranslationError("not_ready", CLOSED) from None
         finally:
             result.cancel()  # After Ctrl-C the work would otherwise go on.
 

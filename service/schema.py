@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
-from dragoman.service.errors import TranslationError, explain
+from dragoman.service.errors import TranslationError, quoted
 
 Format = Literal["text", "html", "xml", "markdown", "raw"]
 Split = Literal["sentences", "paragraphs", "lines"]
@@ -139,6 +139,13 @@ def build_request(**fields: Any) -> TranslateRequest:
         raise refusal(error) from None
 
 
+def build_options(**fields: Any) -> Options:
+    try:
+        return Options(**fields)
+    except ValidationError as error:
+        raise refusal(error) from None
+
+
 def refusal(error: ValidationError) -> TranslationError:
     findings = [(f["loc"], f["type"]) for f in error.errors(include_input=False)]
     if (("format",), "literal_error") in findings:
@@ -147,11 +154,33 @@ def refusal(error: ValidationError) -> TranslationError:
     return TranslationError("invalid_request", explain(error))
 
 
+def explain(error: ValidationError) -> str:
+    """One line for pydantic's findings. It names fields but never repeats their values."""
+    findings = []
+    for finding in error.errors(include_input=False, include_url=False)[:5]:
+        message = finding["msg"].removeprefix("Value error, ")
+        if finding["type"] == "extra_forbidden":
+            findings.append(f"{quoted(finding['loc'][-1])} is not a known field")
+        elif finding["loc"]:
+            findings.append(f"{finding['loc'][0]}: {message}")
+        else:
+            findings.append(message)
+    return "; ".join(dict.fromkeys(findings)) + "."
+
+
+def _optional(description: str | None = None) -> Any:
+    return Field(default=None, description=description, exclude_if=lambda value: value is None)
+
+
 class Notice(BaseModel):
     """Something in a translation that the user should check."""
 
     code: str
     message: str
+    where: str | None = _optional("The key, line or cue of the source that it concerns.")
+
+    def as_line(self) -> str:
+        return f"{self.where}: {self.message}" if self.where else self.message
 
 
 class Alignment(BaseModel):
@@ -165,10 +194,6 @@ class Alternative(BaseModel):
     score: float = Field(description="Beam search's score: the mean over the text's sentences.")
 
 
-def _optional() -> Any:
-    return Field(default=None, exclude_if=lambda value: value is None)
-
-
 class Translation(BaseModel):
     text: str
     source: str
@@ -177,7 +202,7 @@ class Translation(BaseModel):
     warnings: list[Notice]
     alignment: list[Alignment] | None = _optional()
     alternatives: list[Alternative] | None = _optional()
-    source_confidence: float | None = _optional()  # Where `source` was detected.
+    source_confidence: float | None = _optional("If `source` was detected.")
 
 
 class Usage(BaseModel):

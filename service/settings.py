@@ -88,6 +88,15 @@ class Settings(BaseSettings):
     max_texts: int = Field(default=10_000, ge=1, description="Texts in one request.")
     max_sentences: int = Field(default=20_000, ge=1, description="Sentences in one request.")
     max_markup_depth: int = Field(default=500, ge=1, le=800, description="Nested elements.")
+    max_markup_tokens: int = Field(
+        default=500_000, ge=1, description="Tags, cells, keys and the like in one request."
+    )
+    max_parser_mb: int = Field(
+        default=350, ge=100, description="Memory for parsing or writing one request's documents."
+    )
+    max_parser_seconds: float = Field(
+        default=60, gt=0, le=86400, description="Processor time for either."
+    )
     max_beams: int = Field(default=16, ge=1, le=256, description="The largest beam_size.")
     max_requests_in_flight: int = Field(
         default=512, ge=1, description="Beyond this many, requests get 429."

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from dragoman.service.catalogue import DEFAULT_MODEL
+from dragoman.service.registry.catalogue import DEFAULT_MODEL
 from tests.support.checkpoints import sentences
 from tests.support.server import LiveServer
 

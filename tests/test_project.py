@@ -19,12 +19,11 @@ LAYERS = [
     tuple(f"{name}." for name in line.split())
     for line in """
         service.cli
-        service.library service.training service.api
-        service.translator
-        service.flight service.job service.scoring service.catalogue service.metrics
-        service.formats
-        service.planning service.detection service.text
-        service.routing service.direction service.served
+        service.library service.api
+        service.pipeline
+        service.formats service.registry service.store service.telemetry
+        service.text service.engine
+        service.languages service.concurrency
         service
         model.importing model.training
         model.backends
@@ -68,7 +67,11 @@ def test_imports_run_in_one_direction():
 
 @pytest.mark.parametrize(
     ("module", "unwanted"),
-    [("engine.worker", {"fastapi", "pydantic", "torch"}), ("api.server", {"torch"})],
+    [
+        ("engine.process", {"fastapi", "pydantic", "torch"}),
+        ("formats.documents", {"fastapi", "numpy", "pydantic"}),
+        ("api.server", {"torch"}),
+    ],
 )
 def test_processes_import_nothing_heavy_that_they_do_not_need(module, unwanted):
     script = f"import sys, dragoman.service.{module}; print(*sys.modules)"

@@ -4,8 +4,8 @@ import pytest
 import transformers
 
 from dragoman.model.hub import Hub
-from dragoman.service.catalogue import DEFAULT_MODEL
 from dragoman.service.library import Options, Translator
+from dragoman.service.registry.catalogue import DEFAULT_MODEL
 from tests.model.test_reference import assert_located_like_the_library
 from tests.service.test_cli import dragoman
 from tests.support.decoding import oracle_for

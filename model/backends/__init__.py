@@ -8,7 +8,7 @@ from dragoman.model.backends.native.library import runnable_builds
 from dragoman.model.backends.options import BackendOptions
 from dragoman.model.checkpoint import Checkpoint
 from dragoman.model.errors import ModelError
-from dragoman.model.plan import Backend
+from dragoman.model.interface import Backend
 
 
 def load_backend(checkpoint: Checkpoint, options: BackendOptions) -> Backend:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dragoman.model.plan import ROW, Backend, Candidates
+from dragoman.model.interface import ROW, Backend, Candidates
 from dragoman.model.spec import Spec
 
 SOURCE_LENGTHS = (3, 70)  # The second is more than one block of an attention kernel.

@@ -3,7 +3,8 @@
 import json
 import shutil
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +15,9 @@ from dragoman.model.families.own import Own, own_config
 from dragoman.model.importing.config import Config, Side
 from dragoman.model.importing.state import State
 from dragoman.model.importing.verify import verify
-from dragoman.model.saving import write_config, write_json, write_tensors
+from dragoman.model.saving import check_unused, write_config, write_json, write_tensors
 from dragoman.model.spec import STACKS, Floats, Spec, paper_spec, shapes
-from dragoman.model.storage import WEIGHT_FILES, reading
+from dragoman.model.storage import WEIGHT_FILES, claimed, reading
 from dragoman.model.vocabulary import NO_TOKEN, read_sentencepiece
 
 
@@ -30,8 +31,8 @@ def convert(
 ) -> None:
     """`files` is where the config's paths start. A failed import leaves nothing in `output`."""
     spec = _spec(state, config)
-    with tempfile.TemporaryDirectory() as name:
-        folder, sides = Path(name), []
+    with claimed(output), _staging(output) as folder:
+        sides = []
         for stem, rows in (("source", spec.source_vocabulary), ("target", spec.target_vocabulary)):
             side = getattr(config, stem)
             sides.append(_write_side(folder / stem, side, files / side.vocabulary, rows, read_text))
@@ -41,9 +42,16 @@ def convert(
         pairs = [f"{config.source.language}:{config.target.language}"]
         write_config(folder, own_config(spec, sides[0], sides[1], beams=1), pairs=pairs)
         verify(Own(folder), samples)
-        output.mkdir(parents=True, exist_ok=True)
-        for file in sorted(folder.iterdir(), key=lambda file: file.name == "config.json"):
-            shutil.move(file, output / file.name)
+
+
+@contextmanager
+def _staging(output: Path) -> Iterator[Path]:
+    """A folder whose files move to `output` if all goes well. On one disk, a move needs no room."""
+    check_unused(output)
+    with tempfile.TemporaryDirectory(prefix=".partial", dir=output) as name:
+        yield Path(name)
+        for file in sorted(Path(name).iterdir(), key=lambda file: file.name == "config.json"):
+            file.rename(output / file.name)
 
 
 def _tensor(state: State, name: str) -> Floats:

@@ -10,6 +10,7 @@ from dragoman.model.checkpoint import Checkpoint
 from dragoman.model.errors import ModelError
 from dragoman.model.search.group import Search
 from dragoman.model.search.offline import run_all
+from dragoman.model.search.query import Query
 from dragoman.model.spec import Opening, SearchOptions
 
 
@@ -24,7 +25,13 @@ def verify(checkpoint: Checkpoint, samples: Sequence[tuple[int, str, str]]) -> N
         if len(source) > spec.max_length:
             raise ModelError(f"The sample on line {line} is longer than max_length.")
         limit = min(spec.max_length, 2 * len(tokenizer.encode_target(expected)) + 8)
-        searches.append(Search(source, SearchOptions(), Opening(task.opening), limit))
+        query = Query(
+            source=source.tobytes(),
+            options=SearchOptions(),
+            opening=Opening(task.opening),
+            max_new_tokens=limit,
+        )
+        searches.append(Search(query))
     backend = load_backend(checkpoint, BackendOptions(device="cpu", precision="float32", threads=1))
     results, wrong = run_all(backend, spec, rules, searches), []
     for (line, _, expected), ids in zip(samples, results, strict=True):

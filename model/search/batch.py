@@ -7,10 +7,10 @@ from typing import TypeAlias
 
 import numpy as np
 
-from dragoman.model.plan import Backend, Candidates, Memory
+from dragoman.model.interface import Backend, Candidates, Memory
 from dragoman.model.search.beam import BeamGroup
 from dragoman.model.search.greedy import GreedyGroup
-from dragoman.model.search.group import Group, Progress, Search, Trail, join
+from dragoman.model.search.group import Group, Progress, RowHistory, Search, join
 from dragoman.model.search.pool import Pool
 from dragoman.model.search.sampling import SamplingGroup
 from dragoman.model.spec import Spec, TokenRules
@@ -32,7 +32,7 @@ class Batch:
         self.rows_run = 0  # In the last step.
         self.rows = Pool(capacity.table_rows)
         self.slots = Pool(capacity.slots)
-        self._trail = Trail(capacity.table_rows, spec.max_length + 1)
+        self._history = RowHistory(capacity.table_rows, spec.max_length + 1)
         self._groups: dict[Kind, Group] = {}
 
     def __len__(self) -> int:
@@ -41,9 +41,9 @@ class Batch:
     def add(self, searches: Sequence[Search], memories: Sequence[Memory]) -> None:
         """The searches must fit `free_rows` and `free_slots`. If this fails, none has joined."""
         for search in searches:
-            search.rows = self.rows.take(search.options.beam_size + 1)
+            search.rows = self.rows.take(search.query.options.beam_size + 1)
             search.source_slots = self.slots.take(len(search.source))
-            self.free_rows -= search.options.beam_size
+            self.free_rows -= search.query.options.beam_size
             self.free_slots -= search.most_slots
         try:
             source_rows = np.array([search.rows[-1] for search in searches], np.int32)
@@ -54,7 +54,7 @@ class Batch:
             raise
         for kind, members in _by_kind(searches).items():
             if kind not in self._groups:
-                self._groups[kind] = kind[0](kind[1], self._rules, self._trail, self.slots)
+                self._groups[kind] = kind[0](kind[1], self._rules, self._history, self.slots)
             self._groups[kind].add(members)
 
     def remove(self, searches: Collection[Search]) -> None:
@@ -82,14 +82,15 @@ class Batch:
         for search in searches:
             self.rows.give_back(search.rows)
             self.slots.give_back(search.source_slots)
-            self.free_rows += search.options.beam_size
+            self.free_rows += search.query.options.beam_size
             self.free_slots += search.most_slots
 
 
 def _by_kind(searches: Iterable[Search]) -> dict[Kind, list[Search]]:
     groups: dict[Kind, list[Search]] = defaultdict(list)
     for search in searches:
-        beams, looks_at_all = search.options.beam_size, search.options.temperature or search.scored
+        beams = search.query.options.beam_size
+        looks_at_all = search.query.options.temperature or search.query.scored
         kind = BeamGroup if beams > 1 else SamplingGroup if looks_at_all else GreedyGroup
         groups[kind, beams].append(search)
     return groups

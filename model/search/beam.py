@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dragoman.model.plan import Candidates, Plan
+from dragoman.model.interface import Candidates, Plan
 from dragoman.model.search.group import FinishReason, Group, Hypothesis, Progress, Search
 from dragoman.model.spec import Floats, Ints
 
@@ -30,9 +30,10 @@ class BeamGroup(Group):
         ]
 
     def _first_state(self, searches: Sequence[Search]) -> NDArray[np.void]:
-        state, options = super()._first_state(searches), [search.options for search in searches]
-        state["uncounted"] = [search.opening.given - 1 for search in searches]
-        state["ranked"] = [search.ranked for search in searches]
+        state = super()._first_state(searches)
+        options = [search.query.options for search in searches]
+        state["uncounted"] = [search.query.opening.given - 1 for search in searches]
+        state["ranked"] = [search.query.ranked for search in searches]
         state["length_penalty"] = [option.length_penalty for option in options]
         state["stops_when_full"] = [option.early_stopping is True for option in options]
         state["stops_never"] = [option.early_stopping == "never" for option in options]
@@ -65,8 +66,8 @@ class BeamGroup(Group):
         kept = ended.argsort(axis=1, kind="stable")[:, :beams]
         state["running"] = np.where(full[:, None], -np.inf, scores[sentence, kept])
         origins = origins[sentence, kept]
-        self.trail.origins[records["row"], records["position"]] = origins
-        self.trail.scores[records["row"], records["position"]] = own[sentence, kept]
+        self.history.origins[records["row"], records["position"]] = origins
+        self.history.scores[records["row"], records["position"]] = own[sentence, kept]
         records["parent"] = records["row"][sentence, origins]
         self._go_on(tokens[sentence, kept])
 
@@ -125,11 +126,11 @@ class BeamGroup(Group):
     def _path(self, search: Search, beam: int, span: slice) -> tuple[list[int], list[float]]:
         """Tokens and scores, within the span, of the hypothesis that `beam` held at its end."""
         rows, beams = search.rows[:-1], []
-        for origins in reversed(self.trail.origins[rows, span].T.tolist()):
+        for origins in reversed(self.history.origins[rows, span].T.tolist()):
             beams.append(beam)
             beam = origins[beam]
         places = rows[beams[::-1]], np.arange(span.start, span.stop)
-        return self.trail.tokens[places].tolist(), self.trail.scores[places].tolist()
+        return self.history.tokens[places].tolist(), self.history.scores[places].tolist()
 
     def _ending(
         self, index: int, rank: int, first: int
@@ -149,14 +150,14 @@ class BeamGroup(Group):
         hypotheses = [
             Hypothesis(*self._ending(index, rank, search.forced)[:2], score)
             for rank, score in enumerate(self.state["finished"][index].tolist())
-            if search.ranked and score > -np.inf
+            if search.query.ranked and score > -np.inf
         ]
-        return Progress(search, tokens, reason, scores if search.scored else (), hypotheses)
+        return Progress(search, tokens, reason, scores if search.query.scored else (), hypotheses)
 
     def _settled(self, index: int, length: int) -> Progress:
         """The prefix that all live beams and the best finished hypothesis share."""
         search, state = self.searches[index], self.state[index]
-        origins = self.trail.origins[search.rows[:-1], search.reported : length].tolist()
+        origins = self.history.origins[search.rows[:-1], search.reported : length].tolist()
         beams = set((state["running"] > -np.inf).nonzero()[0].tolist())
         # Where the finished one left the beams; -1 if there is none.
         branch = int(state["end_length"][0]) - 1
@@ -169,4 +170,4 @@ class BeamGroup(Group):
             return Progress(search, [], None)
         tokens, scores = self._path(search, beams.pop(), slice(search.reported, length))
         search.reported = length
-        return Progress(search, tokens, None, scores if search.scored else ())
+        return Progress(search, tokens, None, scores if search.query.scored else ())

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from dragoman.model.plan import Candidates, Plan
+from dragoman.model.interface import Candidates, Plan
 from dragoman.model.search.group import FinishReason, Group, Progress
 from dragoman.model.spec import Floats
 
@@ -24,14 +24,14 @@ class GreedyGroup(Group):
             search, length = self.searches[index], int(lengths[index])
             if length <= search.reported:
                 continue
-            news = search.rows[0], slice(search.reported, length)
-            tokens = self.trail.tokens[news].tolist()
+            unreported = search.rows[0], slice(search.reported, length)
+            tokens = self.history.tokens[unreported].tolist()
             search.reported = length
             reason: FinishReason | None = (
                 "stop" if ended[index] else "length" if full[index] else None
             )
             if reason == "length" and self.rules.forces_end:
-                tokens[-1], self.trail.scores[search.rows[0], length - 1] = self.rules.end, 0
-            scores = self.trail.scores[news].tolist() if search.scored else ()
+                tokens[-1], self.history.scores[search.rows[0], length - 1] = self.rules.end, 0
+            scores = self.history.scores[unreported].tolist() if search.query.scored else ()
             progress.append(Progress(search, tokens, reason, scores))
         return progress

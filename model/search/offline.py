@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Sequence
 
-from dragoman.model.plan import Backend
+from dragoman.model.interface import Backend
 from dragoman.model.search.batch import Batch
 from dragoman.model.search.group import Search
 from dragoman.model.spec import Spec, TokenRules
@@ -16,7 +16,10 @@ def run_all(
     results: dict[Search, list[int]] = {search: [] for search in searches}
 
     def fits(search: Search) -> bool:
-        return search.options.beam_size <= batch.free_rows and search.most_slots <= batch.free_slots
+        return (
+            search.query.options.beam_size <= batch.free_rows
+            and search.most_slots <= batch.free_slots
+        )
 
     while waiting or len(batch):
         while waiting and fits(waiting[0]):

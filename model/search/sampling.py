@@ -1,12 +1,14 @@
 """One beam that looks at its whole distribution: to draw from it, or to report probabilities."""
 
+import zlib
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from dragoman.model.plan import Candidates
+from dragoman.model.interface import Candidates
 from dragoman.model.search.greedy import GreedyGroup
 from dragoman.model.search.group import Progress, Search
+from dragoman.model.search.query import Query
 from dragoman.model.spec import Floats, SearchOptions
 
 COLDEST = 1e-6  # A lower temperature changes nothing, until it rounds to zero.
@@ -19,21 +21,22 @@ class SamplingGroup(GreedyGroup):
             position = int(self.records["position"][index, 0])
             if position < search.forced:
                 continue
-            if search.options.temperature:
-                # A draw depends on the seed and the position alone, never on the batch.
-                seed = None if search.seed is None else [*search.seed, position]
-                chance = np.random.default_rng(seed).random()
-                chosen[index, 0] = draw(self._edited(row, search, position), search.options, chance)
-            if search.scored:
+            if search.query.options.temperature:
+                chance = _chance(search.query, position)
+                chosen[index, 0] = draw(
+                    self._edited(row, search, position), search.query.options, chance
+                )
+            if search.query.scored:
                 shifted = row - row.max()
                 score = shifted[chosen[index, 0]] - np.log(np.exp(shifted).sum())
-                self.trail.scores[search.rows[0], position] = score
+                self.history.scores[search.rows[0], position] = score
         return super().advance(Candidates(chosen, candidates.scores), logits)
 
     def _edited(self, logits: Floats, search: Search, position: int) -> Floats:
         """With the penalties and bans that a back end applies to a greedy row."""
-        options, logits = search.options, logits.copy()
-        history = [search.opening.tokens[0], *self.trail.tokens[search.rows[0], :position].tolist()]
+        options, logits = search.query.options, logits.copy()
+        written = self.history.tokens[search.rows[0], :position].tolist()
+        history = [search.query.opening.tokens[0], *written]
         seen, penalty = logits[history], options.repetition_penalty
         logits[history] = np.where(seen < 0, seen * penalty, seen / penalty)
         banned = [*self.rules.banned, *_repeats(history, options.no_repeat_ngram_size)]
@@ -41,6 +44,12 @@ class SamplingGroup(GreedyGroup):
             banned.append(self.rules.end)
         logits[banned] = -np.inf
         return logits
+
+
+def _chance(query: Query, position: int) -> float:
+    """From 0 to 1. With a seed it never depends on the batch, and differs between sources."""
+    seed = None if query.seed is None else [query.seed, zlib.crc32(query.source), position]
+    return np.random.default_rng(seed).random()
 
 
 def _repeats(history: Sequence[int], size: int) -> list[int]:

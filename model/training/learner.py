@@ -15,9 +15,9 @@ from dragoman.model.spec import Floats, Spec, Weights
 from dragoman.model.storage import open_tensors
 from dragoman.model.training.batches import Example, as_tensors, count_labels
 from dragoman.model.training.loss import smoothed_loss
+from dragoman.model.training.process_group import ProcessGroup
 from dragoman.model.training.recipe import Recipe
 from dragoman.model.training.start import arrays_of
-from dragoman.model.training.team import Team
 from dragoman.model.transformer import Transformer
 
 Precision: TypeAlias = Literal["auto", "float32", "bfloat16", "float16"]
@@ -39,12 +39,12 @@ def product_dtype(spec: Spec, device: torch.device, precision: Precision) -> tor
 
 class Learner:
     def __init__(
-        self, checkpoint: Checkpoint, recipe: Recipe, team: Team, precision: Precision
+        self, checkpoint: Checkpoint, recipe: Recipe, processes: ProcessGroup, precision: Precision
     ) -> None:
-        self._recipe, self._team = recipe, team
-        self.dtype = product_dtype(checkpoint.spec, team.device, precision)
+        self._recipe, self._processes = recipe, processes
+        self.dtype = product_dtype(checkpoint.spec, processes.device, precision)
         self.model = model = Transformer.load(
-            checkpoint.spec, checkpoint.read_weights(), team.device
+            checkpoint.spec, checkpoint.read_weights(), processes.device
         )
         model.set_dropout(recipe.dropout)
         # A weight that the family does not store must stay zero.
@@ -55,16 +55,18 @@ class Learner:
         self._optimizer = torch.optim.Adam(
             self._weights.values(), betas=(0.9, recipe.beta2), eps=1e-9, fused=True
         )
-        self._scaler = torch.amp.GradScaler(team.device.type, enabled=self.dtype == torch.float16)
-        self._shared = DistributedDataParallel(model) if team.size > 1 else None
+        self._scaler = torch.amp.GradScaler(
+            processes.device.type, enabled=self.dtype == torch.float16
+        )
+        self._shared = DistributedDataParallel(model) if processes.size > 1 else None
 
     def step(self, batches: Sequence[Sequence[Example]], rate: float) -> float:
-        """Learns from the whole team's batches, and returns this process's sum of losses."""
-        team, shared = self._team, self._shared
-        # The team's gradients are averaged, and the result is to be the mean over all labels.
-        weight = team.size / sum(map(count_labels, batches))
-        own = batches[team.rank :: team.size]
-        total = torch.zeros((), device=team.device)
+        """Learns from the whole group's batches, and returns this process's sum of losses."""
+        processes, shared = self._processes, self._shared
+        # The group's gradients are averaged, and the result is to be the mean over all labels.
+        weight = processes.size / sum(map(count_labels, batches))
+        own = batches[processes.rank :: processes.size]
+        total = torch.zeros((), device=processes.device)
         self.model.train()
         # One that is left without a batch must still take part.
         for number, batch in enumerate(own or batches[:1], 1):
@@ -106,7 +108,7 @@ class Learner:
             }
 
     def _loss(self, model: nn.Module, batch: Sequence[Example], smoothing: float) -> Tensor:
-        device = self._team.device
+        device = self._processes.device
         *inputs, labels = as_tensors(batch, device)
         with torch.autocast(device.type, self.dtype, enabled=self.dtype != torch.float32):
             logits = model(*inputs)

@@ -18,9 +18,9 @@ from dragoman.model.storage import open_file, reading
 from dragoman.model.training.batches import Example, count_labels, make_batches
 from dragoman.model.training.history import Point, read_history, write_history
 from dragoman.model.training.learner import Learner, Precision
+from dragoman.model.training.process_group import ProcessGroup
 from dragoman.model.training.recipe import Recipe
 from dragoman.model.training.start import arrays_of
-from dragoman.model.training.team import Team
 from dragoman.model.training.validation import Validation
 
 CHECKPOINT = "checkpoint.safetensors"
@@ -56,15 +56,15 @@ class Run:
         self,
         checkpoint: Checkpoint,
         recipe: Recipe,
-        team: Team,
+        processes: ProcessGroup,
         precision: Precision,
         examples: Sequence[Example],
         validation: Validation,
     ) -> None:
-        self._checkpoint, self._recipe, self._team = checkpoint, recipe, team
+        self._checkpoint, self._recipe, self._processes = checkpoint, recipe, processes
         self.examples, self._validation = examples, validation
         self._path = checkpoint.folder / CHECKPOINT
-        self.learner = Learner(checkpoint, recipe, team, precision)
+        self.learner = Learner(checkpoint, recipe, processes, precision)
         self.position, self.history = Position(), read_history(checkpoint.folder)
         if self._path.exists():
             with reading(self._path), safe_open(self._path, "np") as file:
@@ -72,11 +72,11 @@ class Run:
             self.learner.restore(open_file(self._path))
 
     def steps(self, budget: Budget) -> Iterator[Status]:
-        at, recipe, team = self.position, self._recipe, self._team
-        together, saved_at = recipe.accumulate * team.size, at.seconds
+        at, recipe, processes = self.position, self._recipe, self._processes
+        together, saved_at = recipe.accumulate * processes.size, at.seconds
         losses = labels = 0.0  # Since the last checkpoint.
         batches = make_batches(self.examples, recipe.batch_tokens, [recipe.seed, at.epoch])
-        if team.leads and at.step > max([0, *(point.step for point in self.history)]):
+        if processes.is_leader and at.step > max([0, *(point.step for point in self.history)]):
             self._publish(at.epoch + at.batch / len(batches))  # A kill came after the checkpoint.
         while at.epoch < budget.epochs and at.seconds < budget.seconds:
             began = time.monotonic()
@@ -85,14 +85,16 @@ class Run:
             group = batches[at.batch : at.batch + together]
             # Seeded by the step, so that a resumed run drops out what an unbroken one would.
             torch.manual_seed(
-                np.random.default_rng([recipe.seed, at.step, team.rank]).integers(2**62)
+                np.random.default_rng([recipe.seed, at.step, processes.rank]).integers(2**62)
             )
             warmup = min(recipe.warmup_steps, budget.epochs * len(batches) / together / 4)
             rate = min(1, (at.step + 1) / max(1, warmup)) * (1 - self._done(budget, len(batches)))
             own_loss = self.learner.step(group, recipe.learning_rate * rate)
 
             # All go by the leader's clock, or they would disagree on when to save and stop.
-            loss, seconds = team.add_up(own_loss, (time.monotonic() - began) * team.leads)
+            loss, seconds = processes.sum(
+                own_loss, (time.monotonic() - began) * processes.is_leader
+            )
             if not math.isfinite(loss):
                 raise ModelError("The loss is no longer a number; lower --learning-rate.")
             count = sum(map(count_labels, group))
@@ -103,10 +105,10 @@ class Run:
             epoch, point = at.epoch + at.batch / len(batches), None
             if at.batch == 0 or at.seconds >= min(saved_at + budget.save_seconds, budget.seconds):
                 at.loss = losses / labels
-                if team.leads:
+                if processes.is_leader:
                     write_tensors(self._path, self.learner.state(), position=json.dumps(asdict(at)))
                     point = self._publish(epoch)
-                team.add_up(0)
+                processes.barrier()
                 saved_at, losses, labels = at.seconds, 0, 0
             yield Status(
                 self._done(budget, len(batches)), epoch, loss / count, count / seconds, point

@@ -13,6 +13,7 @@ from dragoman.model.backends.options import BackendOptions
 from dragoman.model.families import open_checkpoint
 from dragoman.model.search.group import Search
 from dragoman.model.search.offline import run_all
+from dragoman.model.search.query import Query
 from dragoman.model.spec import Opening, SearchOptions
 from dragoman.model.training.batches import Example
 
@@ -43,7 +44,14 @@ class Validation:
         options = BackendOptions(device="cpu", threads=threads, max_beams=self.search.beam_size)
         backend = load_backend(checkpoint, options)
         searches = [
-            Search(example.source, self.search, self.opening, limit)
+            Search(
+                Query(
+                    source=example.source.tobytes(),
+                    options=self.search,
+                    opening=self.opening,
+                    max_new_tokens=limit,
+                )
+            )
             for example, limit in zip(self.examples, self.limits, strict=True)
         ]
         results = run_all(backend, checkpoint.spec, checkpoint.rules, searches)

@@ -1,84 +1,54 @@
-"""The application: all routes, and what every request passes through."""
+"""The application: the routes of all protocols, and what every request passes through."""
 
-from collections.abc import Callable
 from importlib.metadata import version
 
 from fastapi import FastAPI, Request, Response
 from fastapi.middleware.cors import CORSMiddleware
-from fastapi.responses import PlainTextResponse
 from fastapi_offline import FastAPIOffline
-from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
-from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
-from dragoman.service.api import deepl, libretranslate, native, playground
-from dragoman.service.api.downloads import Downloads
-from dragoman.service.api.intake import Intake
-from dragoman.service.api.keys import Keys
+from dragoman.service.api.admission import BodyAdmission
+from dragoman.service.api.call import Services
+from dragoman.service.api.endpoint import Endpoint
 from dragoman.service.api.observer import Observer
-from dragoman.service.api.problems import documented, problem_response
-from dragoman.service.errors import TranslationError
-from dragoman.service.translator import AsyncTranslator
+from dragoman.service.api.openapi import describe
+from dragoman.service.api.problems import PROBLEMS, error_response
+from dragoman.service.api.routes import deepl, libretranslate, native, operations, playground
+
+PROTOCOLS = [
+    native.protocol,
+    libretranslate.protocol,
+    deepl.protocol,
+    operations.protocol,
+    playground.protocol,
+]
+EXPOSED_HEADERS = ["Content-Disposition", "Retry-After", "X-Translation-Warnings", "X-Request-ID"]
 
 
-class Health(BaseModel):
-    status: str = "ok"
-
-
-def create_app(
-    translator: AsyncTranslator, downloads: Downloads, is_draining: Callable[[], bool]
-) -> FastAPI:
-    settings = translator.settings
+def create_app(services: Services) -> FastAPI:
+    settings = services.pipeline.settings
     app = FastAPIOffline(title="Dragoman", version=version("dragoman"), redoc_url=None)
     app.router.redirect_slashes = False
-    keys, intake = Keys(settings), Intake(settings)
-    native.add_routes(app, translator, keys, intake)
-    libretranslate.add_routes(app, translator, keys, intake, downloads)
-    deepl.add_routes(app, translator, keys, intake)
-    playground.add_routes(app)
-    _add_operator_routes(app, translator, is_draining)
+    admission = BodyAdmission(settings)
+    for protocol in PROTOCOLS:
+        for route in protocol.routes:
+            for method in route.methods:
+                described = describe(protocol, route, method)
+                described.app = Endpoint(protocol, route, services, admission)
+                app.router.routes.append(described)
 
-    async def answer_error(request: Request, error: Exception) -> Response:
-        return problem_response(error, request.scope)
-
-    app.add_exception_handler(TranslationError, answer_error)
-    app.add_exception_handler(HTTPException, answer_error)
-    app.add_middleware(Observer, translator.metrics.requests, settings.access_log)
+    app.add_exception_handler(HTTPException, _answer_unrouted)
+    app.add_middleware(Observer, services.pipeline.metrics.requests, settings.access_log)
     if settings.cors_origin:
         app.add_middleware(
             CORSMiddleware,
             allow_origins=settings.cors_origin,
             allow_methods=["GET", "POST"],
             allow_headers=["Authorization", "X-Request-ID"],
-            expose_headers=[
-                "Content-Disposition",
-                "Retry-After",
-                "X-Translation-Warnings",
-                "X-Request-ID",
-            ],
+            expose_headers=EXPOSED_HEADERS,
         )
     return app
 
 
-def _add_operator_routes(
-    app: FastAPI, translator: AsyncTranslator, is_draining: Callable[[], bool]
-) -> None:
-    @app.get("/healthz", responses=documented(503))
-    async def healthz() -> Health:
-        """Fails only when a restart is needed."""
-        translator.check_alive()
-        return Health()
-
-    @app.get("/health", include_in_schema=False)  # LibreTranslate's name for it.
-    @app.get("/readyz", responses=documented(503))
-    async def readyz() -> Health:
-        """Succeeds from warm-up until the server starts to drain."""
-        translator.check_ready()
-        if is_draining():
-            raise TranslationError("not_ready", "The server is shutting down.")
-        return Health()
-
-    @app.get("/metrics", response_class=PlainTextResponse)
-    async def metrics() -> Response:
-        text = generate_latest(translator.metrics.registry)
-        return Response(text, media_type=CONTENT_TYPE_LATEST)
+async def _answer_unrouted(request: Request, error: Exception) -> Response:
+    return error_response(error, request.scope, PROBLEMS)

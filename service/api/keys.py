@@ -8,17 +8,12 @@ import time
 import limits
 
 from dragoman.service.errors import MissingKeyError, TranslationError, quoted
+from dragoman.service.formats.charsets import read_text
 from dragoman.service.settings import Settings
-from dragoman.service.text.decoding import read_text
 
 
 def _digest(key: str) -> bytes:
     return hashlib.sha256(key.encode(errors="replace")).digest()
-
-
-def from_header(authorization: str | None, scheme: str) -> str | None:
-    sent, _, key = (authorization or "").partition(" ")
-    return key if sent.lower() == scheme.lower() else None
 
 
 class Keys:
@@ -49,8 +44,6 @@ class Keys:
 
     def identify(self, key: str | None, how: str) -> str:
         """The caller's tenant: a name for its key that is safe to keep."""
-        if not self.required:
-            return ""
         if not key:
             raise MissingKeyError("unauthorized", f"Send an API key {how}.")
         sent = _digest(key.strip())

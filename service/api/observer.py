@@ -9,8 +9,6 @@ from prometheus_client import Counter
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from dragoman.service.api.problems import problem_response
-
 log = logging.getLogger(__name__)
 
 _USABLE_ID = re.compile(r"[\w.-]{1,64}", re.ASCII)
@@ -40,12 +38,7 @@ class Observer:
                 message["headers"] = [*message["headers"], own]
             await send(message)
 
-        try:
-            await self._app(scope, receive, send_with_id)
-        except Exception as error:
-            response = problem_response(error, scope)
-            if status is None:
-                await response(scope, receive, send_with_id)
+        await self._app(scope, receive, send_with_id)
 
         # The route's pattern, never the path or query: those are the client's own words.
         route, outcome = getattr(scope.get("route"), "path", "other"), scope.get("outcome", "ok")

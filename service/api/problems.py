@@ -1,8 +1,10 @@
-"""Errors as RFC 9457 problem documents."""
+"""Errors as RFC 9457 problem documents, or in the shape of another protocol."""
 
 import logging
+from collections import defaultdict
+from collections.abc import Collection, Mapping
 from http import HTTPStatus
-from typing import Any
+from typing import Any, NamedTuple
 
 from fastapi import Response
 from fastapi.responses import JSONResponse
@@ -10,8 +12,8 @@ from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 from starlette.types import Scope
 
-from dragoman.service.errors import STATUSES, Code, TranslationError
-from dragoman.service.logs import stack_of
+from dragoman.service.errors import STATUSES, Code, MissingKeyError, TranslationError
+from dragoman.service.telemetry.logs import stack_of
 
 log = logging.getLogger(__name__)
 
@@ -24,6 +26,32 @@ class Problem(BaseModel):
     status: int
     detail: str
     code: Code
+
+
+class ErrorFormat(NamedTuple):
+    """How a protocol writes errors."""
+
+    field: str | None = None  # The one that holds the message; None for a problem document.
+    statuses: Mapping[int, int] = {}  # Its own, in place of ours.
+    missing_key_status: int | None = None  # If it is not that of a wrong key.
+
+    def describe(self, statuses: Collection[int]) -> dict[int | str, dict[str, Any]]:
+        """A route's error responses, for OpenAPI."""
+        content = {MEDIA_TYPE: {"schema": Problem.model_json_schema()}}
+        if self.field:
+            schema = {"type": "object", "properties": {self.field: {"type": "string"}}}
+            content = {"application/json": {"schema": schema}}
+        codes = defaultdict(list)
+        for code, status in STATUSES.items():
+            if status in statuses:
+                codes[self.statuses.get(status, status)].append(code)
+        return {
+            status: {"description": ", ".join(own), "content": content}
+            for status, own in codes.items()
+        }
+
+
+PROBLEMS = ErrorFormat()
 
 
 def as_problem(error: Exception, scope: Scope) -> Problem:
@@ -42,27 +70,16 @@ def as_problem(error: Exception, scope: Scope) -> Problem:
     )
 
 
-def problem_response(error: Exception, scope: Scope) -> Response:
-    """Another protocol's route puts its own way to write an error in scope["write_error"]."""
+def error_response(error: Exception, scope: Scope, errors: ErrorFormat) -> Response:
     problem = as_problem(error, scope)
     headers = dict(error.headers or {}) if isinstance(error, HTTPException) else {}
     if problem.status in (429, 503) and isinstance(error, TranslationError):
         headers["Retry-After"] = str(error.retry_after)
-    if write_error := scope.get("write_error"):
-        status, content = write_error(problem, error)
-        return JSONResponse(content, status, headers)
+    if errors.field:
+        status = errors.statuses.get(problem.status, problem.status)
+        if isinstance(error, MissingKeyError):
+            status = errors.missing_key_status or status
+        return JSONResponse({errors.field: problem.detail}, status, headers)
     if problem.status == 401:
         headers["WWW-Authenticate"] = "Bearer"
     return Response(problem.model_dump_json(), problem.status, headers, MEDIA_TYPE)
-
-
-def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
-    """A route's error responses, for the OpenAPI schema."""
-    content = {MEDIA_TYPE: {"schema": Problem.model_json_schema()}}
-    return {
-        status: {
-            "description": ", ".join(code for code in STATUSES if STATUSES[code] == status),
-            "content": content,
-        }
-        for status in statuses
-    }

@@ -1,25 +1,71 @@
-"""HTTP with long query strings, in which some clients send their whole text."""
+"""A protocol is a table of routes, with its own places for a key and its own shape of errors."""
 
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from typing import Any, Generic, Literal, TypeAlias, TypeVar
 
-MAX_URL_BYTES = 2**20
+from fastapi import Response
+from pydantic import BaseModel
+
+from dragoman.service.api.call import Call
+from dragoman.service.api.key_places import KeyPlaces
+from dragoman.service.api.problems import PROBLEMS, ErrorFormat
+
+T = TypeVar("T")
+Handler: TypeAlias = Callable[[Call, T], Awaitable[Response]]
+# Who may call: anyone, a client with a key, or one whose key is also within its rate limit.
+Access: TypeAlias = Literal["open", "key", "metered"]
 
 
-class LongUrlProtocol(HttpToolsProtocol):
-    """uvicorn's parser of addresses gives up at 64 kB, which is 7,000 Chinese characters."""
+class Body(ABC, Generic[T]):
+    """How a route's fields are read, and how /docs shows them."""
 
-    def on_url(self, url: bytes) -> None:
-        super().on_url(url)
-        if len(self.url) > MAX_URL_BYTES:
-            raise ValueError  # uvicorn then calls `send_400_response`.
+    @abstractmethod
+    async def read(self, call: Call, content: bytearray) -> T: ...
 
-    def on_headers_complete(self) -> None:
-        self.url, _, query = self.url.partition(b"?")
-        super().on_headers_complete()
-        # The application's task has been made, but has not run yet.
-        self.scope["query_string"] = query
+    @abstractmethod
+    def describe(self, method: str) -> dict[str, Any]:
+        """Its part of an OpenAPI operation."""
 
-    def send_400_response(self, msg: str) -> None:
-        if len(getattr(self, "url", b"")) > MAX_URL_BYTES:
-            msg = "An address is at most 1 MB; send the text in the request's body."
-        super().send_400_response(msg)
+
+@dataclass(frozen=True, kw_only=True)
+class Route:
+    path: str
+    methods: tuple[str, ...]
+    handler: Handler[Any]  # Its docstring appears in /docs.
+    access: Access
+    takes: Body[Any] | None  # Without it, the body is never read.
+    # For /docs: the JSON reply's model, or the schemas of other replies by their media types.
+    gives: type[BaseModel] | dict[str, Any] | None  # Without it, the route is not listed.
+
+
+@dataclass(frozen=True)
+class Protocol:
+    name: str
+    key_places: KeyPlaces = field(default_factory=KeyPlaces)
+    errors: ErrorFormat = PROBLEMS
+    routes: list[Route] = field(default_factory=list)
+
+    def route(
+        self,
+        path: str,
+        *methods: str,
+        access: Access,
+        takes: Body[T] | None = None,
+        gives: type[BaseModel] | dict[str, Any] | None = None,
+    ) -> Callable[[Handler[T]], Handler[T]]:
+        def add(handler: Handler[T]) -> Handler[T]:
+            self.routes.append(
+                Route(
+                    path=path,
+                    methods=methods,
+                    handler=handler,
+                    access=access,
+                    takes=takes,
+                    gives=gives,
+                )
+            )
+            return handler
+
+        return add

@@ -3,15 +3,17 @@
 import json
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AbstractAsyncContextManager
+from itertools import chain
 from urllib.parse import quote
 
 from fastapi import Response
 from pydantic import BaseModel
+from pydantic_core import to_json
 from starlette.types import Receive, Scope, Send
 
 from dragoman.service.api.problems import as_problem
+from dragoman.service.pipeline.stream import Event
 from dragoman.service.schema import Delta, Notice, Reply
-from dragoman.service.translator import Event
 
 STREAM_HEADERS = [
     (b"content-type", b"text/event-stream; charset=utf-8"),
@@ -19,28 +21,63 @@ STREAM_HEADERS = [
     (b"x-accel-buffering", b"no"),  # Or nginx holds events back.
 ]
 
+# Common proxies allow 4 kB for all headers. The first warning of each kind may go beyond this.
+MAX_WARNINGS_BYTES = 2000
+
+# Replies that are not JSON, for /docs.
+PLAIN_TEXT = {"text/plain": {"type": "string"}}
+EVENTS = {
+    "text/event-stream": {
+        "type": "object",
+        "properties": {
+            "event": {"enum": ["delta", "token", "done", "error"]},
+            "data": {"type": "string"},
+        },
+        "required": ["event", "data"],
+    }
+}
+
 
 def as_json(reply: BaseModel) -> Response:
-    return Response(reply.model_dump_json(), media_type="application/json")
+    return Response(to_json(reply), media_type="application/json")
+
+
+def as_foreign_json(reply: BaseModel, warnings: Sequence[Notice] = ()) -> Response:
+    """Other servers' protocols have no nulls, and no place for warnings but a header."""
+    headers = warnings_header(warnings) if warnings else None
+    return Response(to_json(reply, exclude_none=True), 200, headers, "application/json")
 
 
 def warnings_header(warnings: Sequence[Notice]) -> dict[str, str]:
-    return {"X-Translation-Warnings": json.dumps([notice.model_dump() for notice in warnings])}
+    """The first of each kind, and as many others as fit."""
+    firsts = {warning.code: index for index, warning in reversed([*enumerate(warnings)])}.values()
+    others = (index for index in range(len(warnings)) if index not in firsts)
+    chosen, size = {}, 0
+    for index in chain(sorted(firsts), others):
+        fields = warnings[index].model_dump()
+        size += len(json.dumps(fields))
+        if size > MAX_WARNINGS_BYTES:
+            if index not in firsts:
+                break
+            fields.pop("where", None)
+        chosen[index] = fields
+    listed = [chosen[index] for index in sorted(chosen)]
+    if left_out := len(warnings) - len(listed):
+        listed[-1]["message"] += f" Further warnings, which do not fit in a header: {left_out}."
+    return {"X-Translation-Warnings": json.dumps(listed)}
 
 
-def attachment(name: str, content: str | bytes) -> Response:
+def download_headers(name: str) -> dict[str, str]:
     """Always a download, and never of a type that a browser would run."""
     name = quote(name, safe="", errors="replace")
-    headers = {
+    return {
+        "Content-Type": "text/plain; charset=utf-8",
         "Content-Disposition": f"attachment; filename*=UTF-8''{name}",
         "X-Content-Type-Options": "nosniff",
     }
-    return Response(content, headers=headers, media_type="text/plain")
 
 
 class EventStream(Response):
-    media_type = "text/event-stream"
-
     def __init__(self, stream: AbstractAsyncContextManager[AsyncIterator[Event]]) -> None:
         super().__init__()
         self._stream = stream
@@ -66,7 +103,7 @@ async def _send_settled(events: AsyncIterator[Event], send: Send) -> bytes:
 def _event(name: str, data: BaseModel) -> bytes:
     # JSON escapes CR and LF, so no text can end the event early. Some clients also split lines at
     # Unicode's own line breaks.
-    line = data.model_dump_json()
+    line = to_json(data)
     for character in "\x85\u2028\u2029":
-        line = line.replace(character, f"\\u{ord(character):04x}")
-    return f"event: {name}\ndata: {line}\n\n".encode()
+        line = line.replace(character.encode(), b"\\u%04x" % ord(character))
+    return b"event: %b\ndata: %b\n\n" % (name.encode(), line)

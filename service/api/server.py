@@ -6,17 +6,21 @@ import logging
 import os
 import signal
 import socket
+from functools import partial
 from types import FrameType
+from typing import cast
 
 import uvicorn
 import uvloop
 
 from dragoman.service.api.app import create_app
-from dragoman.service.api.downloads import Downloads
-from dragoman.service.api.protocol import LongUrlProtocol
-from dragoman.service.logs import configure_logs
+from dragoman.service.api.call import Services
+from dragoman.service.api.connection import Connection
+from dragoman.service.api.keys import Keys
+from dragoman.service.pipeline.pipeline import Pipeline
 from dragoman.service.settings import Settings
-from dragoman.service.translator import AsyncTranslator
+from dragoman.service.store.downloads import Downloads
+from dragoman.service.telemetry.logs import configure_logs
 
 log = logging.getLogger(__name__)
 
@@ -27,11 +31,15 @@ KEEP_ALIVE_SECONDS = 75
 class Server(uvicorn.Server):
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._translator = AsyncTranslator(settings)
+        self._pipeline = Pipeline(settings)
         self._downloads = Downloads(settings)
+        services = Services(
+            self._pipeline, Keys(settings), self._downloads, lambda: self.should_exit
+        )
+        connection = partial(Connection, head_timeout=settings.client_timeout)
         config = uvicorn.Config(
-            create_app(self._translator, self._downloads, lambda: self.should_exit),
-            http=LongUrlProtocol,
+            create_app(services),
+            http=cast(type[asyncio.Protocol], connection),
             ws="none",
             lifespan="off",
             root_path=settings.root_path,
@@ -56,7 +64,7 @@ class Server(uvicorn.Server):
         finally:
             loading.cancel()
             sweeping.cancel()
-            await self._translator.close()
+            await self._pipeline.close()
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
         # uvicorn's own would raise the signal again after the drain, for a non-zero exit status.
@@ -66,7 +74,7 @@ class Server(uvicorn.Server):
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         async def give_up() -> None:
             await asyncio.sleep(self._settings.drain_delay + self._settings.drain_timeout)
-            await self._translator.close()
+            await self._pipeline.close()
 
         timer = asyncio.create_task(give_up())
         await super().shutdown(sockets)
@@ -74,14 +82,14 @@ class Server(uvicorn.Server):
 
     async def _load(self, listener: socket.socket) -> None:
         try:
-            await self._translator.start()
+            await self._pipeline.start()
         except Exception:
             self.config.timeout_lame_duck, self.should_exit = 0, True
             raise
         gc.freeze()  # Or each full collection walks every imported module while clients wait.
         host, port = listener.getsockname()[:2]
         url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
-        for info in self._translator.infos:
+        for info in self._pipeline.registry.infos.values():
             how = f"{info.device}, {info.precision}, {info.kernels} kernels"
             log.info("Serving %s (%s) at %s", info.name, how, url, extra={"url": url})
 

@@ -12,8 +12,8 @@ from rich.progress import Progress
 from rich.table import Column, Table
 
 from dragoman.service.cli.translate import ApiKey, BeamSize, Format, Source
+from dragoman.service.formats.charsets import read_text
 from dragoman.service.schema import build_request
-from dragoman.service.text.decoding import read_text
 
 
 def bench(

@@ -8,24 +8,20 @@ import typer
 from rich.console import Console
 from rich.progress import Progress
 
-from dragoman.model.storage import replacing
+from dragoman.model.storage import locked, replacing
+from dragoman.service.cli.messages import describe
 from dragoman.service.errors import TranslationError
-from dragoman.service.formats import (
-    CATALOGUES,
-    DOCUMENTS,
-    File,
-    renderer_of,
-    suffix_of,
-    translated_name,
-)
+from dragoman.service.formats.format import File
+from dragoman.service.formats.table import SUFFIXES, source_of, suffix_of, translated_name
 from dragoman.service.schema import Options
 
 if TYPE_CHECKING:
     from dragoman.service.cli.remote import RemoteTranslator
-    from dragoman.service.translator import AsyncTranslator
+    from dragoman.service.pipeline.pipeline import Pipeline
 
 # Warnings which mean that a sentence is not whole.
 FAILURES = {"length", "repetition", "empty_translation"}
+MAX_ROUNDS = 3  # Of translating a file whose output changes meanwhile.
 FILES_AT_ONCE = 4  # Small files fill a batch only together.
 
 
@@ -54,7 +50,7 @@ def plan(path: Path, output: Path | None, targets: list[Options]) -> list[Task]:
     if path.resolve() in map(Path.resolve, roots) and suffix_of(path.name) != ".po":
         raise typer.BadParameter("--output would overwrite the source.")
     if not path.is_dir():
-        renderer_of(File(path.name, b""))
+        source_of(File(path.name, b""))  # Likewise one of an unknown format.
         return [Task(path, place, options) for place, options in zip(roots, targets, strict=True)]
 
     found = [
@@ -68,11 +64,11 @@ def plan(path: Path, output: Path | None, targets: list[Options]) -> list[Task]:
             for r in roots
         )
     ]
-    sources = [file for file in found if suffix_of(file.name) in CATALOGUES | DOCUMENTS]
+    sources = [file for file in found if suffix_of(file.name) in SUFFIXES]
     if not sources:
         raise typer.BadParameter(f"{path} holds no file of a supported format.")
     if others := sorted(
-        {suffix_of(file.name) or "no extension" for file in found} - {*CATALOGUES, *DOCUMENTS}
+        {suffix_of(file.name) or "no extension" for file in found} - SUFFIXES.keys()
     ):
         typer.echo(f"Skipping files of other formats: {', '.join(others)}", err=True)
     return [
@@ -86,9 +82,7 @@ def _name(path: Path) -> str:
     return f"{path.stem}.po" if suffix_of(path.name) == ".pot" else path.name
 
 
-async def translate_all(
-    translator: "RemoteTranslator | AsyncTranslator", tasks: list[Task]
-) -> None:
+async def translate_all(translator: "RemoteTranslator | Pipeline", tasks: list[Task]) -> None:
     """One bad file does not stop the others, but does make the exit status 1."""
     console, pending, failed = Console(stderr=True), iter(tasks), list[str]()
 
@@ -97,15 +91,22 @@ async def translate_all(
 
     async def translate(task: Task) -> None:
         source, destination, options = task
-        existing = destination.read_bytes() if destination.exists() else None
-        if existing is not None and suffix_of(source.name) not in CATALOGUES:
-            return say(f"{destination}: kept, as it exists; delete it to translate anew")
-        file = File(source.name, source.read_bytes(), existing)
-        text, warnings = await translator.translate_file(file, options)
-        _write(destination, text)
+        takes_existing = SUFFIXES[suffix_of(source.name)].takes_existing
+        content = source.read_bytes()
+        # Another run or a person may write the output meanwhile, and what they wrote must stay.
+        for _ in range(MAX_ROUNDS):
+            existing = _read_if_there(destination)
+            if existing is not None and not takes_existing:
+                return say(f"{destination}: kept, as it exists; delete it to translate anew")
+            file = File(source.name, content, existing)
+            result, warnings = await translator.translate_file(file, options)
+            if _replace(destination, existing, result):
+                break
+        else:
+            raise OSError(f"{destination} keeps changing, and was left alone; try again.")
         say(f"{destination}: written")
         for warning in warnings:
-            say(f"{destination}: warning: {warning.message}")
+            say(f"{destination}: warning: {warning.as_line()}")
         return failed.extend(FAILURES.intersection(warning.code for warning in warnings))
 
     async def work() -> None:
@@ -113,7 +114,9 @@ async def translate_all(
             try:
                 await translate(task)
             except (TranslationError, OSError) as error:
-                say(f"dragoman: {task.source}: {error}")
+                names_a_file = isinstance(error, OSError) and error.filename
+                subject = "" if names_a_file else f"{task.source}: "
+                say(f"dragoman: {subject}{describe(error)}")
                 failed.append(str(error))
             progress.advance(bar)
 
@@ -124,7 +127,16 @@ async def translate_all(
         raise typer.Exit(1)
 
 
-def _write(path: Path, text: str) -> None:
+def _read_if_there(path: Path) -> bytes | None:
+    return path.read_bytes() if path.exists() else None
+
+
+def _replace(path: Path, old: bytes | None, new: bytes) -> bool:
+    """False if the file no longer holds `old`."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    with replacing(path) as partial:
-        partial.write_bytes(text.encode())
+    with locked(path.parent, wait=True):
+        if _read_if_there(path) != old:
+            return False
+        with replacing(path) as partial:
+            partial.write_bytes(new)
+    return True

@@ -24,9 +24,9 @@ def import_state_dict(
     from dragoman.model.importing.state import State
     from dragoman.model.importing.template import write_template
     from dragoman.model.saving import check_unused
-    from dragoman.service.formats.pairs import Skips, read_pairs
-    from dragoman.service.languages import parse_pair
-    from dragoman.service.text.decoding import read_text
+    from dragoman.service.formats.charsets import read_text
+    from dragoman.service.formats.tables.pairs import Skips, read_pairs
+    from dragoman.service.languages.tags import parse_pair
 
     state_dict.stat()
     state = State(state_dict)

@@ -3,7 +3,7 @@
 import os
 import sys
 from importlib.metadata import version
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 from pydantic import ValidationError
@@ -11,13 +11,14 @@ from pydantic_settings import SettingsError
 
 from dragoman.model.errors import ModelError
 from dragoman.service.cli.bench import bench
-from dragoman.service.cli.flags import with_settings
 from dragoman.service.cli.importing import import_state_dict
+from dragoman.service.cli.messages import describe
 from dragoman.service.cli.models import download, models
+from dragoman.service.cli.serve import serve
 from dragoman.service.cli.train import train
 from dragoman.service.cli.translate import translate
-from dragoman.service.errors import TranslationError, explain
-from dragoman.service.settings import Settings
+from dragoman.service.errors import TranslationError
+from dragoman.service.schema import explain
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 
@@ -37,15 +38,7 @@ def options(
     """A fast self-hosted translation server."""
 
 
-@app.command()
-@with_settings(*Settings.model_fields)
-def serve(**given: Any) -> None:
-    """Run the server. Each flag is also a variable: --max-beams is DRAGOMAN_MAX_BEAMS."""
-    from dragoman.service.api import server
-
-    server.serve(Settings(**given))
-
-
+app.command()(serve)
 app.command()(translate)
 app.command()(models)
 app.command()(download)
@@ -67,13 +60,8 @@ def main() -> None:
         message, status = f"{error.format_message()} See --help.", 2
     except ValidationError as error:
         message, status = explain(error), 2
-    except (ModelError, TranslationError, SettingsError) as error:
-        message, status = str(error), 1
-    except OSError as error:
-        message, status = (
-            f"{error.filename}: {error.strerror}." if error.filename else str(error),
-            1,
-        )
+    except (ModelError, TranslationError, SettingsError, OSError) as error:
+        message, status = describe(error), 1
     print(f"dragoman: {message}", file=sys.stderr)
     sys.exit(status)
 

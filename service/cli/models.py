@@ -20,15 +20,15 @@ def models(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """List the catalogue of checkpoints, with their licences where those are known."""
-    from dragoman.service import catalogue
-    from dragoman.service.languages import language_of, parse_pairs
+    from dragoman.service.languages.tags import language_of, parse_pairs
+    from dragoman.service.registry import catalogue
 
     opus = catalogue.opus_models()
     wanted = (opus[own] for own in opus if language is None or language_of(language) in own)
     entries = [*catalogue.general_models(), *wanted]
     if pair:
         known = {entry.name: entry for entry in (*entries, *opus.values())}
-        entries = [known[choice.location] for choice in catalogue.picks(parse_pairs(pair))]
+        entries = [known[model.location] for model in catalogue.picks(parse_pairs(pair))]
     if as_json:
         print(json.dumps([entry._asdict() for entry in entries], indent=2))
         return
@@ -47,16 +47,16 @@ def download(
     **given: Any,
 ) -> None:
     """Download models, and print their folders."""
-    from dragoman.service import catalogue
-    from dragoman.service.languages import parse_pairs
+    from dragoman.service.languages.tags import parse_pairs
+    from dragoman.service.registry import catalogue
 
     settings = Settings(**given)
-    choices = [*catalogue.named(settings), *catalogue.picks(parse_pairs(settings.pair))]
-    for choice in choices:
-        hub = choice.hub(settings.hub())
+    chosen = [*catalogue.named(settings), *catalogue.picks(parse_pairs(settings.pair))]
+    for model in chosen:
+        hub = model.hub(settings.hub())
         if output is None:
-            print(hub.download(choice.location))
+            print(hub.download(model.location))
         else:
-            folder = output / Path(choice.served_name).name if len(choices) > 1 else output
-            hub.export(choice.location, folder)
+            folder = output / Path(model.served_name).name if len(chosen) > 1 else output
+            hub.export(model.location, folder)
             print(folder)

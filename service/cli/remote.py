@@ -13,7 +13,7 @@ from dragoman.service.errors import TranslationError
 from dragoman.service.schema import Delta, Notice, Options, Reply, TranslateRequest
 
 if TYPE_CHECKING:
-    from dragoman.service.formats import File
+    from dragoman.service.formats.format import File
 
 
 class RemoteTranslator:
@@ -37,7 +37,7 @@ class RemoteTranslator:
         async with self._post("/v1/translate", _as_json(request)) as response:
             return Reply.model_validate_json(await response.read())
 
-    async def translate_file(self, file: "File", options: Options) -> tuple[str, list[Notice]]:
+    async def translate_file(self, file: "File", options: Options) -> tuple[bytes, list[Notice]]:
         form = aiohttp.FormData()
         for name, value in options.model_dump(exclude_defaults=True).items():
             form.add_field(name, value if isinstance(value, str) else json.dumps(value))
@@ -46,7 +46,7 @@ class RemoteTranslator:
             form.add_field("existing", io.BytesIO(file.existing), filename=file.name)
         async with self._post("/v1/translate/file", form) as response:
             warnings = json.loads(response.headers.get("X-Translation-Warnings", "[]"))
-            return await response.text("utf-8"), [Notice(**warning) for warning in warnings]
+            return await response.read(), [Notice(**warning) for warning in warnings]
 
     @asynccontextmanager
     async def stream(

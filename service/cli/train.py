@@ -1,6 +1,7 @@
 """`dragoman train`."""
 
 import math
+from contextlib import nullcontext
 from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -10,6 +11,7 @@ from rich.console import Console
 from rich.progress import Progress
 
 from dragoman.model.errors import ModelError
+from dragoman.model.storage import claimed
 from dragoman.model.training.recipe import Recipe
 
 if TYPE_CHECKING:
@@ -71,13 +73,13 @@ def train(
     """Train a model on sentence pairs, or fine-tune one."""
     import torch
 
+    from dragoman.model.training.process_group import join_process_group
     from dragoman.model.training.run import Budget
-    from dragoman.model.training.team import join_team
-    from dragoman.service.languages import parse_pair
-    from dragoman.service.training import Order, prepare
+    from dragoman.service.cli.training_setup import TrainingRequest, prepare
+    from dragoman.service.languages.tags import parse_pair
 
     given = {field.name: context.params.get(field.name) for field in fields(Recipe)}
-    order = Order(
+    request = TrainingRequest(
         data=data,
         validation=validation or [],
         languages=parse_pair(f"{source}:{target}"),
@@ -90,13 +92,20 @@ def train(
     )
     rounds = epochs or (math.inf if max_minutes else DEFAULT_EPOCHS)
     budget = Budget(rounds, 60 * (max_minutes or math.inf), 60 * save_minutes)
-    with join_team(device, threads) as team:
-        console = Console(quiet=not team.leads, markup=False, highlight=False, soft_wrap=True)
+    with (
+        join_process_group(device, threads) as processes,
+        claimed(output) if processes.is_leader else nullcontext(),
+    ):
+        console = Console(
+            quiet=not processes.is_leader, markup=False, highlight=False, soft_wrap=True
+        )
         try:
-            run = prepare(order, team, console.print)
+            run = prepare(request, processes, console.print)
             count = sum(weight.numel() for weight in run.learner.model.parameters())
             kind = str(run.learner.dtype).removeprefix("torch.")
-            console.print(f"{count:,} weights, in {kind} on {team.size} x {team.device.type}.")
+            console.print(
+                f"{count:,} weights, in {kind} on {processes.size} x {processes.device.type}."
+            )
             _follow(run, budget, console)
         except torch.OutOfMemoryError:
             raise ModelError(

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from dragoman.service.cli.flags import with_settings
+from dragoman.service.formats.charsets import decode, read_text
 from dragoman.service.schema import Delta, Options, Reply, TranslateRequest, build_request
 from dragoman.service.settings import Settings
-from dragoman.service.text.decoding import decode, read_text
 
 if TYPE_CHECKING:
     from dragoman.service.cli.remote import RemoteTranslator
-    from dragoman.service.translator import AsyncTranslator
+    from dragoman.service.pipeline.pipeline import Pipeline
 
 Source = Annotated[
     str | None, typer.Option("--from", help="The source language; by default detected.")
@@ -70,8 +70,8 @@ def translate(
     }
     tags = list(dict.fromkeys(tag.strip() for tag in to.split(",")))
     if glossary:
-        from dragoman.service.formats.glossary import read_glossary
-        from dragoman.service.languages import language_of
+        from dragoman.service.formats.tables.glossary import read_glossary
+        from dragoman.service.languages.tags import language_of
 
         if len(tags) > 1:
             raise typer.BadParameter("a glossary is for one target language.")
@@ -86,15 +86,15 @@ def translate(
         )
 
     async def run() -> None:
-        translator: RemoteTranslator | AsyncTranslator
+        translator: RemoteTranslator | Pipeline
         if server:
             from dragoman.service.cli import remote
 
             translator = remote.RemoteTranslator(server, api_key)
         else:
-            from dragoman.service import translator as local
+            from dragoman.service.pipeline import pipeline
 
-            translator = local.AsyncTranslator(Settings(**given))
+            translator = pipeline.Pipeline(Settings(**given))
         try:
             await translator.start()
             if file:
@@ -109,7 +109,7 @@ def translate(
 
 
 async def _print_translation(
-    translator: "RemoteTranslator | AsyncTranslator",
+    translator: "RemoteTranslator | Pipeline",
     request: TranslateRequest,
     stream: bool,
     label: str,
@@ -125,4 +125,4 @@ async def _print_translation(
         print(label + translation.text, end="")
     print(end="" if translation.text.endswith("\n") else "\n", flush=True)
     for warning in translation.warnings:
-        print(f"warning: {warning.message}", file=sys.stderr)
+        print(f"warning: {warning.as_line()}", file=sys.stderr)

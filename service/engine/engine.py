@@ -2,32 +2,35 @@
 
 import time
 import traceback
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Final
 
 import numpy as np
 
-from dragoman.model.plan import Backend, Memory
+from dragoman.model.interface import Backend, Memory
 from dragoman.model.search.batch import Batch
-from dragoman.model.search.group import FinishReason, Progress, Search
+from dragoman.model.search.group import FinishReason, Hypothesis, Progress, Search
 from dragoman.model.spec import Floats, Spec, TokenRules
 from dragoman.service.engine.memory_cache import Key, MemoryCache
 from dragoman.service.engine.messages import Failure, Outcome, Report, Step, Submit, Update
-from dragoman.service.engine.scheduler import Scheduler, Ticket
+from dragoman.service.engine.scheduler import BatchEntry, Scheduler
 
 
 class Engine:
     """Runs one model."""
 
-    def __init__(self, backend: Backend, spec: Spec, rules: TokenRules, cache_bytes: int) -> None:
+    def __init__(
+        self, model: str, backend: Backend, spec: Spec, rules: TokenRules, cache_bytes: int
+    ) -> None:
+        self._model = model
         self._backend = backend
         self._spec = spec
         self._batch = Batch(backend, spec, rules)
         self._cache = MemoryCache(cache_bytes)
-        self._scheduler = Scheduler(rules.start, backend.capacity.source_tokens)
-        self._running: dict[Search, Ticket] = {}
+        self._scheduler = Scheduler(backend.capacity.source_tokens)
+        self._running: dict[Search, BatchEntry] = {}
         self._last_step_at = 0.0
-        self.pending = Report()
+        self.pending = Report(model)
 
     @property
     def busy(self) -> bool:
@@ -39,7 +42,7 @@ class Engine:
     def cancel(self, requests: Collection[int]) -> None:
         for request in requests:
             self._scheduler.cancel(request)
-        leaving = [search for search, ticket in self._running.items() if ticket.request in requests]
+        leaving = [search for search, entry in self._running.items() if entry.request in requests]
         self._batch.remove(leaving)
         for search in leaving:
             del self._running[search]
@@ -55,109 +58,109 @@ class Engine:
         try:
             progress = batch.step()
         except Exception as error:  # A step that stopped halfway cannot be run again.
-            self._fail({ticket.request for ticket in self._running.values()}, error)
+            self._fail({entry.request for entry in self._running.values()}, error)
             return
 
         now = time.monotonic()
         self.pending.steps.append(Step(batch.rows_run, now - self._last_step_at, continued))
         self._last_step_at = now
-        for ticket in newcomers:
-            ticket.first_token_at = now
+        for entry in newcomers:
+            entry.first_token_at = now
         failed: dict[int, Exception] = {}
         for step in progress:
-            ticket, outcome = self._running[step.search], None
-            if ticket.memory is not None:
-                ticket.tokens += step.tokens
+            entry, outcome = self._running[step.search], None
+            if entry.memory is not None:
+                entry.tokens += step.tokens
             if step.finish_reason:
                 del self._running[step.search]
                 try:
-                    alignments = self._align(ticket, step)
+                    alignments = self._align(entry, step)
                 except Exception as error:
-                    failed[ticket.request] = error
+                    failed[entry.request] = error
                     continue
-                outcome = Outcome(
-                    *_account(ticket, step.finish_reason), step.hypotheses, alignments
-                )
-            number, scores = ticket.sentence.number, step.log_probabilities
+                outcome = _outcome(entry, step.finish_reason, step.hypotheses, alignments)
             self.pending.updates.append(
-                Update(ticket.request, number, step.tokens, scores, outcome)
+                Update(entry.request, entry.sentence, step.tokens, step.log_probabilities, outcome)
             )
         for request, cause in failed.items():
             self._fail({request}, cause)
 
     def take_report(self) -> Report:
-        report, self.pending = self.pending, Report()
+        report, self.pending = self.pending, Report(self._model)
         report.running, report.waiting = len(self._running), self._scheduler.waiting
         report.cache_bytes, report.slots_used = self._cache.bytes, self._batch.slots.taken
         return report
 
-    def _admit(self, tickets: list[Ticket]) -> None:
+    def _admit(self, admitted: list[BatchEntry]) -> None:
         """If they fail together, each request is tried alone, so that only the culprit fails."""
         try:
-            self._join(tickets)
+            self._join(admitted)
         except Exception as error:
-            requests = dict.fromkeys(ticket.request for ticket in tickets)
+            requests = dict.fromkeys(entry.request for entry in admitted)
             if len(requests) == 1:
                 self._fail(requests, error)
                 return
             for request in requests:
-                self._admit([ticket for ticket in tickets if ticket.request == request])
+                self._admit([entry for entry in admitted if entry.request == request])
 
-    def _join(self, tickets: list[Ticket]) -> None:
+    def _join(self, admitted: list[BatchEntry]) -> None:
         began = time.monotonic()
-        keys = [(ticket.tenant, ticket.sentence.source) for ticket in tickets]
+        keys = [(entry.tenant, entry.query.source) for entry in admitted]
         memories: dict[Key, Memory] = {}
-        unseen: dict[Key, Ticket] = {}  # Equal sources are encoded once.
-        for key, ticket in zip(keys, tickets, strict=True):
+        unseen: dict[Key, BatchEntry] = {}  # Equal sources are encoded once.
+        for key, entry in zip(keys, admitted, strict=True):
             if (memory := self._cache.get(key)) is not None:
                 memories[key] = memory
             else:
-                unseen.setdefault(key, ticket)
+                unseen.setdefault(key, entry)
         if unseen:
             memories |= self._encode(unseen)
-        searched = {t: memories[key] for key, t in zip(keys, tickets, strict=True)}
-        scored = {t: self._score(t, searched.pop(t)) for t in tickets if t.sentence.targets}
+        searched: dict[BatchEntry, Memory] = {}
+        scored: dict[BatchEntry, list[list[float]]] = {}
+        for key, entry in zip(keys, admitted, strict=True):
+            if entry.query.targets:
+                scored[entry] = self._score(entry, memories[key])
+            else:
+                searched[entry] = memories[key]
         if searched:
-            self._batch.add([ticket.search for ticket in searched], list(searched.values()))
-        for ticket, memory in searched.items():
-            ticket.admitted_at = began
-            ticket.memory = memory if ticket.sentence.aligned else None
-            self._running[ticket.search] = ticket
-        for ticket, scores in scored.items():
-            ticket.admitted_at, ticket.first_token_at = began, time.monotonic()
-            outcome = Outcome(*_account(ticket, "stop"), scores=scores)
-            self.pending.updates.append(
-                Update(ticket.request, ticket.sentence.number, [], (), outcome)
-            )
+            self._batch.add([entry.search for entry in searched], list(searched.values()))
+        for entry, memory in searched.items():
+            entry.admitted_at = began
+            entry.memory = memory if entry.query.aligned else None
+            self._running[entry.search] = entry
+        for entry, scores in scored.items():
+            entry.admitted_at, entry.first_token_at = began, time.monotonic()
+            outcome = _outcome(entry, "stop")._replace(scores=scores)
+            self.pending.updates.append(Update(entry.request, entry.sentence, [], (), outcome))
         self.pending.cache_misses += len(unseen)
-        self.pending.cache_hits += len(tickets) - len(unseen)
+        self.pending.cache_hits += len(admitted) - len(unseen)
 
-    def _encode(self, tickets: dict[Key, Ticket]) -> dict[Key, Memory]:
+    def _encode(self, admitted: dict[Key, BatchEntry]) -> dict[Key, Memory]:
         began = time.monotonic()
-        sources = [ticket.search.source for ticket in tickets.values()]
-        memories = dict(zip(tickets, self._backend.encode(sources), strict=True))
+        sources = [entry.search.source for entry in admitted.values()]
+        memories = dict(zip(admitted, self._backend.encode(sources), strict=True))
         seconds = time.monotonic() - began
         self.pending.encode_seconds.append(seconds)
         per_token = seconds / sum(map(len, sources))
-        for key, ticket in tickets.items():
-            ticket.cached, ticket.encode_seconds = False, per_token * len(ticket.search.source)
+        for key, entry in admitted.items():
+            entry.cached, entry.encode_seconds = False, per_token * len(entry.search.source)
             self._cache.put(key, memories[key])
         return memories
 
-    def _align(self, ticket: Ticket, last: Progress) -> list[Floats]:
-        if ticket.memory is None:
+    def _align(self, entry: BatchEntry, last: Progress) -> list[Floats]:
+        if entry.memory is None:
             return []
         found, first = [], 1 if self._spec.aligns_when == "read" else 0
-        for tokens in (ticket.tokens, *(hypothesis.tokens for hypothesis in last.hypotheses)):
-            whole = np.array([*ticket.search.opening.tokens, *tokens], np.int32)
+        for tokens in (entry.tokens, *(hypothesis.tokens for hypothesis in last.hypotheses)):
+            whole = np.array([*entry.query.opening.tokens, *tokens], np.int32)
             inputs = whole[: self._spec.max_length]
             rows = np.minimum(np.arange(first, first + len(whole) - 1), len(inputs) - 1)
-            found.append(self._backend.attention(ticket.memory, inputs)[rows])
+            found.append(self._backend.attention(entry.memory, inputs)[rows])
         return found
 
-    def _score(self, ticket: Ticket, memory: Memory) -> list[list[float]]:
-        opening = ticket.search.opening.tokens
-        inputs = (np.array([*opening, *target], np.int32) for target in ticket.sentence.targets)
+    def _score(self, entry: BatchEntry, memory: Memory) -> list[list[float]]:
+        opening = entry.query.opening.tokens
+        inputs = (np.array([*opening, *target], np.int32) for target in entry.query.targets)
         return [self._backend.score(memory, tokens, len(opening)).tolist() for tokens in inputs]
 
     def _fail(self, requests: Collection[int], error: Exception) -> None:
@@ -169,7 +172,18 @@ class Engine:
         self.pending.failures += [Failure(request, code, cause) for request in requests]
 
 
-def _account(
-    ticket: Ticket, reason: FinishReason
-) -> tuple[FinishReason, float, float, float, bool]:
-    return reason, ticket.admitted_at, ticket.first_token_at, ticket.encode_seconds, ticket.cached
+def _outcome(
+    entry: BatchEntry,
+    reason: FinishReason,
+    hypotheses: Sequence[Hypothesis] = (),
+    alignments: Sequence[Floats] = (),
+) -> Outcome:
+    return Outcome(
+        finish_reason=reason,
+        admitted_at=entry.admitted_at,
+        first_token_at=entry.first_token_at,
+        encode_seconds=entry.encode_seconds,
+        cached=entry.cached,
+        hypotheses=hypotheses,
+        alignments=alignments,
+    )

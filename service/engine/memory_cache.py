@@ -3,7 +3,7 @@
 from collections import OrderedDict
 from typing import TypeAlias
 
-from dragoman.model.plan import Memory
+from dragoman.model.interface import Memory
 
 Key: TypeAlias = tuple[str, bytes]  # The tenant, and the source's exact token ids.
 

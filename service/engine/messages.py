@@ -1,44 +1,40 @@
 """What the HTTP process and the engine say to each other. Times are `time.monotonic()`."""
 
-import pickle
-import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from dragoman.model.backends.options import BackendOptions
+from dragoman.model.interface import Description
 from dragoman.model.search.group import FinishReason, Hypothesis
-from dragoman.model.spec import Floats, Opening, SearchOptions
+from dragoman.model.search.query import Query
+from dragoman.model.spec import Floats
 
 
 class Load(NamedTuple):
-    """The first message. The answer is a list of `plan.Description`, or a line on what is wrong."""
-
-    folders: list[Path]
+    model: str  # The name by which all later messages know it.
+    folder: Path
     backend: BackendOptions
     memory_cache_bytes: int
 
 
-class Sentence(NamedTuple):
-    number: int  # Within its request.
-    source: bytes  # int32 token ids: compact, and the cache's key as they are.
-    max_new_tokens: int
-    streamed: bool
-    opening: Opening | None = None  # By default the start token alone.
-    aligned: bool = False
-    scored: bool = False  # These three are those of `search.group.Search`.
-    ranked: bool = False
-    seed: int | None = None
-    targets: Sequence[list[int]] = ()  # Score these, each after the opening, and search nothing.
+class Loaded(NamedTuple):
+    """The answer to `Load`."""
+
+    model: str
+    result: Description | str  # Or a line on what is wrong.
+
+
+class Unload(NamedTuple):
+    model: str
 
 
 class Submit(NamedTuple):
     request: int
     tenant: str  # Requests share cached memory only with those of the same tenant.
-    options: SearchOptions
-    sentences: list[Sentence]
-    model: int = 0  # Its place in `Load.folders`.
+    model: str
+    queries: dict[int, Query]  # By the number of each one's sentence within the request.
 
 
 class Cancel(NamedTuple):
@@ -83,7 +79,7 @@ class Step(NamedTuple):
 class Report:
     """What has happened to one model since the last report, and its state now."""
 
-    model: int = 0
+    model: str
     updates: list[Update] = field(default_factory=list)
     failures: list[Failure] = field(default_factory=list)
     steps: list[Step] = field(default_factory=list)
@@ -95,23 +91,3 @@ class Report:
     waiting: int = 0
     cache_bytes: int = 0
     slots_used: int = 0
-
-
-_LENGTH = struct.Struct("<I")
-
-
-def frame(message: object) -> bytes:
-    # Pickle is safe here: both ends of this private socket are our own processes.
-    body = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
-    return _LENGTH.pack(len(body)) + body
-
-
-def unframe(received: bytearray) -> Iterator[Any]:
-    """Takes the whole messages off the front of `received`."""
-    while len(received) >= _LENGTH.size:
-        end = _LENGTH.size + _LENGTH.unpack_from(received)[0]
-        if len(received) < end:
-            return
-        message = pickle.loads(received[_LENGTH.size : end])
-        del received[:end]
-        yield message

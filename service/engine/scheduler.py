@@ -1,24 +1,23 @@
 """Decides which waiting sentences join a model's batch, and which model runs next."""
 
-import zlib
 from collections import OrderedDict, deque
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
-import numpy as np
-
-from dragoman.model.plan import Memory
+from dragoman.model.interface import Memory
 from dragoman.model.search.group import Search
-from dragoman.model.spec import Opening
-from dragoman.service.engine.messages import Sentence, Submit
+from dragoman.model.search.query import Query
+from dragoman.service.engine.messages import Submit
 
 
 @dataclass(eq=False, slots=True)
-class Ticket:
-    """An admitted sentence."""
+class BatchEntry:
+    """An admitted query, and whose it is."""
 
     request: int
     tenant: str
-    sentence: Sentence
+    sentence: int
+    query: Query
     search: Search
     admitted_at: float = 0
     first_token_at: float = 0
@@ -32,37 +31,37 @@ class Ticket:
 class Scheduler:
     """Requests take turns, a sentence each, so that a short request overtakes a book."""
 
-    def __init__(self, start_token: int, source_tokens: int) -> None:
+    def __init__(self, source_tokens: int) -> None:
         """`source_tokens` bounds one admission, and so how long running sentences are held up."""
-        self._opening = Opening((start_token,))
         self._source_tokens = source_tokens
-        self._queues: OrderedDict[int, deque[tuple[Submit, Sentence]]] = OrderedDict()
+        # By request: the tenant, and each sentence's number and query.
+        self._queues: OrderedDict[int, deque[tuple[str, int, Query]]] = OrderedDict()
         self.waiting = 0
 
     def add(self, submit: Submit) -> None:
-        if submit.sentences:
+        if submit.queries:
             queue = self._queues.setdefault(submit.request, deque())
-            queue.extend((submit, sentence) for sentence in submit.sentences)
-            self.waiting += len(submit.sentences)
+            queue.extend((submit.tenant, *numbered) for numbered in submit.queries.items())
+            self.waiting += len(submit.queries)
 
     def cancel(self, request: int) -> None:
         self.waiting -= len(self._queues.pop(request, ()))
 
-    def admit(self, rows: int, slots: int) -> list[Ticket]:
+    def admit(self, rows: int, slots: int) -> list[BatchEntry]:
         """The next sentences that fit."""
-        admitted: list[Ticket] = []
+        admitted: list[BatchEntry] = []
         tokens = self._source_tokens
         while self._queues:
             request, queue = next(iter(self._queues.items()))
-            submit, sentence = queue[0]
-            search = self._search(submit, sentence)
-            if not sentence.targets:
-                rows -= submit.options.beam_size
+            tenant, sentence, query = queue[0]
+            search = Search(query)
+            if not query.targets:
+                rows -= query.options.beam_size
                 slots -= search.most_slots
-            tokens -= len(search.source) + sum(map(len, sentence.targets))
+            tokens -= len(search.source) + sum(map(len, query.targets))
             if min(rows, slots) < 0 or (tokens < 0 and admitted):
                 break  # It keeps its turn, or small sentences would starve a large one for ever.
-            admitted.append(Ticket(request, submit.tenant, sentence, search))
+            admitted.append(BatchEntry(request, tenant, sentence, query, search))
             queue.popleft()
             if queue:
                 self._queues.move_to_end(request)
@@ -71,31 +70,19 @@ class Scheduler:
         self.waiting -= len(admitted)
         return admitted
 
-    def _search(self, submit: Submit, sentence: Sentence) -> Search:
-        return Search(
-            np.frombuffer(sentence.source, np.int32),
-            submit.options,
-            sentence.opening or self._opening,
-            sentence.max_new_tokens,
-            sentence.streamed,
-            sentence.scored,
-            sentence.ranked,
-            # Sentences with one seed must not all make the same draws.
-            None if sentence.seed is None else (sentence.seed, zlib.crc32(sentence.source)),
-        )
 
-
-class Turns:
+class ModelScheduler:
     """Busy models get equal time on the device, however long their steps take."""
 
-    def __init__(self, models: int) -> None:
-        self._seconds = [0.0] * models
+    def __init__(self) -> None:
+        self._seconds: dict[str, float] = {}  # By which each model is ahead.
 
-    def next(self, busy: list[int]) -> int:
-        chosen = min(busy, key=self._seconds.__getitem__)
+    def next(self, busy: Collection[str]) -> str:
+        chosen = min(busy, key=lambda model: self._seconds.get(model, 0))
         # An idle model keeps level with the one that is furthest behind: it saves up no time.
-        self._seconds = [max(seconds, self._seconds[chosen]) for seconds in self._seconds]
+        if level := self._seconds.get(chosen):
+            self._seconds = {m: s - level for m, s in self._seconds.items() if s > level}
         return chosen
 
-    def charge(self, model: int, seconds: float) -> None:
-        self._seconds[model] += seconds
+    def charge(self, model: str, seconds: float) -> None:
+        self._seconds[model] = self._seconds.get(model, 0) + seconds

@@ -16,7 +16,7 @@ class Passage(NamedTuple):
     """A stretch of text that is translated as a whole: a paragraph, a message, a cue."""
 
     text: str
-    where: str  # Its place in the document: a key, a line or a cue.
+    where: str | None  # Its place: a key, a line or a cue. None if it is the whole document.
     # Where inline elements start and end in it, in order; None if it has none.
     marks: Sequence[int] | None = None
 
@@ -66,15 +66,27 @@ class Text(Slot):
 
 
 @dataclass(kw_only=True)
+class Limits:
+    """Those of one request, and how much of them its documents have used so far."""
+
+    max_depth: int
+    max_passages: int
+    max_tokens: int
+
+    passages: int = 0
+    tokens: int = 0
+
+
+@dataclass(kw_only=True)
 class Parsing:
     """What a parser is told, and what it finds besides the skeleton."""
 
     source: str | None  # None if it is still to be detected.
     target: str
-    max_depth: int
-    max_passages: int
-    tag_rules: TagRules = field(default_factory=TagRules)
-    is_file: bool = False
+    limits: Limits
+    tag_rules: TagRules
+    is_file: bool
+    existing: str = ""  # The translation as it stands, for a format that takes one.
 
     passages: list[Passage] = field(default_factory=list)
     warnings: list[FormatWarning] = field(default_factory=list)
@@ -82,20 +94,30 @@ class Parsing:
 
     def add(self, passage: Passage) -> int:
         """Returns the index that its translation will have."""
-        if len(self.passages) == self.max_passages:
-            raise too_many_sentences(self.max_passages)
+        self.limits.passages += 1
+        if self.limits.passages > self.limits.max_passages:
+            raise too_many_sentences(self.limits.max_passages)
         self.passages.append(passage)
         return len(self.passages) - 1
 
-    def plain_text(self, text: str, where: str) -> str | Text:
+    def plain_text(self, text: str, where: str | None) -> str | Text:
         return Text(self.add(Passage(text, where))) if has_letters(text) else text
 
     def warn(self, code: str, message: str, where: str) -> None:
-        self.warnings.append(FormatWarning(code, message, where))
+        _warn(self.warnings, FormatWarning(code, message, where))
+
+    def count_tokens(self, count: int) -> None:
+        self.limits.tokens += count
+        if self.limits.tokens > self.limits.max_tokens:
+            raise TranslationError(
+                "too_large",
+                f"A request holds at most {self.limits.max_tokens} tokens of markup, such as tags, "
+                "cells and keys; split it.",
+            )
 
     def check_depth(self, depth: int) -> None:
-        if depth > self.max_depth:
-            raise too_deep(self.max_depth)
+        if depth > self.limits.max_depth:
+            raise too_deep(self.limits.max_depth)
 
 
 @dataclass(kw_only=True)
@@ -111,7 +133,12 @@ class Writing:
         return "".join([part if isinstance(part, str) else part.fill(self) for part in skeleton])
 
     def warn(self, code: str, message: str, where: str) -> None:
-        self.warnings.append(FormatWarning(code, message, where))
+        _warn(self.warnings, FormatWarning(code, message, where))
+
+
+def _warn(warnings: list[FormatWarning], warning: FormatWarning) -> None:
+    if warning not in warnings[-1:]:  # Each of a paragraph's elements may have the same to say.
+        warnings.append(warning)
 
 
 def has_letters(text: str) -> bool:

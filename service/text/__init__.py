@@ -1,1 +1,1 @@
-"""From texts to sentences, and from translated sentences back to texts."""
+"""Rules for sentences and for what must not change, as pure functions."""

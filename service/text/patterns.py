@@ -73,18 +73,24 @@ def hide_patterns(text: str) -> str:
     return "".join([*parts, text[position:]])
 
 
-def hide_choices(text: str) -> str:
-    """Likewise for ICU's plural and select, which may hold whole sentences and line breaks."""
-    parts, position = [], 0
-    while choice := _CHOICE.search(text, position):
+def hide_choices(text: str) -> Iterator[str]:
+    """Likewise for ICU's plural and select, which may hold whole sentences and line breaks. The
+    result comes in parts, each of which is little work.
+    """
+    position = 0
+    while position < len(text):
+        choice = _CHOICE.search(text, position, position + 2 * MAX_CHOICE_CHARACTERS)
+        if choice is None:
+            yield text[position : position + MAX_CHOICE_CHARACTERS]
+            position += MAX_CHOICE_CHARACTERS
+            continue
         start = choice.start()
         window = text[start : start + MAX_CHOICE_CHARACTERS]
         spans = branches(window)
         # One that never closes is passed over whole, or a text of openings would take for ever.
         length = window.index("}", spans[-1][1] + 1) + 1 if spans else len(window)
-        parts += [text[position:start], _word(length) if spans else window]
+        yield text[position:start] + (_word(length) if spans else window)
         position = start + length
-    return "".join([*parts, text[position:]])
 
 
 def branches(text: str) -> list[tuple[int, int]]:

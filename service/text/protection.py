@@ -1,25 +1,24 @@
 """Divides a sentence into what is translated and what is carried over, and picks stand-ins."""
 
 import re
-from collections.abc import Iterable, Iterator
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator
 from itertools import pairwise
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
 import regex
 
-from dragoman.service.alphabet import Alphabet
+from dragoman.service.text.glossary import Glossary
 from dragoman.service.text.patterns import COUNTING, ORDERED, branches, find_patterns
 from dragoman.service.text.traced import Traced, join
+from dragoman.service.text.words import SPACED_LETTER
+
+Reads: TypeAlias = Callable[[str], bool]  # Whether the model reads a character.
 
 # Invented names, which models copy. None is part of another.
 NAMES = ("Zorbek", "Valtrix", "Pindor", "Kelvano", "Dormak", "Tarvin", "Moxtel", "Brandix")
 
 _CLUSTER = regex.compile(r"\X")
-# Letters of the scripts with spaces; in the others each character stands alone.
-_LETTER = r"[\p{L}--[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]]"
-_WORD = regex.compile(rf"(?sV1)[{_LETTER}\p{{M}}\p{{N}}]+|.")
-_SPACED_WORD = regex.compile(rf"(?V1){_LETTER}[{_LETTER}\p{{M}}]*")
+_SPACED_WORD = regex.compile(rf"(?V1){SPACED_LETTER}[{SPACED_LETTER}\p{{M}}]*")
 _ORNAMENT = regex.compile(r"(?:[\p{So}\p{Sk}\p{Cf}\p{M}\s•]|[\d#*]\ufe0f)+")
 
 
@@ -32,40 +31,16 @@ class Kept(NamedTuple):
     kind: Literal["pattern", "unreadable", "term"]
 
 
-class Glossary:
-    """Terms match whole words in any letter case, the longest first."""
-
-    def __init__(self, terms: dict[str, str]) -> None:
-        self._exact = terms
-        self._terms = {" ".join(term.lower().split()): value for term, value in terms.items()}
-        self._longest = max((len(_WORD.findall(term)) for term in self._terms), default=0)
-
-    @cached_property
-    def onward(self) -> "Glossary":
-        """For the second model of a route, whose source already has the target's terms."""
-        return Glossary({term: term for term in self._exact.values()})
-
-    def find(self, sentence: str) -> Iterator[Kept]:
-        edges = [word.start() for word in _WORD.finditer(sentence)] if self._terms else []
-        edges.append(len(sentence))
-        for first, start in enumerate(edges):
-            for end in reversed(edges[first + 1 : first + 1 + self._longest]):
-                found = sentence[start:end]
-                if value := self._exact.get(found) or self._terms.get(found.lower()):
-                    yield Kept(start, end, value, "term")
-                    break
-
-
 def find_kept(
-    original: str, sentence: str, alphabet: Alphabet, glossary: Glossary, in_plural: bool
+    original: str, sentence: str, reads: Reads, glossary: Glossary, in_plural: bool
 ) -> list[Kept]:
     """`sentence` is `original` with plainer spaces and punctuation, and is equally long."""
     spans = list(find_patterns(original))
     if in_plural:  # There # is the number.
         spans += (mark.span() for mark in re.finditer("#", sentence))
     kept = [Kept(start, end, original[start:end], "pattern") for start, end in spans]
-    kept += glossary.find(sentence)
-    if unreadable := {character for character in set(sentence) if not alphabet.reads(character)}:
+    kept += (Kept(*term, "term") for term in glossary.find(sentence))
+    if unreadable := {character for character in set(sentence) if not reads(character)}:
         for pattern in (_SPACED_WORD, _CLUSTER):  # A name stays whole, and so does an emoji.
             found = (m for m in pattern.finditer(sentence) if not unreadable.isdisjoint(m[0]))
             kept += (Kept(*match.span(), match[0], "unreadable") for match in found)
@@ -100,7 +75,7 @@ def is_ornament(kept: Kept) -> bool:
     return kept.kind == "unreadable" and _ORNAMENT.fullmatch(kept.text) is not None
 
 
-def stand_ins(sentence: str, kept: list[Kept], alphabet: Alphabet) -> Iterator[list[str]]:
+def stand_ins(sentence: str, kept: list[Kept], reads: Reads) -> Iterator[list[str]]:
     """Ways to write the kept spans into the source, best first."""
     lowered = sentence.lower()
     names = [name for name in NAMES if name.lower() not in lowered]
@@ -115,7 +90,7 @@ def stand_ins(sentence: str, kept: list[Kept], alphabet: Alphabet) -> Iterator[l
         ]
         # The target's own term, where the model copies it, gets the right article.
         with_terms = [
-            item.text if item.kind == "term" and all(map(alphabet.reads, item.text)) else other
+            item.text if item.kind == "term" and all(map(reads, item.text)) else other
             for item, other in zip(kept, invented, strict=True)
         ]
         if with_terms != invented:
@@ -146,7 +121,7 @@ def set_apart(source: str, kept: list[Kept], words: list[str]) -> list[str]:
 
 
 def _touching(source: str, item: Kept) -> tuple[bool, bool]:
-    before, after = source[: item.start][-1:], source[item.end :][:1]
+    before, after = source[max(0, item.start - 1) : item.start], source[item.end : item.end + 1]
     return bool(_SPACED_WORD.match(before)), bool(_SPACED_WORD.match(after))
 
 

@@ -1,14 +1,15 @@
 """Text that remembers where in its source each character came from."""
 
-from collections.abc import Iterable
+from array import array
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from dragoman.service.languages import uses_spaces
+from dragoman.service.languages.tags import uses_spaces
 
 
 class Traced(NamedTuple):
     text: str
-    origins: list[int]  # An index into the source for each character.
+    origins: Sequence[int]  # An index into the source for each character.
 
     def part(self, start: int, end: int | None = None) -> "Traced":
         return Traced(self.text[start:end], self.origins[start:end])
@@ -21,23 +22,25 @@ class Traced(NamedTuple):
 
     def gives(self, text: str) -> "Traced":
         """Other text, all of which comes from where this starts."""
-        return Traced(text, (self.origins or [0])[:1] * len(text))
+        return Traced(text, array("i", self.origins[:1] or [0]) * len(text))
 
     def upper(self) -> "Traced":
         counts = (len(character.upper()) for character in self.text)  # ß becomes SS.
-        origins = [o for o, count in zip(self.origins, counts, strict=True) for _ in range(count)]
+        origins = array("i")
+        for origin, count in zip(self.origins, counts, strict=True):
+            origins.extend([origin] * count)
         return Traced(self.text.upper(), origins)
 
 
 def trace(text: str, first: int = 0) -> Traced:
-    return Traced(text, list(range(first, first + len(text))))
+    return Traced(text, range(first, first + len(text)))
 
 
 def join(parts: Iterable[Traced]) -> Traced:
-    texts, origins = [], []
+    texts, origins = [], array("i")
     for part in parts:
         texts.append(part.text)
-        origins += part.origins
+        origins.extend(part.origins)
     return Traced("".join(texts), origins)
 
 

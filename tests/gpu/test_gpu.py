@@ -8,9 +8,10 @@ import torch
 
 from dragoman.model.errors import ModelError
 from dragoman.model.families import open_checkpoint
-from dragoman.model.spec import SearchOptions
+from dragoman.model.search.query import Query
+from dragoman.model.spec import Opening, SearchOptions
 from dragoman.service.engine.engine import Engine
-from dragoman.service.engine.messages import Sentence, Submit
+from dragoman.service.engine.messages import Submit
 from tests.support import checkpoints
 from tests.support.decoding import (
     backend_for,
@@ -91,9 +92,9 @@ def test_real_shapes_are_close_to_the_reference_in_16_bits(real_shape):
 
 @pytest.mark.parametrize("name", ["marian", "separate-marian"])
 def test_fused_choice_equals_the_plain_one(folders, name):
-    from tests.support.choices import assert_same_choices
+    from tests.support.candidates import assert_same_candidates
 
-    assert_same_choices(open_checkpoint(folders[name]), "cuda", rows=300, vocabulary=65001)
+    assert_same_candidates(open_checkpoint(folders[name]), "cuda", rows=300, vocabulary=65001)
 
 
 def test_streams_over_http_under_load(endless):
@@ -118,13 +119,15 @@ def test_a_pool_that_does_not_fit_gets_one_line(folders):
 
 def test_running_out_of_memory_fails_requests_and_not_the_engine(endless):
     checkpoint = open_checkpoint(endless)
-    engine = Engine(on_gpu(endless, kernels="pytorch"), checkpoint.spec, checkpoint.rules, 0)
+    engine = Engine(
+        "model", on_gpu(endless, kernels="pytorch"), checkpoint.spec, checkpoint.rules, 0
+    )
 
     def run(request):
-        sentences = [
-            Sentence(i, s.tobytes(), 4, False) for i, s in enumerate(sources_for(endless, 80))
-        ]
-        engine.submit(Submit(request, "", SearchOptions(beam_size=4), sentences))
+        options, opening = SearchOptions(beam_size=4), Opening((checkpoint.rules.start,))
+        sources = enumerate(sources_for(endless, 80))
+        queries = {i: Query(source.tobytes(), options, opening, 4) for i, source in sources}
+        engine.submit(Submit(request, "", "model", queries))
         while engine.busy:
             engine.step()
         return engine.take_report()

@@ -19,7 +19,7 @@ from dragoman.model.backends.pytorch.graphs import GraphBackend, buckets
 from dragoman.model.backends.pytorch.kernels import Kernels
 from dragoman.model.errors import ModelError
 from dragoman.model.families import open_checkpoint
-from dragoman.model.plan import ROW, Capacity
+from dragoman.model.interface import ROW, Capacity
 from dragoman.model.spec import SearchOptions
 from dragoman.model.transformer import Transformer
 from tests.support.decoding import (
@@ -68,9 +68,9 @@ def test_the_interpreted_encoder_equals_the_plain_one(folders):
 @without_gpu
 @pytest.mark.parametrize("name", ["marian", "separate-marian"])
 def test_interpreted_choice_equals_the_plain_one_over_many_chunks(folders, name):
-    from tests.support.choices import assert_same_choices
+    from tests.support.candidates import assert_same_candidates
 
-    assert_same_choices(open_checkpoint(folders[name]), "cpu", rows=12, vocabulary=2500)
+    assert_same_candidates(open_checkpoint(folders[name]), "cpu", rows=12, vocabulary=2500)
 
 
 @pytest.mark.slow
@@ -110,7 +110,7 @@ def test_padded_fixed_buffers_change_no_result(folders):
         sources = sources_for(folder, 6)
         searches = searches_for(folder, sources[:3], SearchOptions(), 6)
         searches += searches_for(folder, sources[3:], SearchOptions(beam_size=3), 6)
-        searches.append(search_for(folder, sources[0], SearchOptions(temperature=2), 6, seed=[1]))
+        searches.append(search_for(folder, sources[0], SearchOptions(temperature=2), 6, seed=1))
         return tokens_of(decode(folder, backend, searches, [0, 1, 4, 0, 2, 3, 1]))
 
     eager = poisoned(folder)

@@ -11,7 +11,7 @@ from dragoman.model.backends.options import BackendOptions
 from dragoman.model.backends.probe import probe
 from dragoman.model.errors import ModelError
 from dragoman.model.families import open_checkpoint
-from dragoman.model.plan import ROW
+from dragoman.model.interface import ROW
 from dragoman.model.spec import SearchOptions
 from tests.model.test_search import any_batch, searches_from
 from tests.support.decoding import (

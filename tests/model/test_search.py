@@ -81,7 +81,7 @@ def test_any_mix_joining_at_any_time_equals_generate(folder, batch):
     assert tokens_of(reports) == [generate(folder, search) for search in searches]
     for search, own, tokens in zip(searches, reports, tokens_of(reports), strict=True):
         assert [step.finish_reason for step in own[:-1]] == [None] * (len(own) - 1)
-        assert own[-1].finish_reason == "stop" or len(tokens) == search.max_new_tokens
+        assert own[-1].finish_reason == "stop" or len(tokens) == search.query.max_new_tokens
 
 
 @pytest.mark.parametrize("name", ["t5", "m2m100"])
@@ -93,7 +93,7 @@ def test_ranked_hypotheses_and_their_scores_equal_generate(folders, name):
     for search, own in zip(searches, reports, strict=True):
         more = {"return_dict_in_generate": True, "output_scores": True, "num_return_sequences": 4}
         expected, found = generate_all(folder, search, **more), own[-1].hypotheses
-        rows = expected.sequences[:, len(search.opening.tokens) :].tolist()
+        rows = expected.sequences[:, len(search.query.opening.tokens) :].tolist()
         assert [h.tokens for h in found] == [
             r[: len(h.tokens)] for r, h in zip(rows, found, strict=True)
         ]

@@ -13,9 +13,9 @@ from safetensors.numpy import save_file
 
 from dragoman.model.errors import ModelError
 from dragoman.model.families import open_checkpoint
+from dragoman.model.training.process_group import ProcessGroup
 from dragoman.model.training.recipe import Recipe
 from dragoman.model.training.run import Run
-from dragoman.model.training.team import Team
 from tests.service.test_cli import dragoman
 
 SIDE = {"kind": "words", "pattern": r"\S+", "lowercase": True, "unknown": 1, "padding": 0, "end": 3}
@@ -84,7 +84,7 @@ def state(tmp_path):
 def test_format_1_gives_the_same_logits_and_training_state(tmp_path, state):
     checkpoint = open_checkpoint(tmp_path)
     recipe = Recipe(**checkpoint.trained["recipe"])
-    run = Run(checkpoint, recipe, Team(torch.device("cpu")), "float32", [], None)
+    run = Run(checkpoint, recipe, ProcessGroup(torch.device("cpu")), "float32", [], None)
     assert (run.position.step, run.history[0].bleu) == (9, 9.2)
     np.testing.assert_equal(run.learner.state(), state)
     source = torch.tensor([checkpoint.tokenizer.encode("B a c")])

@@ -5,9 +5,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dragoman.model.families import open_checkpoint
-from dragoman.model.spec import SearchOptions
+from dragoman.model.search.query import Query
+from dragoman.model.spec import Opening, SearchOptions
 from dragoman.service.engine.engine import Engine
-from dragoman.service.engine.messages import Sentence, Submit
+from dragoman.service.engine.messages import Submit
 from tests.support.decoding import backend_for, sources_for
 
 
@@ -17,7 +18,7 @@ def make_engine(endless):
 
     def make(cache_bytes=2**20, **options):
         backend = backend_for(endless, threads=1, **{"max_batch_rows": 16} | options)
-        return Engine(backend, checkpoint.spec, checkpoint.rules, cache_bytes)
+        return Engine("model", backend, checkpoint.spec, checkpoint.rules, cache_bytes)
 
     return make
 
@@ -28,8 +29,9 @@ def sources(endless):
 
 
 def submit(engine, request, sources, tokens=3, beams=1, tenant=""):
-    sentences = [Sentence(i, source, tokens, False) for i, source in enumerate(sources)]
-    engine.submit(Submit(request, tenant, SearchOptions(beam_size=beams), sentences))
+    options, opening = SearchOptions(beam_size=beams), Opening((0,))
+    queries = {i: Query(source, options, opening, tokens) for i, source in enumerate(sources)}
+    engine.submit(Submit(request, tenant, "model", queries))
 
 
 def finish(engine):

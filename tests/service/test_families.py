@@ -9,8 +9,8 @@ import transformers
 from dragoman.model.errors import ModelError
 from dragoman.model.families import open_checkpoint
 from dragoman.model.hub import Hub
-from dragoman.service.choice import Choice
-from dragoman.service.served import ServedModel
+from dragoman.service.registry.model_settings import ModelSettings
+from dragoman.service.registry.served import ServedModel
 from tests.model.test_reference import edit
 from tests.support.checkpoints import sentences
 from tests.support.decoding import oracle_for
@@ -126,7 +126,10 @@ def test_a_forced_tag_is_the_only_target_unless_others_are_asked_for(folders, tm
     tag = open_checkpoint(tuned).tokenizer.tags["en"]
     edit(tuned / "generation_config.json", forced_bos_token_id=tag)
     for settings, targets in (("", {"en"}), (";pairs=de-AT:fr-CA", {"fr"})):
-        assert ServedModel(Choice.parse(f"{tuned}{settings}"), Hub()).tasks.targets["de"] == targets
+        assert (
+            ServedModel(ModelSettings.parse(f"{tuned}{settings}"), Hub()).tasks.targets["de"]
+            == targets
+        )
 
 
 @pytest.mark.parametrize("name", ["madlad", "nllb", "mbart50", "m2m100", "tagged-marian"])
@@ -148,4 +151,4 @@ def test_a_tag_typed_as_text_is_no_tag(folders, name):
 )
 def test_languages_are_never_guessed(folders, name, settings, message):
     with pytest.raises(ModelError, match=message):
-        ServedModel(Choice.parse(f"{folders[name]}{settings}"), Hub())
+        ServedModel(ModelSettings.parse(f"{folders[name]}{settings}"), Hub())

@@ -128,14 +128,32 @@ def test_a_deadline_ends_a_request_and_frees_its_rows(endless):
 
 
 @pytest.mark.parametrize("fault", [signal.SIGKILL, signal.SIGSTOP], ids=["dies", "hangs"])
-def test_when_the_engine_fails_requests_get_an_error_and_health_fails(endless, fault):
+def test_when_the_engine_fails_requests_get_an_error_and_it_is_started_again(endless, fault):
     with start(endless, "--engine-timeout", 2) as server, ThreadPoolExecutor() as pool:
         rest, stream = pool.submit(server.post, **BOOK), pool.submit(list, server.stream(**BOOK))
         wait_until_busy(server, 5000)
         server.processes[1].send_signal(fault)
         assert rest.result().json()["code"] == stream.result()[-1][1]["code"] == "internal_error"
-        assert (server.status("/healthz"), server.status("/readyz")) == (503, 503)
-        assert server.post("Baba.").json()["code"] == "not_ready"
+        wait_until(lambda: server.status("/readyz") == 200)
+        assert server.translate("Baba.", max_new_tokens=3)["usage"]["output_tokens"] == 3
+        assert (server.metric("engine_restarts_total"), len(server.processes)) == (1, 2)
+        assert server.metric("sentences_in_flight") == 0
+
+
+def test_readiness_fails_during_a_restart_and_health_after_three_deaths(folders, tmp_path):
+    folder = shutil.copytree(folders["t5"], tmp_path / "t5")
+    with start(folder) as server:
+        weights = (folder / "model.safetensors").rename(tmp_path / "weights")
+        server.processes[1].kill()
+        wait_until(lambda: server.status("/readyz") == 503)
+        refused = server.post("Baba.")
+        assert (refused.json()["code"], refused.headers["retry-after"]) == ("not_ready", "1")
+        assert server.status("/healthz") == 200
+        wait_until(lambda: server.status("/healthz") == 503)
+        assert server.metric("engine_restarts_total") == 3
+        assert "model.safetensors is missing" in server.log
+        weights.rename(folder / "model.safetensors")
+        wait_until(lambda: server.status("/readyz") == 200)
 
 
 def test_health_answers_while_the_model_loads(folders, tmp_path):

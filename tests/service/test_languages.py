@@ -6,10 +6,10 @@ import pytest
 
 from dragoman.model.errors import ModelError
 from dragoman.model.families.multilingual import M2M100_LANGUAGES
-from dragoman.service import catalogue
-from dragoman.service.detection import Detector, leads_for
-from dragoman.service.engine.scheduler import Turns
-from dragoman.service.languages import code_of, is_one_language, parse_pair
+from dragoman.service.engine.scheduler import ModelScheduler
+from dragoman.service.languages.detection import Detector, leads_for
+from dragoman.service.languages.tags import code_of, is_one_language, parse_pair
+from dragoman.service.registry import catalogue
 from tests.service.test_cli import dragoman
 from tests.support.checkpoints import sentences
 from tests.support.server import LiveServer, wait_until
@@ -79,12 +79,13 @@ def test_a_model_with_a_book_does_not_hold_up_another(several):
 
 
 def test_busy_models_get_equal_time_and_an_idle_one_saves_none():
-    turns, spent = Turns(3), [0, 0, 0]
-    for busy in [[0]] * 500 + [[0, 1]] * 110:
-        model = turns.next(busy)
-        turns.charge(model, [1, 10][model])
-        spent[model] += [1, 10][model] * (len(busy) > 1)
-    assert spent == pytest.approx([100, 100, 0], abs=10)
+    scheduler, spent = ModelScheduler(), {"quick": 0, "slow": 0}
+    for busy in [["quick"]] * 500 + [["quick", "slow"]] * 110:
+        model = scheduler.next(busy)
+        seconds = {"quick": 1, "slow": 10}[model]
+        scheduler.charge(model, seconds)
+        spent[model] += seconds * (len(busy) > 1)
+    assert spent == pytest.approx({"quick": 100, "slow": 100}, abs=10)
 
 
 def test_each_text_is_detected_and_the_target_language_is_left_alone(several):

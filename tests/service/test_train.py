@@ -12,12 +12,12 @@ import transformers
 from safetensors.numpy import load_file, save_file
 
 from dragoman.model.errors import ModelError
+from dragoman.model.training.process_group import ProcessGroup
 from dragoman.model.training.run import Budget
-from dragoman.model.training.team import Team
+from dragoman.service.cli.training_setup import TrainingRequest, prepare
 from dragoman.service.errors import TranslationError
-from dragoman.service.formats.pairs import Skips, read_pairs
+from dragoman.service.formats.tables.pairs import Skips, read_pairs
 from dragoman.service.library import Delta, Options, Translator
-from dragoman.service.training import Order, prepare
 from tests.model.test_reference import assert_logits_equal
 from tests.service.test_cli import dragoman
 from tests.support.checkpoints import sentences
@@ -58,7 +58,11 @@ def arguments(data, output, *more):
 
 def train(data, output, budget=Budget(1, np.inf, np.inf), **order):  # noqa: B008
     order = {"languages": ("en", "zh"), "changes": TINY} | order
-    run = prepare(Order(data=[data], output=output, **order), Team(torch.device("cpu")), print)
+    run = prepare(
+        TrainingRequest(data=[data], output=output, **order),
+        ProcessGroup(torch.device("cpu")),
+        print,
+    )
     return run, [status.loss for status in run.steps(budget)]
 
 

@@ -20,7 +20,7 @@ from dragoman.model.backends.options import BackendOptions
 from dragoman.model.backends.pytorch.forward import Bounds
 from dragoman.model.backends.pytorch.fused import FusedKernels
 from dragoman.model.families import open_checkpoint
-from dragoman.model.plan import ROW
+from dragoman.model.interface import ROW
 
 
 def compile_instead(kernel, *values, grid, warmup, num_warps=4, **constants):

@@ -10,9 +10,10 @@ import transformers
 from dragoman.model.backends import load_backend
 from dragoman.model.backends.options import BackendOptions
 from dragoman.model.families import open_checkpoint
-from dragoman.model.plan import ROW
+from dragoman.model.interface import ROW
 from dragoman.model.search.batch import Batch
 from dragoman.model.search.group import Search
+from dragoman.model.search.query import Query
 from dragoman.model.spec import Opening
 from dragoman.model.transformer import Transformer
 from tests.support.checkpoints import sentences
@@ -40,7 +41,8 @@ def search_for(folder, source, options, limit=20, streamed=False, prefix=(), **m
     """With the opening of the checkpoint's last task."""
     opening = (*last_task(folder).opening, *prefix)
     given = len(opening) if prefix else 1
-    return Search(source, options, Opening(opening, given), limit, streamed, **more)
+    ids = np.asarray(source, np.int32).tobytes()
+    return Search(Query(ids, options, Opening(opening, given), limit, streamed, **more))
 
 
 def searches_for(folder, sources, options, limit=20, streamed=False):
@@ -62,9 +64,9 @@ def decode(folder, backend, searches, joins_at=None):
     reports, step = defaultdict(list), 0
     while waiting or len(batch):
         rows, joining = batch.free_rows, []
-        while waiting and waiting[0][0] <= step and waiting[0][1].options.beam_size <= rows:
+        while waiting and waiting[0][0] <= step and waiting[0][1].query.options.beam_size <= rows:
             joining.append(waiting.pop(0)[1])
-            rows -= joining[-1].options.beam_size
+            rows -= joining[-1].query.options.beam_size
         for first in range(0, len(joining), 8):
             some = joining[first : first + 8]
             batch.add(some, backend.encode([search.source for search in some]))
@@ -80,17 +82,17 @@ def tokens_of(reports):
 
 
 def generate_all(folder, search, **more):
-    options, (start, *forced) = search.options, search.opening.tokens
+    options, (start, *forced) = search.query.options, search.query.opening.tokens
     if options.beam_size > 1:
         more |= {"length_penalty": options.length_penalty, "early_stopping": options.early_stopping}
-    is_given = search.opening.given > 1
+    is_given = search.query.opening.given > 1
     if is_given:
-        more["decoder_input_ids"] = torch.tensor([search.opening.tokens])
+        more["decoder_input_ids"] = torch.tensor([search.query.opening.tokens])
     return oracle_for(folder).generate(
         torch.tensor(search.source)[None].long(),
         decoder_start_token_id=start,
         forced_bos_token_id=forced[0] if forced and not is_given else None,
-        max_new_tokens=search.max_new_tokens + (0 if is_given else len(forced)),
+        max_new_tokens=search.query.max_new_tokens + (0 if is_given else len(forced)),
         num_beams=options.beam_size,
         repetition_penalty=options.repetition_penalty,
         no_repeat_ngram_size=options.no_repeat_ngram_size,
@@ -100,7 +102,7 @@ def generate_all(folder, search, **more):
 
 
 def generate(folder, search):
-    return generate_all(folder, search)[0, len(search.opening.tokens) :].tolist()
+    return generate_all(folder, search)[0, len(search.query.opening.tokens) :].tolist()
 
 
 def forced_candidates(backend, source, target, count=4):

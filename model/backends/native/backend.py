@@ -16,7 +16,7 @@ from dragoman.model.backends.native.library import (
 from dragoman.model.backends.native.weights import HeadLayout, upload
 from dragoman.model.backends.options import BackendOptions
 from dragoman.model.errors import ModelError
-from dragoman.model.plan import Candidates, Description, Memory, Plan
+from dragoman.model.interface import Candidates, Description, Memory, Plan
 from dragoman.model.spec import Floats, Ints, Spec, TokenRules, Weights
 
 

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from dragoman.model.backends.pytorch.forward import Bounds, Forward
-from dragoman.model.plan import Candidates, Capacity, Description, Memory, Plan
+from dragoman.model.interface import Candidates, Capacity, Description, Memory, Plan
 from dragoman.model.spec import Floats, Ints
 
 

@@ -7,7 +7,7 @@ import torch
 
 from dragoman.model.backends.options import MEGABYTE, BackendOptions, Precision, slot_bytes
 from dragoman.model.errors import ModelError
-from dragoman.model.plan import Capacity
+from dragoman.model.interface import Capacity
 from dragoman.model.spec import Spec
 
 GPU_ROWS = 2048

@@ -13,8 +13,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from dragoman.model.backends.pytorch.kernels import LOGIT_CHUNK, Choices, Kernels, Keys
-from dragoman.model.plan import Capacity
+from dragoman.model.backends.pytorch.kernels import LOGIT_CHUNK, Kernels, Keys, RowSettings
+from dragoman.model.interface import Capacity
 from dragoman.model.transformer import Layer, Stack, Sublayer, Transformer, activate
 
 Mix = Callable[[Tensor], Tensor]
@@ -113,10 +113,10 @@ class Forward:
         self._states[: len(states)] = states
 
         penalties = plan[:, 9].contiguous().view(torch.float32)
-        choices = Choices(
+        settings = RowSettings(
             columns[7], columns[8], penalties, columns[10], bounds.largest_ngram, bounds.any_penalty
         )
-        return self.kernels.choose(self._logits(states), choices, own, self.slot_tokens)
+        return self.kernels.choose(self._logits(states), settings, own, self.slot_tokens)
 
     def logits(self, rows: slice) -> Tensor:
         bias = self.kernels.output_bias

@@ -6,7 +6,7 @@ from torch.nn import functional
 from triton import cdiv, next_power_of_2
 
 from dragoman.model.backends.pytorch import triton_candidates, triton_layers
-from dragoman.model.backends.pytorch.kernels import LOGIT_CHUNK, Choices, Kernels, Keys
+from dragoman.model.backends.pytorch.kernels import LOGIT_CHUNK, Kernels, Keys, RowSettings
 from dragoman.model.spec import Spec, TokenRules
 
 
@@ -66,7 +66,9 @@ class FusedKernels(Kernels):
         )
         return output
 
-    def choose(self, logits: Tensor, choices: Choices, keys: Keys, slot_tokens: Tensor) -> Tensor:
+    def choose(
+        self, logits: Tensor, settings: RowSettings, keys: Keys, slot_tokens: Tensor
+    ) -> Tensor:
         rows, vocabulary = len(logits), self.spec.target_vocabulary
         chunks = cdiv(vocabulary, LOGIT_CHUNK)
         sizes = {"VOCABULARY": vocabulary, "CHUNK": LOGIT_CHUNK, "CHUNKS": chunks}
@@ -79,10 +81,10 @@ class FusedKernels(Kernels):
             logits,
             self._allowed,
             summary,
-            choices.candidates,
-            choices.ngram_sizes,
-            choices.penalties,
-            choices.bans_end,
+            settings.candidates,
+            settings.ngram_sizes,
+            settings.penalties,
+            settings.bans_end,
             keys.table,
             keys.starts,
             keys.positions,

@@ -15,7 +15,7 @@ from torch import Tensor
 
 from dragoman.model.backends.pytorch.backend import TorchBackend, as_integers
 from dragoman.model.backends.pytorch.forward import Bounds, Forward
-from dragoman.model.plan import ROW, Capacity, Plan
+from dragoman.model.interface import ROW, Capacity, Plan
 from dragoman.model.spec import Ints
 
 

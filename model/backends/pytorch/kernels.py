@@ -28,7 +28,7 @@ class Keys(NamedTuple):
     longest: int  # A bound on `lengths` that the host knows.
 
 
-class Choices(NamedTuple):
+class RowSettings(NamedTuple):
     """Each row's settings [R], as `plan.ROW` defines them, and bounds that the host knows."""
 
     candidates: Tensor
@@ -97,28 +97,30 @@ class Kernels:
             )
         return torch.cat(parts).flatten(1)
 
-    def choose(self, logits: Tensor, choices: Choices, keys: Keys, slot_tokens: Tensor) -> Tensor:
+    def choose(
+        self, logits: Tensor, settings: RowSettings, keys: Keys, slot_tokens: Tensor
+    ) -> Tensor:
         """float32 logits [R, >= V], still without their bias -> int32 [R, 2, candidates]: the best
         tokens, and the bits of their float32 scores. `keys` leads to each row's tokens so far.
         """
         scores = logits[:, : len(self.output_bias)] + self.output_bias
-        scores -= torch.where(choices.candidates[:, None] > 1, scores.logsumexp(1, True), 0.0)
-        if choices.any_penalty or choices.largest_ngram:
+        scores -= torch.where(settings.candidates[:, None] > 1, scores.logsumexp(1, True), 0.0)
+        if settings.any_penalty or settings.largest_ngram:
             steps = torch.arange(keys.longest, device=logits.device)
             last = keys.positions[:, None]
             history = slot_tokens[keys.table[keys.starts[:, None] + steps.minimum(last)]]  # [R, T]
-            seen, penalties = scores.gather(1, history), choices.penalties[:, None]
+            seen, penalties = scores.gather(1, history), settings.penalties[:, None]
             scores.scatter_(1, history, torch.where(seen < 0, seen * penalties, seen / penalties))
 
             # history[j] is banned if the n - 1 tokens before it are the last n - 1.
-            sizes = choices.ngram_sizes[:, None]
+            sizes = settings.ngram_sizes[:, None]
             repeats = (sizes > 0) & (steps >= sizes - 1) & (steps <= last)
-            for back in range(1, choices.largest_ngram):
+            for back in range(1, settings.largest_ngram):
                 wanted = history.gather(1, (last + 1 - back).clamp(min=0))
                 repeats &= (back >= sizes) | (history.roll(back, 1) == wanted)
             scores.scatter_add_(1, history, torch.where(repeats, -torch.inf, 0.0))
         scores += self.bans
-        scores[:, self.rules.end].masked_fill_(choices.bans_end > 0, -torch.inf)
+        scores[:, self.rules.end].masked_fill_(settings.bans_end > 0, -torch.inf)
         best, tokens = scores.topk(min(self.candidates, scores.shape[1]))
         if self.rules.renormalize:
             best -= scores.logsumexp(1, True).clamp(min=torch.finfo().min)

@@ -89,7 +89,7 @@ def pick(
     logits: tl.tensor,
     allowed: tl.tensor,
     summary: tl.tensor,
-    counts: tl.tensor,  # These four are the fields of `kernels.Choices`,
+    counts: tl.tensor,  # These four are the fields of `kernels.RowSettings`,
     ngram_sizes: tl.tensor,
     penalties: tl.tensor,
     end_bans: tl.tensor,

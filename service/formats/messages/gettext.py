@@ -11,7 +11,7 @@ from dragoman.service.formats.messages.gettext_entries import Entry, read_entrie
 from dragoman.service.formats.messages.keys import LONGEST_PLACE
 from dragoman.service.formats.messages.message import parse_message
 from dragoman.service.formats.skeleton import Parsing, RequiredSource, Skeleton, Slot, Writing
-from dragoman.service.languages import code_of, is_one_language, language_of
+from dragoman.service.languages.tags import code_of, is_one_language, language_of
 
 _ACCESS_KEY = re.compile(r"(?<!\S)[&_](?=[a-zA-Z]+(?![\w;(]))|(?<=[a-zA-Z])&(?=[a-z]+(?![\w;=]))")
 LONGEST_MENU_ITEM = 60
@@ -52,7 +52,7 @@ class WithAccessKey(Slot):
         return result[:place] + mark + result[place:]
 
 
-def parse_gettext(text: str, existing: str | None, parsing: Parsing) -> Skeleton:
+def parse_gettext(text: str, parsing: Parsing) -> Skeleton:
     entries, ending = read_entries(text, "The file")
     if language := _other_language(entries, parsing.target):
         # Only the source language's own catalogue can serve as a template.
@@ -63,8 +63,8 @@ def parse_gettext(text: str, existing: str | None, parsing: Parsing) -> Skeleton
         for entry in entries:
             if not (entry.is_header or entry.is_obsolete):
                 entry.strings = {k: v for k, v in entry.strings.items() if "msgstr" not in k}
-    if existing:
-        earlier, ending = read_entries(existing, "The existing translation")
+    if parsing.existing:
+        earlier, ending = read_entries(parsing.existing, "The existing translation")
         if language := _other_language(earlier, parsing.target):
             message = f"The existing translation is in {language}; choose another output."
             raise TranslationError("invalid_request", message)

@@ -50,7 +50,8 @@ class _File(NamedTuple):
         return self.text[value.start : value.end]
 
 
-def parse_json(text: str, existing: str | None, parsing: Parsing) -> Skeleton:
+def parse_json(text: str, parsing: Parsing) -> Skeleton:
+    existing = parsing.existing
     source = _read(text, "The file", parsing)
     earlier = _read(existing, "The existing translation", parsing) if existing else None
     merger = _Merger(source, earlier or source, parsing)

@@ -1,33 +1,23 @@
 """One message of a message file."""
 
 import re
-from dataclasses import dataclass
-from typing import cast
 
-from dragoman.service.formats.skeleton import Parsing, Skeleton, Slot, Writing
-from dragoman.service.formats.tags import render_html
-from dragoman.service.text.rendering import Rendering
+from dragoman.service.formats.markup.html import parse_html
+from dragoman.service.formats.skeleton import Parsing, Skeleton
 
-_ELEMENT = re.compile(r"<([a-zA-Z]\w*)[^<>]*>.*</\1>", re.DOTALL)
-
-
-@dataclass(kw_only=True)
-class MessageWriting(Writing):
-    rendering: Rendering
-
-
-@dataclass(slots=True)
-class Message(Slot):
-    text: str
-
-    def fill(self, writing: Writing) -> str:
-        """Messages often hold a little HTML. Beside ICU choices or line breaks, tags are text."""
-        text, rendering = self.text, cast(MessageWriting, writing).rendering
-        is_html = _ELEMENT.search(text) and not re.search(
-            r"\n|,\s*(plural|select)|&(?!#?\w+;)|<(?![\w/])", text
-        )
-        return render_html(text, rendering) if is_html else rendering.plain(text)
+_START_TAG = re.compile(r"<([a-zA-Z]\w*+)[^<>]*+>")
+_END_TAG = re.compile(r"</(\w++)>")
+# A line break, an ICU choice, or a sign that HTML would have escaped.
+_NOT_HTML = re.compile(r"\n|,\s*+(?:plural|select)|&(?!#?\w++;)|<(?![\w/])")
 
 
 def parse_message(text: str, where: str, parsing: Parsing) -> Skeleton:
-    return [Message(text)]
+    """Messages often hold a little HTML. In any other, tags are protected like placeholders."""
+    if _has_element(text) and not _NOT_HTML.search(text):
+        return parse_html(text, parsing, where)
+    return [parsing.plain_text(text, where)]
+
+
+def _has_element(text: str) -> bool:
+    last_ends = {tag[1]: tag.start() for tag in _END_TAG.finditer(text)}
+    return any(tag.end() <= last_ends.get(tag[1], 0) for tag in _START_TAG.finditer(text))

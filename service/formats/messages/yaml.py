@@ -12,7 +12,7 @@ from dragoman.service.formats.messages.keys import place_of, warn_of_other_shape
 from dragoman.service.formats.messages.yaml_copy import Copier, YamlSlot, indented, only_key
 from dragoman.service.formats.messages.yaml_tree import Node, read_yaml
 from dragoman.service.formats.skeleton import Parsing, Skeleton
-from dragoman.service.languages import is_one_language, language_of
+from dragoman.service.languages.tags import is_one_language, language_of
 
 _Member = tuple[Node, Node]  # A key and its value.
 _HEADER = re.compile(r"(?:[ \t]*+(?:#.*)?\n)*+")  # Comments and empty lines.
@@ -26,14 +26,15 @@ class _Edit(NamedTuple):
     replacement: Skeleton
 
 
-def parse_yaml(text: str, existing: str | None, parsing: Parsing) -> Skeleton:
+def parse_yaml(text: str, parsing: Parsing) -> Skeleton:
+    existing = parsing.existing
     roots = read_yaml(text, "The file", parsing)
-    earlier = read_yaml(existing or "", "The existing translation", parsing)
+    earlier = read_yaml(existing, "The existing translation", parsing)
     if existing and any(root.start < root.end for root in earlier):
         return _Updater(text, roots, existing, earlier, parsing).update()
     copier = Copier(text, roots, parsing, is_defined=lambda _: False)
     skeleton = copier.copy(0, len(text), [(root, "") for root in roots])
-    comments = re.findall(r"#.*", existing or "")
+    comments = re.findall(r"#.*", existing)
     return [*(f"{line}\n" for line in comments if line not in text), *skeleton]
 
 

@@ -7,12 +7,10 @@ import pytest
 import yaml
 
 from dragoman.service.errors import TranslationError
-from dragoman.service.formats import File, renderer_of
-from dragoman.service.formats.glossary import read_glossary
-from dragoman.service.text.decoding import decode
-from dragoman.service.text.rendering import Rendering
-from dragoman.service.text.traced import trace
+from dragoman.service.formats.charsets import decode
+from dragoman.service.formats.tables.glossary import read_glossary
 from tests.service.test_cli import dragoman
+from tests.support.formats import shouted
 
 CATALOGUE = """\
 msgid ""
@@ -50,16 +48,6 @@ by the sea.
 - who?
 - me.
 """
-
-
-def shouted(name, content, existing=None, target="de", asked=None):
-    def model(text, _):
-        (asked if asked is not None else []).append(text)
-        return trace(text).upper()
-
-    content = content.encode() if isinstance(content, str) else content
-    file = File(name, content, existing and existing.encode())
-    return renderer_of(file)(Rendering(model, "en", target, 500))
 
 
 @pytest.mark.parametrize(

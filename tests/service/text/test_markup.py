@@ -10,17 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from dragoman.service.formats import MARKUP
-from dragoman.service.text.rendering import Rendering
 from dragoman.service.text.traced import Traced, join, trace
-
-
-def render(kind, text, model):
-    return MARKUP[kind](text, Rendering(lambda source, _: model(source), "en", "de", 500))
-
-
-def shout(text):
-    return trace(text).upper()
+from tests.support.formats import render, shout
 
 
 def backwards(text):

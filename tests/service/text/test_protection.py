@@ -7,10 +7,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dragoman.service.text import output
+from dragoman.service.text.glossary import Glossary
 from dragoman.service.text.patterns import find_patterns
-from dragoman.service.text.protection import Glossary, Kept, restore, substitute
-from dragoman.service.text.sentences import cut_run_on
+from dragoman.service.text.protection import Kept, restore, substitute
+from dragoman.service.text.repetition import find_loop
+from dragoman.service.text.splitting import cut_run_on
 from dragoman.service.text.traced import trace
 from tests.support.server import LiveServer
 
@@ -150,9 +151,9 @@ def test_a_run_on_is_cut_at_conjunctions():
 
 def test_a_loop_is_stopped_unless_the_source_has_one():
     looping = "Er kam und dann und dann und dann und dann und dann und"
-    assert looping[: output.runaway(looping, "He came and then.")] == "Er kam und dann "
-    assert output.runaway(looping, "He came and then and then and then and then") is None
-    assert output.runaway("Nein, nein, nein!", "No!") is None
+    assert looping[: find_loop(looping, "He came and then.")] == "Er kam und dann "
+    assert find_loop(looping, "He came and then and then and then and then") is None
+    assert find_loop("Nein, nein, nein!", "No!") is None
 
 
 def test_a_looping_model_is_retried_or_stopped_and_the_stream_keeps_its_word(endless):
@@ -164,4 +165,4 @@ def test_a_looping_model_is_retried_or_stopped_and_the_stream_keeps_its_word(end
     assert "".join(delta["text"] for _, delta in deltas) == streamed["text"]
     assert "repetition" in [warning["code"] for warning in streamed["warnings"]]
     assert len(streamed["text"].split()) < 10
-    assert output.runaway(retried["text"], "") is None
+    assert find_loop(retried["text"], "") is None

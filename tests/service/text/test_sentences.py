@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dragoman.service.text.sentences import WINDOW, find_sentences, shorten
+from dragoman.service.text.splitting import WINDOW, find_sentences, shorten
 
 awkward_text = st.lists(
     st.sampled_from(["Dr. ", "It is.", " ", "\r\n", "\t", '"', "猫。", "🎉", "\x00", "?!"])

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dragoman.service.errors import TranslationError
-from tests.service.text.test_files import shouted
+from tests.support.formats import shouted
 
 keys = st.sampled_from(["a", "b", "c", "one", "few", "other", "two words"])
 scalars = st.sampled_from(["", "file", "a: b", "x\ny\n", "wie?", "long " * 30, None, 2, 3.5, False])

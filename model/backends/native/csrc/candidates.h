@@ -1,4 +1,4 @@
-// From one row of logits to its best few tokens, by the rules that model/plan.py states.
+// From one row of logits to its best few tokens, by the rules that model/interface.py states.
 #pragma once
 
 #include <vector>

@@ -1,4 +1,4 @@
-// The library's C interface. library.py and model/plan.py mirror these structures field by field.
+// The library's C interface. library.py and model/interface.py mirror these structures field by field.
 #pragma once
 
 #include <cstdint>
@@ -22,7 +22,7 @@ struct DragomanSpec {
   int32_t threads;
 };
 
-// One row of a step's plan. model/plan.py explains the fields.
+// One row of a step's plan. model/interface.py explains the fields.
 struct DragomanRow {
   int32_t token, position, slot, row, parent, source_row, source_length, candidates, no_repeat_ngram_size;
   float repetition_penalty;

@@ -5,6 +5,8 @@
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
+#include <map>
+#include <memory>
 #include <mutex>
 #include <thread>
 #include <vector>
@@ -56,6 +58,16 @@ class Threads {
     closing_ = true;
     posted_.notify();
     for (auto& worker : workers_) worker.join();
+  }
+
+  // The process's pool of this size, which all its models use. They must be called one at a time.
+  static std::shared_ptr<Threads> shared(int count) {
+    static std::mutex mutex;
+    static std::map<int, std::weak_ptr<Threads>> pools;
+    std::lock_guard lock(mutex);
+    std::shared_ptr<Threads> pool = pools[count].lock();
+    if (!pool) pools[count] = pool = std::make_shared<Threads>(count);
+    return pool;
   }
 
   int count() const { return int(workers_.size()) + 1; }

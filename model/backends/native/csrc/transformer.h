@@ -13,12 +13,14 @@ class Transformer {
  public:
   const DragomanSpec spec;
   Arena arena;
-  Threads threads;
+  const std::shared_ptr<Threads> shared_threads;
+  Threads& threads;
   Weights weights;
 
   explicit Transformer(const DragomanSpec& given)
       : spec(given),
-        threads(spec.threads),
+        shared_threads(Threads::shared(spec.threads)),
+        threads(*shared_threads),
         encoder_(weights, "encoder", spec.encoder_layers, spec.encoder_hidden),
         decoder_(weights, "decoder", spec.decoder_layers, spec.decoder_hidden),
         width_(round_up(spec.width, kBlock)),

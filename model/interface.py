@@ -1,0 +1,97 @@
+"""The interface of a back end: what search asks of it, and what it gets back.
+
+A back end keeps a pool of slots, each with one token's keys and values for every decoder layer, and
+a table [rows, max_length] that lists a sequence's slots in order. A sentence has one table row for
+its source and one for each beam. The caller decides which rows and slots are used.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dragoman.model.spec import Floats, Ints
+
+# One record for each row that advances by a token. Every field has four bytes.
+ROW = np.dtype(
+    [
+        ("token", np.int32),  # Enters the decoder at `position`; its K/V go to `slot`.
+        ("position", np.int32),
+        ("slot", np.int32),
+        ("row", np.int32),  # This table row takes over the first `position` slots of `parent`.
+        ("parent", np.int32),
+        ("source_row", np.int32),
+        ("source_length", np.int32),
+        # How many of the best next tokens to return. With several, scores are log-probabilities
+        # and the penalty applies to those. With one, the penalty applies to raw logits and the
+        # score means nothing: greedy search needs no softmax. Both follow `transformers`.
+        ("candidates", np.int32),
+        ("no_repeat_ngram_size", np.int32),
+        ("repetition_penalty", np.float32),
+        ("bans_end", np.int32),  # The sentence is still below its least length.
+    ]
+)
+Plan: TypeAlias = NDArray[np.void]
+
+
+class Candidates(NamedTuple):
+    """[rows, at least the plan's largest `candidates`], best first. Valid until the next step."""
+
+    tokens: Ints
+    scores: Floats
+
+
+class Memory(Protocol):
+    """The encoder's output for one source, [length, width], wherever the back end keeps it."""
+
+    @property
+    def nbytes(self) -> int: ...
+
+
+@dataclass(frozen=True, kw_only=True)
+class Capacity:
+    rows: int  # In one step.
+    slots: int
+    source_tokens: int  # In one call of `encode` or `attach`; at least the model's max_length.
+    beams: int
+
+    @property
+    def table_rows(self) -> int:
+        return 2 * self.rows  # Under greedy search every row has a source row of its own.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Description:
+    backend: str
+    device: str
+    precision: str
+    kernels: str
+    notices: tuple[str, ...] = ()  # Why a faster way is not in use.
+
+
+class Backend(Protocol):
+    """Runs the model. A call that runs out of memory raises MemoryError and may be made again."""
+
+    capacity: Capacity
+    description: Description
+
+    def encode(self, sources: Sequence[Ints]) -> Sequence[Memory]:
+        """Encodes the sources as one matrix, without padding."""
+
+    def attach(self, memories: Sequence[Memory], rows: Ints, slots: Ints) -> None:
+        """Projects each memory's cross-attention K/V into the next `slots`, listed in its row."""
+
+    def step(self, plan: Plan) -> Candidates: ...
+
+    def logits(self, rows: slice) -> Floats:
+        """[rows, vocabulary]: for these rows of the last plan, before any penalty or ban."""
+
+    def attention(self, memory: Memory, inputs: Ints) -> Floats:
+        """[len(inputs), source length]: cross-attention when the decoder is fed `inputs`, averaged
+        over the heads of the spec's aligning layers. It leaves rows and slots alone.
+        """
+
+    def score(self, memory: Memory, inputs: Ints, given: int) -> Floats:
+        """Likewise, the log-probability of each input after the first `given`, at least one."""

@@ -1,0 +1,58 @@
+"""The processes that train together: one, or those that `torchrun` started."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import timedelta
+
+import torch
+from torch import distributed
+
+from dragoman.model.backends.pytorch.devices import find_device
+from dragoman.model.cores import available_cores
+
+
+@dataclass(frozen=True)
+class ProcessGroup:
+    device: torch.device
+    rank: int = 0
+    size: int = 1
+
+    @property
+    def is_leader(self) -> bool:
+        """Only the leader writes and reports."""
+        return self.rank == 0
+
+    def sum(self, *values: float) -> list[float]:
+        if self.size == 1:
+            return list(values)
+        sums = torch.tensor(values, dtype=torch.float64, device=self.device)
+        distributed.all_reduce(sums)
+        return sums.tolist()
+
+    def barrier(self) -> None:
+        """Every process waits for all others."""
+        self.sum(0)
+
+
+@contextmanager
+def join_process_group(device_name: str, threads: int | None) -> Iterator[ProcessGroup]:
+    size, local = int(os.getenv("WORLD_SIZE", "1")), os.getenv("LOCAL_RANK", "0")
+    if device_name == "auto":
+        device_name = "cuda" if torch.cuda.is_available() else "cpu"
+    device = find_device(f"cuda:{local}" if device_name == "cuda" else device_name)
+    if device.type == "cuda":
+        torch.cuda.set_device(device)
+    neighbours = int(os.getenv("LOCAL_WORLD_SIZE", "1"))
+    torch.set_num_threads(threads or max(1, available_cores() // neighbours))
+    if size == 1:
+        yield ProcessGroup(device)
+        return
+    # The others wait while the leader learns the vocabulary, and while it validates.
+    backend = "nccl" if device.type == "cuda" else "gloo"
+    distributed.init_process_group(backend, timeout=timedelta(hours=3))
+    try:
+        yield ProcessGroup(device, distributed.get_rank(), size)
+    finally:
+        distributed.destroy_process_group()

@@ -1,0 +1,96 @@
+"""What every route of every protocol passes through: key, limits, cancellation and errors."""
+
+import asyncio
+from contextlib import ExitStack
+
+from fastapi import Request
+from starlette.requests import ClientDisconnect
+from starlette.types import Message, Receive, Scope, Send
+
+from dragoman.service.api.admission import BodyAdmission
+from dragoman.service.api.call import Call, Services
+from dragoman.service.api.problems import error_response
+from dragoman.service.api.protocol import Protocol, Route
+from dragoman.service.concurrency.cancellation import Cancellation
+
+
+class Endpoint:
+    """An ASGI application. FastAPI's own would read the body before the key is checked, and
+    would not stop when the client leaves.
+    """
+
+    def __init__(
+        self, protocol: Protocol, route: Route, services: Services, admission: BodyAdmission
+    ) -> None:
+        self._protocol = protocol
+        self._route = route
+        self._services = services
+        self._admission = admission
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request, sender = Request(scope, receive), _Sender(send)
+        try:
+            with Cancellation() as cancellation, ExitStack() as held:
+                call, fields = await self._take_in(request, cancellation, held)
+                response = await self._route.handler(call, fields)
+                await response(scope, receive, sender)
+        except ClientDisconnect:
+            scope["outcome"] = "cancelled"
+        except Exception as error:
+            response = error_response(error, scope, self._protocol.errors)
+            if not sender.has_started:
+                await response(scope, receive, send)
+
+    async def _take_in(
+        self, request: Request, cancellation: Cancellation, held: ExitStack
+    ) -> tuple[Call, object]:
+        """Checks the key as early as it can be known, and reads the route's fields."""
+        route, places, admission = self._route, self._protocol.key_places, self._admission
+        key = None if route.access == "open" else places.find_before_body(request)
+        if route.takes is None:
+            return Call(request, self._services, self._identify(key)), None
+
+        held.callback(admission.release, cancellation)
+        if key is None and places.field and self._needs_key():
+            content = await admission.read_unproven(request, cancellation)
+            tenant = self._identify(places.find_in_body(request, content))
+            admission.prove(cancellation, len(content))
+        else:
+            tenant = self._identify(key)
+            content = await admission.read(request, cancellation)
+        held.callback(asyncio.create_task(_cancel_on_hang_up(request, cancellation)).cancel)
+        call = Call(request, self._services, tenant)
+        return call, await route.takes.read(call, content)
+
+    def _needs_key(self) -> bool:
+        return self._route.access != "open" and self._services.keys.required
+
+    def _identify(self, key: str | None) -> str:
+        """The caller's tenant."""
+        keys = self._services.keys
+        tenant = keys.identify(key, self._protocol.key_places.advice) if self._needs_key() else ""
+        if self._route.access == "metered":
+            keys.spend(tenant)
+        return tenant
+
+
+async def _cancel_on_hang_up(request: Request, cancellation: Cancellation) -> None:
+    await request.receive()  # After the body, the only message left is that the client has gone.
+    cancellation.cancel(ClientDisconnect())
+
+
+class _Sender:
+    """Ends a response only once most of it has left, so that it stays in flight until then."""
+
+    def __init__(self, send: Send) -> None:
+        self._send = send
+        self.has_started = False
+
+    async def __call__(self, message: Message) -> None:
+        self.has_started = True
+        if message.get("body") and not message.get("more_body"):
+            await self._send({**message, "more_body": True})
+            # The server makes this wait while its buffer for the client is full.
+            await self._send({"type": "http.response.body"})
+        else:
+            await self._send(message)

@@ -1,0 +1,67 @@
+"""Describes a route to FastAPI, which finds it for a request and shows it in /docs."""
+
+import inspect
+import re
+from typing import Any
+
+from fastapi import Depends
+from fastapi.routing import APIRoute
+from fastapi.security import APIKeyHeader, APIKeyQuery, HTTPBearer
+from fastapi.security.base import SecurityBase
+from starlette.responses import Response
+
+from dragoman.service.api.protocol import Protocol, Route
+
+WITH_A_BODY = (400, 413, 429, 500, 504)
+
+
+def describe(protocol: Protocol, route: Route, method: str) -> APIRoute:
+    statuses = {503, *(WITH_A_BODY if route.takes else ())}
+    if route.access != "open":
+        statuses.add(401)
+    responses = protocol.errors.describe(statuses)
+    if isinstance(route.gives, dict):
+        content = {media_type: {"schema": schema} for media_type, schema in route.gives.items()}
+        responses[200] = {"content": content}
+    extra = route.takes.describe(method) if route.takes else {}
+    for name in re.findall(r"\{(\w+)\}", route.path):
+        parameter = {"name": name, "in": "path", "required": True, "schema": {"type": "string"}}
+        extra.setdefault("parameters", []).append(parameter)
+    reply: dict[str, Any] = (
+        {"response_model": route.gives}
+        if isinstance(route.gives, type)
+        else {"response_class": Response}
+    )
+    return APIRoute(
+        route.path,
+        _never_called,
+        methods=[method],
+        name=route.handler.__name__,
+        description=inspect.getdoc(route.handler) or " ",
+        tags=[protocol.name],
+        dependencies=[] if route.access == "open" else [Depends(_security_scheme(protocol))],
+        responses=responses,
+        openapi_extra=extra,
+        include_in_schema=route.gives is not None,
+        **reply,
+    )
+
+
+def _never_called() -> None:
+    # FastAPI wants a function to inspect, but an `Endpoint` answers in its place.
+    raise NotImplementedError
+
+
+def _security_scheme(protocol: Protocol) -> Any:
+    places = protocol.key_places
+    name = f"{protocol.name} key"
+    scheme: SecurityBase
+    if places.scheme == "Bearer":
+        scheme = HTTPBearer(scheme_name="API key")
+    elif places.scheme:
+        scheme = APIKeyHeader(
+            name="Authorization", scheme_name=name, description=f"{places.scheme} KEY"
+        )
+    else:
+        scheme = APIKeyQuery(name=places.field or "", scheme_name=name)
+    return scheme

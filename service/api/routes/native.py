@@ -1,0 +1,88 @@
+"""Dragoman's own routes, under /v1."""
+
+from fastapi import Response
+from pydantic import BaseModel
+
+from dragoman.service.api.bodies import Json, Upload, UploadForm
+from dragoman.service.api.call import Call
+from dragoman.service.api.key_places import KeyPlaces
+from dragoman.service.api.protocol import Protocol
+from dragoman.service.api.responses import (
+    EVENTS,
+    PLAIN_TEXT,
+    EventStream,
+    as_json,
+    download_headers,
+    warnings_header,
+)
+from dragoman.service.schema import (
+    Detections,
+    DetectRequest,
+    Language,
+    ModelInfo,
+    Reply,
+    ScoreRequest,
+    Scores,
+    TranslateRequest,
+    listed,
+)
+
+protocol = Protocol("Dragoman", KeyPlaces(scheme="Bearer"))
+
+
+class Models(BaseModel):
+    models: list[ModelInfo]
+
+
+class Languages(BaseModel):
+    languages: list[Language]
+
+
+@protocol.route(
+    "/v1/translate", "POST", access="metered", takes=Json(TranslateRequest), gives=Reply
+)
+async def translate(call: Call, request: TranslateRequest) -> Response:
+    """Translates one text or a list of them."""
+    return as_json(await call.pipeline.translate(request, call.tenant))
+
+
+@protocol.route(
+    "/v1/translate/stream", "POST", access="metered", takes=Json(TranslateRequest), gives=EVENTS
+)
+async def stream(call: Call, request: TranslateRequest) -> Response:
+    """Sends `delta` events, then `done` with the whole reply, or `error` with a problem."""
+    return EventStream(call.pipeline.stream(request, call.tenant))
+
+
+@protocol.route(
+    "/v1/translate/file", "POST", access="metered", takes=UploadForm(), gives=PLAIN_TEXT
+)
+async def translate_file(call: Call, upload: Upload) -> Response:
+    """Answers with the translated file; `X-Translation-Warnings` holds its warnings as JSON."""
+    content, warnings = await call.pipeline.translate_file(
+        upload.file, upload.options, call.tenant, upload.glossary_file
+    )
+    return Response(content, headers=download_headers(upload.file.name) | warnings_header(warnings))
+
+
+@protocol.route("/v1/detect", "POST", access="metered", takes=Json(DetectRequest), gives=Detections)
+async def detect(call: Call, request: DetectRequest) -> Response:
+    """Each text's language; `und` for one without words."""
+    found = await call.pipeline.detect(listed(request.text))
+    return as_json(Detections(detections=[ranked[0] for ranked in found]))
+
+
+@protocol.route("/v1/score", "POST", access="metered", takes=Json(ScoreRequest), gives=Scores)
+async def score(call: Call, request: ScoreRequest) -> Response:
+    """The log-probability of each given translation, and of each of its tokens."""
+    return as_json(Scores(scores=await call.pipeline.score(request, call.tenant)))
+
+
+@protocol.route("/v1/models", "GET", access="key", gives=Models)
+async def models(call: Call, _: None) -> Response:
+    return as_json(Models(models=list(call.pipeline.registry.infos.values())))
+
+
+@protocol.route("/v1/languages", "GET", access="key", gives=Languages)
+async def languages(call: Call, _: None) -> Response:
+    return as_json(Languages(languages=call.pipeline.registry.router.languages))

@@ -1,0 +1,14 @@
+"""`dragoman serve`."""
+
+from typing import Any
+
+from dragoman.service.cli.flags import with_settings
+from dragoman.service.settings import Settings
+
+
+@with_settings(*Settings.model_fields)
+def serve(**given: Any) -> None:
+    """Run the server. Each flag is also a variable: --max-beams is DRAGOMAN_MAX_BEAMS."""
+    from dragoman.service.api import server
+
+    server.serve(Settings(**given))

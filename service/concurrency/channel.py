@@ -1,0 +1,61 @@
+"""Messages between a process and its child, over a private socket."""
+
+import pickle
+import signal
+import socket
+import struct
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+_LENGTH = struct.Struct("<I")
+
+
+def frame(message: object) -> bytes:
+    # Pickle is safe here: both ends of the socket are our own processes.
+    body = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
+    return _LENGTH.pack(len(body)) + body
+
+
+def unframe(received: bytearray) -> Iterator[Any]:
+    """Takes the whole messages off the front of `received`."""
+    while len(received) >= _LENGTH.size:
+        end = _LENGTH.size + _LENGTH.unpack_from(received)[0]
+        if len(received) < end:
+            return
+        message = pickle.loads(memoryview(received)[_LENGTH.size : end])
+        del received[:end]
+        yield message
+
+
+class Channel:
+    """The child's end, which blocks. It raises ConnectionError once the parent has gone."""
+
+    def __init__(self, connection: socket.socket) -> None:
+        self._connection = connection
+        self._received = bytearray()
+        connection.setblocking(True)
+
+    def send(self, message: object) -> None:
+        self._connection.sendall(frame(message))
+
+    def receive(self, wait: bool) -> list[Any]:
+        """All messages that have arrived; with `wait`, at least one."""
+        messages: list[Any] = []
+        with suppress(BlockingIOError):
+            while True:
+                flags = 0 if wait and not messages else socket.MSG_DONTWAIT
+                if not (data := self._connection.recv(2**16, flags)):
+                    raise ConnectionResetError
+                self._received += data
+                messages += unframe(self._received)
+        return messages
+
+
+def connect_to_parent() -> Channel:
+    """For a module that `ChildProcess` has started."""
+    # A signal to the whole process group must not end a child while its parent's requests drain.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    return Channel(socket.socket(fileno=int(sys.argv[1])))

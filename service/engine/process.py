@@ -1,0 +1,124 @@
+"""The engine's process: an `Engine` for each loaded model, which take turns on the device.
+
+It is a process, not a thread, so that a step never waits for the interpreter lock.
+"""
+
+import gc
+import time
+from contextlib import suppress
+
+import numpy as np
+
+from dragoman.model.backends import load_backend
+from dragoman.model.errors import ModelError
+from dragoman.model.families import open_checkpoint
+from dragoman.model.interface import Description
+from dragoman.model.search.query import Query
+from dragoman.model.spec import Opening, SearchOptions, TokenRules
+from dragoman.service.concurrency.channel import Channel, connect_to_parent
+from dragoman.service.engine.engine import Engine
+from dragoman.service.engine.messages import Cancel, Failure, Load, Loaded, Report, Submit, Unload
+from dragoman.service.engine.scheduler import ModelScheduler
+
+# With no tokens to deliver, a report is due this often: it feeds the metrics and is the heartbeat.
+REPORT_SECONDS = 0.1
+
+
+class EngineLoop:
+    def __init__(self, channel: Channel) -> None:
+        self._channel = channel
+        self._engines: dict[str, Engine] = {}
+        self._scheduler = ModelScheduler()
+        self._cancelled: set[int] = set()
+        # Models that have run, or lost a request, since their last report; and since when.
+        self._unreported: dict[str, float] = {}
+
+    def run(self) -> None:
+        while True:
+            for message in self._channel.receive(wait=not self._busy_models()):
+                self._handle(message)
+            self._drop_cancelled()
+            self._step()
+            self._report()
+
+    def _handle(self, message: Load | Unload | Submit | Cancel) -> None:
+        match message:
+            case Submit() if message.model in self._engines:
+                self._engines[message.model].submit(message)
+            case Submit():
+                failure = Failure(message.request, "not_ready")
+                self._channel.send(Report(message.model, failures=[failure]))
+            case Cancel():
+                self._cancelled.add(message.request)
+            case Load():
+                self._channel.send(Loaded(message.model, self._load(message)))
+            case Unload():
+                self._unload(message.model)
+
+    def _busy_models(self) -> list[str]:
+        return [model for model, engine in self._engines.items() if engine.busy]
+
+    def _drop_cancelled(self) -> None:
+        if self._cancelled:
+            for model in self._busy_models():
+                self._engines[model].cancel(self._cancelled)
+                self._unreported.setdefault(model, time.monotonic())
+            self._cancelled.clear()
+
+    def _step(self) -> None:
+        if not (busy := self._busy_models()):
+            return
+        model, began = self._scheduler.next(busy), time.monotonic()
+        engine = self._engines[model]
+        engine.step()
+        self._scheduler.charge(model, time.monotonic() - began)
+        self._unreported.setdefault(model, began)
+        # A request that fails in one model is over in the others too.
+        self._cancelled.update(failure.request for failure in engine.pending.failures)
+
+    def _report(self) -> None:
+        for model, since in list(self._unreported.items()):
+            engine = self._engines[model]
+            is_awaited = engine.pending.updates or engine.pending.failures
+            if is_awaited or not engine.busy or time.monotonic() > since + REPORT_SECONDS:
+                self._channel.send(engine.take_report())
+                del self._unreported[model]
+
+    def _load(self, load: Load) -> Description | str:
+        try:
+            checkpoint = open_checkpoint(load.folder)
+            backend = load_backend(checkpoint, load.backend)
+            parts = load.model, backend, checkpoint.spec, checkpoint.rules
+            _warm_up(Engine(*parts, cache_bytes=0), checkpoint.rules)
+        except ModelError as error:
+            return str(error)
+        except MemoryError:
+            return "The model does not fit in memory; lower --kv-cache-mb."
+        self._engines[load.model] = Engine(*parts, load.memory_cache_bytes)
+        gc.freeze()  # Or each full collection walks all of torch while clients wait.
+        return backend.description
+
+    def _unload(self, model: str) -> None:
+        """No request holds a lease on it, so any sentences that remain are cancelled ones."""
+        self._engines.pop(model, None)
+        self._unreported.pop(model, None)
+        gc.unfreeze()
+        gc.collect()
+        gc.freeze()
+        self._channel.send(Report(model))  # Which sets its gauges to zero.
+
+
+def _warm_up(engine: Engine, rules: TokenRules) -> None:
+    """So that the first client pays for no lazy set-up, and a broken model stops here."""
+    source = np.array([rules.end], np.int32).tobytes()
+    query = Query(source, SearchOptions(), Opening((rules.start,)), max_new_tokens=2)
+    engine.submit(Submit(request=0, tenant="", model=engine.pending.model, queries={0: query}))
+    while engine.busy:
+        engine.step()
+    if failures := engine.pending.failures:
+        raise ModelError(f"The model loaded but cannot run: {failures[0].cause.splitlines()[-1]}")
+
+
+if __name__ == "__main__":
+    with suppress(ConnectionError):
+        EngineLoop(connect_to_parent()).run()

@@ -1,0 +1,103 @@
+"""Keeps an engine running: one that has died or hung is replaced, with the same models."""
+
+import asyncio
+import logging
+import time
+from collections import deque
+from collections.abc import Callable
+from functools import partial
+
+from dragoman.model.errors import ModelError
+from dragoman.model.interface import Description
+from dragoman.service.engine.client import EngineClient
+from dragoman.service.engine.messages import Load, Report
+
+log = logging.getLogger(__name__)
+
+# After so many deaths in so many seconds, the whole server should be replaced.
+UNHEALTHY_DEATHS, UNHEALTHY_SECONDS = 3, 300
+LONGEST_PAUSE_SECONDS = 30
+SLOWEST_RELOAD = 10  # Times the first load. Beyond that and the timeout, the new engine has hung.
+
+
+class EngineSupervisor:
+    def __init__(
+        self, timeout: float, on_report: Callable[[Report], None], on_death: Callable[[], None]
+    ) -> None:
+        self._new_client = partial(EngineClient, timeout, on_report)
+        self._timeout = timeout
+        self._on_death = on_death
+        # It stays the ended one until its successor has all the models.
+        self.client = self._new_client()
+        self._loads: dict[str, Load] = {}
+        self._load_seconds = 0.0
+        self._deaths = deque[float]()
+        self._supervising: asyncio.Task[None] | None = None
+
+    @property
+    def is_running(self) -> bool:
+        return not self.client.ended.is_set()
+
+    @property
+    def keeps_dying(self) -> bool:
+        return self._recent_deaths() >= UNHEALTHY_DEATHS
+
+    async def start(self) -> None:
+        await self.client.start()
+
+    async def load(self, load: Load) -> Description:
+        began = time.monotonic()
+        description = await self.client.load(load)
+        self._loads[load.model] = load
+        self._load_seconds += time.monotonic() - began
+        return description
+
+    def unload(self, model: str) -> None:
+        del self._loads[model]
+        self.client.unload(model)
+
+    def supervise(self) -> None:
+        """Until this is called, the engine's end is a failure to start."""
+        self._supervising = asyncio.create_task(self._keep_running())
+
+    async def close(self) -> None:
+        if self._supervising is not None:
+            self._supervising.cancel()
+            await asyncio.wait([self._supervising])
+        await self.client.close()
+
+    async def _keep_running(self) -> None:
+        while True:
+            await self.client.ended.wait()
+            log.error("The engine has stopped, and is being started again.")
+            earlier_deaths = self._recent_deaths()
+            self._deaths.append(time.monotonic())
+            self._on_death()
+            await self.client.close()  # Its successor needs the device's memory.
+            await asyncio.sleep(min(2**earlier_deaths - 1, LONGEST_PAUSE_SECONDS))
+            try:
+                self.client = await self._start_successor()
+                log.info("The engine is running again.")
+            except (ModelError, OSError) as error:
+                log.error("The engine did not start: %s", str(error) or "it hung while loading.")
+
+    async def _start_successor(self) -> EngineClient:
+        client = self._new_client()
+        try:
+            async with asyncio.timeout(self._timeout + SLOWEST_RELOAD * self._load_seconds):
+                await client.start()
+                loaded = []
+                for load in list(self._loads.values()):
+                    await client.load(load)
+                    loaded.append(load.model)
+        except BaseException:
+            await client.close()
+            raise
+        for model in set(loaded) - self._loads.keys():  # Unloaded meanwhile.
+            client.unload(model)
+        return client
+
+    def _recent_deaths(self) -> int:
+        while self._deaths and self._deaths[0] < time.monotonic() - UNHEALTHY_SECONDS:
+            self._deaths.popleft()
+        return len(self._deaths)

@@ -1,0 +1,111 @@
+"""A tag's attributes: those that people read, and those that say what is to be translated."""
+
+import html
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from dragoman.service.formats.markup.inline import Tag
+from dragoman.service.formats.markup.tokens import unescape
+from dragoman.service.formats.skeleton import (
+    Parsing,
+    Passage,
+    Skeleton,
+    Slot,
+    Writing,
+    has_letters,
+)
+
+READ_BY_PEOPLE = {"alt", "aria-label", "placeholder", "title"}
+BUTTONS = {"submit", "button", "reset"}
+
+_NAME = re.compile(r"<([^\s/>]*+)", re.ASCII)
+_ATTRIBUTE = re.compile(
+    r"""([^\s/>][^\s/>=]*+)(?:\s*+=\s*+(?:"([^"]*+)"|'([^']*+)'|([^\s>]*+)))?""", re.ASCII
+)
+_CHARSET = re.compile(r"(?i)(charset=)\S+")
+
+
+@dataclass(slots=True)
+class Attribute(Slot):
+    written: str
+    name: str
+    value: str
+    passage: int
+
+    def fill(self, writing: Writing) -> str:
+        result = writing.translations[self.passage].text
+        return self.written if result == self.value else _write(self.name, result)
+
+
+def asks_for_translation(tag: str) -> bool | None:
+    """None if the tag says nothing of it."""
+    if "translate" not in tag.lower():
+        return None
+    given = _values(tag)
+    if "notranslate" in given.get("class", "").split():
+        return False
+    said = given.get("translate", given.get("its:translate", "inherit")).lower()
+    return {"yes": True, "": True, "no": False}.get(said)
+
+
+def parse_tag(tag: str, where: str, parsing: Parsing) -> str | Tag:
+    """An HTML start tag, with its text to be translated and its language set."""
+    if "=" not in tag:
+        return tag
+    element, given = _element(tag).lower(), _values(tag)
+    translated = set(READ_BY_PEOPLE)
+    if element == "input" and given.get("type", "").lower() in BUTTONS:
+        translated.add("value")
+    if element == "meta" and given.get("name", "").lower() == "description":
+        translated.add("content")
+
+    parts: Skeleton = []
+    position = 0
+    for found in _attributes(tag):
+        name, value = found[1], _value(found)
+        replacement: str | Slot
+        if name.lower() in translated and has_letters(value):
+            replacement = Attribute(found[0], name, value, parsing.add(Passage(value, where)))
+        elif (setting := _setting(element, name.lower(), value, parsing)) != value:
+            replacement = _write(name, setting)
+        else:
+            continue
+        parts += [tag[position : found.start()], replacement]
+        position = found.end()
+    return Tag(tag, [*parts, tag[position:]]) if parts else tag
+
+
+def _setting(element: str, name: str, value: str, parsing: Parsing) -> str:
+    """The value that is true of the result."""
+    if (element, name) == ("html", "lang"):
+        return parsing.target
+    if parsing.is_file and element == "meta" and name in ("charset", "content"):
+        # The file is written as UTF-8, whatever it was read as.
+        changed = "utf-8" if name == "charset" else _CHARSET.sub(r"\1utf-8", value)
+        return value if changed.lower() == value.lower() else changed
+    return value
+
+
+def _element(tag: str) -> str:
+    found = _NAME.match(tag)
+    return found[1] if found else ""
+
+
+def _attributes(tag: str) -> Iterator[re.Match[str]]:
+    return _ATTRIBUTE.finditer(tag, 1 + len(_element(tag)))
+
+
+def _value(attribute: re.Match[str]) -> str:
+    return unescape(attribute[2] or attribute[3] or attribute[4] or "")
+
+
+def _values(tag: str) -> dict[str, str]:
+    values: dict[str, str] = {}
+    for found in _attributes(tag):
+        values.setdefault(found[1].lower(), _value(found))  # Of a repeated one the first counts.
+    return values
+
+
+def _write(name: str, value: str) -> str:
+    return f'{name}="{html.escape(value)}"'

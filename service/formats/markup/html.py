@@ -1,0 +1,192 @@
+"""HTML and XML. Only text changes: every tag comes back as it was written."""
+
+import html
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+from dragoman.service.formats.markup.attributes import parse_tag
+from dragoman.service.formats.markup.html_tree import HtmlTreeBuilder, names
+from dragoman.service.formats.markup.inline import (
+    Atom,
+    Closing,
+    Opening,
+    Paragraph,
+    Piece,
+    Tag,
+    parse_paragraph,
+)
+from dragoman.service.formats.markup.placement import write_paragraph
+from dragoman.service.formats.markup.tokens import html_tokens, unescape, xml_tokens
+from dragoman.service.formats.markup.tree import Elements, Node, TreeBuilder
+from dragoman.service.formats.skeleton import Parsing, Passage, Skeleton, Slot, TagRules, Writing
+from dragoman.service.text.lines import LineCounter
+
+HTML = Elements(
+    kept=names("code kbd math pre samp script style svg textarea var xmp"),
+    blocks=names(
+        "address article aside blockquote body caption dd details dialog div dl dt fieldset "
+        "figcaption figure footer form h1 h2 h3 h4 h5 h6 head header hr html legend li link main "
+        "meta nav ol optgroup option p pre script section select style summary table tbody td "
+        "template textarea tfoot th thead title tr ul"
+    ),
+    formatting=names("b code em i mark s small strong sub sup u"),
+)
+# XLIFF's and DITA's elements that hold code.
+XML = Elements(names("bpt ept it codeblock codeph filepath"), frozenset(), frozenset())
+_SPACE = " \t\r\n\f"
+
+
+@dataclass(slots=True)
+class HtmlParagraph(Slot):
+    written: str
+    paragraph: Paragraph
+
+    def fill(self, writing: Writing) -> str:
+        if not self.paragraph.is_changed(writing):
+            return self.written
+        return write_paragraph(self.paragraph, writing, _escape).strip(_SPACE)
+
+
+@dataclass(slots=True)
+class PreformattedText(Slot):
+    """Its whitespace is not collapsed."""
+
+    written: str
+    passage: int
+
+    def fill(self, writing: Writing) -> str:
+        result = writing.translations[self.passage].text
+        return self.written if result == unescape(self.written) else _escape(result)
+
+
+def parse_html(text: str, parsing: Parsing, where: str | None = None) -> Skeleton:
+    """`where` is the place of HTML that lies within another document."""
+    elements = _with_rules(HTML, parsing.tag_rules)
+    builder = HtmlTreeBuilder(text, elements, parsing)
+    for token in html_tokens(text):
+        builder.add(token)
+    return _Parser(text, elements, parsing, is_html=True, where=where).parse(builder.finish())
+
+
+def parse_xml(text: str, parsing: Parsing) -> Skeleton:
+    elements = _with_rules(XML, parsing.tag_rules)
+    builder = TreeBuilder(text, elements, parsing)
+    for token in xml_tokens(text):
+        builder.add(token)
+    return _Parser(text, elements, parsing, is_html=False, where=None).parse(builder.finish())
+
+
+def _with_rules(usual: Elements, rules: TagRules) -> Elements:
+    if not (rules.kept or rules.blocks or rules.inline):
+        return usual
+    return Elements(
+        kept=usual.kept | rules.kept,
+        blocks=(usual.blocks - rules.inline) | rules.blocks,
+        formatting=usual.formatting | rules.inline,
+    )
+
+
+def _escape(text: str) -> str:
+    return html.escape(text, quote=False)
+
+
+class _Parser:
+    """Copies the text into a skeleton, with a slot for each paragraph and each tag with text."""
+
+    def __init__(
+        self, text: str, elements: Elements, parsing: Parsing, is_html: bool, where: str | None
+    ) -> None:
+        self._text = text
+        self._elements = elements
+        self._parsing = parsing
+        self._is_html = is_html
+        self._where = where
+        self._lines = LineCounter(text)
+        self._skeleton: Skeleton = []
+        self._copied = 0  # The text up to here is in the skeleton.
+
+    def parse(self, root: Node) -> Skeleton:
+        self._add_children(root, is_preformatted=False)
+        return [*self._skeleton, self._text[self._copied :]]
+
+    def _add_children(self, parent: Node, is_preformatted: bool) -> None:
+        holds_sentences = parent.translates and not is_preformatted
+        has_text = any(self._is_text(child) for child in parent.children)
+        for is_inline, group in groupby(parent.children, lambda n: self._is_inline(n, has_text)):
+            nodes = list(group)
+            if is_inline and holds_sentences and any(node.has_words for node in nodes):
+                self._add_paragraph(nodes)
+                continue
+            for node in nodes:
+                self._add_token(node)
+                if node.children:
+                    is_pre = self._is_html and node.token.name == "pre"
+                    self._add_children(node, is_preformatted or is_pre)
+        parent.children = []  # The tree takes more memory than the skeleton that replaces it.
+
+    def _is_text(self, node: Node) -> bool:
+        return node.token.kind == "text" and not self._text[node.token.start : node.end].isspace()
+
+    def _is_inline(self, node: Node, is_beside_text: bool) -> bool:
+        """An element of unknown kind is inline where it stands beside text."""
+        if node.token.kind == "text":
+            return True
+        if not node.can_be_inline or node.token.name == "br":
+            return False
+        guesses_blocks = self._parsing.tag_rules.guesses_blocks
+        return is_beside_text or not guesses_blocks or node.token.name in self._elements.formatting
+
+    def _add_token(self, node: Node) -> None:
+        """One that is no part of a paragraph."""
+        kind, start, end, _ = node.token
+        if kind == "unfinished":
+            message = "A tag or a comment never ends, so the rest was not translated."
+            self._parsing.warn("markup_misplaced", message, self._place(start))
+        elif kind == "text" and node.has_words:
+            written = self._text[start:end]
+            passage = self._parsing.add(Passage(unescape(written), self._place(start)))
+            self._replace(start, end, PreformattedText(written, passage))
+        elif isinstance(tag := self._tag(node), Tag):
+            self._replace(start, end, tag)
+
+    def _add_paragraph(self, nodes: Sequence[Node]) -> None:
+        start, end = nodes[0].token.start, nodes[-1].end
+        written = self._text[start:end].lstrip(_SPACE)
+        start, written = end - len(written), written.rstrip(_SPACE)
+        paragraph = parse_paragraph(self._pieces(nodes), self._place(start), self._parsing)
+        self._replace(start, start + len(written), HtmlParagraph(written, paragraph))
+
+    def _pieces(self, nodes: Sequence[Node]) -> Iterator[Piece]:
+        pending: list[Node | Closing] = [*reversed(nodes)]
+        while pending:
+            node = pending.pop()
+            if isinstance(node, Closing):
+                yield node
+                continue
+            kind, start, _, name = node.token
+            if kind == "text":
+                yield unescape(self._text[start : node.end])
+            elif node.is_kept:
+                yield Atom(self._text[start : node.end], is_word=name != "svg")
+            elif node.end_tag_start is None:
+                is_word = bool(name) and not self._is_html
+                yield Atom(self._tag(node), is_word, breaks=name == "br")
+            else:
+                yield Opening(self._tag(node))
+                pending.append(Closing(self._text[node.end_tag_start : node.end]))
+                pending += reversed(node.children)
+
+    def _tag(self, node: Node) -> str | Tag:
+        kind, start, end, name = node.token
+        written = self._text[start:end]
+        if self._is_html and name and kind != "close" and node.translates and "=" in written:
+            return parse_tag(written, self._place(start), self._parsing)
+        return written
+
+    def _place(self, position: int) -> str:
+        return self._lines.place_of(position) if self._where is None else self._where
+
+    def _replace(self, start: int, end: int, slot: Slot) -> None:
+        self._skeleton += [self._text[self._copied : start], slot]
+        self._copied = end

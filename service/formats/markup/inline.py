@@ -1,0 +1,134 @@
+"""Takes the inline markup out of a paragraph, so that its sentences are translated whole."""
+
+import re
+from array import array
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
+
+from dragoman.service.errors import TranslationError
+from dragoman.service.formats.skeleton import Parsing, Passage, Skeleton, Slot, Writing
+
+# Stand-ins for atoms. No model reads private-use characters, so they are protected like emoji.
+STAND_INS = range(0xF0000, 0x10FFFE)
+# Placing elements takes over a hundred bytes for each word.
+LONGEST_WITH_ELEMENTS = 2_000_000
+_COLLAPSIBLE = re.compile(r"[ \t\r\n\f]+")
+_NEAR = 40  # Characters. An image with no word this near before it is no part of a sentence.
+
+
+@dataclass(slots=True)
+class Tag(Slot):
+    """A tag whose attributes may change."""
+
+    written: str
+    parts: Skeleton
+
+    def fill(self, writing: Writing) -> str:
+        return writing.fill(self.parts)
+
+
+class Atom(NamedTuple):
+    """Markup that stands among the words and is not translated: code, an image, a line break."""
+
+    markup: str | Tag
+    is_word: bool = True
+    breaks: bool = False
+
+
+class Opening(NamedTuple):
+    markup: str | Tag
+
+
+class Closing(NamedTuple):
+    markup: str
+
+
+Piece: TypeAlias = str | Atom | Opening | Closing
+
+
+class PlacedAtom(NamedTuple):
+    markup: str | Tag
+    position: int
+
+
+class Element(NamedTuple):
+    opening: str | Tag
+    closing: str
+    start: int
+    end: int
+    parent: int | None  # An index: nested objects could be too deep to pickle.
+
+
+class Paragraph(NamedTuple):
+    passage: int
+    text: str
+    where: str
+    atoms: dict[str, PlacedAtom]  # By their stand-ins.
+    elements: list[Element]  # In the order of their openings.
+
+    def is_changed(self, writing: Writing) -> bool:
+        if writing.translations[self.passage].text != self.text:
+            return True
+        tags = [atom.markup for atom in self.atoms.values()]
+        tags += [element.opening for element in self.elements]
+        return any(isinstance(tag, Tag) and tag.fill(writing) != tag.written for tag in tags)
+
+
+def parse_paragraph(pieces: Iterable[Piece], where: str, parsing: Parsing) -> Paragraph:
+    """Each opening among the pieces has its closing."""
+    pieces = list(pieces)
+    taken = set("".join(piece for piece in pieces if isinstance(piece, str)))
+    stand_ins = (chr(code) for code in STAND_INS if chr(code) not in taken)
+    text = _Text()
+    atoms: dict[str, PlacedAtom] = {}
+    elements: list[Element] = []
+    path: list[int] = []  # The open elements.
+    marks = array("i")
+    for piece in pieces:
+        if isinstance(piece, str):
+            text.add_collapsed(piece)
+        elif isinstance(piece, Atom):
+            if (stand_in := next(stand_ins, None)) is None:
+                raise _too_large(where, f"{len(STAND_INS)} line breaks, images and pieces of code")
+            atoms[stand_in] = PlacedAtom(piece.markup, text.length)
+            # A tab ends a sentence, and none of the text's own is left.
+            is_apart = piece.breaks or not (piece.is_word or text.ends_near_word())
+            text.add(f"\t{stand_in}\t" if is_apart else stand_in)
+        elif isinstance(piece, Opening):
+            marks.append(text.length)
+            elements.append(Element(piece.markup, "", text.length, 0, path[-1] if path else None))
+            path.append(len(elements) - 1)
+            parsing.check_depth(len(path))
+        else:
+            marks.append(text.length)
+            opening, _, start, _, parent = elements[path[-1]]
+            elements[path.pop()] = Element(opening, piece.markup, start, text.length, parent)
+    if elements and text.length > LONGEST_WITH_ELEMENTS:
+        raise _too_large(where, f"{LONGEST_WITH_ELEMENTS} characters with inline elements")
+    whole = "".join(text.parts)
+    passage = parsing.add(Passage(whole, where, marks if elements else None))
+    return Paragraph(passage, whole, where, atoms, elements)
+
+
+class _Text:
+    def __init__(self) -> None:
+        self.parts: list[str] = []
+        self.length = 0
+        self._tail = ""
+
+    def add(self, part: str) -> None:
+        self.parts.append(part)
+        self.length += len(part)
+        self._tail = (self._tail + part[-_NEAR:])[-_NEAR:]
+
+    def add_collapsed(self, part: str) -> None:
+        part = _COLLAPSIBLE.sub(" ", part)
+        self.add(part.removeprefix(" ") if self._tail.endswith(" ") else part)
+
+    def ends_near_word(self) -> bool:
+        return any(map(str.isalnum, self._tail))
+
+
+def _too_large(where: str, limit: str) -> TranslationError:
+    return TranslationError("too_large", f"A paragraph holds at most {limit}; divide it ({where}).")

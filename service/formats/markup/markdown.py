@@ -1,0 +1,227 @@
+"""Markdown. Each paragraph, heading and cell is replaced where it stands; the rest is untouched."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cache
+from itertools import accumulate
+from typing import Any, NamedTuple
+
+from markdown_it import MarkdownIt, rules_inline
+from markdown_it.rules_inline import StateInline
+from markdown_it.token import Token
+from mdit_py_plugins.footnote import footnote_plugin
+from mdit_py_plugins.front_matter import front_matter_plugin
+
+from dragoman.service.formats.markup.attributes import parse_tag
+from dragoman.service.formats.markup.html import HTML, parse_html
+from dragoman.service.formats.markup.inline import (
+    Atom,
+    Closing,
+    Opening,
+    Paragraph,
+    Piece,
+    parse_paragraph,
+)
+from dragoman.service.formats.markup.placement import write_paragraph
+from dragoman.service.formats.skeleton import Parsing, Skeleton, Slot, Writing, has_letters
+
+Rule = Callable[[StateInline, bool], bool]
+
+# Task boxes, GitHub's alerts and footnote marks, which the parser takes for text.
+_MARKS = re.compile(r"(^\[[ xX]\](?= )|^\[![A-Z]+\]|\[\^[^\[\]\s]++\])")
+# What would turn text into markup, within a line and at its start. Addresses are left alone.
+_SPECIAL = re.compile(
+    r"(?P<address>\b\w++://\S+)|[\\`*\[\]]|(?<!\w)_|_(?!\w)|<(?=[\w/!?])|&(?=#?\w++;)|~(?=~)"
+)
+_BLOCK_START = re.compile(r"^(?:\d{1,9}(?=[.)](?: |$))|(?=#{1,6}(?: |$)|>|[-+](?: |$)|[-=]+$))")
+_HTML_TAG = re.compile(r"<(/?)(\w*)")
+NO_SPACE = "\0"  # Marks where the spaces on either side are to be dropped.
+MOST_NESTED = 100
+
+
+class _Layout(NamedTuple):
+    """How a block's content is written in its place."""
+
+    line_break: str  # With what continues its lines, such as a quotation's `> `.
+    in_table: bool
+
+    def write(self, content: str) -> str:
+        content = content.replace("|", "\\|") if self.in_table else content
+        return content.replace("\n", self.line_break)
+
+
+@dataclass(slots=True)
+class HtmlBlock(Slot):
+    written: str
+    layout: _Layout
+    content: str
+    skeleton: Skeleton
+
+    def fill(self, writing: Writing) -> str:
+        result = writing.fill(self.skeleton)
+        return self.written if result == self.content else self.layout.write(result)
+
+
+@dataclass(slots=True)
+class MarkdownParagraph(Slot):
+    written: str
+    layout: _Layout
+    paragraph: Paragraph
+    structure: Counter[str]
+    references: dict[str, Any]  # The document's definitions of links.
+
+    def fill(self, writing: Writing) -> str:
+        if not self.paragraph.is_changed(writing):
+            return self.written
+        result = write_paragraph(self.paragraph, writing, _escape).strip()
+        result = "".join(part.strip(" ") for part in result.split(NO_SPACE))
+        result = "\n".join(_BLOCK_START.sub(r"\g<0>\\", line) for line in result.split("\n"))
+        # Emphasis depends on what stands beside it, and the new neighbours may not do.
+        [reread] = _parser(MOST_NESTED).parseInline(result, self.references)
+        if _structure(reread.children or []) != self.structure:
+            where = self.paragraph.where
+            writing.warn("markup_misplaced", f"Check the emphasis in {where}.", where)
+        return self.layout.write(result)
+
+
+def _with_source(rule: Rule) -> Rule:
+    """Notes a construct's own text on its last token, so that it can be written back as it was."""
+
+    def run(state: StateInline, silent: bool) -> bool:
+        start, count = state.pos, len(state.tokens)
+        matched = rule(state, silent)
+        if matched and not silent and len(state.tokens) > count:
+            meta, source = state.tokens[-1].meta, state.src[start : state.pos]
+            meta["source"] = source
+            if source.startswith("["):
+                label_end = state.md.helpers.parseLinkLabel(state, start, True) - start
+                tail = source[label_end:]
+                # A bare [label] names its definition, so the label must stay when the text changes.
+                meta["closing"] = f"][{source[1:label_end]}]" if tail in ("]", "][]") else tail
+        return matched
+
+    return run
+
+
+@cache
+def _parser(most_nested: int) -> MarkdownIt:
+    parser = MarkdownIt("commonmark", {"maxNesting": most_nested})
+    parser.enable(["table", "strikethrough"]).disable("text_join").use(front_matter_plugin)
+    parser.use(footnote_plugin, inline=False, move_to_end=False).disable("footnote_ref")
+    for name in ("link", "image", "autolink"):
+        parser.inline.ruler.at(name, _with_source(getattr(rules_inline, name)))
+    parser.inline.ruler.at("backticks", _with_source(rules_inline.backtick))
+    return parser
+
+
+def parse_markdown(text: str, parsing: Parsing) -> Skeleton:
+    most_nested = min(parsing.limits.max_depth, MOST_NESTED)
+    references: dict[str, Any] = {}
+    lines = re.findall(r"[^\r\n]*(?:\r\n|\r|\n|$)", text)
+    offsets = [0, *accumulate(map(len, lines))]
+    skeleton: Skeleton = []
+    copied = 0  # The text up to here is in the skeleton,
+    searched = 0  # and the blocks up to here have been found.
+    in_table = False
+    for token in _parser(most_nested).parse(text, references):
+        in_table = (in_table or token.type == "table_open") and token.type != "table_close"
+        if not token.map:
+            continue
+        first_line, end_line = token.map
+        where = f"line {first_line + 1}"
+        if token.level >= most_nested - 1:  # The parser skips what lies deeper.
+            message = "Text that is nested too deep was not translated."
+            parsing.warn("markup_misplaced", message, where)
+        if token.type not in ("inline", "html_block") or not token.content.strip():
+            continue
+        content = token.content.replace("|", "\\|") if in_table else token.content
+        found = _locate(text, content, max(searched, offsets[first_line]), offsets[end_line])
+        if found is None:
+            parsing.warn("markup_misplaced", f"Line {first_line + 1} was not translated.", where)
+            continue
+        start, searched, line_break = found
+        written, layout = text[start:searched], _Layout(line_break, in_table)
+        if slot := _slot(token, written, layout, references, where, parsing):
+            skeleton += [text[copied:start], slot]
+            copied = searched
+    return [*skeleton, text[copied:]]
+
+
+def _slot(
+    token: Token,
+    written: str,
+    layout: _Layout,
+    references: dict[str, Any],
+    where: str,
+    parsing: Parsing,
+) -> Slot | None:
+    if token.type == "html_block":
+        content = token.content.strip()
+        return HtmlBlock(written, layout, content, parse_html(content, parsing, where))
+    children = token.children or []
+    pieces = list(_pieces(iter(children), where, parsing))
+    if not any(isinstance(piece, str) and has_letters(piece) for piece in pieces):
+        return None
+    paragraph = parse_paragraph(pieces, where, parsing)
+    return MarkdownParagraph(written, layout, paragraph, _structure(children), references)
+
+
+def _locate(text: str, content: str, start: int, end: int) -> tuple[int, int, str] | None:
+    """Where `content` stands, and what continues its lines there, such as a quotation's `> `."""
+    lines, spans = content.strip().split("\n"), []
+    for line in lines:
+        if (start := text.find(line.strip(), start, end)) < 0:
+            return None
+        spans.append((start, start := start + len(line.strip())))
+    between = text[spans[0][1] : spans[1][0]].lstrip(" \t") if len(lines) > 1 else "\n"
+    own_indent = lines[1][: -len(lines[1].lstrip()) or None] if len(lines) > 1 else ""
+    return spans[0][0], spans[-1][1], between.removesuffix(own_indent)
+
+
+def _pieces(tokens: Iterator[Token], where: str, parsing: Parsing) -> Iterator[Piece]:
+    in_code = 0  # How many of HTML's elements for code are open.
+    for token in tokens:
+        if token.markup == "autolink":
+            next(tokens)  # Its text.
+            yield Atom(next(tokens).meta["source"])
+        elif token.nesting == 1:
+            yield Opening(token.markup or "[")
+        elif token.nesting == -1:
+            yield Closing(token.meta.get("closing", token.markup))
+        elif token.type == "html_inline":
+            [(is_end, name)] = _HTML_TAG.findall(token.content.lower())[:1]
+            if name in HTML.kept:
+                in_code = max(0, in_code + (-1 if is_end else 1))
+            markup = parse_tag(token.content, where, parsing) if name else token.content
+            yield Atom(markup, is_word=False, breaks=name == "br")
+        elif token.type == "hardbreak":
+            yield Atom(f"{NO_SPACE}\\\n{NO_SPACE}", breaks=True)
+        elif token.type == "softbreak":
+            yield " "
+        elif "source" in token.meta:
+            yield Atom(token.meta["source"], is_word=token.type != "image")
+        elif in_code:
+            yield Atom(_escape(token.content))
+        else:
+            yield from _text_and_marks(token.content)
+
+
+def _text_and_marks(text: str) -> Iterator[Piece]:
+    for index, part in enumerate(_MARKS.split(text)):
+        is_mark = index % 2
+        if is_mark and part.startswith("[!"):
+            yield Atom(f"{part}\n{NO_SPACE}", breaks=True)
+        elif is_mark:
+            yield Atom(part, is_word=False)
+        elif part:
+            yield part
+
+
+def _escape(text: str) -> str:
+    return _SPECIAL.sub(lambda found: found["address"] or f"\\{found[0]}", text)
+
+
+def _structure(tokens: list[Token]) -> Counter[str]:
+    return Counter(token.type for token in tokens if not token.type.startswith(("text", "soft")))

@@ -1,0 +1,195 @@
+"""Puts a paragraph's elements back around the words that came from within them."""
+
+import re
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from collections.abc import Callable
+from itertools import accumulate, pairwise
+from typing import NamedTuple
+
+from dragoman.service.formats.markup.inline import Element, Paragraph
+from dragoman.service.formats.skeleton import Writing
+from dragoman.service.text.traced import Traced
+from dragoman.service.text.words import UNIT
+
+_STAND_IN = re.compile("([\U000f0000-\U0010ffff])")
+REACH = 20  # Words beyond an element's own sentences in which it may still be placed.
+
+
+class _Unit(NamedTuple):
+    """A word of the translation, a space, or a punctuation mark."""
+
+    text: str
+    origin: int
+
+
+class _Place(NamedTuple):
+    """The units that an element encloses."""
+
+    first: int
+    end: int
+    element: int
+
+
+def write_paragraph(paragraph: Paragraph, writing: Writing, escape: Callable[[str], str]) -> str:
+    """The result has exactly the paragraph's elements and atoms, nested as they were."""
+    return _Writer(paragraph, writing, escape).write()
+
+
+class _Writer:
+    def __init__(
+        self, paragraph: Paragraph, writing: Writing, escape: Callable[[str], str]
+    ) -> None:
+        self._paragraph = paragraph
+        self._writing = writing
+        self._escape = escape
+        self._children: dict[int | None, dict[int, Element]] = defaultdict(dict)
+        for index, element in enumerate(paragraph.elements):
+            self._children[element.parent][index] = element
+        self._parts: list[str] = []
+
+    def write(self) -> str:
+        translation = self._writing.translations[self._paragraph.passage]
+        if self._paragraph.elements:
+            self._add_content(self._units(translation), None)
+        else:
+            self._add_text(translation.text)
+        return "".join(self._parts)
+
+    def _units(self, translation: Traced) -> list[_Unit]:
+        text, origins = translation
+        atoms = self._paragraph.atoms
+        units = []
+        for unit in UNIT.finditer(text):
+            start, end = unit.span()
+            # Carried-over text keeps its own origins, and a tag may lie within one of its words.
+            for i in range(start + 1, end):
+                if origins[i] != origins[i - 1] or text[i - 1] in atoms or text[i] in atoms:
+                    units.append(_Unit(text[start:i], origins[start]))
+                    start = i
+            units.append(_Unit(text[start:end], origins[start]))
+        return units
+
+    def _add_content(self, units: list[_Unit], parent: int | None) -> None:
+        source, children = self._paragraph.text, self._children.get(parent)
+        if not children:
+            self._add_units(units)
+            return
+        places = _place(units, children, len(source))
+        edges = [0, *(edge for place in places for edge in (place.first, place.end)), len(units)]
+        stretches = [units[start:end] for start, end in pairwise(edges)]  # Odd ones are elements.
+        if self._paragraph.atoms:
+            stretches = self._return_atoms(stretches, [children[p.element] for p in places])
+
+        self._add_units(stretches[0])
+        for place, inside, after in zip(places, stretches[1::2], stretches[2::2], strict=True):
+            element = children[place.element]
+            if not inside and source[element.start : element.end].strip():
+                message = "An element found no words and is empty."
+                self._writing.warn("markup_misplaced", message, self._paragraph.where)
+            self._parts.append(self._writing.fill([element.opening]))
+            self._add_content(inside, place.element)
+            self._parts.append(element.closing)
+            # An icon at the start of its parent keeps the space that set it off.
+            is_first = place is places[0] and not stretches[0]
+            is_icon = element.start == element.end and source.startswith(" ", element.end)
+            if is_first and is_icon and after and not after[0].text.isspace():
+                self._parts.append(" ")
+            self._add_units(after)
+
+    def _return_atoms(
+        self, stretches: list[list[_Unit]], elements: list[Element]
+    ) -> list[list[_Unit]]:
+        """Whatever the alignment says, an atom lies in the element that held it, and no other."""
+        holders = sorted(
+            (element.start, element.end, 2 * index + 1)
+            for index, element in enumerate(elements)
+            if element.start < element.end
+        )
+        starts = [start for start, _, _ in holders]
+        # Atoms join their stretch from the side that they come from, so their order is kept.
+        returned: list[list[_Unit]] = [[] for _ in stretches]
+        for index, stretch in enumerate(stretches):
+            for unit in stretch:
+                home = index
+                if atom := self._paragraph.atoms.get(unit.text):
+                    home = index + index % 2  # Outside any element, unless one holds it.
+                    if count := bisect_right(starts, atom.position):
+                        _, end, own_stretch = holders[count - 1]
+                        home = own_stretch if atom.position < end else home
+                returned[home].append(unit)
+        return returned
+
+    def _add_units(self, units: list[_Unit]) -> None:
+        if units:
+            self._add_text("".join(unit.text for unit in units))
+
+    def _add_text(self, text: str) -> None:
+        for piece in _STAND_IN.split(text.replace("\t", "")):
+            atom = self._paragraph.atoms.get(piece)
+            self._parts.append(self._writing.fill([atom.markup]) if atom else self._escape(piece))
+
+
+def _place(units: list[_Unit], elements: dict[int, Element], source_length: int) -> list[_Place]:
+    """A stretch of units for each element, in order and not overlapping."""
+    free = [True] * len(units)
+    words = [index for index, unit in enumerate(units) if not unit.text.isspace()]
+    # Words move only within their sentence, so these two say where an element's words can be.
+    highest = list(accumulate((units[index].origin for index in words), max))
+    lowest = list(accumulate((units[index].origin for index in reversed(words)), min))[::-1]
+    places = []
+    for index, element in elements.items():
+        earliest = max(0, bisect_left(highest, element.start) - REACH)
+        candidates = words[earliest : bisect_left(lowest, element.end) + REACH]
+        is_empty = element.start == element.end
+        first, end = (0, 0) if is_empty else _best_stretch(units, candidates, free, element)
+        if is_empty and element.start in (0, source_length):  # An icon at either end.
+            first = end = len(units) if element.start else 0
+        elif first == end:
+            # No word points there, as when two words became one.
+            nearest = _nearest(units, [word for word in candidates if free[word]], element)
+            first = len(units) if nearest is None else nearest
+            end = first if nearest is None or is_empty else first + 1
+        free[first:end] = [False] * (end - first)
+        places.append(_Place(first, end, index))
+    return _without_overlaps(places)
+
+
+def _best_stretch(
+    units: list[_Unit], words: list[int], free: list[bool], element: Element
+) -> tuple[int, int]:
+    """The free stretch with the most text from inside the element and the least from outside."""
+    best, stretch, score, first = 0.0, (0, 0), 0.0, 0
+    for index in words:
+        text, origin = units[index]
+        if score <= 0 or not free[index]:
+            score, first = 0.0, index
+        if free[index]:
+            weight = len(text) if text.isalnum() else 0.5
+            score += weight if element.start <= origin < element.end else -0.6 * weight
+            if score > best:
+                best, stretch = score, (first, index + 1)
+    return stretch
+
+
+def _nearest(units: list[_Unit], candidates: list[int], element: Element) -> int | None:
+    """The word that came from nearest to the element; punctuation only if there is no word."""
+
+    def distance(index: int) -> int:
+        return max(element.start - units[index].origin, units[index].origin - element.end + 1)
+
+    words = [index for index in candidates if units[index].text.isalnum()]
+    return min(words or candidates, key=distance, default=None)
+
+
+def _without_overlaps(places: list[_Place]) -> list[_Place]:
+    """An empty stretch that a later one has grown over moves to that one's start."""
+    result = []
+    around = _Place(0, 0, 0)  # The last stretch that is not empty.
+    for place in sorted(places):
+        if place.first < place.end:
+            around = place
+        elif around.first < place.first < around.end:
+            place = _Place(around.first, around.first, place.element)
+        result.append(place)
+    return sorted(result)

@@ -1,0 +1,61 @@
+"""The formats, by their names in a request and by their files' suffixes."""
+
+from pathlib import PurePath
+
+from dragoman.service.errors import TranslationError, quoted
+from dragoman.service.formats.format import File, Format, Source, TextFormat
+from dragoman.service.formats.markup.html import parse_html, parse_xml
+from dragoman.service.formats.markup.markdown import parse_markdown
+from dragoman.service.formats.messages.gettext import parse_gettext
+from dragoman.service.formats.messages.json import parse_json
+from dragoman.service.formats.messages.yaml import parse_yaml
+from dragoman.service.formats.plain import parse_plain
+from dragoman.service.formats.subtitles.cues import parse_srt, parse_vtt
+
+PLAIN = TextFormat(parse_plain, tokens={})
+HTML = TextFormat(parse_html, tokens={"<": 1})
+XML = TextFormat(parse_xml, tokens={"<": 1, "&": 1})
+MARKDOWN = TextFormat(parse_markdown, tokens={"\n": 2, "|": 4} | dict.fromkeys("*_`[<&\\", 1))
+GETTEXT = TextFormat(parse_gettext, tokens={"\n": 1, "<": 1}, takes_existing=True)
+JSON = TextFormat(parse_json, tokens=dict.fromkeys(",[{<", 1), takes_existing=True)
+YAML = TextFormat(parse_yaml, tokens=dict.fromkeys("\n,[{", 3) | {"<": 1}, takes_existing=True)
+SUBRIP = TextFormat(parse_srt, tokens={"\n": 1})
+WEBVTT = TextFormat(parse_vtt, tokens={"\n": 1})
+
+MARKUP: dict[str, Format] = {"html": HTML, "xml": XML, "markdown": MARKDOWN}
+SUFFIXES: dict[str, Format] = {
+    ".txt": PLAIN,
+    ".html": HTML,
+    ".htm": HTML,
+    ".md": MARKDOWN,
+    ".markdown": MARKDOWN,
+    ".po": GETTEXT,
+    ".pot": GETTEXT,
+    ".json": JSON,
+    ".yaml": YAML,
+    ".yml": YAML,
+    ".srt": SUBRIP,
+    ".vtt": WEBVTT,
+}
+FORMATS = MARKUP | SUFFIXES
+
+
+def suffix_of(name: str) -> str:
+    return PurePath(name).suffix.lower()
+
+
+def translated_name(name: str, target: str) -> str:
+    """guide.md becomes guide.de.md, and a template a catalogue."""
+    path = PurePath(name)
+    return f"{path.stem}.{target}{'.po' if suffix_of(name) == '.pot' else path.suffix}"
+
+
+def source_of(file: File) -> Source:
+    suffix = suffix_of(file.name)
+    if suffix not in SUFFIXES:
+        offered = ", ".join(sorted(SUFFIXES))
+        kind = f"{quoted(suffix)} files" if suffix else "Files without an extension"
+        raise TranslationError("unsupported_format", f"{kind} are not supported, only {offered}.")
+    if file.existing is not None and not SUFFIXES[suffix].takes_existing:
+        raise TranslationError("invalid_request", "Only message files take existing translations.")
+    return Source(suffix, file.content, file.existing)

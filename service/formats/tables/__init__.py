@@ -1,0 +1,1 @@
+"""Tables that are read but not translated: glossaries and training pairs."""

@@ -1,0 +1,1 @@
+"""Language tags, and detecting a text's language."""

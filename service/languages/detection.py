@@ -1,0 +1,91 @@
+"""Which language a text is in. Short texts say little, so the likely languages get a head start."""
+
+import io
+import lzma
+import math
+from array import array
+from collections.abc import Iterable, Iterator, Mapping
+
+import numpy as np
+import regex
+from langcodes import Language
+from py3langid.langid import MODEL_DIR, MODEL_FILE, LanguageIdentifier
+
+from dragoman.service.languages.tags import language_of
+from dragoman.service.schema import Detection
+
+# Head starts over a language that is not served, as logarithms of odds.
+SOURCE_LEAD, TARGET_LEAD = 4.2, 3.8
+ENGLISH_LEAD = 0.6  # Its words turn up in every other language.
+# These are seldom met, and would take texts from the large language that each resembles.
+LOOKALIKES = "an ary arz ext fuv gcf gcr grc hbo lij ltg pcm uzs vec vo wuu yue"
+
+_HAN, _LATIN, _CYRILLIC = (regex.compile(rf"\p{{{s}}}") for s in ("Han", "Latin", "Cyrillic"))
+
+
+def leads_for(sources: Iterable[str], targets: Iterable[str]) -> dict[str, float]:
+    leads = dict.fromkeys(map(language_of, targets), TARGET_LEAD)
+    return leads | dict.fromkeys(map(language_of, sources), SOURCE_LEAD)
+
+
+def _prior(label: str) -> float:
+    """Where many languages are served, "Hello" must still not be Breton."""
+    speakers = min(max(Language.get(label).speaking_population(), 10**5), 10**8)
+    lead = ENGLISH_LEAD if label == "en" else -5 if label in LOOKALIKES.split() else 0
+    return lead + 0.6 * math.log(speakers / 10**8)
+
+
+def _load_identifier() -> LanguageIdentifier:
+    """The library's own loader unpacks into a temporary file, and nothing may be writable."""
+    with np.load(io.BytesIO(lzma.decompress((MODEL_DIR / MODEL_FILE).read_bytes()))) as model:
+        moves, rows = (
+            array(table.dtype.char, table.tobytes())
+            for table in (model["nextmove"], model["nextmove_row"])
+        )
+        classes, features = model["classes"].tolist(), model["out_feat"].tolist()
+        return LanguageIdentifier(model["ptc"], model["pc"], classes, moves, features, tk_row=rows)
+
+
+class Detector:
+    def __init__(self) -> None:
+        self._identifier = _load_identifier()
+        # zxx is its label for what is no language.
+        self._languages = {own: language_of(own) for own in self._identifier.labels if own != "zxx"}
+        self._priors = {own: _prior(own) for own in self._languages}
+
+    def knows(self, language: str) -> bool:
+        return language in self._languages.values()
+
+    def rank(self, words: str, leads: Mapping[str, float]) -> Iterator[Detection]:
+        """The languages of a short sample, likeliest first; none for an empty one."""
+        if not words:
+            return
+        # The identifier's evidence grows with the text's length faster than its accuracy does.
+        damping = math.sqrt(len(words.encode(errors="replace")))
+        ranked = self._identifier.rank(words)
+        scores = [
+            (
+                (score - ranked[0][1]) / damping + self._priors[own] + leads.get(language, 0),
+                language,
+            )
+            for own, score in ranked
+            if (language := self._languages.get(own))
+        ]
+        scores.sort(key=lambda item: -item[0])
+        odds = [math.exp(score - scores[0][0]) for score, _ in scores]
+        total = sum(odds)
+        for odd, (_, language) in zip(odds, scores, strict=True):
+            yield Detection(
+                language=_with_script(language, words), confidence=round(odd / total, 4)
+            )
+
+
+def _with_script(language: str, text: str) -> str:
+    if language == "zh":
+        # Each legacy character set has one script's characters, and lacks most of the other's.
+        han = "".join(_HAN.findall(text))
+        simplified, traditional = (len(han.encode(name, "ignore")) for name in ("gb2312", "big5"))
+        return "zh-Hant" if traditional > simplified else "zh"
+    if language == "sr" and len(_LATIN.findall(text)) > len(_CYRILLIC.findall(text)):
+        return "sr-Latn"
+    return language

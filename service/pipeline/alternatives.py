@@ -1,0 +1,47 @@
+"""A text's alternatives, from those of its sentences."""
+
+import heapq
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from dragoman.service.concurrency.slicing import Steps
+from dragoman.service.pipeline.sentence import Sentence
+from dragoman.service.text.traced import Traced
+
+
+class Mix(NamedTuple):
+    """A variant of each sentence that has any."""
+
+    variants: dict[Sentence, Traced]
+    score: float | None  # Their mean.
+
+
+class _Picks(NamedTuple):
+    """A linked list, last first, so that a mix grows without being copied."""
+
+    total: float
+    variant: Traced
+    earlier: "_Picks | None"
+
+
+def best_mixes(sentences: Sequence[Sentence], count: int) -> Steps[list[Mix]]:
+    """Those with the highest scores, best first."""
+    varied = [sentence for sentence in sentences if sentence.variants]
+    best = [_Picks(0.0, Traced("", []), None)] if varied else []
+    for sentence in varied:
+        # The pair of the r-th and the s-th best is beaten by r * s - 1 others.
+        grown = (
+            _Picks(picks.total + variant.score, variant.result, picks)
+            for rank, picks in enumerate(best, 1)
+            for variant in sentence.variants[: count // rank]
+        )
+        best = heapq.nlargest(count, grown, key=lambda picks: picks.total)
+        yield
+    mixes = []
+    for picks in best:
+        mixes.append(Mix({}, round(picks.total / len(varied), 5)))
+        for sentence in reversed(varied):
+            mixes[-1].variants[sentence] = picks.variant
+            picks = picks.earlier or picks
+        yield
+    return mixes

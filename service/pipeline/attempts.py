@@ -1,0 +1,176 @@
+"""Puts one input to the model, and turns its answer into text."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, TypeAlias
+
+from dragoman.model.spec import Floats, SearchOptions
+from dragoman.service.pipeline import tokens as model_tokens
+from dragoman.service.pipeline.alignment import align
+from dragoman.service.pipeline.calls import Calls, ModelCall, Prefix
+from dragoman.service.registry.direction import Direction
+from dragoman.service.schema import Alignment
+from dragoman.service.text.repetition import find_loop
+from dragoman.service.text.traced import Traced
+
+MAX_CAPITALS = 8  # Mended in one sentence.
+
+
+class Input(NamedTuple):
+    text: str
+    ids: list[int]
+    prefix: Prefix
+
+
+class Output(NamedTuple):
+    """One of an answer's translations."""
+
+    tokens: list[int]
+    reached_limit: bool
+    attention: Floats | None
+    log_probabilities: Sequence[float] = ()
+    score: float = 0
+    sent: str = ""
+
+
+class Attempt(NamedTuple):
+    result: Traced
+    warnings: set[str]
+    alignment: Alignment | None = None
+    output: Output | None = None
+
+
+class Rank(NamedTuple):
+    """Which hypothesis of a search with so many beams."""
+
+    hypothesis: int
+    beams: int
+
+
+# Beam search's finished hypotheses, by source, prefix and beams.
+Rankings: TypeAlias = dict[tuple[tuple[int, ...], str, int], list[Output]]
+
+
+@dataclass(slots=True)
+class Attempts:
+    """Makes the attempts at one sentence in one direction, and records those that are accepted."""
+
+    direction: Direction
+    traces_words: bool  # To their source words, not only to their sentence.
+    reports_alignment: bool = False
+    prefix: str = ""  # Until an attempt has used it.
+    scored: bool = False
+    rankings: Rankings | None = None  # Shared with the attempts at the sentence's alternatives,
+    rank: Rank | None = None  # each of which takes one of the hypotheses.
+
+    warnings: set[str] = field(default_factory=set)
+    alignments: list[Alignment] = field(default_factory=list)
+    used: list[Output] = field(default_factory=list)
+
+    def translate_raw(self, source: Traced, is_live: bool) -> Calls[Traced]:
+        direction, tokenizer = self.direction, self.direction.tokenizer
+        ids, prefix = direction.encode_whole(source.text), Prefix.of(self.prefix, direction)
+        output = yield from self._search(Input(source.text, ids, prefix), is_live)
+        lost = tokenizer.target_unknown in output.tokens or tokenizer.loses(source.text, ids)
+        tokens = [*prefix.ids, *output.tokens]
+        text = prefix.lead(tokenizer.decode(tokens))
+        return self.accept(self._judge(source, output, tokens, text, {"unknown_characters": lost}))
+
+    def attempt(self, source: Traced, is_live: bool, start: str) -> Calls[Attempt]:
+        """`start` is the prefix as the model is to see it."""
+        direction, tokenizer = self.direction, self.direction.tokenizer
+        ids, prefix = direction.encode(source.text), Prefix.of(start, direction)
+        if len(ids) > direction.max_length:  # Only by characters that normalise into many.
+            return Attempt(Traced("", []), {"empty_translation"})
+        given = Input(source.text, ids, prefix)
+        output = yield from self._search(given, is_live)
+        tokens = [*prefix.ids, *output.tokens]
+        has_looped = find_loop(tokenizer.decode(tokens), source.text + start) is not None
+        if has_looped and not output.sent and self.rank is None:
+            strict = replace(direction.search, no_repeat_ngram_size=3, repetition_penalty=1.3)
+            [output] = yield from self._call(given, strict)
+            tokens = [*prefix.ids, *output.tokens]
+        capitals = yield from self._mend_capitals(ids, tokens)
+        text = prefix.lead(model_tokens.decode(tokenizer, tokens, capitals))
+        loop = find_loop(text, source.text + start) if has_looped else None
+        if loop is not None:
+            kept = max(len(output.sent), len(start.rstrip()))
+            text = text[:kept] + text[kept : max(loop, kept)].rstrip()
+        lost = tokenizer.target_unknown in tokens or tokenizer.loses(source.text, ids)
+        faults = {"unknown_characters": lost, "repetition": loop is not None}
+        return self._judge(source, output, tokens, text, faults)
+
+    def accept(self, attempt: Attempt) -> Traced:
+        self.warnings |= attempt.warnings
+        self.prefix = ""
+        if attempt.alignment:
+            self.alignments.append(attempt.alignment)
+        if attempt.output and (self.scored or self.rank):
+            self.used.append(attempt.output._replace(attention=None))
+        return attempt.result
+
+    def _search(self, given: Input, is_live: bool) -> Calls[Output]:
+        """The best output, or that of `rank`."""
+        search = self.direction.search
+        if self.rankings is None:
+            return (yield from self._call(given, search, is_live))[0]
+        if self.rank:
+            search = replace(search, beam_size=self.rank.beams, temperature=0)
+        key = tuple(given.ids), given.prefix.text, search.beam_size
+        if not (self.rank and key in self.rankings):
+            ranked = search.beam_size > 1
+            best, *hypotheses = yield from self._call(given, search, is_live, ranked)
+            if ranked:
+                self.rankings[key] = hypotheses or [best]
+            if not self.rank:
+                return best
+        outputs = self.rankings[key]
+        return outputs[min(self.rank.hypothesis, len(outputs) - 1)]
+
+    def _call(
+        self, given: Input, search: SearchOptions, is_live: bool = False, ranked: bool = False
+    ) -> Calls[list[Output]]:
+        """The result, and after it any ranked hypotheses."""
+        query = self.direction.query(given.ids, given.prefix.ids)._replace(
+            options=search,
+            streamed=is_live,
+            scored=self.scored,
+            ranked=ranked,
+            aligned=self.traces_words or self.reports_alignment,
+        )
+        answer = yield ModelCall(self.direction, query, given.prefix, given.text)
+        attention = iter(answer.outcome.alignments)
+        is_cut = answer.outcome.finish_reason == "length"
+        best = Output(answer.tokens, is_cut, next(attention, None), answer.log_probabilities)
+        outputs = [best._replace(sent=answer.sent)]
+        for tokens, reason, score in answer.outcome.hypotheses:
+            outputs.append(Output(tokens, reason == "length", next(attention, None), score=score))
+        return outputs
+
+    def _mend_capitals(self, ids: list[int], tokens: list[int]) -> Calls[list[int]]:
+        """For Öffnen, t5-small writes an unknown token and "ffnen". The small letter that it finds
+        likeliest there replaces that token, in place; the indices of those are returned.
+        """
+        direction, tokenizer = self.direction, self.direction.tokenizer
+        words = model_tokens.words_without_initial(tokenizer, tokens)[:MAX_CAPITALS]
+        if not words or not (letters := direction.alphabet.missing_capitals(direction.target)):
+            return []
+        for index, end in words:
+            spellings = ([tokens[index - 1], x, *tokens[index + 1 : end]] for x in letters)
+            targets = [model_tokens.respell(tokenizer, word) for word in spellings]
+            query = direction.query(ids, tokens[: index - 1])._replace(targets=targets)
+            answer = yield ModelCall(direction, query)
+            scores = [*map(sum, answer.outcome.scores)]
+            tokens[index] = letters[scores.index(max(scores))]
+        return [index for index, _ in words]
+
+    def _judge(
+        self, source: Traced, output: Output, tokens: list[int], text: str, faults: dict[str, bool]
+    ) -> Attempt:
+        faults |= {"length": output.reached_limit, "empty_translation": not text}
+        warnings = {code for code, is_there in faults.items() if is_there}
+        if output.attention is None:
+            return Attempt(source.gives(text), warnings, None, output)
+        aligned = align(self.direction, source, tokens, text, output.attention)
+        alignment = aligned.report() if self.reports_alignment else None
+        return Attempt(aligned.result, warnings, alignment, output)

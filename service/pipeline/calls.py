@@ -1,0 +1,58 @@
+"""A call of the model, and its answer.
+
+Code that needs the model is a generator, which yields a `ModelCall` and is sent the `Answer`. That
+keeps retries readable without a task for each of thousands of sentences.
+"""
+
+from collections.abc import Generator
+from typing import NamedTuple, TypeAlias, TypeVar
+
+from dragoman.model.search.query import Query
+from dragoman.service.engine.messages import Outcome
+from dragoman.service.errors import TranslationError
+from dragoman.service.registry.direction import Direction
+
+T = TypeVar("T")
+
+
+class Prefix(NamedTuple):
+    """What a translation starts with. The model is given as much of it as it can spell."""
+
+    text: str = ""
+    ids: tuple[int, ...] = ()
+    spelt: int = 0  # The characters that `ids` decode to.
+
+    @classmethod
+    def of(cls, text: str, direction: Direction) -> "Prefix":
+        if not text:
+            return cls()
+        tokenizer, limit = direction.tokenizer, direction.max_length // 2
+        ids = [i for i in tokenizer.encode_target(text.rstrip()) if i != tokenizer.target_unknown]
+        if len(ids) > limit:
+            raise TranslationError("too_large", f"target_prefix is at most {limit} tokens.")
+        return cls(text, tuple(ids), len(tokenizer.decode(ids)))
+
+    def lead(self, decoded: str) -> str:
+        """`decoded` includes the prefix's ids; the result has the prefix as it was typed."""
+        rest = decoded[self.spelt :]
+        if self.text[-1:].isspace() and rest[:1].isspace():
+            return self.text + rest.lstrip()
+        return self.text.rstrip() + rest  # A word that the model goes on with is not cut in two.
+
+
+class ModelCall(NamedTuple):
+    direction: Direction
+    query: Query  # All that the engine is told.
+    # These two make text of a streamed query's tokens.
+    prefix: Prefix = Prefix()
+    source_text: str = ""
+
+
+class Answer(NamedTuple):
+    tokens: list[int]
+    log_probabilities: list[float]
+    outcome: Outcome
+    sent: str  # What was streamed of it, which cannot be taken back.
+
+
+Calls: TypeAlias = Generator[ModelCall, Answer, T]

@@ -1,0 +1,53 @@
+"""A passage with its sentences, which it joins in the source's order and with its whitespace."""
+
+from bisect import bisect_right
+from collections.abc import Mapping
+
+from dragoman.service.formats.skeleton import Passage
+from dragoman.service.languages.tags import uses_spaces
+from dragoman.service.pipeline.sentence import Sentence, SentenceSettings
+from dragoman.service.registry.router import Route
+from dragoman.service.text.traced import Traced, join, trace
+
+FULL_WIDTH_ENDS = tuple("。！？」”")
+
+
+class SplitPassage:
+    __slots__ = ("marks", "sentences", "text", "where")
+
+    def __init__(self, passage: Passage) -> None:
+        self.text, self.where, self.marks = passage
+        self.sentences: list[Sentence] = []
+
+    def start(self, sentence: Sentence, settings: SentenceSettings, prefix: str) -> None:
+        start, end = sentence.span
+        marks = self.marks or ()
+        next_mark = bisect_right(marks, start)
+        has_marks = next_mark < len(marks) and marks[next_mark] < end
+        source = trace(self.text[start:end], start)
+        sentence.start(source, settings, prefix, has_marks, keeps_origins=self.marks is not None)
+
+    def result(self, route: Route, variants: Mapping[Sentence, Traced]) -> Traced:
+        """With these variants in place of translations. It has origins only if there are marks."""
+        parts, position = [], 0
+        for index, sentence in enumerate([*self.sentences, None]):
+            gap = self.gap_before(index, route)
+            parts.append(Traced(gap, ()) if self.marks is None else trace(gap, position))
+            if sentence:
+                parts.append(variants.get(sentence) or Traced(sentence.text, sentence.origins))
+                position = sentence.span[1]
+        return join(parts)
+
+    def gap_before(self, index: int, route: Route) -> str:
+        """It is the source's own, unless the target's script differs. After the last sentence's
+        index comes that of the passage's end.
+        """
+        start = self.sentences[index - 1].span[1] if index else 0
+        if index == len(self.sentences):
+            return self.text[start:]
+        gap = self.text[start : self.sentences[index].span[0]]
+        if index == 0 or gap not in ("", " "):
+            return gap
+        if uses_spaces(route.target):
+            return gap if uses_spaces(route.source) else " "
+        return "" if self.sentences[index - 1].text.endswith(FULL_WIDTH_ENDS) else gap

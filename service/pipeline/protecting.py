@@ -1,0 +1,190 @@
+"""Translates one sentence so that what must not change comes back, whatever the model does."""
+
+import re
+from collections.abc import Callable
+from itertools import pairwise
+
+from dragoman.service.languages.tags import language_of
+from dragoman.service.pipeline.attempts import Attempts
+from dragoman.service.pipeline.calls import Calls
+from dragoman.service.registry.direction import CHARACTERS_PER_TOKEN
+from dragoman.service.text.glossary import Glossary
+from dragoman.service.text.patterns import branches
+from dragoman.service.text.protection import (
+    Kept,
+    carried,
+    find_kept,
+    is_ornament,
+    restore,
+    section,
+    set_apart,
+    stand_ins,
+    substitute,
+)
+from dragoman.service.text.splitting import LETTER, Span, cut_run_on, find_sentences, shorten
+from dragoman.service.text.traced import Traced, join, join_words
+
+MAX_CHOICE_DEPTH = 8
+
+_CORE = re.compile(r"[^\W_](?s:.*[^\W_])?")
+_SPACE = re.compile(r"\s")
+
+
+class ProtectingTranslator:
+    __slots__ = ("attempts", "direction", "glossary")
+
+    def __init__(self, attempts: Attempts, glossary: Glossary) -> None:
+        self.attempts, self.direction, self.glossary = attempts, attempts.direction, glossary
+
+    def translate(self, source: Traced, is_live: bool = False, choices: str = "") -> Calls[Traced]:
+        """`choices` names the ICU choices that the sentence lies within."""
+        alphabet = self.direction.alphabet
+        folded = _SPACE.sub(" ", source.text).translate(alphabet.folding)
+        kept = find_kept(source.text, folded, alphabet.reads, self.glossary, "p" in choices)
+        prefix, self.attempts.prefix = (
+            self.attempts.prefix,
+            "",
+        )  # It is not for a choice's messages.
+        for index, item in enumerate(kept):
+            if len(choices) < MAX_CHOICE_DEPTH and branches(item.text):
+                kept[index] = item._replace(text=(yield from self._choice(source, item, choices)))
+        self.attempts.prefix = prefix
+        return (yield from self._divide(source.replaced(folded), kept, is_live))
+
+    def _choice(self, source: Traced, item: Kept, choices: str) -> Calls[str]:
+        """Translates the messages inside an ICU plural or select."""
+        choices += "s" if re.match(r"[^,]*,\s*select\s*,", item.text) else "p"
+        whole, parts, position = source.part(item.start, item.end), [], 0
+        for first, last in branches(item.text):
+            for found in find_sentences(item.text[first:last], language_of(self.direction.source)):
+                for start, end in found:
+                    inner = yield from self.translate(
+                        whole.part(first + start, first + end), choices=choices
+                    )
+                    parts += [item.text[position : first + start], inner.text]
+                    position = first + end
+        return "".join([*parts, item.text[position:]])
+
+    def _divide(self, source: Traced, kept: list[Kept], is_live: bool) -> Calls[Traced]:
+        """Takes off ornaments, and cuts what is too long, never inside a kept span."""
+        text = source.text
+        hidden = substitute(source, kept, ["0" * (item.end - item.start) for item in kept]).text
+        if not LETTER.search(hidden):
+            return carried(source, kept)
+
+        start, end = 0, len(text)
+        if kept and kept[0].start == 0 and is_ornament(kept[0]) and not self.attempts.prefix:
+            start = len(text) - len(text[kept[0].end :].lstrip())
+        if kept and kept[-1].end == end and is_ornament(kept[-1]):
+            end = len(text[: kept[-1].start].rstrip())
+        spans = [
+            (start + a, start + b) for a, b in cut_run_on(hidden[start:end], self.direction.source)
+        ]
+        is_run_on = len(spans) > 1
+        spans = [part for span in spans for part in shorten(hidden, span, self._fits(hidden, kept))]
+        if len(spans) > 1:
+            self.attempts.warnings.add("sentence_split")
+        if spans == [(0, len(text))]:
+            return (yield from self._in_case(source, kept, hidden, is_live))
+
+        parts, position = [], 0
+        for start, end in spans:
+            # A cut that fell inside a kept span moves to its end.
+            start = max(start, position)
+            end = max([end, *(item.end for item in kept if item.start < end)])
+            if start >= end:
+                continue
+            parts.append(carried(*section(source, kept, position, start)))
+            part, inside = section(source, kept, start, end)
+            if is_run_on:
+                parts.append((yield from self._as_sentence(part, inside, hidden[start:end])))
+            else:
+                parts.append(
+                    (yield from self._in_case(part, inside, hidden[start:end], is_live=False))
+                )
+            position = end
+        parts.append(carried(*section(source, kept, position, len(text))))
+        return join_words(parts, self.direction.target)
+
+    def _fits(self, hidden: str, kept: list[Kept]) -> Callable[[Span], bool]:
+        # Half the model's length leaves room for a translation longer than its source.
+        limit = self.direction.max_length // 2
+
+        def fits(span: Span) -> bool:
+            start, end = span
+            if end - start < limit // 4:  # Too short to need counting.
+                return True
+            inside = [item for item in kept if start <= item.start < end]
+            if (
+                end - start - sum(item.end - item.start for item in inside)
+                > limit * CHARACTERS_PER_TOKEN
+            ):
+                return False
+            text = re.sub("0{8,}", "00000000", hidden[start:end]) if inside else hidden[start:end]
+            return len(self.direction.encode(text)) + 3 * len(inside) <= limit
+
+        return fits
+
+    def _as_sentence(self, source: Traced, kept: list[Kept], hidden: str) -> Calls[Traced]:
+        """Models translate a piece of a run-on better with a capital and a full stop."""
+        first = source.part(0, 1)
+        has_stop = source.text[-1] in ".!?"
+        stop = Traced("", []) if has_stop else source.part(-1).replaced(".")
+        whole = join([first.replaced(first.text.upper()[0]), source.part(1), stop])
+        result = yield from self._in_case(whole, kept, hidden, is_live=False)
+        return result.part(0, -1) if not has_stop and result.text.endswith((".", "。")) else result
+
+    def _in_case(
+        self, source: Traced, kept: list[Kept], hidden: str, is_live: bool
+    ) -> Calls[Traced]:
+        """Capitals are translated in sentence case. A lone short word may be an acronym."""
+        if not LETTER.search(hidden):
+            return carried(source, kept)
+        words = re.findall(r"[^\W\d_]{2,}", hidden) if hidden.isupper() else []
+        shouting = len(words) > 1 or any(len(word) > 5 for word in words)
+        if shouting:
+            lowered = "".join(character.lower()[0] for character in source.text)
+            source = source.replaced(LETTER.sub(lambda m: m[0].upper()[0], lowered, count=1))
+            shouting = (
+                self.attempts.prefix == self.attempts.prefix.upper()
+            )  # A prefix sets the tone.
+        if kept:
+            return (yield from self._protected(source, kept, shouting))
+        result = yield from self._plain(source, is_live and not shouting)
+        return result.upper() if shouting else result
+
+    def _protected(self, source: Traced, kept: list[Kept], shouting: bool) -> Calls[Traced]:
+        for words in stand_ins(source.text, kept, self.direction.alphabet.reads):
+            masked = substitute(source, kept, set_apart(source.text, kept, words))
+            prefix = self.attempts.prefix
+            for item, word in zip(kept, words, strict=True) if prefix else ():
+                prefix = prefix.replace(item.text, word, 1)
+            attempt = yield from self.attempts.attempt(masked, is_live=False, start=prefix)
+            result = attempt.result.upper() if shouting else attempt.result
+            if (restored := restore(result, source, kept, words)) is not None:
+                return self.attempts.accept(attempt._replace(result=restored))
+
+        # The last resort cannot lose a span: the model never sees one.
+        self.attempts.warnings.add("translated_around")
+        parts = []
+        edges = [0, *(edge for item in kept for edge in (item.start, item.end)), len(source.text)]
+        for index, (start, end) in enumerate(pairwise(edges)):
+            part = source.part(start, end)
+            core = _CORE.search(part.text)
+            if index % 2:
+                parts.append(part.replaced(kept[index // 2].text))
+            elif core and LETTER.search(core[0]):
+                result = yield from self._plain(part.part(*core.span()), is_live=False)
+                if result.text.endswith((".", "。")):  # The source's own punctuation follows.
+                    result = result.part(0, -1)
+                parts += [part.part(0, core.start()), result.upper() if shouting else result]
+                parts.append(part.part(core.end()))
+            else:
+                parts.append(part)
+        return join_words(parts, self.direction.target)
+
+    def _plain(self, source: Traced, is_live: bool) -> Calls[Traced]:
+        result = self.attempts.accept(
+            (yield from self.attempts.attempt(source, is_live, self.attempts.prefix))
+        )
+        return result if result.text else source

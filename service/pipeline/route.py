@@ -1,0 +1,79 @@
+"""Finds each document's route, detecting its language where the request gives none."""
+
+from collections.abc import Iterable, Sequence
+from itertools import chain
+
+from dragoman.service.concurrency.slicing import Steps
+from dragoman.service.errors import TranslationError
+from dragoman.service.languages.detection import Detector, leads_for
+from dragoman.service.languages.tags import code_of, language_of, name_of
+from dragoman.service.pipeline.document import Document, Routing
+from dragoman.service.registry.router import Route, Router, needs_no_model
+from dragoman.service.schema import Notice, Options
+from dragoman.service.text.sample import sample_of
+
+SURE = 0.7  # Below this confidence a text is not refused, but translated with a warning.
+
+
+class RouteFinder:
+    """For one request. What is wrong with the request as a whole is raised at once."""
+
+    def __init__(self, router: Router, detector: Detector, options: Options) -> None:
+        self._router = router = router.only(options.model)
+        self._detector = detector
+        self._options = options
+        self._routes: dict[str, Route] = {}
+        source, target = options.source or "auto", options.target
+        self.detects = source.strip().lower() == "auto"
+        if self.detects:
+            sources = router.sources_of(target)
+            if not sources and code_of(target) not in router.targets:
+                raise router.refusal(None, target)
+            source = sources[0] if sources else target
+            # With one candidate, raw text needs no look, nor can an unknown language be told.
+            self.detects = len(sources) != 1 or (
+                options.format != "raw" and detector.knows(language_of(source))
+            )
+            self._leads = leads_for(sources, [] if options.format == "raw" else [target])
+            self._has_choice = len(sources) > 1
+        self.default = self._route(source)
+
+    def find(self, passages: Iterable[str], index: int) -> Routing:
+        """For the request's text of this index."""
+        if not self.detects:
+            return Routing(self.default)
+        found = self._detector.rank(sample_of(passages), self._leads)
+        if (best := next(found, None)) is None:
+            return Routing(self.default)
+        served = next((one for one in chain([best], found) if self._is_served(one.language)), None)
+        if served is None or (served is not best and best.confidence >= SURE):
+            cause = self._router.refusal(best.language, self._options.target)
+            seems = f"Text {index + 1} seems to be {name_of(best.language)}; if not, give source."
+            raise TranslationError(cause.code, f"{seems} {cause}")
+        route = self._route(served.language)
+        is_only_way = route.directions and not self._has_choice
+        if served is best and (is_only_way or best.confidence >= SURE):
+            return Routing(route, best.confidence)
+        message = f"The text's language is unclear, and was taken for {name_of(route.source)}."
+        return Routing(route, served.confidence, Notice(code="source_uncertain", message=message))
+
+    def _is_served(self, source: str) -> bool:
+        target = self._options.target
+        return needs_no_model(source, self._options) or bool(
+            self._router.directions(source, target)
+        )
+
+    def _route(self, source: str) -> Route:
+        if source not in self._routes:
+            self._routes[source] = self._router.route(source, self._options)
+        return self._routes[source]
+
+
+def route(documents: Sequence[Document], routes: RouteFinder) -> Steps[None]:
+    for document in documents:
+        texts = (passage.text for passage in document.passages)
+        document.routing = routes.find(texts, document.index)
+        required = document.required_source
+        if required and required.language != document.routing.route.source:
+            raise TranslationError("invalid_request", required.refusal)
+        yield

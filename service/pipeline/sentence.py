@@ -1,0 +1,168 @@
+"""One sentence on its route: through each model in turn, and then in search of alternatives."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from statistics import fmean
+from typing import NamedTuple
+
+from dragoman.service.engine.messages import Outcome
+from dragoman.service.pipeline import tokens as model_tokens
+from dragoman.service.pipeline.attempts import Attempts, Rank, Rankings
+from dragoman.service.pipeline.calls import Answer, Calls, ModelCall
+from dragoman.service.pipeline.protecting import ProtectingTranslator
+from dragoman.service.registry.router import Route
+from dragoman.service.schema import Alignment, Options
+from dragoman.service.text.glossary import Glossary
+from dragoman.service.text.repetition import find_loop
+from dragoman.service.text.splitting import Span
+from dragoman.service.text.traced import Traced
+
+# An alternative is dropped if it has one of these warnings and the translation itself has not.
+FLAWS = {"length", "repetition", "empty_translation", "translated_around"}
+
+
+class SentenceSettings(NamedTuple):
+    """What all sentences of a document are translated by."""
+
+    route: Route
+    options: Options
+    glossary: Glossary
+    max_beams: int
+    is_live: bool  # Text is wanted as it settles.
+
+
+class Variant(NamedTuple):
+    result: Traced
+    score: float
+
+
+@dataclass(slots=True, eq=False)
+class Sentence:
+    """It holds only its span until it is started."""
+
+    span: Span
+    call: ModelCall | None = None  # The one under way,
+    tokens: list[int] = field(default_factory=list)  # and its answer so far.
+    log_probabilities: list[float] = field(default_factory=list)
+
+    text: str = ""  # The settled part of its translation.
+    origins: Sequence[int] = ()
+    finished: bool = False  # It may still be looking for alternatives.
+    variants: tuple[Variant, ...] = ()  # Best first.
+    _attempts: tuple[Attempts, ...] = ()  # For each model.
+    _calls: Calls[None] | None = None
+    _is_raw: bool = False
+    _keeps_origins: bool = False
+
+    @property
+    def length(self) -> int:
+        return self.span[1] - self.span[0]
+
+    @property
+    def warnings(self) -> set[str]:
+        return {code for attempts in self._attempts for code in attempts.warnings}
+
+    @property
+    def alignments(self) -> list[Alignment]:
+        return [alignment for attempts in self._attempts for alignment in attempts.alignments]
+
+    def start(
+        self,
+        source: Traced,
+        settings: SentenceSettings,
+        prefix: str,
+        has_marks: bool,
+        keeps_origins: bool,
+    ) -> None:
+        """Leaves the first call in `call`, or None if the sentence needs no model."""
+        self._is_raw, self._keeps_origins = settings.options.format == "raw", keeps_origins
+        self._calls = self._run(source, settings, prefix, has_marks)
+        self.call = next(self._calls, None)
+
+    def answer(self, outcome: Outcome) -> None:
+        """Ends `call`, and leaves the next one there, or None when the sentence is done."""
+        assert self._calls is not None
+        sent = "" if self.finished else self.text
+        answer = Answer(self.tokens, self.log_probabilities, outcome, sent)
+        self.tokens, self.log_probabilities = [], []
+        try:
+            self.call = self._calls.send(answer)
+        except StopIteration:
+            self.call = self._calls = None
+
+    def settle(self) -> None:
+        """Brings `text` up to `tokens`, as far as no retry or repair can change it."""
+        assert self.call is not None
+        direction, prefix = self.call.direction, self.call.prefix
+        tokens = [*prefix.ids, *self.tokens]
+        if self._is_raw:
+            self.text = prefix.lead(direction.tokenizer.decode(tokens).rstrip("\ufffd").rstrip())
+            return
+        text = prefix.lead(model_tokens.settled_text(direction.tokenizer, tokens))
+        if find_loop(text, self.call.source_text + prefix.text) is None:
+            self.text = text
+
+    def settled_tokens(self) -> Iterator[tuple[int, float]]:
+        """The last model's, with their log-probabilities. Once there is text, no retry can come."""
+        if self.finished:
+            for output in self._attempts[-1].used:
+                yield from zip(output.tokens, output.log_probabilities, strict=True)
+        elif self.text:
+            yield from zip(self.tokens, self.log_probabilities, strict=False)
+
+    def _run(
+        self, source: Traced, settings: SentenceSettings, prefix: str, has_marks: bool
+    ) -> Calls[None]:
+        options, glossary = settings.options, settings.glossary
+        *pivots, last = settings.route.directions
+        for direction in pivots:
+            attempts = Attempts(direction, has_marks, options.alignment)
+            self._attempts += (attempts,)
+            source = yield from self._translate(attempts, source, glossary, is_live=False)
+            glossary = glossary.onward
+        rankings: Rankings | None = {} if options.alternatives else None
+        attempts = Attempts(last, has_marks, options.alignment, prefix, options.tokens, rankings)
+        self._attempts += (attempts,)
+        result = yield from self._translate(attempts, source, glossary, settings.is_live)
+        self.text, self.origins = self._stored(result)
+        self.finished = True
+        if not result.text.startswith(prefix):
+            attempts.warnings.add("prefix_not_placed")
+        if rankings is not None:
+            yield from self._find_variants(source, settings._replace(glossary=glossary), prefix)
+            rankings.clear()
+
+    def _find_variants(
+        self, source: Traced, settings: SentenceSettings, prefix: str
+    ) -> Calls[None]:
+        own, wanted = self._attempts[-1], settings.options.alternatives
+        # Hypotheses can differ in their tokens alone, so a second, wider search may be needed.
+        first = max(own.direction.search.beam_size, wanted + 1)
+        found: dict[str, Variant] = {}
+        for beams in dict.fromkeys([first, min(2 * first, settings.max_beams)]):
+            for index in range(beams):
+                other = Attempts(
+                    own.direction,
+                    own.traces_words,
+                    prefix=prefix,
+                    rankings=own.rankings,
+                    rank=Rank(index, beams),
+                )
+                result = yield from self._translate(other, source, settings.glossary, is_live=False)
+                is_flawed = not self._is_raw and (other.warnings - own.warnings) & FLAWS
+                if other.used and not is_flawed:
+                    score = fmean(output.score for output in other.used)
+                    found.setdefault(result.text, Variant(self._stored(result), score))
+            if len(found.keys() - {self.text}) >= wanted:
+                break
+        self.variants = tuple(sorted(found.values(), key=lambda variant: -variant.score))
+
+    def _translate(
+        self, attempts: Attempts, source: Traced, glossary: Glossary, is_live: bool
+    ) -> Calls[Traced]:
+        if self._is_raw:
+            return attempts.translate_raw(source, is_live)
+        return ProtectingTranslator(attempts, glossary).translate(source, is_live)
+
+    def _stored(self, result: Traced) -> Traced:
+        return result if self._keeps_origins else Traced(result.text, ())

@@ -1,0 +1,80 @@
+"""Where documents are parsed and written: small ones on the event loop, others in a worker."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+from dragoman.model.backends.options import MEGABYTE
+from dragoman.service.concurrency.pool import LimitError, WorkerPool
+from dragoman.service.concurrency.slicing import Slices, Steps
+from dragoman.service.errors import TranslationError
+from dragoman.service.formats import documents
+from dragoman.service.formats.documents import Draft, Parsed, Written
+from dragoman.service.formats.format import Source
+from dragoman.service.formats.skeleton import Limits
+from dragoman.service.formats.tables.glossary import parse_glossary
+from dragoman.service.schema import MAX_GLOSSARY_TERMS
+from dragoman.service.settings import Settings
+
+T = TypeVar("T")
+
+# The costliest document of this many characters takes a few hundredths of a second.
+SMALL_DOCUMENT = 4096
+SMALL_REQUEST = 16 * SMALL_DOCUMENT
+GROWTH = 4  # A source and its translation together, over the source alone.
+
+
+class DocumentWorkers:
+    def __init__(self, settings: Settings, slices: Slices) -> None:
+        self._settings = settings
+        self._slices = slices
+        max_bytes = settings.max_parser_mb * MEGABYTE
+        self._pool = WorkerPool(TranslationError, max_bytes, settings.max_parser_seconds)
+
+    async def parse(
+        self, sources: Sequence[Source], language: str | None, target: str
+    ) -> list[Parsed]:
+        limits = Limits(
+            max_depth=self._settings.max_markup_depth,
+            max_passages=self._settings.max_sentences,
+            max_tokens=self._settings.max_markup_tokens,
+        )
+        if _are_small([source.size for source in sources]):
+            steps = _each(documents.parse_document, sources, language, target, limits)
+            return await self._slices.run(steps)
+        return await self._in_worker(documents.parse_documents, sources, language, target, limits)
+
+    async def write(self, drafts: Sequence[Draft]) -> list[Written]:
+        if _are_small([draft.size // GROWTH for draft in drafts]):
+            return await self._slices.run(_each(documents.write_document, drafts))
+        return await self._in_worker(documents.write_documents, drafts)
+
+    async def parse_glossary(self, content: bytes, target: str) -> dict[str, str]:
+        if _are_small([len(content)]):
+            return parse_glossary(content, target, MAX_GLOSSARY_TERMS)
+        return await self._in_worker(parse_glossary, content, target, MAX_GLOSSARY_TERMS)
+
+    async def close(self) -> None:
+        await self._pool.close()
+
+    async def _in_worker(self, function: Callable[..., T], *arguments: Any) -> T:
+        try:
+            return await self._pool.run(function, *arguments)
+        except LimitError as error:
+            limits = {
+                "memory": f"{self._settings.max_parser_mb} MB",
+                "time": f"{self._settings.max_parser_seconds:g} seconds",
+            }
+            message = f"Parsing or writing may take at most {limits[error.limit]}; split the text."
+            raise TranslationError("too_large", message) from None
+
+
+def _are_small(sizes: Sequence[int]) -> bool:
+    return max(sizes, default=0) <= SMALL_DOCUMENT and sum(sizes) <= SMALL_REQUEST
+
+
+def _each(function: Callable[..., T], items: Sequence[object], *arguments: Any) -> Steps[list[T]]:
+    results = []
+    for item in items:
+        results.append(function(item, *arguments))
+        yield
+    return results

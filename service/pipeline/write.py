@@ -1,0 +1,73 @@
+"""Writes the documents whose sentences are all translated, and their alternatives."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from dragoman.service.concurrency.slicing import Slices, Steps
+from dragoman.service.formats.documents import Draft, Written
+from dragoman.service.pipeline.alternatives import Mix, best_mixes
+from dragoman.service.pipeline.document import Document
+from dragoman.service.pipeline.workers import DocumentWorkers
+from dragoman.service.schema import Alternative, Options
+from dragoman.service.text.traced import Traced
+
+
+class _Version(NamedTuple):
+    """A document's translation, or one of its alternatives."""
+
+    document: Document
+    score: float | None  # None for the translation itself, which comes first.
+    passages: list[Traced]
+
+
+async def write(
+    documents: Sequence[Document], options: Options, workers: DocumentWorkers, slices: Slices
+) -> None:
+    finished = [document for document in documents if not document.unfinished]
+    if not finished:
+        return
+    versions = await slices.run(_versions(finished, options.alternatives))
+    drafts = [draft for version in versions if (draft := _draft(version))]
+    written = await workers.write(drafts) if drafts else []
+    await slices.run(_keep(versions, written, options.alternatives))
+
+
+def _versions(documents: Sequence[Document], alternatives: int) -> Steps[list[_Version]]:
+    versions = []
+    for document in documents:
+        mixes = [Mix({}, None)]
+        if alternatives:  # One of the best may be the translation itself.
+            mixes += yield from best_mixes(document.sentences, alternatives + 1)
+        for variants, score in mixes:
+            passages = []
+            for passage in document.passages:
+                passages.append(passage.result(document.routing.route, variants))
+                yield
+            versions.append(_Version(document, score, passages))
+    return versions
+
+
+def _draft(version: _Version) -> Draft | None:
+    """Plain text needs none: it is its one passage."""
+    document, route = version.document, version.document.routing.route
+    if document.template is None:
+        return None
+    return Draft(document.template, version.passages, route.source, route.target)
+
+
+def _keep(versions: Sequence[_Version], written: list[Written], alternatives: int) -> Steps[None]:
+    results = iter(written)
+    for document, score, passages in versions:
+        content: str | bytes = passages[0].text if document.template is None else b""
+        if document.template is not None:
+            result = next(results)
+            content = result.content if document.template.is_file else result.content.decode()
+            document.format_warnings += result.warnings if score is None else []
+        if score is None:
+            document.content = content
+            document.alternatives = [] if alternatives else None
+        elif isinstance(content, str) and document.alternatives is not None:
+            is_new = content not in [document.content, *(one.text for one in document.alternatives)]
+            if is_new and len(document.alternatives) < alternatives:
+                document.alternatives.append(Alternative(text=content, score=score))
+        yield

@@ -1,0 +1,48 @@
+"""A value of `--model`: where the model is, then perhaps `;key=value` for how to serve it."""
+
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+from urllib.parse import unquote
+
+from dragoman.model.errors import ModelError
+from dragoman.model.hub import Hub
+from dragoman.service.errors import quoted
+from dragoman.service.languages.tags import parse_pairs
+
+KEYS = ("name", "pairs", "prefix", "revision")
+
+
+@dataclass(frozen=True)
+class ModelSettings:
+    location: str
+    name: str | None = None
+    pairs: tuple[tuple[str, str], ...] = ()
+    prefix: str | None = None
+    revision: str | None = None
+
+    @classmethod
+    def parse(cls, value: str) -> "ModelSettings":
+        location, *settings = value.split(";")
+        given = {}
+        for setting in filter(str.strip, settings):
+            key, equals, text = setting.partition("=")
+            if not equals or key.strip() not in KEYS:
+                raise ModelError(
+                    f"{quoted(setting)} in --model is not understood; after a semicolon give one "
+                    f"of {', '.join(KEYS)}, as in ;name=mine."
+                )
+            given[key.strip()] = unquote(text.strip())
+        if set(re.findall(r"{(\w*)}", given.get("prefix", ""))) - {"source", "target"}:
+            raise ModelError("A prefix in --model knows only {source} and {target}.")
+        pairs = tuple(parse_pairs([given.get("pairs", "")]))
+        return cls(location, given.get("name"), pairs, given.get("prefix"), given.get("revision"))
+
+    @property
+    def served_name(self) -> str:
+        """A folder is served under its own name: clients have no need of the server's paths."""
+        folder = Path(self.location)
+        return self.name or (folder.resolve().name if folder.is_dir() else self.location)
+
+    def hub(self, default: Hub) -> Hub:
+        return replace(default, revision=self.revision or default.revision)

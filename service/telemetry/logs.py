@@ -1,0 +1,33 @@
+"""The server's log. It holds neither users' text nor keys."""
+
+import logging
+import sys
+import traceback
+
+from pythonjsonlogger.json import JsonFormatter
+
+from dragoman.service.concurrency.pool import WorkerError
+
+
+class TextFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return f"{super().format(record)}\n{getattr(record, 'stack', '')}".rstrip()
+
+
+def configure_logs(log_format: str) -> None:
+    handler = logging.StreamHandler()
+    if log_format == "text" or (log_format == "auto" and sys.stderr.isatty()):
+        handler.setFormatter(TextFormatter("%(asctime)s %(levelname)s %(message)s", "%H:%M:%S"))
+    else:
+        fields, names = ["levelname", "message"], {"levelname": "level"}
+        handler.setFormatter(JsonFormatter(fields, rename_fields=names, timestamp=True))
+    logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
+    logging.getLogger("dragoman").setLevel(logging.INFO)
+    logging.getLogger("huggingface_hub").handlers.clear()
+    logging.captureWarnings(True)
+
+
+def stack_of(error: BaseException) -> str:
+    """A traceback without the exception's message, which could quote a user's text."""
+    stack = "".join(traceback.format_tb(error.__traceback__)) + type(error).__name__
+    return f"{stack}\n{error.stack}" if isinstance(error, WorkerError) else stack

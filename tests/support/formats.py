@@ -1,0 +1,39 @@
+"""Runs a format around a stand-in for the model."""
+
+from dragoman.service.formats.documents import Draft, parse_documents, write_document
+from dragoman.service.formats.format import File, Source
+from dragoman.service.formats.skeleton import Limits
+from dragoman.service.formats.table import source_of
+from dragoman.service.text.traced import trace
+
+
+def parse(source, target="de", language="en"):
+    """As a worker does, so the skeleton has been pickled."""
+    limits = Limits(max_depth=500, max_passages=20_000, max_tokens=500_000)
+    return parse_documents([source], language, target, limits)[0]
+
+
+def convert(source, model, target="de"):
+    """The written document, with the warnings of its parsing too."""
+    parsed = parse(source, target)
+    translations = [model(passage.text) for passage in parsed.passages]
+    written = write_document(Draft(parsed.template, translations, "en", target))
+    return written._replace(warnings=parsed.warnings + written.warnings)
+
+
+def render(kind, text, model):
+    return convert(Source(kind, text), model).content.decode()
+
+
+def shout(text):
+    return trace(text).upper()
+
+
+def shouted(name, content, existing=None, target="de", asked=None):
+    def model(text):
+        (asked if asked is not None else []).append(text)
+        return shout(text)
+
+    content = content.encode() if isinstance(content, str) else content
+    file = File(name, content, existing and existing.encode())
+    return convert(source_of(file), model, target).content.decode()
