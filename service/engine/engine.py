@@ -27,7 +27,7 @@ class Engine:
         self._spec = spec
         self._batch = Batch(backend, spec, rules)
         self._cache = MemoryCache(cache_bytes)
-        self._scheduler = Scheduler(backend.capacity.source_tokens)
+        self._scheduler = Scheduler(backend.capacity)
         self._running: dict[Search, BatchEntry] = {}
         self._last_step_at = 0.0
         self.pending = Report(model)
@@ -50,7 +50,10 @@ class Engine:
     def step(self) -> None:
         """Admits what fits, then advances every running sentence by a token."""
         batch, continued = self._batch, len(self._running)
-        newcomers = self._scheduler.admit(batch.free_rows, batch.free_slots)
+        newcomers = []
+        if self._scheduler.waiting:
+            running = {entry.request for entry in self._running.values()}
+            newcomers = self._scheduler.admit(batch.free_rows, batch.free_slots, running)
         if newcomers:
             self._admit(newcomers)
         if not self._running:

@@ -1,13 +1,15 @@
 """Decides which waiting sentences join a model's batch, and which model runs next."""
 
 from collections import OrderedDict, deque
-from collections.abc import Collection
+from collections.abc import Collection, Container
 from dataclasses import dataclass, field
 
-from dragoman.model.interface import Memory
+from dragoman.model.interface import Capacity, Memory
 from dragoman.model.search.group import Search
 from dragoman.model.search.query import Query
 from dragoman.service.engine.messages import Submit
+
+RESERVE_ONE_IN = 16  # Of the rows and the slots.
 
 
 @dataclass(eq=False, slots=True)
@@ -28,12 +30,24 @@ class BatchEntry:
     tokens: list[int] = field(default_factory=list)
 
 
-class Scheduler:
-    """Requests take turns, a sentence each, so that a short request overtakes a book."""
+@dataclass(slots=True)
+class Room:
+    """What is free for one admission."""
 
-    def __init__(self, source_tokens: int) -> None:
-        """`source_tokens` bounds one admission, and so how long running sentences are held up."""
-        self._source_tokens = source_tokens
+    rows: int
+    slots: int
+    source_tokens: int  # This bounds how long the encoder holds up running sentences.
+
+
+class Scheduler:
+    """Requests take turns, a sentence each, so that a short request overtakes a book.
+
+    Part of the batch is kept for requests that have nothing in it. Or a short one would wait for
+    the end of a long sentence.
+    """
+
+    def __init__(self, capacity: Capacity) -> None:
+        self._capacity = capacity
         # By request: the tenant, and each sentence's number and query.
         self._queues: OrderedDict[int, deque[tuple[str, int, Query]]] = OrderedDict()
         self.waiting = 0
@@ -47,28 +61,41 @@ class Scheduler:
     def cancel(self, request: int) -> None:
         self.waiting -= len(self._queues.pop(request, ()))
 
-    def admit(self, rows: int, slots: int) -> list[BatchEntry]:
-        """The next sentences that fit."""
+    def admit(self, rows: int, slots: int, running: Container[int]) -> list[BatchEntry]:
+        """The next sentences that fit. `running` are the requests that have some in the batch."""
         admitted: list[BatchEntry] = []
-        tokens = self._source_tokens
-        while self._queues:
-            request, queue = next(iter(self._queues.items()))
-            tenant, sentence, query = queue[0]
-            search = Search(query)
-            if not query.targets:
-                rows -= query.options.beam_size
-                slots -= search.most_slots
-            tokens -= len(search.source) + sum(map(len, query.targets))
-            if min(rows, slots) < 0 or (tokens < 0 and admitted):
-                break  # It keeps its turn, or small sentences would starve a large one for ever.
-            admitted.append(BatchEntry(request, tenant, sentence, query, search))
-            queue.popleft()
-            if queue:
-                self._queues.move_to_end(request)
-            else:
-                del self._queues[request]
-        self.waiting -= len(admitted)
+        room = Room(rows, slots, self._capacity.source_tokens)
+        # What does not fit keeps its turn, or small sentences would starve a large one for ever.
+        for request in [request for request in self._queues if request not in running]:
+            if not self._admit_next(request, room, admitted):
+                return admitted
+        room.rows -= self._capacity.rows // RESERVE_ONE_IN
+        room.slots -= self._capacity.slots // RESERVE_ONE_IN
+        while self._queues and self._admit_next(next(iter(self._queues)), room, admitted):
+            pass
         return admitted
+
+    def _admit_next(self, request: int, room: Room, admitted: list[BatchEntry]) -> bool:
+        """False if the request's next sentence does not fit."""
+        queue = self._queues[request]
+        tenant, sentence, query = queue[0]
+        search = Search(query)
+        if not query.targets:
+            room.rows -= query.options.beam_size
+            room.slots -= search.most_slots
+            if room.rows < 0 or room.slots < 0:
+                return False
+        room.source_tokens -= len(search.source) + sum(map(len, query.targets))
+        if room.source_tokens < 0 and admitted:
+            return False
+        admitted.append(BatchEntry(request, tenant, sentence, query, search))
+        self.waiting -= 1
+        queue.popleft()
+        if queue:
+            self._queues.move_to_end(request)
+        else:
+            del self._queues[request]
+        return True
 
 
 class ModelScheduler:

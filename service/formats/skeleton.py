@@ -65,6 +65,10 @@ class Text(Slot):
         return writing.translations[self.passage].text
 
 
+class TooManyTokensError(TranslationError):
+    pass
+
+
 @dataclass(kw_only=True)
 class Limits:
     """Those of one request, and how much of them its documents have used so far."""
@@ -109,7 +113,7 @@ class Parsing:
     def count_tokens(self, count: int) -> None:
         self.limits.tokens += count
         if self.limits.tokens > self.limits.max_tokens:
-            raise TranslationError(
+            raise TooManyTokensError(
                 "too_large",
                 f"A request holds at most {self.limits.max_tokens} tokens of markup, such as tags, "
                 "cells and keys; split it.",

@@ -1,6 +1,8 @@
 """Where documents are parsed and written: small ones on the event loop, others in a worker."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from dragoman.model.backends.options import MEGABYTE
@@ -10,15 +12,15 @@ from dragoman.service.errors import TranslationError
 from dragoman.service.formats import documents
 from dragoman.service.formats.documents import Draft, Parsed, Written
 from dragoman.service.formats.format import Source
-from dragoman.service.formats.skeleton import Limits
+from dragoman.service.formats.skeleton import Limits, TooManyTokensError
 from dragoman.service.formats.tables.glossary import parse_glossary
 from dragoman.service.schema import MAX_GLOSSARY_TERMS
 from dragoman.service.settings import Settings
 
 T = TypeVar("T")
 
-# The costliest document of this many characters takes a few hundredths of a second.
-SMALL_DOCUMENT = 4096
+# The costliest document of this many characters and tokens takes about a tenth of a second.
+SMALL_DOCUMENT, SMALL_TOKENS = 4096, 5000
 SMALL_REQUEST = 16 * SMALL_DOCUMENT
 GROWTH = 4  # A source and its translation together, over the source alone.
 
@@ -39,8 +41,10 @@ class DocumentWorkers:
             max_tokens=self._settings.max_markup_tokens,
         )
         if _are_small([source.size for source in sources]):
-            steps = _each(documents.parse_document, sources, language, target, limits)
-            return await self._slices.run(steps)
+            small = replace(limits, max_tokens=min(limits.max_tokens, SMALL_TOKENS))
+            with suppress(TooManyTokensError):
+                steps = _each(documents.parse_document, sources, language, target, small)
+                return await self._slices.run(steps)
         return await self._in_worker(documents.parse_documents, sources, language, target, limits)
 
     async def write(self, drafts: Sequence[Draft]) -> list[Written]:

@@ -106,7 +106,7 @@ def test_deltas_join_to_the_rest_reply(server, texts, beam_size, kind):
 
 
 @pytest.mark.parametrize("beam_size", [1, 4])
-def test_the_stream_is_live(server, beam_size):
+def test_a_sentence_comes_in_several_deltas(server, beam_size):
     events = [
         len([*server.stream(text, beam_size=beam_size, format="raw")]) for text in sentences(20)
     ]
@@ -155,6 +155,17 @@ def test_unknown_routes_and_methods_get_problems(server):
     assert server.client.get("/v1/nothing").json()["code"] == "not_found"
     response = server.client.get("/v1/translate")
     assert (response.json()["code"], response.headers["allow"]) == ("method_not_allowed", "POST")
+
+
+def test_the_docs_list_the_routes_of_all_protocols(server):
+    paths = server.client.get("/openapi.json").json()["paths"]
+    assert {"/v1/translate", "/translate_file", "/v2/usage", "/v3/languages"} <= paths.keys()
+    libre = paths["/translate"]["post"]
+    assert {"q", "source", "target"} == set(
+        libre["requestBody"]["content"]["application/json"]["schema"]["required"]
+    )
+    assert {"200", "400", "403", "429"} <= libre["responses"].keys()
+    assert "target_lang" in [one["name"] for one in paths["/v2/translate"]["get"]["parameters"]]
 
 
 def test_models_and_languages(server):

@@ -65,6 +65,19 @@ def test_a_short_request_overtakes_a_book(make_engine, sources):
     assert order.index(2) < 2 * 16
 
 
+@pytest.mark.parametrize("scarce", [{}, {"kv_cache_mb": 4, "max_beams": 2}], ids=["rows", "slots"])
+def test_a_short_request_never_waits_for_the_end_of_a_long_sentence(make_engine, sources, scarce):
+    engine = make_engine(max_batch_rows=64, **scarce)
+    submit(engine, 1, sources, tokens=500)
+    for _ in range(30):
+        engine.step()
+    assert engine.take_report().waiting > 0
+    submit(engine, 2, sources[:1], tokens=3, beams=2)
+    for _ in range(3):
+        engine.step()
+    assert [update.request for update in engine.take_report().updates] == [2]
+
+
 def test_wide_beams_are_not_starved_by_greedy_sentences(make_engine, sources):
     engine = make_engine()
     for request in range(10):

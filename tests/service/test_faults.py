@@ -62,11 +62,25 @@ def test_a_client_that_leaves_frees_its_rows(small, route):
     assert small.metric("requests_total", route=route, outcome="cancelled") >= 1
 
 
+@pytest.mark.parametrize("beam_size", [1, 4])
+def test_the_stream_is_live(small, beam_size):
+    events = small.stream(**BOOK | {"beam_size": beam_size, "max_new_tokens": 200})
+    assert next(events)[0] == "delta"
+    assert small.metric("sentences_in_flight") > 2000
+    events.close()
+    wait_until_idle(small)
+
+
 @pytest.mark.skipif(not hasattr(socket, "TCP_USER_TIMEOUT"), reason="needs Linux")
 def test_a_client_that_stops_reading_frees_its_rows(small):
+    def dropped():
+        return small.metric("requests_total", route=ROUTES[1], outcome="cancelled")
+
+    before = dropped()
     with sending(small, BOOK, ROUTES[1]):
         wait_until_busy(small)
         wait_until_idle(small)
+        assert dropped() == before + 1
 
 
 def test_a_body_that_stops_arriving_is_given_up(small):

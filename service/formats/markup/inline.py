@@ -11,8 +11,8 @@ from dragoman.service.formats.skeleton import Parsing, Passage, Skeleton, Slot, 
 
 # Stand-ins for atoms. No model reads private-use characters, so they are protected like emoji.
 STAND_INS = range(0xF0000, 0x10FFFE)
-# Placing elements takes over a hundred bytes for each word.
-LONGEST_WITH_ELEMENTS = 2_000_000
+# Placing elements takes a hundred bytes for each character.
+LONGEST_WITH_ELEMENTS = 1_000_000
 _COLLAPSIBLE = re.compile(r"[ \t\r\n\f]+")
 _NEAR = 40  # Characters. An image with no word this near before it is no part of a sentence.
 

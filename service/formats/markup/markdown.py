@@ -38,7 +38,12 @@ _SPECIAL = re.compile(
 _BLOCK_START = re.compile(r"^(?:\d{1,9}(?=[.)](?: |$))|(?=#{1,6}(?: |$)|>|[-+](?: |$)|[-=]+$))")
 _HTML_TAG = re.compile(r"<(/?)(\w*)")
 NO_SPACE = "\0"  # Marks where the spaces on either side are to be dropped.
-MOST_NESTED = 100
+TOKENS_PER_CELL = 4
+INLINE_STOPS = "!#$%-:>@^{}~"  # The parser tries all its rules at these too, outside code blocks.
+LONGEST_PENDING = 4096
+MOST_NESTED_BLOCKS = 100
+# Each level multiplies the cost of brackets that never close. Deeper ones are read as text.
+MOST_NESTED_BRACKETS = 10
 
 
 class _Layout(NamedTuple):
@@ -79,10 +84,9 @@ class MarkdownParagraph(Slot):
         result = "".join(part.strip(" ") for part in result.split(NO_SPACE))
         result = "\n".join(_BLOCK_START.sub(r"\g<0>\\", line) for line in result.split("\n"))
         # Emphasis depends on what stands beside it, and the new neighbours may not do.
-        [reread] = _parser(MOST_NESTED).parseInline(result, self.references)
-        if _structure(reread.children or []) != self.structure:
-            where = self.paragraph.where
-            writing.warn("markup_misplaced", f"Check the emphasis in {where}.", where)
+        if _structure(_inline_tokens(result, self.references)) != self.structure:
+            message = "Emphasis may not render; check it."
+            writing.warn("markup_misplaced", message, self.paragraph.where)
         return self.layout.write(result)
 
 
@@ -105,19 +109,42 @@ def _with_source(rule: Rule) -> Rule:
     return run
 
 
+def _end_long_text(state: StateInline, silent: bool) -> bool:
+    """The parser copies all of the text that it has collected whenever it adds to it."""
+    if not silent and len(state.pending) > LONGEST_PENDING and state.src[state.pos] != "\n":
+        state.pushPending()
+    return False
+
+
 @cache
-def _parser(most_nested: int) -> MarkdownIt:
+def _block_parser(most_nested: int) -> MarkdownIt:
+    return _new_parser(most_nested).disable("inline")
+
+
+@cache
+def _inline_parser() -> MarkdownIt:
+    return _new_parser(MOST_NESTED_BRACKETS)
+
+
+def _inline_tokens(content: str, references: dict[str, Any]) -> list[Token]:
+    [token] = _inline_parser().parseInline(content, references)
+    return token.children or []
+
+
+def _new_parser(most_nested: int) -> MarkdownIt:
     parser = MarkdownIt("commonmark", {"maxNesting": most_nested})
     parser.enable(["table", "strikethrough"]).disable("text_join").use(front_matter_plugin)
     parser.use(footnote_plugin, inline=False, move_to_end=False).disable("footnote_ref")
     for name in ("link", "image", "autolink"):
         parser.inline.ruler.at(name, _with_source(getattr(rules_inline, name)))
     parser.inline.ruler.at("backticks", _with_source(rules_inline.backtick))
+    parser.inline.ruler.after("text", "end_long_text", _end_long_text)
     return parser
 
 
 def parse_markdown(text: str, parsing: Parsing) -> Skeleton:
-    most_nested = min(parsing.limits.max_depth, MOST_NESTED)
+    parsing.count_tokens(TOKENS_PER_CELL * _missing_cells(text))
+    most_nested = min(parsing.limits.max_depth, MOST_NESTED_BLOCKS)
     references: dict[str, Any] = {}
     lines = re.findall(r"[^\r\n]*(?:\r\n|\r|\n|$)", text)
     offsets = [0, *accumulate(map(len, lines))]
@@ -125,7 +152,7 @@ def parse_markdown(text: str, parsing: Parsing) -> Skeleton:
     copied = 0  # The text up to here is in the skeleton,
     searched = 0  # and the blocks up to here have been found.
     in_table = False
-    for token in _parser(most_nested).parse(text, references):
+    for token in _block_parser(most_nested).parse(text, references):
         in_table = (in_table or token.type == "table_open") and token.type != "table_close"
         if not token.map:
             continue
@@ -139,7 +166,7 @@ def parse_markdown(text: str, parsing: Parsing) -> Skeleton:
         content = token.content.replace("|", "\\|") if in_table else token.content
         found = _locate(text, content, max(searched, offsets[first_line]), offsets[end_line])
         if found is None:
-            parsing.warn("markup_misplaced", f"Line {first_line + 1} was not translated.", where)
+            parsing.warn("markup_misplaced", "A block was not translated.", where)
             continue
         start, searched, line_break = found
         written, layout = text[start:searched], _Layout(line_break, in_table)
@@ -147,6 +174,20 @@ def parse_markdown(text: str, parsing: Parsing) -> Skeleton:
             skeleton += [text[copied:start], slot]
             copied = searched
     return [*skeleton, text[copied:]]
+
+
+def _missing_cells(text: str) -> int:
+    """An upper bound. The parser fills up short rows, so a small table can have many cells."""
+    missing = columns = 0
+    for line in re.finditer(r"([^\r\n]*+)(?:\r\n|\r|\n)?", text) if "|" in text else ():
+        pipes = line[1].count("|")
+        if not line[1].strip(" \t"):
+            columns = 0
+        elif pipes and not line[1].strip("|:-> \t"):  # The rule under a table's header.
+            columns = max(columns, pipes - 1)
+        else:
+            missing += max(0, columns - pipes - 1)
+    return missing
 
 
 def _slot(
@@ -160,7 +201,8 @@ def _slot(
     if token.type == "html_block":
         content = token.content.strip()
         return HtmlBlock(written, layout, content, parse_html(content, parsing, where))
-    children = token.children or []
+    parsing.count_tokens(sum(map(token.content.count, INLINE_STOPS)))
+    children = _inline_tokens(token.content, references)
     pieces = list(_pieces(iter(children), where, parsing))
     if not any(isinstance(piece, str) and has_letters(piece) for piece in pieces):
         return None

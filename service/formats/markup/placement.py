@@ -148,8 +148,12 @@ def _place(units: list[_Unit], elements: dict[int, Element], source_length: int)
         elif first == end:
             # No word points there, as when two words became one.
             nearest = _nearest(units, [word for word in candidates if free[word]], element)
-            first = len(units) if nearest is None else nearest
-            end = first if nearest is None or is_empty else first + 1
+            if nearest is None:
+                first = end = len(units)
+            elif is_empty:  # It stays on its side of that word.
+                first = end = nearest + (units[nearest].origin < element.start)
+            else:
+                first, end = nearest, nearest + 1
         free[first:end] = [False] * (end - first)
         places.append(_Place(first, end, index))
     return _without_overlaps(places)

@@ -11,6 +11,7 @@ from dragoman.service.errors import TranslationError
 from dragoman.service.formats.skeleton import Parsing
 
 _SYMBOL = re.compile(r"(?<=[\[,\s]):\w")
+LONGEST_SIMPLE_KEY = 1024  # By YAML's specification.
 _RESOLVER: Any = yaml.resolver.Resolver()
 
 
@@ -22,6 +23,21 @@ class _Loader(yaml.SafeLoader):
 
     def check_plain(self) -> bool:
         return self._is_at_symbol() or bool(super().check_plain())
+
+    # The library's versions of the next two look at every open bracket for each token. Possible
+    # keys are saved in the order of the text, so the first decides.
+
+    def next_possible_simple_key(self) -> int | None:
+        return next((key.token_number for key in self.possible_simple_keys.values()), None)
+
+    def stale_possible_simple_keys(self) -> None:
+        while self.possible_simple_keys:
+            level, key = next(iter(self.possible_simple_keys.items()))
+            if key.line == self.line and self.index - key.index <= LONGEST_SIMPLE_KEY:
+                return
+            if key.required:
+                super().stale_possible_simple_keys()  # Which raises the library's own error.
+            del self.possible_simple_keys[level]
 
     def _is_at_symbol(self) -> bool:
         return _SYMBOL.match(self.buffer, self.pointer) is not None

@@ -111,7 +111,10 @@ def _as_sentence(texts: list[str]) -> str:
 def _speeches(text: str, kind: str) -> Iterator[_Speech]:
     cues = list(_CUE.finditer(text))
     timings = "\n\n".join(cue[0].partition("\n")[0] + "\n-" for cue in cues)
-    events = pysubs2.SSAFile.from_string(timings, kind).events if cues else []
+    try:
+        events = pysubs2.SSAFile.from_string(timings, kind).events if cues else []
+    except ValueError:
+        events = []
     has_only_text = kind == "srt" and text.strip() and not cues
     if has_only_text or not len(events) == len(cues) == len(_ANY_TIMING.findall(text)):
         message = f"The .{kind} file has a missing or bad timing line."

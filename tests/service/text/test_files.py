@@ -135,6 +135,7 @@ def test_files_as_people_save_them(encoding, line_end):
         ("a.po", CATALOGUE.replace("Language: ", "Language: fr"), "holds fr translations"),
         ("a.srt", "just text", "timing line"),
         ("a.vtt", SUBTITLES, "WEBVTT"),
+        ("a.vtt", "WEBVTT\n\n:00:01.000 --> 00:02.000\na", "timing line"),
     ],
     ids=lambda value: value[:12],
 )
