@@ -26,6 +26,10 @@ groups:
         for: 10m
         labels: { severity: warning }
         annotations: { summary: First tokens take over two seconds. Add replicas. }
+      - alert: DragomanEngineRestarting
+        expr: increase(dragoman_engine_restarts_total[15m]) > 0
+        labels: { severity: warning }
+        annotations: { summary: The engine died or hung and was started again. }
       - alert: DragomanStalled
         expr: dragoman_sentences_running > 0 and rate(dragoman_batch_rows_count[2m]) == 0
         for: 2m
