@@ -51,9 +51,7 @@ class Translator:
             settings["model"] = [fspath(location) for location in models]
         self._pipeline = Pipeline(Settings(**settings))
         self._is_closed = False
-        # So that no call reaches the loop once `close` has begun. Collecting an abandoned stream
-        # is a call too, and can happen within another.
-        self._closing = threading.RLock()
+        self._closing = threading.Lock()  # So that no call reaches the loop once `close` has begun.
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
@@ -82,8 +80,9 @@ class Translator:
                 yield from event
             yield event
         finally:
-            with suppress(TranslationError):  # Closing the translator has cancelled it.
-                self._run(stack.aclose())
+            # Without waiting: an abandoned stream may be collected on the loop's own thread.
+            with suppress(RuntimeError):  # The loop is closed, and the stream was cancelled.
+                self._loop.call_soon_threadsafe(lambda: self._loop.create_task(stack.aclose()))
 
     def close(self) -> None:
         """Other threads' calls end with the error `not_ready`."""

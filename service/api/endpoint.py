@@ -10,7 +10,7 @@ from starlette.types import Message, Receive, Scope, Send
 from dragoman.service.api.admission import BodyAdmission
 from dragoman.service.api.call import Call, Services
 from dragoman.service.api.problems import error_response
-from dragoman.service.api.protocol import Protocol, Route
+from dragoman.service.api.protocol import HttpRoute, Protocol
 from dragoman.service.concurrency.cancellation import Cancellation
 
 
@@ -20,7 +20,7 @@ class Endpoint:
     """
 
     def __init__(
-        self, protocol: Protocol, route: Route, services: Services, admission: BodyAdmission
+        self, protocol: Protocol, route: HttpRoute, services: Services, admission: BodyAdmission
     ) -> None:
         self._protocol = protocol
         self._route = route
@@ -58,7 +58,8 @@ class Endpoint:
         else:
             tenant = self._identify(key)
             content = await admission.read(request, cancellation)
-        held.callback(asyncio.create_task(_cancel_on_hang_up(request, cancellation)).cancel)
+        watching = asyncio.create_task(_cancel_on_hang_up(request, cancellation))
+        held.callback(watching.cancel)
         call = Call(request, self._services, tenant)
         return call, await route.takes.read(call, content)
 

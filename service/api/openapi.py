@@ -10,12 +10,12 @@ from fastapi.security import APIKeyHeader, APIKeyQuery, HTTPBearer
 from fastapi.security.base import SecurityBase
 from starlette.responses import Response
 
-from dragoman.service.api.protocol import Protocol, Route
+from dragoman.service.api.protocol import HttpRoute, Protocol
 
 WITH_A_BODY = (400, 413, 429, 500, 504)
 
 
-def describe(protocol: Protocol, route: Route, method: str) -> APIRoute:
+def describe(protocol: Protocol, route: HttpRoute, method: str) -> APIRoute:
     statuses = {503, *(WITH_A_BODY if route.takes else ())}
     if route.access != "open":
         statuses.add(401)

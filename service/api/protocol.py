@@ -30,7 +30,7 @@ class Body(ABC, Generic[T]):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Route:
+class HttpRoute:
     path: str
     methods: tuple[str, ...]
     handler: Handler[Any]  # Its docstring appears in /docs.
@@ -45,7 +45,7 @@ class Protocol:
     name: str
     key_places: KeyPlaces = field(default_factory=KeyPlaces)
     errors: ErrorFormat = PROBLEMS
-    routes: list[Route] = field(default_factory=list)
+    routes: list[HttpRoute] = field(default_factory=list)
 
     def route(
         self,
@@ -57,7 +57,7 @@ class Protocol:
     ) -> Callable[[Handler[T]], Handler[T]]:
         def add(handler: Handler[T]) -> Handler[T]:
             self.routes.append(
-                Route(
+                HttpRoute(
                     path=path,
                     methods=methods,
                     handler=handler,

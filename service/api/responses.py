@@ -50,7 +50,10 @@ def as_foreign_json(reply: BaseModel, warnings: Sequence[Notice] = ()) -> Respon
 
 def warnings_header(warnings: Sequence[Notice]) -> dict[str, str]:
     """The first of each kind, and as many others as fit."""
-    firsts = {warning.code: index for index, warning in reversed([*enumerate(warnings)])}.values()
+    first_of_code: dict[str, int] = {}
+    for index, warning in enumerate(warnings):
+        first_of_code.setdefault(warning.code, index)
+    firsts = set(first_of_code.values())
     others = (index for index in range(len(warnings)) if index not in firsts)
     chosen, size = {}, 0
     for index in chain(sorted(firsts), others):

@@ -80,7 +80,8 @@ class EngineClient:
 
     def _receive(self, message: Loaded | Report) -> None:
         if isinstance(message, Loaded):
-            self._models.add(message.model)
+            if isinstance(message.result, Description):
+                self._models.add(message.model)
             self._loading.pop(message.model).set_result(message.result)
         else:
             self._deliver(message)

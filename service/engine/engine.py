@@ -72,7 +72,7 @@ class Engine:
         failed: dict[int, Exception] = {}
         for step in progress:
             entry, outcome = self._running[step.search], None
-            if entry.memory is not None:
+            if entry.query.aligned:
                 entry.tokens += step.tokens
             if step.finish_reason:
                 del self._running[step.search]
@@ -153,7 +153,8 @@ class Engine:
     def _align(self, entry: BatchEntry, last: Progress) -> list[Floats]:
         if entry.memory is None:
             return []
-        found, first = [], 1 if self._spec.aligns_when == "read" else 0
+        found = []
+        first = 1 if self._spec.aligns_when == "read" else 0
         for tokens in (entry.tokens, *(hypothesis.tokens for hypothesis in last.hypotheses)):
             whole = np.array([*entry.query.opening.tokens, *tokens], np.int32)
             inputs = whole[: self._spec.max_length]

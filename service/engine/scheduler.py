@@ -80,14 +80,14 @@ class Scheduler:
         queue = self._queues[request]
         tenant, sentence, query = queue[0]
         search = Search(query)
-        if not query.targets:
-            room.rows -= query.options.beam_size
-            room.slots -= search.most_slots
-            if room.rows < 0 or room.slots < 0:
-                return False
-        room.source_tokens -= len(search.source) + sum(map(len, query.targets))
-        if room.source_tokens < 0 and admitted:
+        rows, slots = (0, 0) if query.targets else (query.options.beam_size, search.most_slots)
+        tokens = len(search.source) + sum(map(len, query.targets))
+        lacks_place = rows > max(0, room.rows) or slots > max(0, room.slots)
+        if lacks_place or (tokens > room.source_tokens and admitted):
             return False
+        room.rows -= rows
+        room.slots -= slots
+        room.source_tokens -= tokens
         admitted.append(BatchEntry(request, tenant, sentence, query, search))
         self.waiting -= 1
         queue.popleft()

@@ -7,14 +7,14 @@ from collections import deque
 from collections.abc import Callable
 from functools import partial
 
-from dragoman.model.errors import ModelError
 from dragoman.model.interface import Description
 from dragoman.service.engine.client import EngineClient
 from dragoman.service.engine.messages import Load, Report
 
 log = logging.getLogger(__name__)
 
-# After so many deaths in so many seconds, the whole server should be replaced.
+# After so many deaths in so many seconds, or as long without an engine, the whole server should be
+# replaced.
 UNHEALTHY_DEATHS, UNHEALTHY_SECONDS = 3, 300
 LONGEST_PAUSE_SECONDS = 30
 SLOWEST_RELOAD = 10  # Times the first load. Beyond that and the timeout, the new engine has hung.
@@ -32,6 +32,7 @@ class EngineSupervisor:
         self._loads: dict[str, Load] = {}
         self._load_seconds = 0.0
         self._deaths = deque[float]()
+        self._down_since: float | None = None
         self._supervising: asyncio.Task[None] | None = None
 
     @property
@@ -39,8 +40,10 @@ class EngineSupervisor:
         return not self.client.ended.is_set()
 
     @property
-    def keeps_dying(self) -> bool:
-        return self._recent_deaths() >= UNHEALTHY_DEATHS
+    def is_beyond_repair(self) -> bool:
+        seconds_down = time.monotonic() - self._down_since if self._down_since else 0
+        is_stuck = seconds_down > UNHEALTHY_SECONDS + self._load_seconds
+        return is_stuck or self._recent_deaths() >= UNHEALTHY_DEATHS
 
     async def start(self) -> None:
         await self.client.start()
@@ -73,13 +76,16 @@ class EngineSupervisor:
             earlier_deaths = self._recent_deaths()
             self._deaths.append(time.monotonic())
             self._on_death()
-            await self.client.close()  # Its successor needs the device's memory.
-            await asyncio.sleep(min(2**earlier_deaths - 1, LONGEST_PAUSE_SECONDS))
+            self._down_since = self._down_since or time.monotonic()
             try:
+                await asyncio.sleep(min(2**earlier_deaths - 1, LONGEST_PAUSE_SECONDS))
+                await self.client.close()  # Its successor needs the device's memory.
                 self.client = await self._start_successor()
-                log.info("The engine is running again.")
-            except (ModelError, OSError) as error:
+            except Exception as error:  # Whatever it is, a later try may work.
                 log.error("The engine did not start: %s", str(error) or "it hung while loading.")
+            else:
+                self._down_since = None
+                log.info("The engine is running again.")
 
     async def _start_successor(self) -> EngineClient:
         client = self._new_client()

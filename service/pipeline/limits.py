@@ -8,7 +8,7 @@ VERSIONS_PER_SENTENCE = 5  # Translations and alternatives, for each sentence th
 MAX_GROWTH = 12_000_000  # Characters by which a reply's texts may exceed the request's.
 MAX_WEIGHTS = 6_000_000  # Of alignments.
 # A low estimate of a sentence's weights, which refuses most such requests before any work.
-CHARACTERS_PER_TOKEN, TOKENS_PER_PART = 5, 128
+USUAL_TOKEN_LENGTH, TOKENS_PER_PART = 5, 128
 
 
 class RequestLimits:
@@ -29,7 +29,7 @@ class RequestLimits:
         if self.sentences * self._versions > (most := VERSIONS_PER_SENTENCE * self._max_sentences):
             raise _too_large(f"{most} translations of sentences, with their alternatives")
         if self._is_aligned:
-            tokens = characters // CHARACTERS_PER_TOKEN
+            tokens = characters // USUAL_TOKEN_LENGTH
             self._expected_weights += tokens * min(tokens, TOKENS_PER_PART)
             self._check_weights(self._expected_weights)
 

@@ -131,7 +131,7 @@ class Pipeline:
             running.cancel()
 
     async def detect(self, texts: Sequence[str], count: int = 1) -> list[list[Detection]]:
-        registry, detector, admission = self._when_ready()
+        registry, detector, admission = self._when_loaded()
         with admission.admit(len(texts), tenant=""):
             return await self.slices.run(detect(texts, count, detector, registry.router))
 
@@ -170,24 +170,28 @@ class Pipeline:
     @property
     def registry(self) -> Registry:
         """Raises `not_ready` until the models are loaded."""
-        return self._when_ready().registry
+        return self._when_loaded().registry
 
     def check_healthy(self) -> None:
-        if self._engine.keeps_dying:
+        if self._engine.is_beyond_repair:
             raise TranslationError("not_ready", "The engine keeps stopping; the log has the cause.")
 
     def check_ready(self) -> None:
         self._when_ready()
 
-    def _when_ready(self) -> _Loaded:
+    def _when_loaded(self) -> _Loaded:
         if self._is_closed:
             raise TranslationError("not_ready", SHUTTING_DOWN)
         if self._loaded is None:
             raise TranslationError("not_ready", "The model is still loading; try again shortly.")
+        return self._loaded
+
+    def _when_ready(self) -> _Loaded:
+        loaded = self._when_loaded()
         if not self._engine.is_running:
             message = "The engine is being started again; try again shortly."
             raise TranslationError("not_ready", message)
-        return self._loaded
+        return loaded
 
     def _record_report(self, report: Report) -> None:
         self.metrics.of_model(report.model).record_report(report)

@@ -2,7 +2,6 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator
 
 from dragoman.model.search.query import Query
 from dragoman.service.concurrency.slicing import Slices, Steps
@@ -10,6 +9,7 @@ from dragoman.service.engine.messages import Update
 from dragoman.service.engine.request import EngineRequest
 from dragoman.service.pipeline.document import Document
 from dragoman.service.pipeline.limits import RequestLimits
+from dragoman.service.pipeline.passage import SplitPassage
 from dragoman.service.pipeline.request import Request
 from dragoman.service.pipeline.sentence import Sentence, SentenceSettings
 from dragoman.service.text.glossary import Glossary
@@ -17,6 +17,7 @@ from dragoman.service.text.glossary import Glossary
 # A sentence under way can take a hundred times the memory of its text, so only this many
 # characters are. That is thousands of sentences, which fill any batch.
 WINDOW = 500_000
+SUBMIT_EVERY = 64  # Sentences, so that the engine works while the rest are prepared.
 
 
 class Translating:
@@ -28,54 +29,61 @@ class Translating:
         self._request = request
         self._limits = limits
         self._engine = engine
-        self._unstarted = self._start_each(max_beams)
+        self._max_beams = max_beams
+        self._glossary = Glossary(request.options.glossary)
+        self._unstarted = (
+            (document, passage, sentence)
+            for document in request.documents
+            for passage in document.passages
+            for sentence in passage.sentences
+        )
         self._started: list[tuple[Document, Sentence]] = []  # By their numbers.
         # A raw text may yet be refused as too long, which a stream can do only before it starts.
-        self._room = math.inf if request.options.format == "raw" else WINDOW
+        self._window = math.inf if request.options.format == "raw" else WINDOW
+        self._characters = 0  # Of the sentences under way.
         self._queries: dict[str, dict[int, Query]] = defaultdict(dict)  # To submit, by model.
-        self._waiting = 0  # Sentences whose query is with the engine, or about to be.
-        self._changed = {d: None for d in request.documents if not d.unfinished}
+        # Since the last `advance`, as an ordered set. Some documents need no model.
+        self._grown = {document: None for document in request.documents if not document.unfinished}
 
     async def advance(self, slices: Slices) -> list[Document]:
-        """Returns the documents that may have grown. The first call waits for nothing."""
-        updates = await self._engine.receive() if self._waiting else []
+        """Waits for answers, if any are owed, and submits the queries that follow from them.
+        Returns the documents that may have grown.
+        """
+        updates = await self._engine.receive() if self._started else []
         await slices.run(self._apply_and_start(updates))
-        while self._queries:
-            self._request.meter.note_submission()
-            self._engine.submit(*self._queries.popitem())
         self.is_done = not self._unfinished
-        changed, self._changed = self._changed, {}
-        return list(changed)
+        grown, self._grown = self._grown, {}
+        return list(grown)
 
     def _apply_and_start(self, updates: list[Update]) -> Steps[None]:
         for update in updates:
             self._apply(update)
             yield
-        while self._room > 0 and (number := next(self._unstarted, None)) is not None:
-            self._follow_up(number)
+        while self._characters < self._window and (unstarted := next(self._unstarted, None)):
+            self._start(*unstarted)
+            if len(self._started) % SUBMIT_EVERY == 0:
+                self._submit()
             yield
+        self._submit()
 
-    def _start_each(self, max_beams: int) -> Iterator[int]:
-        """Takes a sentence as far as its first query, and yields its number."""
-        options, glossary = self._request.options, Glossary(self._request.options.glossary)
-        for document in self._request.documents:
-            is_live = self._request.stream is not None and document.template is None
-            settings = SentenceSettings(
-                document.routing.route, options, glossary, max_beams, is_live
-            )
-            prefix = options.target_prefix
-            for passage in document.passages:
-                for sentence in passage.sentences:
-                    passage.start(sentence, settings, prefix)
-                    prefix = ""
-                    self._room -= sentence.length
-                    self._waiting += 1
-                    self._started.append((document, sentence))
-                    yield len(self._started) - 1
+    def _start(self, document: Document, passage: SplitPassage, sentence: Sentence) -> None:
+        options, route = self._request.options, document.routing.route
+        is_live = self._request.stream is not None and document.template is None
+        settings = SentenceSettings(route, options, self._glossary, self._max_beams, is_live)
+        prefix = options.target_prefix if sentence is document.sentences[0] else ""
+        passage.start(sentence, settings, prefix)
+        self._characters += sentence.length
+        self._started.append((document, sentence))
+        self._follow_up(len(self._started) - 1)
+
+    def _submit(self) -> None:
+        while self._queries:
+            self._request.meter.note_submission()
+            self._engine.submit(*self._queries.popitem())
 
     def _apply(self, update: Update) -> None:
         document, sentence = self._started[update.sentence]
-        self._changed[document] = None
+        self._grown[document] = None
         sentence.tokens += update.tokens
         sentence.log_probabilities += update.log_probabilities
         if update.outcome is None:
@@ -92,8 +100,7 @@ class Translating:
             self._queries[call.direction.model.name][number] = call.query
             return
         self._limits.count_result(sentence)
-        self._room += sentence.length
-        self._waiting -= 1
+        self._characters -= sentence.length
         self._unfinished -= 1
         document.unfinished -= 1
-        self._changed[document] = None
+        self._grown[document] = None

@@ -124,3 +124,23 @@ tests:
       - eval_time: 20m
         alertname: DragomanStalled
         exp_alerts: []
+  - name: DragomanEngineRestarting fires
+    interval: 1m
+    input_series:
+      - series: 'dragoman_engine_restarts_total{job="dragoman"}'
+        values: 0x15 1x5
+    alert_rule_test:
+      - eval_time: 20m
+        alertname: DragomanEngineRestarting
+        exp_alerts:
+          - exp_labels: { job: dragoman, severity: warning }
+            exp_annotations: { summary: The engine died or hung and was started again. }
+  - name: DragomanEngineRestarting stays quiet
+    interval: 1m
+    input_series:
+      - series: 'dragoman_engine_restarts_total{job="dragoman"}'
+        values: 0 1x20
+    alert_rule_test:
+      - eval_time: 20m
+        alertname: DragomanEngineRestarting
+        exp_alerts: []

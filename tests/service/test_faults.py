@@ -66,7 +66,7 @@ def test_a_client_that_leaves_frees_its_rows(small, route):
 def test_the_stream_is_live(small, beam_size):
     events = small.stream(**BOOK | {"beam_size": beam_size, "max_new_tokens": 200})
     assert next(events)[0] == "delta"
-    assert small.metric("sentences_in_flight") > 2000
+    wait_until(lambda: small.metric("sentences_in_flight") > 2000, 10)
     events.close()
     wait_until_idle(small)
 
@@ -162,7 +162,7 @@ def test_readiness_fails_during_a_restart_and_health_after_three_deaths(folders,
         wait_until(lambda: server.status("/readyz") == 503)
         refused = server.post("Baba.")
         assert (refused.json()["code"], refused.headers["retry-after"]) == ("not_ready", "1")
-        assert server.status("/healthz") == 200
+        assert (server.status("/healthz"), server.status("/v1/languages")) == (200, 200)
         wait_until(lambda: server.status("/healthz") == 503)
         assert server.metric("engine_restarts_total") == 3
         assert "model.safetensors is missing" in server.log

@@ -120,6 +120,15 @@ def test_closing_a_translator_ends_other_threads_calls(endless):
         list(paused)
 
 
+def test_a_stream_may_be_collected_on_the_translator_s_own_thread(endless):
+    options = Options(**PAIR, format="raw", max_new_tokens=500)
+    with Translator(endless, device="cpu", threads=1) as translator:
+        abandoned = translator.stream(["Baba."] * 3000, options)
+        next(abandoned)
+        translator._loop.call_soon_threadsafe(abandoned.close)
+        assert translator.translate("Baba.", options).usage.output_tokens == 500
+
+
 def test_a_script_needs_no_main_guard_and_nothing_writable(folders, tmp_path):
     script = tmp_path / "script.py"
     script.write_text(

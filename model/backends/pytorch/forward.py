@@ -80,7 +80,7 @@ class Forward:
             cache.index_copy_(0, slots, layer.memory(memory))
 
     def step(self, plan: Tensor, bounds: Bounds) -> Tensor:
-        """`plan.ROW` records as int32 [R, fields] -> what `Kernels.choose` returns."""
+        """`interface.ROW` records as int32 [R, fields] -> what `Kernels.choose` returns."""
         columns = _columns(plan)
         tokens, positions, slots, rows, parents, source_rows, source_lengths = columns[:7]
         table, inner, stack = self.table, self.spec.inner, self.model.decoder
@@ -123,7 +123,7 @@ class Forward:
         return self._logits(self._states[rows])[:, : len(bias)] + bias
 
     def attention(self, memory: Tensor, inputs: Tensor) -> Tensor:
-        """memory [S, W] and tokens [T] -> [T, S], as `plan.Backend.attention` defines it."""
+        """memory [S, W] and tokens [T] -> [T, S], as `interface.Backend.attention` defines it."""
         spec, stack = self.spec, self.model.decoder
         steps = torch.arange(len(inputs), device=self.device)
         own = Keys(self._counting, 0 * steps, steps + 1, steps, self._decoder_bias, len(inputs))

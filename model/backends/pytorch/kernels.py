@@ -29,7 +29,7 @@ class Keys(NamedTuple):
 
 
 class RowSettings(NamedTuple):
-    """Each row's settings [R], as `plan.ROW` defines them, and bounds that the host knows."""
+    """Each row's settings [R], as `interface.ROW` defines them, and bounds that the host knows."""
 
     candidates: Tensor
     ngram_sizes: Tensor

@@ -9,7 +9,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from dragoman.service.errors import TranslationError
-from dragoman.service.formats.format import Source
+from dragoman.service.formats.format import Source, TextFormat
 from dragoman.service.formats.table import FORMATS
 from dragoman.service.text.traced import trace
 from tests.service.text.test_updating import trees, yaml_styles
@@ -31,9 +31,9 @@ def documents(kind):
 
 
 def test_every_format_has_a_syntax():
-    assert {id(FORMATS[kind].parse_text) for kind in SYNTAXES} == {
-        id(one.parse_text) for one in FORMATS.values()
-    }
+    tested = [FORMATS[kind] for kind in SYNTAXES]
+    texts = {kind: one for kind, one in FORMATS.items() if isinstance(one, TextFormat)}
+    assert not [kind for kind, one in texts.items() if one not in tested]
 
 
 @pytest.mark.parametrize("kind", sorted(SYNTAXES.keys() - {".po"}))
