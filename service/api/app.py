@@ -51,4 +51,12 @@ def create_app(services: Services) -> FastAPI:
 
 
 async def _answer_unrouted(request: Request, error: Exception) -> Response:
-    return error_response(error, request.scope, PROBLEMS)
+    response = error_response(error, request.scope, PROBLEMS)
+    if response.status_code == 405 and (path := getattr(request.scope.get("route"), "path", None)):
+        # FastAPI knows each method as a route of its own, and would name only the first.
+        routes = (route for protocol in PROTOCOLS for route in protocol.routes)
+        if methods := [
+            method for route in routes if route.path == path for method in route.methods
+        ]:
+            response.headers["Allow"] = ", ".join(methods)
+    return response

@@ -46,17 +46,17 @@ class Endpoint:
     ) -> tuple[Call, object]:
         """Checks the key as early as it can be known, and reads the route's fields."""
         route, places, admission = self._route, self._protocol.key_places, self._admission
-        key = None if route.access == "open" else places.find_before_body(request)
+        sent = [] if route.access == "open" else places.find_before_body(request)
         if route.takes is None:
-            return Call(request, self._services, self._identify(key)), None
+            return Call(request, self._services, self._identify(sent)), None
 
         held.callback(admission.release, cancellation)
-        if key is None and places.field and self._needs_key():
+        if not sent and places.field and self._needs_key():
             content = await admission.read_unproven(request, cancellation)
             tenant = self._identify(places.find_in_body(request, content))
             admission.prove(cancellation, len(content))
         else:
-            tenant = self._identify(key)
+            tenant = self._identify(sent)
             content = await admission.read(request, cancellation)
         watching = asyncio.create_task(_cancel_on_hang_up(request, cancellation))
         held.callback(watching.cancel)
@@ -66,10 +66,10 @@ class Endpoint:
     def _needs_key(self) -> bool:
         return self._route.access != "open" and self._services.keys.required
 
-    def _identify(self, key: str | None) -> str:
+    def _identify(self, sent: list[str]) -> str:
         """The caller's tenant."""
         keys = self._services.keys
-        tenant = keys.identify(key, self._protocol.key_places.advice) if self._needs_key() else ""
+        tenant = keys.identify(sent, self._protocol.key_places.advice) if self._needs_key() else ""
         if self._route.access == "metered":
             keys.spend(tenant)
         return tenant

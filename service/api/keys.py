@@ -4,6 +4,7 @@ import hashlib
 import hmac
 import math
 import time
+from collections.abc import Sequence
 
 import limits
 
@@ -42,15 +43,16 @@ class Keys:
     def required(self) -> bool:
         return bool(self._digests)
 
-    def identify(self, key: str | None, how: str) -> str:
+    def identify(self, sent: Sequence[str], how: str) -> str:
         """The caller's tenant: a name for its key that is safe to keep."""
-        if not key:
+        if not any(sent):
             raise MissingKeyError("unauthorized", f"Send an API key {how}.")
-        sent = _digest(key.strip())
-        matches = [hmac.compare_digest(sent, digest) for digest in self._digests]
-        if not any(matches):
-            raise TranslationError("unauthorized", "This API key is not known.")
-        return str(matches.index(True))
+        for key in sent:
+            own = _digest(key.strip())
+            matches = [hmac.compare_digest(own, digest) for digest in self._digests]
+            if any(matches):
+                return str(matches.index(True))
+        raise TranslationError("unauthorized", "This API key is not known.")
 
     def spend(self, tenant: str) -> None:
         for rate in self._rates:

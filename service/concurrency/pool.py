@@ -12,7 +12,6 @@ from dragoman.service.concurrency.job import OUT_OF_TIME, Job, Result
 
 T = TypeVar("T")
 
-MAX_WORKERS = 4
 IDLE_SECONDS = 60
 # Python seldom gives memory back, so after a longer job the worker ends.
 REUSE_BELOW_SECONDS = 1
@@ -55,10 +54,12 @@ class _Worker:
 class WorkerPool:
     """Workers are started on demand, and end when they have been idle for a while."""
 
-    def __init__(self, expected: type[Exception], max_bytes: int, max_seconds: float) -> None:
+    def __init__(
+        self, workers: int, expected: type[Exception], max_bytes: int, max_seconds: float
+    ) -> None:
         """Errors of the `expected` kind reach the caller as they are."""
         self._terms = expected, max_bytes, max_seconds
-        self._places = asyncio.Semaphore(MAX_WORKERS)
+        self._places = asyncio.Semaphore(workers)
         self._idle: dict[_Worker, asyncio.TimerHandle] = {}  # With the timer that ends each.
         self._ending: set[asyncio.Task[int | None]] = set()
 
@@ -88,7 +89,8 @@ class WorkerPool:
         """Running jobs must have been cancelled."""
         for worker in list(self._idle):
             self._end(worker)
-        await asyncio.gather(*self._ending)
+        if self._ending:
+            await asyncio.wait(self._ending)
 
     def _take_idle(self) -> _Worker | None:
         while self._idle:

@@ -22,6 +22,9 @@ T = TypeVar("T")
 # The costliest document of this many characters and tokens takes about a tenth of a second.
 SMALL_DOCUMENT, SMALL_TOKENS = 4096, 5000
 SMALL_REQUEST = 16 * SMALL_DOCUMENT
+# Requests up to this size have workers of their own, so that they never wait for a book.
+MEDIUM_REQUEST = 100_000
+MEDIUM_WORKERS, LARGE_WORKERS = 2, 3
 GROWTH = 4  # A source and its translation together, over the source alone.
 
 
@@ -30,7 +33,9 @@ class DocumentWorkers:
         self._settings = settings
         self._slices = slices
         max_bytes = settings.max_parser_mb * MEGABYTE
-        self._pool = WorkerPool(TranslationError, max_bytes, settings.max_parser_seconds)
+        terms = TranslationError, max_bytes, settings.max_parser_seconds
+        self._medium_pool = WorkerPool(MEDIUM_WORKERS, *terms)
+        self._large_pool = WorkerPool(LARGE_WORKERS, *terms)
 
     async def parse(
         self, sources: Sequence[Source], language: str | None, target: str
@@ -40,29 +45,38 @@ class DocumentWorkers:
             max_passages=self._settings.max_sentences,
             max_tokens=self._settings.max_markup_tokens,
         )
-        if _are_small([source.size for source in sources]):
+        sizes = [source.size for source in sources]
+        if _are_small(sizes):
             small = replace(limits, max_tokens=min(limits.max_tokens, SMALL_TOKENS))
             with suppress(TooManyTokensError):
                 steps = _each(documents.parse_document, sources, language, target, small)
                 return await self._slices.run(steps)
-        return await self._in_worker(documents.parse_documents, sources, language, target, limits)
+        return await self._in_worker(
+            sizes, documents.parse_documents, sources, language, target, limits
+        )
 
     async def write(self, drafts: Sequence[Draft]) -> list[Written]:
-        if _are_small([draft.size // GROWTH for draft in drafts]):
+        sizes = [draft.size // GROWTH for draft in drafts]
+        if _are_small(sizes):
             return await self._slices.run(_each(documents.write_document, drafts))
-        return await self._in_worker(documents.write_documents, drafts)
+        return await self._in_worker(sizes, documents.write_documents, drafts)
 
     async def parse_glossary(self, content: bytes, target: str) -> dict[str, str]:
-        if _are_small([len(content)]):
+        sizes = [len(content)]
+        if _are_small(sizes):
             return parse_glossary(content, target, MAX_GLOSSARY_TERMS)
-        return await self._in_worker(parse_glossary, content, target, MAX_GLOSSARY_TERMS)
+        return await self._in_worker(sizes, parse_glossary, content, target, MAX_GLOSSARY_TERMS)
 
     async def close(self) -> None:
-        await self._pool.close()
+        await self._medium_pool.close()
+        await self._large_pool.close()
 
-    async def _in_worker(self, function: Callable[..., T], *arguments: Any) -> T:
+    async def _in_worker(
+        self, sizes: Sequence[int], function: Callable[..., T], *arguments: Any
+    ) -> T:
+        pool = self._medium_pool if sum(sizes) <= MEDIUM_REQUEST else self._large_pool
         try:
-            return await self._pool.run(function, *arguments)
+            return await pool.run(function, *arguments)
         except LimitError as error:
             limits = {
                 "memory": f"{self._settings.max_parser_mb} MB",

@@ -155,6 +155,7 @@ def test_unknown_routes_and_methods_get_problems(server):
     assert server.client.get("/v1/nothing").json()["code"] == "not_found"
     response = server.client.get("/v1/translate")
     assert (response.json()["code"], response.headers["allow"]) == ("method_not_allowed", "POST")
+    assert server.client.put("/languages").headers["allow"] == "GET, POST"
 
 
 def test_the_docs_list_the_routes_of_all_protocols(server):

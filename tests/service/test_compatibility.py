@@ -186,6 +186,7 @@ def test_a_form_may_repeat_text_thousands_of_times(keyed):
         "text": ["42"] * 2000,
         "target_lang": "de",
         "split_sentences": "0",
+        "outline_detection": "auto",  # Without tag_handling it is not looked at.
         "auth_key": "secret",
     }
     assert len(keyed.client.post("/v2/translate", data=form).json()["translations"]) == 2000

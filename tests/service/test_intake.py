@@ -54,6 +54,7 @@ def test_the_answer_does_not_wait_for_the_body(keyed, route, header, status):
     [
         lambda fields: {"json": fields},
         lambda fields: {"content": "\ufeff" + json.dumps(fields, indent=2)},
+        lambda fields: {"json": {"meta": {"api_key": None}} | fields},
         lambda fields: {"data": fields},
         lambda fields: {
             "content": "&".join(
@@ -72,6 +73,15 @@ def test_a_key_is_found_in_any_body_and_text_is_not_taken_for_it(keyed, encode):
         for more in ({"api_key": KEY}, {"api_key": "wrong"}, {})
     ]
     assert statuses == [200, 403, 400]
+
+
+def test_a_key_is_found_behind_a_nested_field_and_among_other_parameters(keyed):
+    nested = {"meta": {"api_key": "other"}} | FIELDS | {"api_key": KEY}
+    assert keyed.client.post("/translate", json=nested).status_code == 200
+    part = '--b\r\ncontent-disposition:  form-data; charset=utf-8;  name="{}"\r\n\r\n{}\r\n'
+    body = "".join(part.format(*field) for field in (FIELDS | {"api_key": KEY}).items()) + "--b--"
+    headers = {"Content-Type": "multipart/form-data; boundary=b"}
+    assert keyed.client.post("/translate", content=body, headers=headers).status_code == 200
 
 
 def test_a_body_without_a_key_is_not_parsed(keyed):

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from dragoman.service.library import Options, Reply, TranslationError, Translator
+from dragoman.service.pipeline.workers import LARGE_WORKERS
 from tests.service.test_faults import sending, start
 from tests.support.server import PAIR, wait_until
 
@@ -61,6 +62,22 @@ def test_a_deadline_and_sigterm_stop_the_parser(folders):
         server.process.terminate()
         assert (unfinished.result().json()["code"], server.process.wait(30)) == ("not_ready", 0)
         assert not worker.is_running()
+
+
+def test_books_hold_up_no_page_and_sigterm_ends_their_parsers(folders):
+    book = PAIR | {"text": "*a " * 300_000, "format": "markdown"}
+    with start(folders["t5"], "--drain-timeout", 0) as server, ThreadPoolExecutor(6) as pool:
+        books = [pool.submit(server.post, **book) for _ in range(5)]
+        wait_until(lambda: len(server.processes) == 2 + LARGE_WORKERS)
+        workers = server.processes[2:]
+        for worker in workers:
+            worker.suspend()
+        assert server.post("<hr>" * 2000, format="html").status_code == 200
+        for worker in workers:
+            worker.resume()
+        server.process.terminate()
+        assert server.process.wait(30) == 0, server.log
+        assert [book.result().status_code for book in books] == [503] * 5
 
 
 def test_a_long_write_can_be_stopped_and_is_no_fault_of_the_engine(folders):

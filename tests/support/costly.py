@@ -37,6 +37,15 @@ def upload(name, make, is_quick=False):
     return Case("/v1/translate/file", body, is_quick)
 
 
+def update(name, make, existing):
+    def body():
+        fields = upload(name, make).make()
+        fields["files"]["existing"] = name, existing
+        return fields
+
+    return Case("/v1/translate/file", body, is_quick=False)
+
+
 def raw(route, make, content_type="application/x-www-form-urlencoded"):
     return Case(
         route, lambda: {"content": make(), "headers": {"Content-Type": content_type}}, False
@@ -47,9 +56,9 @@ def fill(unit):
     return unit * (LARGEST // len(json.dumps(unit, ensure_ascii=False)[1:-1].encode()))
 
 
-def yaml_aliases(levels):
+def yaml_aliases(levels, value="[1]"):
     lines = [f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9)}]" for n in range(1, levels + 1)]
-    return "\n".join(["a0: &a0 [1]", *lines, f"? [*a{levels}]", ": Hello"])
+    return "\n".join([f"a0: &a0 {value}", *lines, f"? [*a{levels}]", ": Hello"])
 
 
 def part(name, value):
@@ -81,6 +90,9 @@ CASES = {
     "yaml, brackets": upload("a.yaml", lambda: "- " + ("[" * 490 + "]" * 490 + "\n- ") * 4, True),
     # Small files that took unbounded memory.
     "yaml, aliases in a key": upload("a.yaml", lambda: yaml_aliases(12), True),
+    "yaml, aliases in an update": update(
+        "a.yaml", lambda: yaml_aliases(6, f'"{"1 " * 1000}"'), "{z: 1}"
+    ),
     "json, deep and wide": upload("a.json", lambda: "[" * 490 + "0," * 300_000 + "0" + "]" * 490),
     # Status 500.
     "yaml, an escape beyond Unicode": upload("a.yaml", lambda: 'a: "\\UFFFFFFFF"', True),

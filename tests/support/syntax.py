@@ -74,7 +74,7 @@ SYNTAXES = {
         [*_MESSAGE_TOKENS, '"\n"', "#: a\n", "#, fuzzy\n", '#~ msgid "a"\n', "_", "\\", '\\"', "#"],
         [('msgid "Baba ', '"\nmsgstr ""\n'), ("", 'msgid "Baba"\nmsgstr ""\n')],
     ),
-    ".srt": Syntax([*_CUE_TOKENS, f"\n\n1\n{TIMING}Baba"], [(f"1\n{TIMING}Baba", "dibo\n")]),
+    ".srt": Syntax([*_CUE_TOKENS, f"\n\n2\n{TIMING}Baba"], [(f"1\n{TIMING}Baba", "dibo\n")]),
     ".vtt": Syntax(
         [*_CUE_TOKENS, "<v A>", "&", f"\n\n{TIMING.replace(',', '.')}Baba"],
         [(f"WEBVTT\n\n{TIMING.replace(',', '.')}Baba", "dibo\n")],

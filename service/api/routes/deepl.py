@@ -5,7 +5,7 @@ from itertools import islice
 from typing import Annotated, Any, Literal
 
 from fastapi import Response
-from pydantic import BaseModel, RootModel
+from pydantic import BaseModel, RootModel, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
 from dragoman.service.api.call import Call
@@ -21,6 +21,7 @@ from dragoman.service.schema import build_request, listed
 
 NO_LIMIT = 10**12  # Clients read 0 and -1 as used up.
 MAX_TAGS = 10_000  # In one of the lists of names.
+TAG_FIELDS = ("ignore_tags", "splitting_tags", "non_splitting_tags", "outline_detection")
 SPLITS = {"1": "sentences", "0": "lines", "nonewlines": "paragraphs"}
 # DeepL's clients refuse a bare EN or PT as a target.
 VARIANTS = {"en": ["en-GB", "en-US"], "pt": ["pt-BR", "pt-PT"], "zh": ["zh", "zh-Hans"]}
@@ -57,6 +58,12 @@ class TranslateFields(Fields, extra="allow"):
     splitting_tags: Texts = ""
     non_splitting_tags: Texts = ""
     outline_detection: Annotated[Literal["1", "0", "true", "false"], ANY_CASE] = "1"
+
+    @model_validator(mode="before")
+    @classmethod
+    def _ignore_unused(cls, values: dict[str, Any]) -> dict[str, Any]:
+        unused = () if values.get("tag_handling") else TAG_FIELDS
+        return {name: value for name, value in values.items() if name not in unused}
 
 
 class LanguagesFields(Fields):

@@ -43,10 +43,9 @@ def asks_for_translation(tag: str) -> bool | None:
     if "translate" not in tag.lower():
         return None
     given = _values(tag)
-    if "notranslate" in given.get("class", "").split():
-        return False
     said = given.get("translate", given.get("its:translate", "inherit")).lower()
-    return {"yes": True, "": True, "no": False}.get(said)
+    by_class = False if "notranslate" in given.get("class", "").split() else None
+    return {"yes": True, "": True, "no": False}.get(said, by_class)
 
 
 def parse_tag(tag: str, where: str, parsing: Parsing) -> str | Tag:

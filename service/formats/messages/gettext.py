@@ -120,12 +120,15 @@ def _merged(earlier: list[Entry], template: list[Entry]) -> list[Entry]:
 def _update(entry: Entry, model: Entry) -> None:
     """Takes over what the template says of a message."""
     generated = [line for line in model.comments if line.startswith(GENERATED_COMMENTS)]
+    if not any(line.startswith("#.") for line in generated):  # Then a person may have written them.
+        generated = [*(line for line in entry.comments if line.startswith("#.")), *generated]
     if generated != [line for line in entry.comments if line.startswith(GENERATED_COMMENTS)]:
         own = [line for line in entry.comments if not line.startswith(GENERATED_COMMENTS)]
         place = next((i for i, line in enumerate(own) if line.startswith(("#,", "#|"))), len(own))
         entry.comments = [*own[:place], *generated, *own[place:]]
-    own_flags = [flag for flag in entry.flags if not flag.endswith("-format")]
-    entry.set_flags([*own_flags, *(flag for flag in model.flags if flag != "fuzzy")])
+    own_flags = [flag for flag in entry.flags if not re.fullmatch(r"(?!no-).*-format", flag)]
+    taken = (flag for flag in model.flags if flag != "fuzzy" and f"no-{flag}" not in own_flags)
+    entry.set_flags([*own_flags, *taken])
     # A message that has lost its plural keeps its forms, of which gettext uses the first.
     if model.is_plural and model.value("msgid_plural") != entry.value("msgid_plural"):
         entry.id_lines = model.id_lines

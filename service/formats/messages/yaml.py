@@ -9,12 +9,19 @@ from typing import NamedTuple
 
 from dragoman.service.errors import TranslationError
 from dragoman.service.formats.messages.keys import place_of, warn_of_other_shape
-from dragoman.service.formats.messages.yaml_copy import Copier, YamlSlot, indented, only_key
+from dragoman.service.formats.messages.yaml_copy import (
+    CHARACTERS_PER_TOKEN,
+    Copier,
+    YamlSlot,
+    indented,
+    only_key,
+)
 from dragoman.service.formats.messages.yaml_tree import Node, read_yaml
 from dragoman.service.formats.skeleton import Parsing, Skeleton
 from dragoman.service.languages.tags import is_one_language, language_of
 
 _Member = tuple[Node, Node]  # A key and its value.
+_BEFORE_DASH = re.compile(r"(?:[&!]\S*+|#.*+|\s)*+")  # A block sequence's anchor and tag.
 _HEADER = re.compile(r"(?:[ \t]*+(?:#.*)?\n)*+")  # Comments and empty lines.
 
 
@@ -32,7 +39,7 @@ def parse_yaml(text: str, parsing: Parsing) -> Skeleton:
     earlier = read_yaml(existing, "The existing translation", parsing)
     if existing and any(root.start < root.end for root in earlier):
         return _Updater(text, roots, existing, earlier, parsing).update()
-    copier = Copier(text, roots, parsing, is_defined=lambda _: False)
+    copier = Copier(text, roots, parsing, provide_anchor=lambda _: False)
     skeleton = copier.copy(0, len(text), [(root, "") for root in roots])
     comments = re.findall(r"#.*", existing)
     return [*(f"{line}\n" for line in comments if line not in text), *skeleton]
@@ -51,7 +58,9 @@ class _Updater:
             for node in root.descendants()
             if node.anchor and node.kind != "alias"
         }
-        self._copier = Copier(text, roots, parsing, self._is_defined)
+        self._copier = Copier(text, roots, parsing, self._provide_anchor)
+        # For the source's nodes with anchors: the existing value in the same place, and its key.
+        self._counterparts: dict[Node, tuple[Node, Node | None]] = {}
         self._edits: list[_Edit] = []
         self._position = 0  # Of the edit that is being made.
         self._ends_in_line_break = existing.endswith("\n")
@@ -93,6 +102,8 @@ class _Updater:
 
     def _merge(self, node: Node, earlier: Node, earlier_key: Node | None, where: str) -> None:
         """Adds to `earlier` what it lacks of the source's `node`."""
+        if node.anchor:
+            self._counterparts[node] = earlier, earlier_key
         if earlier.is_empty and earlier.kind in ("scalar", node.kind):
             self._fill_empty(node, earlier, earlier_key, where)
         elif node.kind == earlier.kind == "sequence":
@@ -182,23 +193,31 @@ class _Updater:
             if earlier.is_flow:
                 self._insert([", ", *item])
             else:
-                column = _column(existing, existing.rfind("-", 0, last.start))
+                column = _column(
+                    existing, next(_BEFORE_DASH.finditer(existing, earlier.start)).end()
+                )
                 self._insert_lines([" " * column, "- ", *item, "\n"])
 
     def _fill_empty(self, node: Node, empty: Node, key: Node | None, where: str) -> None:
         source = node.aliased or node
-        if empty.anchor or source.is_empty or not (source.children or source.is_message):
+        if source.is_empty or not (source.children or source.is_message):
             return
         existing = self._existing
         end = empty.start + len(existing[empty.start : empty.end].rstrip())
-        if key and not key.in_flow and node.kind == "mapping":
+        self._position = empty.start
+        if "#" in existing[empty.start : end]:
+            message = "The existing translation has only a comment here, so nothing was added."
+            self._parsing.warn("existing_kept", message, where)
+        elif key and not key.in_flow and node.kind == "mapping" and not empty.anchor:
             start = key.end + len(existing[key.end : empty.start].rstrip(" "))
             self._edits.append(_Edit(start, end, []))
             self._position = _next_line(existing, empty.end)
             self._add_block([*node.members()], _column(existing, key.start) + 2, where)
         else:
             space = " " if empty.start == end else ""
-            self._edits.append(_Edit(empty.start, end, [space, *self._copier.as_flow(node, where)]))
+            anchor = f"&{empty.anchor} " if empty.anchor else ""
+            value = self._copier.as_flow(source if anchor else node, where)
+            self._edits.append(_Edit(empty.start, end, [space, anchor, *value]))
 
     def _insert(self, skeleton: Skeleton) -> None:
         self._edits.append(_Edit(self._position, self._position, skeleton))
@@ -209,12 +228,29 @@ class _Updater:
             self._ends_in_line_break = True
         self._insert(skeleton)
 
-    def _is_defined(self, anchor: str) -> bool:
-        return self._anchor_starts.get(anchor, self._position) < self._position
+    def _provide_anchor(self, node: Node) -> bool:
+        """Where it can, this gives the anchor to a person's translation of `node`, so that aliases
+        lead to their words and not to ours.
+        """
+        name = node.anchor or ""
+        if name not in self._anchor_starts and node in self._counterparts:
+            own, key = self._counterparts[node]
+            if own.anchor or own.is_empty or own.kind != node.kind:
+                return False
+            if own.kind == "scalar" or own.is_flow:
+                self._edits.append(_Edit(own.start, own.start, [f"&{name} "]))
+            elif key and self._existing.startswith(":", key.end):
+                self._edits.append(_Edit(key.end + 1, key.end + 1, [f" &{name}"]))
+            else:
+                return False
+            self._anchor_starts[name] = own.start
+        return self._anchor_starts.get(name, self._position) < self._position
 
     def _check(self, skeleton: Skeleton) -> None:
         """YAML has too many forms for edits of its text to be trusted unread."""
         text = "".join(p.written if isinstance(p, YamlSlot) else str(p) for p in skeleton)
+        growth = len(text) - len(self._source) - len(self._existing)  # As by deep indentation.
+        self._parsing.count_tokens(max(0, growth) // CHARACTERS_PER_TOKEN)
         try:
             updated = read_yaml(text, "", self._parsing)
         except TranslationError:
@@ -237,7 +273,7 @@ def _keeps(updated: Node, earlier: Node) -> bool:
             continue
         # A block scalar at the end of a file gains the line break that it lacked.
         values = new.value.removesuffix("\n"), old.value.removesuffix("\n")
-        if (new.kind, new.anchor) != (old.kind, old.anchor) or values[0] != values[1]:
+        if new.kind != old.kind or old.anchor not in (None, new.anchor) or values[0] != values[1]:
             return False
         if old.kind == "mapping":
             # The old members are among the new ones in their order.

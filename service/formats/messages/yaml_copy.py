@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 import yaml
 
-from dragoman.service.errors import TranslationError
 from dragoman.service.formats.messages.keys import place_of, whole_characters
 from dragoman.service.formats.messages.message import parse_message
 from dragoman.service.formats.messages.yaml_tree import Node, plain_type
@@ -14,7 +13,8 @@ from dragoman.service.formats.skeleton import Parsing, Skeleton, Slot, Writing
 
 _PROPERTIES = re.compile(r"(?:[&!]\S*+\s++)*+")  # An anchor and a tag.
 _BARE = re.compile(r"[^\W\d][\w .!?'’-]*+(?<! )")
-MOST_EXPANDED = 100_000  # Values written out in place of aliases.
+# What is written out anew counts against the limit on tokens, as aliases can multiply it.
+TOKENS_PER_VALUE, CHARACTERS_PER_TOKEN = 3, 10
 
 
 @dataclass(slots=True)
@@ -62,15 +62,14 @@ def only_key(root: Node) -> Node | None:
 
 class Copier:
     def __init__(
-        self, text: str, roots: list[Node], parsing: Parsing, is_defined: Callable[[str], bool]
+        self, text: str, roots: list[Node], parsing: Parsing, provide_anchor: Callable[[Node], bool]
     ) -> None:
-        """`is_defined` says whether the text that is copied into already has an anchor."""
+        """`provide_anchor` says whether the text that is copied into has a source node's anchor."""
         self.text = text
         self.anchors: set[str] = set()  # That have been copied.
         self._language_keys = {only_key(root) for root in roots}
         self._parsing = parsing
-        self._is_defined = is_defined
-        self._expanded = 0
+        self._provide_anchor = provide_anchor
 
     def copy(self, start: int, end: int, parts: list[tuple[Node, str]], shift: int = 0) -> Skeleton:
         """The text from `start` to `end`, which holds these nodes with these places. Its lines
@@ -82,7 +81,7 @@ class Copier:
             replacement: Skeleton
             first, last = node.start, node.end
             if node.kind == "alias":
-                if node.anchor in self.anchors or self._is_defined(node.anchor or ""):
+                if node.anchor in self.anchors or self._can_refer(node):
                     continue
                 replacement = self.as_flow(node, where)
             else:
@@ -104,17 +103,17 @@ class Copier:
         return skeleton
 
     def as_flow(self, node: Node, where: str | None, depth: int = 0) -> Skeleton:
-        """On one line, without anchors or aliases, so that it can stand anywhere. A key has no
-        place, and is not translated.
+        """On one line and without anchors, so that it can stand anywhere. A key has no place, and
+        is not translated.
         """
+        if where is not None and self._can_refer(node):
+            return [f"*{node.anchor}"]
         node = node.aliased or node
         self._parsing.check_depth(depth)
-        self._expanded += 1
-        if self._expanded > MOST_EXPANDED:
-            message = f"At most {MOST_EXPANDED} values are written out in place of YAML's aliases."
-            raise TranslationError("too_large", message)
+        self._parsing.count_tokens(TOKENS_PER_VALUE + len(node.value) // CHARACTERS_PER_TOKEN)
         if node.kind == "scalar":
-            is_bare = node.is_plain and re.fullmatch(r"[\w:.<~+-][\w.<+-]*", node.value)
+            is_simple = re.fullmatch(r"[\w:.<~+-][\w.<+-]*", node.value)
+            is_bare = node.is_plain and (is_simple or node.type in ("int", "float", "timestamp"))
             written = node.value if is_bare else _quoted(whole_characters(node.value))
             if node in self._language_keys:
                 return [LanguageKey(written, node.value)]
@@ -134,6 +133,9 @@ class Copier:
             skeleton += [", ", *self.as_flow(key, None, depth + 1), ": "]
             skeleton += self.as_flow(value, inner, depth + 1)
         return ["{", *skeleton[1:], "}"]
+
+    def _can_refer(self, node: Node) -> bool:
+        return node.aliased is not None and self._provide_anchor(node.aliased)
 
     def _string(self, node: Node, where: str, written: str, in_flow: bool) -> YamlString:
         value = whole_characters(node.value)

@@ -28,6 +28,7 @@ from dragoman.service.languages.tags import uses_spaces
 
 # A timing line, and the text up to the next empty line.
 _CUE = re.compile(r"(?m)^[ \t]*+[\d:.,]++[ \t]*+-->.*+\n((?:[^\S\n]*+\S.*+(?:\n|\Z))*+)")
+_NUMBER_ABOVE = re.compile(r"(?m)^(\d++)[^\S\n]*+\n\Z")
 _ANY_TIMING = re.compile(r"(?m)^[^\d\n]*+\d.*-->")
 _NEXT_CUE = re.compile(r"(?m)^(?:\d++[^\S\n]*+\n)?.*-->|\Z")
 _NEXT_SPEAKER = re.compile(r"\n(?=(?:<[^<>]++>)*+[-–]|<v )")
@@ -43,7 +44,7 @@ MAX_GAP_MS = 2000
 class _Speech(NamedTuple):
     """One speaker's text in one cue, without what is wrapped around it."""
 
-    cue: int
+    cue: str
     start: int
     end: int
     text: str
@@ -124,13 +125,15 @@ def _speeches(text: str, kind: str) -> Iterator[_Speech]:
         is_near_next = not is_last and events[index + 1].start - events[index].end <= MAX_GAP_MS
         # Without an empty line between cues, the next one's number or timing ends this one's text.
         body = cue[1][: next(_NEXT_CUE.finditer(cue[1])).start()]
+        own_number = _NUMBER_ABOVE.search(text, max(0, cue.start() - 20), cue.start())
+        number = own_number[1] if own_number else str(index + 1)
         turns = [0, *(found.end() for found in _NEXT_SPEAKER.finditer(body)), len(body)]
         for first, last in pairwise(turns):
             start = next(_BEFORE_TEXT.finditer(body, first, last)).end()
             end = next(_AFTER_TEXT.finditer(body, start, last)).start()
             if own := body[start:end]:
                 continues = is_near_next and last == len(body) and not _SENTENCE_END.search(own)
-                yield _Speech(index + 1, cue.start(1) + start, cue.start(1) + end, own, continues)
+                yield _Speech(number, cue.start(1) + start, cue.start(1) + end, own, continues)
 
 
 def _sentences(speeches: Iterator[_Speech]) -> Iterator[list[_Speech]]:

@@ -86,7 +86,7 @@ def test_random_documents_within_a_cap_on_memory_and_time(kind, monkeypatch, pyt
     monkeypatch.setenv("PYTHONPATH", str(pytestconfig.rootpath))  # The worker imports this file.
 
     async def run():
-        pool = WorkerPool(TranslationError, max_bytes=200 * 2**20, max_seconds=20)
+        pool = WorkerPool(1, TranslationError, max_bytes=200 * 2**20, max_seconds=20)
         try:
             return [await pool.run(fuzz, kind, range(n, n + 250)) for n in range(0, 2000, 250)]
         finally:

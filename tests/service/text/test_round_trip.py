@@ -116,6 +116,11 @@ def test_each_passage_knows_its_place(kind, text, places):
     assert [passage.where for passage in parse(Source(kind, text)).passages] == places
 
 
+def test_a_cue_is_known_by_its_own_number():
+    text = "".join(f"{number}\n00:00:01,000 --> 00:00:02,000\nBaba.\n\n" for number in (7, 9))
+    assert [passage.where for passage in parse(Source(".srt", text)).passages] == ["cue 7", "cue 9"]
+
+
 def test_a_line_that_a_cue_repeats_is_kept():
     cue = "1\n00:00:01,000 --> 00:00:02,000\n{0}\n{0}\n"
     assert convert(Source(".srt", cue.format("No!")), shout).content.decode() == cue.format("NO!")

@@ -110,7 +110,17 @@ ro:
 @pytest.mark.parametrize(
     ("source", "existing", "expected"),
     [
-        ("a: &x b\nc: *x\n", "a: mine\n", {"a": "mine", "c": "B"}),
+        ("a: &x b\nc: *x\n", "a: mine\n", {"a": "mine", "c": "mine"}),
+        ("a: &x b\nc: [*x]\n", "a: mine\nc: []", {"a": "mine", "c": ["mine"]}),
+        ("a: &x b\nc: *x\n", "c: ''\na: mine", {"a": "mine", "c": "B"}),
+        ("a: &x b\nc: *x\n", "a: &x ''\nc: *x", {"a": "B", "c": "B"}),
+        (
+            "a: &x\n  b: c\n  d: e\nf:\n  <<: *x\n  g: h\n",
+            "a:\n  d: mine\nf:\n  g: own\n",
+            {"a": {"b": "C", "d": "mine"}, "f": {"b": "C", "d": "mine", "g": "own"}},
+        ),
+        ("a:\n- b\n- c", "a:\n  -\n    # well-known\n    mine", {"a": ["mine", "C"]}),
+        ("a:\n- b\n- 1:30", "a: []", {"a": ["B", 90]}),
         ("a: &x b\nc: *x\n", "a: &x mine\n", {"a": "mine", "c": "mine"}),
         (
             "a: {b: c}\n",
@@ -125,6 +135,11 @@ ro:
 )
 def test_yaml_s_aliases_and_roots(source, existing, expected):
     assert yaml.safe_load(shouted("a.yml", source, existing)) == expected
+
+
+@pytest.mark.parametrize("existing", ["a: |  # Ask first\n", "a: [\n  # Ask first\n  ]\n"])
+def test_yaml_keeps_a_comment_within_an_empty_value(existing):
+    assert shouted("a.yml", "a: [b]\n", existing) == existing
 
 
 def test_yaml_that_has_only_comments_keeps_them():
@@ -161,6 +176,7 @@ msgid ""
 msgstr "Language: de\\nX-Team: ours\\n"
 
 # Checked
+#. A note
 #: old.c:1
 #, max-length:9
 msgid "same"
@@ -200,7 +216,7 @@ def test_gettext_keeps_every_form_comment_and_flag():
         "new": ("NEW", ["fuzzy"], False),
     }
     assert (catalogue[0].occurrences, catalogue.metadata["X-Team"]) == ([("new.c", "1")], "ours")
-    assert all(line in result for line in ("# The team", "# Checked", "# The end"))
+    assert all(line in result for line in ("# The team", "# Checked", "#. A note", "# The end"))
     assert shouted("a.pot", TEMPLATE, result) == result
 
 
