@@ -31,6 +31,15 @@ ROW = np.dtype(
         ("no_repeat_ngram_size", np.int32),
         ("repetition_penalty", np.float32),
         ("bans_end", np.int32),  # The sentence is still below its least length.
+        # The rest is for rows with one candidate. If `scored`, the score is the token's
+        # log-probability before any penalty or ban.
+        ("scored", np.int32),
+        # Above a temperature of zero, the token is drawn: it is the one at `chance`, from 0 to 1,
+        # along the distribution that penalties, bans, temperature, top-k and top-p leave.
+        ("top_k", np.int32),
+        ("temperature", np.float32),
+        ("top_p", np.float32),
+        ("chance", np.float32),
     ]
 )
 Plan: TypeAlias = NDArray[np.void]
@@ -84,9 +93,6 @@ class Backend(Protocol):
         """Projects each memory's cross-attention K/V into the next `slots`, listed in its row."""
 
     def step(self, plan: Plan) -> Candidates: ...
-
-    def logits(self, rows: slice) -> Floats:
-        """[rows, vocabulary]: for these rows of the last plan, before any penalty or ban."""
 
     def attention(self, memory: Memory, inputs: Ints) -> Floats:
         """[len(inputs), source length]: cross-attention when the decoder is fed `inputs`, averaged

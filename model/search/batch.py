@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from functools import partial
 from typing import TypeAlias
 
 import numpy as np
@@ -70,8 +69,7 @@ class Batch:
         progress, first = [], 0
         for group, plan in zip(groups, plans, strict=True):
             rows = slice(first, first + len(plan))
-            logits = partial(self._backend.logits, rows)
-            progress += group.advance(Candidates(tokens[rows], scores[rows]), logits)
+            progress += group.advance(Candidates(tokens[rows], scores[rows]))
             first = rows.stop
         self.rows_run = first
         if finished := [step.search for step in progress if step.finish_reason]:

@@ -3,7 +3,7 @@
 Shapes: N sentences, K beams.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -44,7 +44,7 @@ class BeamGroup(Group):
     def plan(self) -> Plan:
         return self.records.ravel().compress((self.state["running"] > -np.inf).ravel())
 
-    def advance(self, candidates: Candidates, logits: Callable[[], Floats]) -> list[Progress]:
+    def advance(self, candidates: Candidates) -> list[Progress]:
         beams, state, records = self.beams, self.state, self.records
         sentence = np.arange(len(state))[:, None]
         lengths = records["position"][:, 0] + 1

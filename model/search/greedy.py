@@ -1,17 +1,14 @@
 """Greedy search: each sentence has one row and goes on with its best token."""
 
-from collections.abc import Callable
-
 from dragoman.model.interface import Candidates, Plan
 from dragoman.model.search.group import FinishReason, Group, Progress
-from dragoman.model.spec import Floats
 
 
 class GreedyGroup(Group):
     def plan(self) -> Plan:
         return self.records[:, 0]
 
-    def advance(self, candidates: Candidates, logits: Callable[[], Floats]) -> list[Progress]:
+    def advance(self, candidates: Candidates) -> list[Progress]:
         chosen, state = candidates.tokens[:, 0].copy(), self.state
         if forced := self._forced():
             chosen[forced[0]] = forced[1]

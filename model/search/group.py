@@ -1,7 +1,7 @@
 """The sentences that share a kind of search. Their state is arrays: no loop over rows."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, TypeAlias
 
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from dragoman.model.interface import ROW, Candidates, Plan
 from dragoman.model.search.pool import Pool
 from dragoman.model.search.query import Query
-from dragoman.model.spec import Floats, Ints, TokenRules
+from dragoman.model.spec import Ints, TokenRules
 
 FinishReason: TypeAlias = Literal["stop", "length"]
 
@@ -102,7 +102,7 @@ class Group(ABC):
     def plan(self) -> Plan: ...
 
     @abstractmethod
-    def advance(self, candidates: Candidates, logits: Callable[[], Floats]) -> list[Progress]:
+    def advance(self, candidates: Candidates) -> list[Progress]:
         """Takes the answer to `plan`. Searches that it reports as finished must then be removed."""
 
     def add(self, searches: Sequence[Search]) -> None:

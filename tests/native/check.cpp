@@ -56,6 +56,26 @@ void check_worst_cases(Packing packing) {
   }
 }
 
+// The few rows of one client have a kernel of their own for nibbles, whose sums must not overflow either.
+void check_few_rows() {
+  constexpr int kOutputs = 40, kInputs = 384, kRows = 7;
+  Arena arena;
+  Threads threads(2);
+  for (float spread : {0.0f, 1.0f}) {
+    const auto weights = noise(kOutputs * kInputs, spread, 0.5f), inputs = noise(kRows * kInputs, spread, 0.5f);
+    Linear linear;
+    linear.set(arena, threads, weights.data(), nullptr, kOutputs, kInputs, Packing::kNibbles);
+    QuantizedRows input(arena, kRows, kInputs);
+    Rows<float> all(arena, kRows, kBlock), few(arena, kRows, kBlock);
+    for (int row = 0; row < kRows; ++row) input.set(row, &inputs[row * kInputs], linear.sizes());
+    linear.apply(threads, input, kRows, all, Write::kReplace);
+    for (int rows = 1; rows < kRows; ++rows) {
+      linear.apply(threads, input, rows, few, Write::kReplace);
+      require(std::equal(few[0], few[rows], all[0]), "a few rows are the same as in a batch");
+    }
+  }
+}
+
 void fill(void* model, const DragomanSpec& spec) {
   const int inner = spec.head_groups * spec.head_depth * 8, width = spec.width;
   auto floats = [&](const std::string& name, const std::vector<float>& values) {
@@ -116,16 +136,18 @@ void check_model(int variant) {
   absorb(memory.data(), memory.size());
   for (int position = 0, rows = kRows; position < kLength; ++position, rows -= position % 2 ? 0 : 10) {
     std::vector<DragomanRow> plan;
-    for (int row = 0; row < rows; ++row)
-      plan.push_back({tokens[row * kWidth], position, spec.slots - 1 - position * kRows - row, row, int(chance() % rows),
-                      kRows + row % 2, lengths[row % 2], row % 3 ? kWidth : 1, row % 4, row % 5 ? 1 : 0.7f + row % 2,
-                      row % 7 == 0});
+    for (int row = 0; row < rows; ++row) {
+      // Neighbours share a source in runs of every length. Every third row has one candidate.
+      const int source = row * row / 31 % 2, draws = row % 6 == 0;
+      plan.push_back({tokens[row * kWidth], position, spec.slots - 1 - position * kRows - row, row,
+                      int(chance() % (row % 4 ? rows : 1)), kRows + source, lengths[source], row % 3 ? kWidth : 1, row % 4,
+                      row % 5 ? 1 : 0.7f + row % 2, row % 7 == 0, row % 9 == 0, row % 4 * 3, draws * (0.1f + row),
+                      row % 12 ? 1 : 0.8f, float(chance() % 1000) / 1000});
+    }
     dragoman_step(model, plan.data(), rows, tokens.data(), scores.data(), kWidth);
+    for (int32_t token : tokens) require(token >= 0 && token < spec.vocabulary, "tokens exist");
     for (float score : scores) require(!std::isnan(score), "scores are numbers");
     absorb(tokens.data(), tokens.size()), absorb(scores.data(), scores.size());
-    std::vector<float> logits(spec.vocabulary);
-    dragoman_logits(model, rows - 1, 1, logits.data());
-    absorb(logits.data(), logits.size());
   }
   std::vector<float> tally(kLength * kLength);
   dragoman_attention(model, memory.data(), kLength, source.data(), kLength, 2, tally.data());
@@ -138,6 +160,7 @@ void check_functions() {
   for (float x = -30; x < 30; x += 0.0137f) {
     const Floats v = Floats{} + x;
     require(std::fabs(exponential(v)[0] / std::exp(x) - 1) < 1e-5, "exponential");
+    require(std::fabs(rough_exponential(v)[0] / std::exp(x) - 1) < 0.04, "rough exponential");
     require(std::fabs(logarithm(std::exp(x)) - x) < 1e-5, "logarithm");
     require(std::fabs(activate(v, kSilu)[0] - x / (1 + std::exp(-x))) < 1e-4, "SiLU");
     require(std::fabs(activate(v, kGelu)[0] - x / 2 * (1 + std::erf(x / std::sqrt(2)))) < 1e-5, "GELU");
@@ -150,6 +173,7 @@ void check_functions() {
 
 int main() {
   check_functions();
+  check_few_rows();
   for (Packing packing : {Packing::kBytes, Packing::kAlsoByInput, Packing::kNibbles}) {
     check_worst_cases(packing);
     std::printf("product %llx\n", static_cast<unsigned long long>(digest));

@@ -40,7 +40,7 @@ def portable(tmp_path_factory):
     return digests
 
 
-@pytest.mark.parametrize("name", ["avx2", "avxvnni", "avx512vnni"])
+@pytest.mark.parametrize("name", ["avx2", "avxvnni", "avx512", "avx512vnni"])
 def test_x86(tmp_path, portable, name):
     flags = builds_for("x86_64")[name]
     if name not in runnable_builds():

@@ -90,11 +90,6 @@ class NativeBackend:
         self._call("step", np.ascontiguousarray(plan), len(plan), *self._results)
         return Candidates(self._tokens[: len(plan)], self._scores[: len(plan)])
 
-    def logits(self, rows: slice) -> Floats:
-        logits = np.empty((rows.stop - rows.start, self._spec.target_vocabulary), np.float32)
-        self._call("logits", rows.start, len(logits), logits)
-        return logits
-
     def attention(self, memory: Memory, inputs: Ints) -> Floats:
         length = len(cast(Floats, memory))
         tally = np.zeros((len(inputs), length), np.float32)

@@ -17,8 +17,10 @@ def builds_for(machine: str) -> dict[str, list[str]]:
     """Each build's name and compiler flags for a kind of processor, fastest first."""
     builds: dict[str, list[str]] = {}
     if machine == "x86_64":
-        builds["avx512vnni"] = ["-DDRAGOMAN_AVX512VNNI", "-mavx512vnni", "-mavx512vl", "-mavx512bw"]
+        avx512 = ["-mavx512bw", "-mavx512dq", "-mavx512vl", "-mprefer-vector-width=512"]
+        builds["avx512vnni"] = ["-DDRAGOMAN_AVX512VNNI", "-mavx512vnni", *avx512]
         builds["avxvnni"] = ["-DDRAGOMAN_AVXVNNI", "-mavx2", "-mavxvnni"]
+        builds["avx512"] = ["-DDRAGOMAN_AVX512", *avx512]
         builds["avx2"] = ["-DDRAGOMAN_AVX2", "-mavx2"]
     elif machine in ("aarch64", "arm64"):
         builds["dotprod"] = ["-DDRAGOMAN_DOTPROD", "-march=armv8.2-a+dotprod"]

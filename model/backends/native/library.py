@@ -38,7 +38,6 @@ SIGNATURES = {
     "encode": [c_void_p, c_void_p, c_void_p, c_int, c_void_p],
     "attach": [c_void_p, c_void_p, c_void_p, c_void_p, c_void_p, c_int],
     "step": [c_void_p, c_void_p, c_int, c_void_p, c_void_p, c_int],
-    "logits": [c_void_p, c_int, c_int, c_void_p],
     "attention": [c_void_p, c_void_p, c_int, c_void_p, c_int, c_int, c_void_p],
     "score": [c_void_p, c_void_p, c_int, c_void_p, c_int, c_int, c_void_p],
     "supports": [c_char_p],

@@ -6,6 +6,7 @@ from typing import cast
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from dragoman.model.backends.pytorch.forward import Bounds, Forward
@@ -55,12 +56,9 @@ class TorchBackend:
     def step(self, plan: Plan) -> Candidates:
         with computing():
             best = self._step(np.ascontiguousarray(plan))
+            if len(indices := np.flatnonzero((plan["temperature"] > 0) | (plan["scored"] > 0))):
+                best[indices, :, 0] = self._draw(indices, plan[indices])
         return Candidates(best[:, 0], best[:, 1].view(np.float32))
-
-    def logits(self, rows: slice) -> Floats:
-        with computing():
-            found: Floats = self.forward.logits(rows).cpu().numpy()
-            return found
 
     def attention(self, memory: Memory, inputs: Ints) -> Floats:
         with computing():
@@ -81,17 +79,25 @@ class TorchBackend:
         return self.forward.encode(self._upload(packed), longest)
 
     def _step(self, plan: Plan) -> Ints:
-        bounds = Bounds(
-            target_length=int(plan["position"].max()) + 1,
-            source_length=int(plan["source_length"].max()),
-            largest_ngram=int(plan["no_repeat_ngram_size"].max()),
-            any_penalty=bool((plan["repetition_penalty"] != 1).any()),
-        )
-        best: Ints = self.forward.step(self._upload(as_integers(plan)), bounds).cpu().numpy()
-        return best
+        best = self.forward.step(self._upload(as_integers(plan)), _bounds(plan))
+        return cast(Ints, best.cpu().numpy())
+
+    def _draw(self, indices: NDArray[np.intp], plan: Plan) -> Ints:
+        cuts = bool((plan["top_k"] > 0).any() or (plan["top_p"] < 1).any())
+        rows, records = self._upload(indices.astype(np.int32)), self._upload(as_integers(plan))
+        return cast(Ints, self.forward.draw(rows, records, _bounds(plan), cuts).cpu().numpy())
 
     def _upload(self, array: Ints) -> Tensor:
         return torch.from_numpy(array).to(self.forward.device)
+
+
+def _bounds(plan: Plan) -> Bounds:
+    return Bounds(
+        target_length=int(plan["position"].max()) + 1,
+        source_length=int(plan["source_length"].max()),
+        largest_ngram=int(plan["no_repeat_ngram_size"].max()),
+        any_penalty=bool((plan["repetition_penalty"] != 1).any()),
+    )
 
 
 def as_integers(plan: Plan) -> Ints:

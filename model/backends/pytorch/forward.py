@@ -14,6 +14,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from dragoman.model.backends.pytorch.kernels import LOGIT_CHUNK, Kernels, Keys, RowSettings
+from dragoman.model.backends.pytorch.sampling import draw
 from dragoman.model.interface import Capacity
 from dragoman.model.transformer import Layer, Stack, Sublayer, Transformer, activate
 
@@ -81,8 +82,7 @@ class Forward:
 
     def step(self, plan: Tensor, bounds: Bounds) -> Tensor:
         """`interface.ROW` records as int32 [R, fields] -> what `Kernels.choose` returns."""
-        columns = _columns(plan)
-        tokens, positions, slots, rows, parents, source_rows, source_lengths = columns[:7]
+        tokens, positions, slots, rows, parents, source_rows, source_lengths = _columns(plan[:, :7])
         table, inner, stack = self.table, self.spec.inner, self.model.decoder
         # Beams are reordered here, by copying table rows; K/V never move.
         inherited = table.index_select(0, parents).scatter_(1, positions[:, None], plan[:, 2:3])
@@ -112,15 +112,25 @@ class Forward:
         states = self._run(stack, stack.place(embedded, positions), sublayers)
         self._states[: len(states)] = states
 
-        penalties = plan[:, 9].contiguous().view(torch.float32)
-        settings = RowSettings(
-            columns[7], columns[8], penalties, columns[10], bounds.largest_ngram, bounds.any_penalty
-        )
+        settings = _row_settings(plan, bounds)
         return self.kernels.choose(self._logits(states), settings, own, self.slot_tokens)
 
-    def logits(self, rows: slice) -> Tensor:
+    def draw(self, indices: Tensor, plan: Tensor, bounds: Bounds, cuts: bool) -> Tensor:
+        """For the last step's rows of these indices, whose records `plan` holds: int32 [R, 2], a
+        drawn token and the bits of its log-probability. No graph holds this: few steps need it.
+        """
         bias = self.kernels.output_bias
-        return self._logits(self._states[rows])[:, : len(bias)] + bias
+        logits = self._logits(self._states[indices])[:, : len(bias)] + bias
+        unedited = logits.log_softmax(1)
+        positions, starts = plan[:, 1].long(), plan[:, 3].long() * self.table.shape[1]
+        own = Keys(
+            self.table.view(-1), starts, positions + 1, positions, None, bounds.target_length
+        )
+        self.kernels.edit(logits, _row_settings(plan, bounds), own, self.slot_tokens)
+        temperature, top_p, chance = plan[:, 13:16].contiguous().view(torch.float32).unbind(1)
+        tokens = draw(logits, temperature, plan[:, 12], top_p, chance, cuts)
+        scores = unedited.gather(1, tokens[:, None])[:, 0]
+        return torch.stack([tokens.int(), scores.view(torch.int32)], dim=1)
 
     def attention(self, memory: Tensor, inputs: Tensor) -> Tensor:
         """memory [S, W] and tokens [T] -> [T, S], as `interface.Backend.attention` defines it."""
@@ -171,6 +181,14 @@ class Forward:
             # Rounding logits to 16 bits would tie candidates that the model tells apart.
             return torch.mm(states, self._output, out_dtype=torch.float32)
         return torch.mm(states, self._output).float()
+
+
+def _row_settings(plan: Tensor, bounds: Bounds) -> RowSettings:
+    candidates, ngram_sizes, _, bans_end = _columns(plan[:, 7:11])
+    penalties = plan[:, 9].contiguous().view(torch.float32)
+    return RowSettings(
+        candidates, ngram_sizes, penalties, bans_end, bounds.largest_ngram, bounds.any_penalty
+    )
 
 
 def _columns(records: Tensor) -> tuple[Tensor, ...]:

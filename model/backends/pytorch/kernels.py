@@ -105,8 +105,18 @@ class Kernels:
         """
         scores = logits[:, : len(self.output_bias)] + self.output_bias
         scores -= torch.where(settings.candidates[:, None] > 1, scores.logsumexp(1, True), 0.0)
+        self.edit(scores, settings, keys, slot_tokens)
+        best, tokens = scores.topk(min(self.candidates, scores.shape[1]))
+        if self.rules.renormalize:
+            best -= scores.logsumexp(1, True).clamp(min=torch.finfo().min)
+        missing = (0, self.candidates - best.shape[1])
+        best = functional.pad(best, missing, value=-torch.inf)
+        return torch.stack([functional.pad(tokens.int(), missing), best.view(torch.int32)], dim=1)
+
+    def edit(self, scores: Tensor, settings: RowSettings, keys: Keys, slot_tokens: Tensor) -> None:
+        """Applies penalties and bans to scores [R, V], in place."""
         if settings.any_penalty or settings.largest_ngram:
-            steps = torch.arange(keys.longest, device=logits.device)
+            steps = torch.arange(keys.longest, device=scores.device)
             last = keys.positions[:, None]
             history = slot_tokens[keys.table[keys.starts[:, None] + steps.minimum(last)]]  # [R, T]
             seen, penalties = scores.gather(1, history), settings.penalties[:, None]
@@ -121,9 +131,3 @@ class Kernels:
             scores.scatter_add_(1, history, torch.where(repeats, -torch.inf, 0.0))
         scores += self.bans
         scores[:, self.rules.end].masked_fill_(settings.bans_end > 0, -torch.inf)
-        best, tokens = scores.topk(min(self.candidates, scores.shape[1]))
-        if self.rules.renormalize:
-            best -= scores.logsumexp(1, True).clamp(min=torch.finfo().min)
-        missing = (0, self.candidates - best.shape[1])
-        best = functional.pad(best, missing, value=-torch.inf)
-        return torch.stack([functional.pad(tokens.int(), missing), best.view(torch.int32)], dim=1)

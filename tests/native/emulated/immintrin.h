@@ -1,7 +1,6 @@
-// Stands in for the compiler's header, so that VNNI builds run, slowly, on any processor.
+// Stands in for the compiler's header, so that the wider builds run, slowly, on any processor.
 #pragma once
 #define SIMDE_ENABLE_NATIVE_ALIASES
 #define SIMDE_NO_NATIVE
-#include <simde/x86/avx512/dpbusd.h>
-#include <simde/x86/avx512/set1.h>
+#include <simde/x86/avx512.h>
 #define _mm256_dpbusd_avx_epi32 simde_mm256_dpbusd_epi32

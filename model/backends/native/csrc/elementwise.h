@@ -8,45 +8,40 @@
 
 namespace dragoman {
 
-// `input` is zero beyond `width` up to a multiple of eight. `bias` is empty for an RMS norm.
+// `input` is zero beyond `width` up to a multiple of sixteen. `bias` is empty for an RMS norm.
 inline void normalize(const float* input, int width, const std::vector<float>& gain, const std::vector<float>& bias,
                       const DragomanSpec& spec, float* output) {
-  float mean = 0;
+  const int padded = round_up(width, kSumLanes);
   if (!spec.rms_norm) {
-    Floats sum{};
-    for (int i = 0; i < width; i += 8) sum += load<Floats>(input + i);
-    mean = lane_sum(sum) / width;
+    const float mean = lane_sum(sum_by_lane(padded, [&](int i) { return load<Floats>(input + i); })) / width;
+    for (int i = 0; i < width; ++i) output[i] = input[i] - mean;
+    input = output;
   }
-  for (int i = 0; i < width; ++i) output[i] = input[i] - mean;
-  Floats squares{};
-  for (int i = 0; i < width; i += 8) squares += load<Floats>(output + i) * load<Floats>(output + i);
-  float scale = 1 / std::sqrt(lane_sum(squares) / width + spec.norm_epsilon);
-  for (int i = 0; i < width; ++i) output[i] = output[i] * scale * gain[i];
-  for (size_t i = 0; i < bias.size(); ++i) output[i] += bias[i];
+  const Eight squares = sum_by_lane(padded, [&](int i) { return load<Floats>(input + i) * load<Floats>(input + i); });
+  const float scale = 1 / std::sqrt(lane_sum(squares) / width + spec.norm_epsilon);
+  const float *gains = gain.data(), *biases = bias.data();
+  if (bias.empty())
+    for (int i = 0; i < width; ++i) output[i] = input[i] * scale * gains[i];
+  else
+    for (int i = 0; i < width; ++i) output[i] = input[i] * scale * gains[i] + biases[i];
 }
+
+// x / (1 + e^-y)
+inline Floats times_logistic(Floats x, Floats y) { return x / (1.0f + exponential(-maximum(y, Floats{} - 80.0f))); }
 
 inline Floats activate(Floats x, int activation) {
   switch (activation) {
     case kRelu:
       return maximum(x, Floats{});
     case kSilu:
-      return x / (1.0f + exponential(-x));
+      return times_logistic(x, x);
     case kGeluTanh:  // (1 + tanh(y)) / 2 is the logistic function of 2y.
-      return x / (1.0f + exponential(x * (-1.59576912f - 0.0713548163f * x * x)));
+      return times_logistic(x, x * (1.59576912f + 0.0713548163f * x * x));
     default: {  // The normal distribution's tail, by Abramowitz and Stegun's formula 26.2.17.
       Floats size = absolute(x), t = 1.0f / (1.0f + 0.2316419f * size);
       Floats series = t * (0.31938153f + t * (-0.356563782f + t * (1.781477937f + t * (-1.821255978f + t * 1.330274429f))));
       return maximum(x, Floats{}) - size * 0.39894228f * exponential(-0.5f * x * x) * series;
     }
-  }
-}
-
-// In place. With a gate, the values to multiply by follow the first `count`.
-inline void activate(float* values, int count, const DragomanSpec& spec) {
-  const int activation = spec.activation, gated = spec.gated;
-  for (int i = 0; i < count; i += 8) {
-    Floats result = activate(load<Floats>(values + i), activation);
-    store(values + i, gated ? result * load<Floats>(values + count + i) : result);
   }
 }
 

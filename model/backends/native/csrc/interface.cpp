@@ -81,10 +81,6 @@ int dragoman_step(void* model, const DragomanRow* plan, int count, int32_t* toke
   return guarded(model, [&](Transformer& t) { t.step(plan, count, tokens, scores, stride); });
 }
 
-int dragoman_logits(void* model, int first, int count, float* logits) {
-  return guarded(model, [&](Transformer& t) { t.whole_logits(first, count, logits); });
-}
-
 int dragoman_attention(void* model, const float* memory, int length, const int32_t* inputs, int count, int layers,
                        float* weights) {
   return guarded(model, [&](Transformer& t) { t.read_target(memory, length, inputs, count, layers, weights); });
@@ -99,8 +95,9 @@ int dragoman_supports(const char* instruction_set) {
   const std::string_view name = instruction_set;
 #if defined(__x86_64__)
   if (name == "avx2") return __builtin_cpu_supports("avx2") != 0;
-  if (name == "avx512vnni")
-    return __builtin_cpu_supports("avx512vnni") && __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw");
+  const bool has_avx512 = __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
+  if (name == "avx512") return has_avx512;
+  if (name == "avx512vnni") return has_avx512 && __builtin_cpu_supports("avx512vnni");
   if (name == "avxvnni") {  // Older compilers do not know this feature by name.
     unsigned a, b, c, d;
     return __builtin_cpu_supports("avx2") && __get_cpuid_count(7, 1, &a, &b, &c, &d) && (a >> 4 & 1);

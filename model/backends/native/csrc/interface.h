@@ -17,7 +17,7 @@ struct DragomanSpec {
   float norm_epsilon, embedding_scale, output_scale;
   int32_t renormalize, end_token;
   int32_t rows, slots, source_tokens;  // Capacities: table rows, K/V slots, tokens in one encoding.
-  int32_t narrow_cache;                // The decoder's K/V in int8 instead of float32.
+  int32_t narrow_cache;                // K/V in int8 instead of float32.
   int32_t screened;                    // The output layer is estimated in four bits first.
   int32_t threads;
 };
@@ -26,7 +26,8 @@ struct DragomanSpec {
 struct DragomanRow {
   int32_t token, position, slot, row, parent, source_row, source_length, candidates, no_repeat_ngram_size;
   float repetition_penalty;
-  int32_t bans_end;
+  int32_t bans_end, scored, top_k;
+  float temperature, top_p, chance;
 };
 
 // Functions that return int give 0, or 1 when memory ran out. Names are those of model/transformer.py.
@@ -47,8 +48,6 @@ int dragoman_attach(void* model, const float* memory, const int32_t* slots, cons
                     const int32_t* rows, int count);
 // plan [count] -> tokens and scores [count, stride], best first.
 int dragoman_step(void* model, const DragomanRow* plan, int count, int32_t* tokens, float* scores, int stride);
-// logits [count, vocabulary] of the last step's rows from `first` on.
-int dragoman_logits(void* model, int first, int count, float* logits);
 // Feeds the decoder inputs [count] over memory [length, width], outside any row or slot. The first adds
 // each lane's cross-attention in the first `layers` layers to weights [count, length]. The second
 // gives the log-probabilities [count - given] of inputs[given:].

@@ -34,17 +34,17 @@ class OutputLayer {
 
   // Makes exact every logit that can end up among the row's candidates.
   void refine(Logits& logits, const float* state, const DragomanRow& row, const int32_t* history, int banned) const {
-    // A few more than are returned, since the best tokens make up most of a softmax's sum.
+    // More than are returned, since the best tokens make up most of a softmax's sum.
+    const int spare = row.scored || row.temperature > 0 ? kSpareForDistribution : row.candidates > 1 ? 3 : 0;
     const bool edited = row.repetition_penalty != 1 || row.no_repeat_ngram_size;
-    const int wanted = row.candidates + banned + row.bans_end + (row.candidates > 1 ? 3 : 0) + (edited ? row.position + 1 : 0);
+    const int wanted = row.candidates + banned + row.bans_end + spare + (edited ? row.position + 1 : 0);
     const int depth = int(linear_.sizes().size()), stretches = int(widest_steps_.size());
-    const int padded = round_up(stretches, 8);
+    const int padded = round_up(stretches, kSumLanes);
     float *prepared = scratch<float>(depth + padded + wanted), *bounds = prepared + depth, *best = bounds + padded;
     exact_.prepare(state, prepared);
 
     // Rounding a token's weights moves its logit by |state| * step / sqrt(12), as a standard deviation.
-    Floats squares{};
-    for (int i = 0; i < depth; i += 8) squares += load<Floats>(prepared + i) * load<Floats>(prepared + i);
+    const Eight squares = sum_by_lane(depth, [&](int i) { return load<Floats>(prepared + i) * load<Floats>(prepared + i); });
     const float margin = kDeviations * std::sqrt(lane_sum(squares) / 12);
     for (int i = 0; i < padded; ++i) bounds[i] = i < stretches ? logits.peak(i) + margin * widest_steps_[i] : kNever;
 
@@ -68,6 +68,7 @@ class OutputLayer {
 
  private:
   static constexpr float kDeviations = 4;
+  static constexpr int kSpareForDistribution = 63;
   Linear linear_;
   TokenTable exact_;
   std::vector<float> bias_, widest_steps_;

@@ -1,6 +1,6 @@
 // Floats to int8, a row at a time, so that a result never depends on the rest of its batch.
 //
-// AVX2 sums each half of a block (elements 0 and 1 of every four, or 2 and 3) in 16 bits. By the
+// Short sums (see isa.h) add up each half of a block (elements 0 and 1 of every four, or 2 and 3) in 16 bits. By the
 // Cauchy-Schwarz inequality such a sum is at most the product of the two halves' Euclidean norms.
 // Scales keep every norm within 181, and 181 * 181 < 2^15: no input can overflow. They also keep
 // neighbours' sums within 128, since vpmaddubsw saturates at 2^15 and a stored weight is up to 255.
@@ -15,34 +15,39 @@ constexpr int kBlock = 128;           // Rows are padded with zeros to whole blo
 constexpr float kNormLimit = 181 - 4;  // Rounding 64 values adds at most sqrt(64) / 2.
 
 // The smallest step between levels that keeps the bounds above. Weights need no bound on pairs.
-inline float level_step(const float* values, int count, bool bound_pairs) {
-  Floats peak{}, norm{};
-  for (int block = 0; block < count; block += kBlock) {
-    Floats squares{};
-    for (int i = block; i < block + kBlock; i += 8) {
-      Floats v = load<Floats>(values + i);
-      squares += v * v;
-      peak = maximum(peak, bound_pairs ? maximum(absolute(v), absolute(v + swap_neighbours(v))) : absolute(v));
-    }
-    squares += swap_halves(squares);
-    norm = maximum(norm, squares + swap_neighbours(squares));
-  }
-  return std::max({lane_max(peak) / 127, std::sqrt(lane_max(norm)) / kNormLimit, 1e-15f});
-}
-
-// The step that takes the largest of the values, a multiple of eight of them, to level `top`.
-inline float peak_step(const float* values, int count, int top) {
+// `value(i)` gives a vector, and is called once for each.
+template <class Value>
+inline float level_step(int count, bool bound_pairs, const Value& value) {
   Floats peak{};
-  for (int i = 0; i < count; i += 8) peak = maximum(peak, absolute(load<Floats>(values + i)));
-  return std::max(lane_max(peak) / top, 1e-15f);
+  Eight norm{};
+  for (int block = 0; block < count; block += kBlock) {
+    Eight squares = sum_by_lane(kBlock, [&](int i) {
+      const Floats v = value(block + i), size = absolute(v);
+      peak = maximum(peak, bound_pairs ? maximum(size, absolute(v + swap_lanes<1>(v))) : size);
+      return v * v;
+    });
+    squares += swap_lanes<4>(squares);
+    norm = maximum(norm, squares + swap_lanes<1>(squares));
+  }
+  return std::max({lane_max(fold<Eight>(peak, kMaximum)) / 127, std::sqrt(lane_max(norm)) / kNormLimit, 1e-15f});
 }
 
-inline void to_levels(const float* __restrict values, int count, float step, int8_t* __restrict levels) {
-  float inverse = 1 / step;
-  for (int i = 0; i < count; ++i) {
-    float shifted = values[i] * inverse + kRounder;
-    levels[i] = int8_t(load<uint32_t>(&shifted));
+// The step that takes the largest of the values to level `top`.
+inline float peak_step(const float* values, int count, int top) {
+  const float peak = lane_max(max_by_lane(count, [&](int i) { return absolute(load<Floats>(values + i)); }));
+  return std::max(peak / top, 1e-15f);
+}
+
+// Rounds whole blocks. Lane i of the result sums the levels i, i + 8 and so on.
+inline EightIntegers to_levels(const float* values, int count, float step, int8_t* levels) {
+  const float inverse = 1 / step;
+  Integers sums{};
+  for (int i = 0; i < count; i += 4 * kFloats) {
+    Integers four[4];
+    for (int v = 0; v < 4; ++v) sums += four[v] = rounded(load<Floats>(values + i + v * kFloats) * inverse);
+    isa::store_bytes(levels + i, four);
   }
+  return fold<EightIntegers>(sums, kAdd);
 }
 
 // Each input's root mean square weight, for a matrix [outputs, inputs]; `padded` long.
@@ -60,42 +65,52 @@ inline std::vector<float> input_sizes(const float* weights, int outputs, int inp
 // The activations that enter a matrix product.
 struct QuantizedRows {
   Rows<int8_t> levels;
-  int32_t* corrections = nullptr;  // [blocks, capacity]: see isa.h.
-  size_t capacity = 0;
   float* steps = nullptr;
+  // What cancels the weights' offset: each row's sum of levels, and for short sums each block's
+  // starting value, as [blocks, capacity].
+  int32_t *sums = nullptr, *starts = nullptr;
+  size_t capacity = 0;
 
   QuantizedRows() = default;
   // The odd stride spreads a tile's rows over the cache's sets.
   QuantizedRows(Arena& arena, int rows, int width)
       : levels(arena, rows, width + 64),
-        corrections(arena.allocate<int32_t>(size_t(rows) * width / kBlock)),
-        capacity(rows),
-        steps(arena.allocate<float>(rows)) {}
+        steps(arena.allocate<float>(rows)),
+        sums(arena.allocate<int32_t>(rows)),
+        starts(arena.allocate<int32_t>(size_t(rows) * width / kBlock)),
+        capacity(rows) {}
 
   QuantizedRows from(int row) const {
     QuantizedRows rest = *this;
-    rest.levels = levels.from(row), rest.corrections += row, rest.steps += row;
+    rest.levels = levels.from(row), rest.steps += row, rest.sums += row, rest.starts += row;
     return rest;
   }
 
   void set(int row, const float* given, const std::vector<float>& sizes) const {
+    set_each(row, sizes, [&](int i) { return load<Floats>(given + i); });
+  }
+
+  // `given(i)` is the vector of values from i on.
+  template <class Given>
+  void set_each(int row, const std::vector<float>& sizes, const Given& given) const {
     const int count = int(sizes.size());
+    const float* factors = sizes.data();
     float* values = scratch<float>(count);
-    for (int i = 0; i < count; i += 8) store(values + i, load<Floats>(given + i) * load<Floats>(&sizes[i]));
-    steps[row] = level_step(values, count, true);
-    to_levels(values, count, steps[row], levels[row]);
-    for (int block = 0; block < count / kBlock; ++block) {
-      // Bytes are made unsigned and summed two to a word: the low half below, the high half above.
-      Words sums{};
-      for (int i = 0; i < kBlock; i += 32) {
-        Words bytes = load<Words>(levels[row] + block * kBlock + i) ^ 0x80808080u;
-        sums += (bytes & 0x00ff00ffu) + (bytes >> 8 & 0x00ff00ffu);
-      }
-      uint32_t both = 0;
-      for (int lane = 0; lane < 8; ++lane) both += sums[lane];
-      constexpr int kAdded = 128 * kBlock / 2;
-      corrections[block * capacity + row] = isa::correction(int(both & 0xffff) - kAdded, int(both >> 16) - kAdded);
+    const float step = level_step(count, true, [&](int i) {
+      const Floats value = given(i) * load<Floats>(factors + i);
+      store(values + i, value);
+      return value;
+    });
+    int32_t total = 0;
+    for (int first = 0; first < count; first += kBlock) {
+      EightIntegers own = to_levels(values + first, kBlock, step, levels[row] + first);
+      own += swap_lanes<4>(own);
+      own += swap_lanes<1>(own);
+      auto start = [](int half_sum) { return uint32_t(uint16_t(-isa::kProduct.weight_offset * half_sum)); };
+      if (isa::kProduct.short_sums) starts[first / kBlock * capacity + row] = int32_t(start(own[0]) | start(own[2]) << 16);
+      total += own[0] + own[2];
     }
+    steps[row] = step, sums[row] = total;
   }
 };
 

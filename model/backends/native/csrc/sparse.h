@@ -21,7 +21,7 @@ class SparseProduct {
   }
 
   // Judged on one row of a batch.
-  bool pays(const int8_t* inputs) const { return std::count(inputs, inputs + depth_, 0) > depth_ * 4 / 5; }
+  bool pays(const int8_t* inputs) const { return count_nonzero(inputs) * isa::kProduct.sparse_one_in < depth_; }
 
   // `inputs` are from 0 to 127. The totals are valid until this thread's next call.
   const int32_t* multiply(const int8_t* inputs) const {
@@ -47,7 +47,7 @@ class SparseProduct {
         interleave(weights);
         for (int i = 0; i < 4; ++i) {
           // Here the inputs are the unsigned side, so the weights need no offset.
-          const isa::Sums sums = isa::dot(isa::start(0), shared, isa::Bytes(weights[i]));
+          const isa::Sums sums = isa::dot(isa::Sums{}, shared, isa::Bytes(weights[i]));
           int32_t* target = totals + column + i * isa::kLanes;
           store(target, load<Totals>(target) + Totals(isa::widen(sums)));
         }
@@ -60,6 +60,12 @@ class SparseProduct {
   static constexpr int kVector = 4 * isa::kLanes, kAhead = 8;
   using Vector = uint8_t __attribute__((vector_size(kVector)));
   using Totals = int32_t __attribute__((vector_size(kVector)));
+
+  int count_nonzero(const int8_t* inputs) const {
+    int count = 0;
+    for (int i = 0; i < depth_; ++i) count += inputs[i] != 0;
+    return count;
+  }
 
   int find_nonzero(const int8_t* inputs, int32_t* used) const {
     int count = 0;

@@ -34,23 +34,24 @@ class TokenTable {
   // What `dot` leaves out: the same for every token.
   float dot_mean(const float* state) const { return std::inner_product(mean_.begin(), mean_.end(), state, 0.0f); }
 
-  // Puts a padded state into the form that `dot` takes: times the sizes, and with each 32 values
-  // in the order in which shifts take the bytes out of eight words.
+  // Puts a padded state into the form that `dot` takes: times the sizes, and with each 64 values
+  // in the order in which shifts take the bytes out of sixteen words.
   void prepare(const float* state, float* prepared) const {
-    for (size_t i = 0; i < levels_.stride; ++i) prepared[i / 32 * 32 + i % 4 * 8 + i % 32 / 4] = state[i] * sizes_[i];
+    const float* sizes = sizes_.data();
+    for (size_t first = 0; first < levels_.stride; first += 64)
+      for (int i = 0; i < 16; ++i)
+        for (int byte = 0; byte < 4; ++byte) prepared[first + 16 * byte + i] = state[first + 4 * i + byte] * sizes[first + 4 * i + byte];
   }
 
   float dot(int token, const float* prepared) const {
-    using Integers = int32_t __attribute__((vector_size(32)));
-    Floats sums[4] = {};
-    for (size_t i = 0; i < levels_.stride; i += 32) {
-      const Words words = load<Words>(levels_[token] + i);
-      for (int byte = 0; byte < 4; ++byte) {
-        const Integers levels = Integers(words << (24 - 8 * byte)) >> 24;
-        sums[byte] += __builtin_convertvector(levels, Floats) * load<Floats>(prepared + i + 8 * byte);
-      }
-    }
-    return lane_sum((sums[0] + sums[1]) + (sums[2] + sums[3])) * steps_[token];
+    const int8_t* levels = levels_[token];
+    const Eight sums = sum_by_lane(int(levels_.stride / 4), [&](int word) {
+      const Words words = load<Words>(levels + 4 * word);
+      const float* own = prepared + word / 16 * 64 + word % 16;
+      auto term = [&](int byte) { return as_floats(Integers(words << (24 - 8 * byte)) >> 24) * load<Floats>(own + 16 * byte); };
+      return (term(0) + term(1)) + (term(2) + term(3));
+    });
+    return lane_sum(sums) * steps_[token];
   }
 
  private:

@@ -25,7 +25,7 @@ class Transformer {
         decoder_(weights, "decoder", spec.decoder_layers, spec.decoder_hidden),
         width_(round_up(spec.width, kBlock)),
         inner_(spec.head_groups * spec.head_depth * 8),
-        encoder_cache_(arena, spec.source_tokens, spec, false) {
+        encoder_cache_(arena, spec.source_tokens, spec) {
     const int rows = std::max(spec.rows, spec.source_tokens), hidden = std::max(encoder_.hidden, decoder_.hidden);
     // Strides get 16 spare floats so that a tile's rows fall into different cache sets.
     stream_ = {arena, size_t(rows), size_t(width_ + 16)};
@@ -40,7 +40,7 @@ class Transformer {
     counting_ = arena.allocate<int32_t>(spec.source_tokens);
     std::iota(counting_, counting_ + spec.source_tokens, 0);
     for (int i = 0; i < spec.decoder_layers; ++i)
-      caches_.emplace_back(arena, spec.slots, spec, spec.narrow_cache);
+      caches_.emplace_back(arena, spec.slots, spec);
   }
 
   void encode(const int32_t* tokens, const int32_t* lengths, int count, float* memory) {
@@ -52,11 +52,12 @@ class Transformer {
       }
     }
     rows_ = int(spans.size());
+    group_rows([&](int row) { return spans[row].slots - counting_; });
     pending_norm_ = nullptr;
     for (const Layer& layer : encoder_.layers) {
       enter(layer.self_attention);
       each_row([&](int row) { encoder_cache_.write(row, projected_[row] + inner_); });
-      attend(layer.self_attention, [&](int row) { encoder_cache_.attend(projected_[row], spans[row], mixed_[row]); });
+      attend(layer.self_attention, encoder_cache_, [&](int row) { return spans[row]; });
       feed_forward(layer.feed_forward, encoder_.hidden);
     }
     each_row([&](int row) { std::copy_n(finish(encoder_, row), spec.width, memory + size_t(row) * spec.width); });
@@ -73,19 +74,20 @@ class Transformer {
     rows_ = count;
     pending_norm_ = nullptr;
     extend_table(plan);
+    group_rows([&](int row) { return plan[row].source_row; });
     each_row([&](int row) { embed(weights.target_embedding, decoder_, plan[row].token, plan[row].position, row); });
     for (int i = 0; i < spec.decoder_layers; ++i) {
       const Layer& layer = decoder_.layers[i];
       const KeyValues& cache = caches_[i];
       enter(layer.self_attention);
-      attend(layer.self_attention, [&](int row) {
+      attend(layer.self_attention, cache, [&](int row) {
         const DragomanRow& own = plan[row];
         cache.write(own.slot, projected_[row] + inner_);  // No other row reads it in this step.
-        cache.attend(projected_[row], {table_[own.row], own.position + 1, bias_at(decoder_, own.position)}, mixed_[row]);
+        return Span{table_[own.row], own.position + 1, bias_at(decoder_, own.position)};
       });
       enter(layer.cross_attention);
-      attend(layer.cross_attention, [&](int row) {
-        cache.attend(projected_[row], {table_[plan[row].source_row], plan[row].source_length, nullptr}, mixed_[row]);
+      attend(layer.cross_attention, cache, [&](int row) {
+        return Span{table_[plan[row].source_row], plan[row].source_length, nullptr};
       });
       feed_forward(layer.feed_forward, decoder_.hidden);
     }
@@ -93,20 +95,13 @@ class Transformer {
     each_logits(0, count, [&](int row, Logits& logits) { choose(plan[row], row, logits, tokens + row * stride, scores + row * stride); });
   }
 
-  void whole_logits(int first, int count, float* result) {
-    each_logits(first, first + count, [&](int row, Logits& logits) {
-      refine_best(row, logits);
-      const float shared = weights.output.shared_part(normed_[row]);
-      float* own = result + size_t(row - first) * spec.vocabulary;
-      for (int token = 0; token < spec.vocabulary; ++token) own[token] = logits[token] + shared;
-    });
-  }
-
   void score(const float* memory, int length, const int32_t* inputs, int count, int given, float* scores) {
     read_target(memory, length, inputs, count - 1, spec.decoder_layers, nullptr);
     finish_states();
     each_logits(given - 1, rows_, [&](int row, Logits& logits) {
-      refine_best(row, logits);
+      DragomanRow whole{};
+      whole.candidates = whole.scored = 1, whole.repetition_penalty = 1;
+      if (spec.screened) weights.output.refine(logits, normed_[row], whole, nullptr, 0);
       scores[row + 1 - given] = weights.output.exact(normed_[row], inputs[row + 1]) - logits.log_sum();
     });
   }
@@ -115,21 +110,19 @@ class Transformer {
   void read_target(const float* memory, int length, const int32_t* inputs, int count, int layers, float* tally) {
     pending_norm_ = nullptr;
     for (int row = 0; row < count; ++row) embed(weights.target_embedding, decoder_, inputs[row], row, row);
+    rows_ = count;
+    group_rows([](int) { return 0; });
     for (int i = 0; i < layers; ++i) {
       const Layer& layer = decoder_.layers[i];
-      rows_ = count;
       enter(layer.self_attention);
       each_row([&](int row) { encoder_cache_.write(row, projected_[row] + inner_); });
-      attend(layer.self_attention, [&](int row) {
-        encoder_cache_.attend(projected_[row], {counting_, row + 1, bias_at(decoder_, row)}, mixed_[row]);
-      });
+      attend(layer.self_attention, encoder_cache_, [&](int row) { return Span{counting_, row + 1, bias_at(decoder_, row)}; });
       rows_ = length;
       project(layer, memory, encoder_cache_, counting_);
       rows_ = count;
       enter(layer.cross_attention);
-      attend(layer.cross_attention, [&](int row) {
-        float* own_tally = tally ? tally + size_t(row) * length : nullptr;
-        encoder_cache_.attend(projected_[row], {counting_, length, nullptr, own_tally}, mixed_[row]);
+      attend(layer.cross_attention, encoder_cache_, [&](int row) {
+        return Span{counting_, length, nullptr, tally ? tally + size_t(row) * length : nullptr};
       });
       feed_forward(layer.feed_forward, decoder_.hidden);
     }
@@ -187,21 +180,39 @@ class Transformer {
     pending_norm_ = &sublayer.norm;
   }
 
-  // Neighbouring rows are beams of one sentence: on one thread they share its K/V in cache.
-  template <class Attend>
-  void attend(const Sublayer& sublayer, const Attend& attend_row) {
-    threads.each_row(rows_, rows_ < 8 * threads.count() ? 1 : 4, [&](int row) {
-      attend_row(row);
-      quantized_.set(row, mixed_[row], sublayer.output.sizes());
+  // Neighbouring rows of one sentence attend together: its beams, or its tokens.
+  template <class SentenceOf>
+  void group_rows(const SentenceOf& sentence_of) {
+    const int most = rows_ < 2 * KeyValues::kMostQueries * threads.count() ? 2 : KeyValues::kMostQueries;
+    group_starts_.assign(1, 0);
+    for (int row = 1; row < rows_; ++row)
+      if (row - group_starts_.back() == most || sentence_of(row) != sentence_of(row - 1)) group_starts_.push_back(row);
+    group_starts_.push_back(rows_);
+  }
+
+  template <class SpanOf>
+  void attend(const Sublayer& sublayer, const KeyValues& cache, const SpanOf& span_of) {
+    const int groups = int(group_starts_.size()) - 1;
+    threads.each_row(groups, ceil_div(groups, 16 * threads.count()), [&](int group) {
+      const int first = group_starts_[group], count = group_starts_[group + 1] - first;
+      Query queries[KeyValues::kMostQueries];
+      for (int i = 0; i < count; ++i) queries[i] = {projected_[first + i], span_of(first + i), mixed_[first + i]};
+      cache.attend(queries, count);
+      for (int row = first; row < first + count; ++row) quantized_.set(row, mixed_[row], sublayer.output.sizes());
     });
     leave(sublayer);
   }
 
   void feed_forward(const Sublayer& sublayer, int hidden) {
     enter(sublayer);
+    const int activation = spec.activation;
+    const bool is_gated = spec.gated;  // Then the values to multiply by follow the first `hidden`.
     each_row([&](int row) {
-      activate(projected_[row], hidden, spec);
-      quantized_.set(row, projected_[row], sublayer.output.sizes());
+      const float* values = projected_[row];
+      quantized_.set_each(row, sublayer.output.sizes(), [=](int i) {
+        const Floats result = activate(load<Floats>(values + i), activation);
+        return is_gated ? result * load<Floats>(values + hidden + i) : result;
+      });
     });
     leave(sublayer);
   }
@@ -246,19 +257,12 @@ class Transformer {
     }
   }
 
-  // Where a whole distribution is wanted, its best tokens are exact and only its tail estimated.
-  void refine_best(int row, Logits& logits) {
-    DragomanRow wide{};
-    wide.candidates = 64, wide.repetition_penalty = 1;
-    if (spec.screened) weights.output.refine(logits, normed_[row], wide, nullptr, 0);
-  }
-
   void choose(const DragomanRow& own, int row, Logits& logits, int32_t* tokens, float* scores) {
     int32_t* history = inherited_[row];  // Free again once the table is extended.
     for (int i = 0; i <= own.position; ++i) history[i] = slot_tokens_[table_[own.row][i]];
     if (spec.screened) weights.output.refine(logits, normed_[row], own, history, int(weights.banned.size()));
     const float shared = own.repetition_penalty != 1 ? weights.output.shared_part(normed_[row]) : 0;
-    logits.choose(own, history, shared, weights.banned, spec, tokens, scores);
+    choose_candidates(logits, own, history, shared, weights.banned, spec, tokens, scores);
   }
 
   const Stack encoder_, decoder_;
@@ -269,6 +273,7 @@ class Transformer {
   int32_t *slot_tokens_, *counting_;
 
   int rows_ = 0;  // Of the call in progress.
+  std::vector<int> group_starts_;
   const Norm* pending_norm_ = nullptr;
   Rows<float> stream_, normed_, projected_, mixed_, logits_;
   QuantizedRows quantized_;
