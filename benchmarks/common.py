@@ -31,6 +31,10 @@ def read_lines(path):
     return path.read_text("utf-8").splitlines()
 
 
+def in_groups(items, size):
+    return [items[first : first + size] for first in range(0, len(items), size)]
+
+
 def chrf(translations, references):
     return sacrebleu.corpus_chrf(translations, [references]).score
 
@@ -56,10 +60,11 @@ class Workload:
         options = Options(target=self.target, max_new_tokens=self.forced_tokens)
         [self.direction] = router.route(router.sources_of(self.target)[0], options).directions
 
-    def requests(self, texts, beam_size):
+    def requests(self, texts, beam_size, per_request=1):
         """`raw`, so that every engine is given the very same tokens."""
         options = {"target": self.target, "max_new_tokens": self.forced_tokens, "format": "raw"}
-        return [TranslateRequest(text=text, beam_size=beam_size, **options) for text in texts]
+        groups = in_groups(texts, per_request)
+        return [TranslateRequest(text=group, beam_size=beam_size, **options) for group in groups]
 
 
 def put_under_load(url, requests, clients=None, rate=None, stream=False):

@@ -49,20 +49,22 @@ def best_ctranslate2(workload, converted, texts, beam_size, settings):
 
 def compare(arguments, workload, converted, load):
     name, beam_size, clients, count, settings = load
+    per_request = arguments.per_request if clients > 1 else 1
     lines = common.read_lines(arguments.source)
     count = int(count * arguments.scale)
     trial = [lines[index] for index in spread(count // 2, len(lines), 0)]
     label, peer, batch_size = best_ctranslate2(workload, converted, trial, beam_size, settings)
 
     rates, texts, used = {"ours": [], "peer": []}, {"ours": [], "peer": []}, []
-    with LiveServer(workload.folder, "--device", "cpu", "--memory-cache-mb", 0) as server:
+    flags = ["--device", "cpu", "--memory-cache-mb", 0, "--kernels", arguments.kernels]
+    with LiveServer(workload.folder, *flags) as server:
         for offset in range(arguments.rounds):
             numbers = spread(count, len(lines), offset)
             sources = [lines[index] for index in numbers]
-            requests = workload.requests(sources, beam_size)
+            requests = workload.requests(sources, beam_size, per_request)
             summary, replies = common.put_under_load(server.url, requests, clients)
             translated, seconds = peer.translate(sources, beam_size, batch_size)
-            rates["ours"].append(summary["requests_per_second"])
+            rates["ours"].append(summary["requests_per_second"] * len(sources) / len(requests))
             rates["peer"].append(len(sources) / seconds)
             texts["ours"] += common.texts_of(replies)
             texts["peer"] += translated
@@ -89,6 +91,8 @@ def main():
     parser.add_argument("--reference", type=Path, help="their translations, for chrF")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--scale", type=float, default=1, help="more or fewer sentences a round")
+    parser.add_argument("--per-request", type=int, default=1, help="sentences, with many clients")
+    parser.add_argument("--kernels", default="auto", help="a narrower build than the best")
     parser.add_argument("--skip-transformers", action="store_true")
     parser.add_argument(
         "--random-weights",

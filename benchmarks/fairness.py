@@ -21,20 +21,17 @@ def main():
     arguments = common.parser(__doc__).parse_args()
     lines, options = common.read_lines(arguments.source), {"target": arguments.to, "beam_size": 1}
     with LiveServer(arguments.model, "--device", "cpu") as server, ThreadPoolExecutor() as pool:
-        book = pool.submit(server.translate, (lines * 2000)[:2000], **options)
-        wait_until(lambda: server.metric("sentences_waiting"))
-        time.sleep(2)
-        timed = [seconds_of(server.translate, "Are you OK?", **options) for _ in range(20)]
-        assert not book.done()
-        steps = "inter_token_latency_seconds"
-        step = server.metric(f"{steps}_sum") / server.metric(f"{steps}_count")
-        in_full_batch = timed[0][1]["usage"]["output_tokens"] * step
-        waits = [seconds for seconds, _ in timed]
-        print(
-            f"Beside 2,000 sentences: median {statistics.median(waits):.2f} s, worst "
-            f"{max(waits):.2f} s; its steps in a full batch take {in_full_batch:.2f} s"
-        )
-        book.result()
+        for name, more in {"searched": {}, "sampled": {"top_p": 0.9}}.items():
+            book = pool.submit(server.translate, (lines * 2000)[:2000], **options, **more)
+            wait_until(lambda: server.metric("sentences_waiting"))
+            time.sleep(2)
+            waits = [seconds_of(server.translate, "Are you OK?", **options)[0] for _ in range(20)]
+            assert not book.done()
+            print(
+                f"Beside 2,000 {name} sentences: median {statistics.median(waits):.2f} s, "
+                f"worst {max(waits):.2f} s"
+            )
+            book.result()
 
         too_much = {
             "an 11 MB body": "a" * 11 * 2**20,
@@ -53,7 +50,7 @@ def main():
             return max(later - earlier for earlier, later in pairwise(times))
 
         alone, gaps = longest_gap(), pool.submit(longest_gap)
-        # Refused only by its last text, so all the rest is split and tokenized but never run.
+        # Refused only by its last text, so all the rest is split and tokenized first.
         response = server.post([*(lines * 9999)[:9999], "a " * 999], format="raw", **options)
         assert response.status_code == 413
         print(

@@ -36,11 +36,25 @@ class Peer:
 
 
 def convert_for_ctranslate2(workload, folder):
-    import ctranslate2
+    from ctranslate2.converters import transformers as converters
 
-    ctranslate2.converters.TransformersConverter(str(workload.folder)).convert(
-        str(folder), force=True
-    )
+    @converters.register_loader("MarianConfig")
+    class KeepsStartEmbedding(converters.MarianMTLoader):
+        """The stock loader starts the decoder from zeros, as OPUS-MT does. A model that was trained
+        with `transformers` has learnt its start token's embedding, and is far worse without it.
+        """
+
+        set_decoder = converters.BartLoader.set_decoder
+        get_vocabulary = converters.BartLoader.get_vocabulary
+
+        def set_config(self, config, model, tokenizer):
+            super().set_config(config, model, tokenizer)
+            config.decoder_start_token = tokenizer.pad_token
+
+        def _remove_pad_weights(self, spec):
+            pass
+
+    converters.TransformersConverter(str(workload.folder)).convert(str(folder), force=True)
     return str(folder)
 
 

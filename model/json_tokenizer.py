@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -42,20 +42,24 @@ class JsonTokenizer:
         self.tags = find_tags(self._tokenizer.get_vocab(), tag)
         added = self._tokenizer.get_added_tokens_decoder()
         self._special = {i for i in added if added[i].special}.union(self.tags.values())
+        self._spelling = cache(lambda token: self.decode([token]))
+        self._piece = cache(lambda token: self._tokenizer.id_to_token(token) or "")
 
     def encode(self, text: str) -> list[int]:
         return [*self.encode_target(text), self._end]
 
     def encode_target(self, text: str) -> list[int]:
-        ids = self._encode(text).ids
+        ids: list[int] = self._encode(text).ids
+        if self._special.isdisjoint(ids):
+            return ids
         # The vocabulary itself can still spell a special token; that reads as unknown text.
         return [self.source_unknown if index in self._special else index for index in ids]
 
-    def locate(self, text: str) -> list[tuple[str, int, int]]:
-        ids = self.encode_target(text)
-        spellings = [None if i == self.source_unknown else self.decode([i]) for i in ids]
+    def locate(self, text: str, ids: Sequence[int]) -> list[tuple[str, int, int]]:
+        ids = ids[:-1]
+        spellings = [None if i == self.source_unknown else self._spelling(i) for i in ids]
         spans = find_spans(text, spellings)
-        return [(self.piece(i), *span) for i, span in zip(ids, spans, strict=True)]
+        return [(self._piece(i), *span) for i, span in zip(ids, spans, strict=True)]
 
     def loses(self, text: str, ids: Sequence[int]) -> bool:
         return self.source_unknown in ids
@@ -64,7 +68,10 @@ class JsonTokenizer:
         return self.source_unknown not in self.encode(character)
 
     def piece(self, target_id: int) -> str:
-        return self._tokenizer.id_to_token(target_id) or ""
+        return str(self._piece(target_id))
+
+    def spelling(self, target_id: int) -> str:
+        return self._spelling(target_id)
 
     def decode(self, ids: Sequence[int]) -> str:
         return str(self._tokenizer.decode([i for i in ids if i not in self._special])).strip()
@@ -76,6 +83,8 @@ def find_spans(text: str, spellings: Sequence[str | None]) -> list[tuple[int, in
     A token whose spelling is unknown or not there, such as one byte of a character, covers what
     lies between its neighbours. One that is only a space covers the next character.
     """
+    if (spans := _literal_spans(text, spellings)) is not None:
+        return spans
     # Both sides are compared decomposed, which undoes what most normalizers do.
     parts = [_decomposed(character) for character in text]
     letters = "".join(parts)
@@ -108,6 +117,19 @@ def find_spans(text: str, spellings: Sequence[str | None]) -> list[tuple[int, in
 
     last = len(owners) - 1
     return [(owners[min(a, last)], owners[min(max(a, b - 1), last)] + 1) for a, b in ranges]
+
+
+def _literal_spans(text: str, spellings: Sequence[str | None]) -> list[tuple[int, int]] | None:
+    """For the usual case, where the tokens spell the text exactly; otherwise None."""
+    spans, end = [], 0
+    for spelling in spellings:
+        start = end + text.startswith(" ", end)
+        is_at_word = text[start : start + 1].strip()
+        if spelling is None or not is_at_word or not text.startswith(spelling, start):
+            return None
+        end = start + len(spelling)
+        spans.append((start, max(end, start + 1)))
+    return spans
 
 
 def _decomposed(text: str) -> str:

@@ -1,6 +1,7 @@
 """Text to token ids and back. Special tokens typed as text never act as special tokens."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Protocol
 
 from dragoman.model.vocabulary import NO_TOKEN, Side
@@ -18,8 +19,10 @@ class Tokenizer(Protocol):
     def encode_target(self, text: str) -> list[int]:
         """The target's ids, without start or end."""
 
-    def locate(self, text: str) -> list[tuple[str, int, int]]:
-        """The source's tokens, without the end: each one's piece and its characters in `text`."""
+    def locate(self, text: str, ids: Sequence[int]) -> list[tuple[str, int, int]]:
+        """For a source and what `encode` gave for it: each token's piece and its characters in
+        `text`, without the end token.
+        """
 
     def loses(self, text: str, ids: Sequence[int]) -> bool:
         """Whether some of a source is unknown, given the ids that it was encoded to."""
@@ -28,6 +31,9 @@ class Tokenizer(Protocol):
         """Whether a source can hold it."""
 
     def piece(self, target_id: int) -> str: ...
+
+    def spelling(self, target_id: int) -> str:
+        """What the token alone decodes to."""
 
     def decode(self, ids: Sequence[int]) -> str:
         """The target's text, without special tokens or outer whitespace."""
@@ -40,6 +46,7 @@ class PieceTokenizer:
         self._end = [source.vocabulary["</s>"]] if end is None else end
         self.source_unknown, self.target_unknown = source.unknown, target.unknown
         self.tags = source.tags
+        self._spelling = cache(lambda token: self.decode([token]))
 
     def encode(self, text: str) -> list[int]:
         # Attention over no token at all is undefined.
@@ -48,7 +55,7 @@ class PieceTokenizer:
     def encode_target(self, text: str) -> list[int]:
         return self._target.encode(text)
 
-    def locate(self, text: str) -> list[tuple[str, int, int]]:
+    def locate(self, text: str, ids: Sequence[int]) -> list[tuple[str, int, int]]:
         located = self._source.locate(text)
         if self.source_unknown == NO_TOKEN:  # Then what is unknown has no token.
             return [found for found in located if found[0] in self._source.plain]
@@ -63,6 +70,9 @@ class PieceTokenizer:
 
     def piece(self, target_id: int) -> str:
         return self._target.pieces.get(target_id, "")
+
+    def spelling(self, target_id: int) -> str:
+        return self._spelling(target_id)
 
     def decode(self, ids: Sequence[int]) -> str:
         return self._target.join(

@@ -1,9 +1,10 @@
 """Takes in request bodies, and refuses what is too large or too much before it is buffered."""
 
 import asyncio
-from collections.abc import AsyncIterator
 
 from fastapi import Request
+from starlette.requests import ClientDisconnect
+from starlette.types import Message
 
 from dragoman.model.backends.options import MEGABYTE
 from dragoman.service.concurrency.cancellation import Cancellation
@@ -96,8 +97,10 @@ class BodyAdmission:
         declared = int(request.headers.get("content-length", 0))
         self._check_size(declared)
         allowance.check(cancellation, declared)
-        content, chunks = bytearray(), request.stream()
-        while chunk := await self._next(chunks):
+        content, has_more = bytearray(), True
+        while has_more:
+            message = await self._receive(request)
+            chunk, has_more = message.get("body", b""), message.get("more_body", False)
             self._check_size(len(content) + len(chunk))
             allowance.hold(cancellation, len(content) + len(chunk))
             content += chunk
@@ -108,9 +111,12 @@ class BodyAdmission:
             message = f"A request's body is at most {self._settings.max_body_mb} MB; split it."
             raise TranslationError("too_large", message)
 
-    async def _next(self, chunks: AsyncIterator[bytes]) -> bytes:
+    async def _receive(self, request: Request) -> Message:
         try:
             async with asyncio.timeout(self._settings.client_timeout):
-                return await anext(chunks, b"")
+                message = await request.receive()
         except TimeoutError:
             raise TranslationError("invalid_request", "The body stopped arriving.") from None
+        if message["type"] == "http.disconnect":
+            raise ClientDisconnect
+        return message

@@ -13,6 +13,8 @@ from dragoman.service.api.problems import error_response
 from dragoman.service.api.protocol import HttpRoute, Protocol
 from dragoman.service.concurrency.cancellation import Cancellation
 
+SMALL_BODY = 2**14  # Bytes, which the system's buffer takes at once.
+
 
 class Endpoint:
     """An ASGI application. FastAPI's own would read the body before the key is checked, and
@@ -89,7 +91,7 @@ class _Sender:
 
     async def __call__(self, message: Message) -> None:
         self.has_started = True
-        if message.get("body") and not message.get("more_body"):
+        if not message.get("more_body") and len(message.get("body", b"")) > SMALL_BODY:
             await self._send({**message, "more_body": True})
             # The server makes this wait while its buffer for the client is full.
             await self._send({"type": "http.response.body"})

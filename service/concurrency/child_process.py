@@ -20,6 +20,7 @@ class ChildProcess(asyncio.Protocol):
         self._on_message = on_message
         self._on_end = on_end
         self._received = bytearray()
+        self._unsent: list[bytes] = []
         self._transport: asyncio.Transport | None = None
         self._process: subprocess.Popen[bytes] | None = None
 
@@ -42,8 +43,15 @@ class ChildProcess(asyncio.Protocol):
             raise
 
     def send(self, message: object) -> None:
+        """All messages of one round of the event loop share a system call."""
+        if not self._unsent:
+            asyncio.get_running_loop().call_soon(self._flush)
+        self._unsent.append(frame(message))
+
+    def _flush(self) -> None:
+        unsent, self._unsent = self._unsent, []
         if self._transport is not None and not self._transport.is_closing():
-            self._transport.write(frame(message))
+            self._transport.writelines(unsent)
 
     def kill(self) -> None:
         """Returns at once: a large process takes a while to end."""

@@ -24,6 +24,7 @@ from dragoman.service.engine.watchdog import Watchdog
 log = logging.getLogger(__name__)
 
 Inbox: TypeAlias = asyncio.Queue[list[Update] | Failure]
+ENGINE_MODULE = f"{__package__}.process"
 ENDED_WHILE_LOADING = "The engine ended while loading the model; check that there is enough memory."
 
 
@@ -40,7 +41,7 @@ class EngineClient:
         self._owed = Counter[int]()  # Unanswered queries, for the requests that have any.
 
     async def start(self) -> None:
-        await self._process.start(f"{__package__}.process")
+        await self._process.start(ENGINE_MODULE)
 
     async def close(self) -> None:
         self._process.kill()  # It holds nothing that needs saving.

@@ -15,6 +15,10 @@ from dragoman.service.engine.memory_cache import Key, MemoryCache
 from dragoman.service.engine.messages import Failure, Outcome, Report, Step, Submit, Update
 from dragoman.service.engine.scheduler import BatchEntry, Scheduler
 
+# An update costs the HTTP process far more than a token does. So the more streams there are, the
+# more tokens go into each update; a single stream gets every token at once. In seconds.
+PAUSE_PER_STREAM, LONGEST_PAUSE = 0.001, 0.04
+
 
 class Engine:
     """Runs one model."""
@@ -29,7 +33,8 @@ class Engine:
         self._cache = MemoryCache(cache_bytes)
         self._scheduler = Scheduler(backend.capacity)
         self._running: dict[Search, BatchEntry] = {}
-        self._last_step_at = 0.0
+        self._unreported: set[BatchEntry] = set()  # Streams with tokens that wait for an update.
+        self._last_step_at = self._streams_due_at = 0.0
         self.pending = Report(model)
 
     @property
@@ -45,7 +50,7 @@ class Engine:
         leaving = [search for search, entry in self._running.items() if entry.request in requests]
         self._batch.remove(leaving)
         for search in leaving:
-            del self._running[search]
+            self._unreported.discard(self._running.pop(search))
 
     def step(self) -> None:
         """Admits what fits, then advances every running sentence by a token."""
@@ -71,9 +76,9 @@ class Engine:
             entry.first_token_at = now
         failed: dict[int, Exception] = {}
         for step in progress:
-            entry, outcome = self._running[step.search], None
-            if entry.query.aligned:
-                entry.tokens += step.tokens
+            entry = self._running[step.search]
+            entry.tokens += step.tokens
+            entry.log_probabilities += step.log_probabilities
             if step.finish_reason:
                 del self._running[step.search]
                 try:
@@ -81,10 +86,18 @@ class Engine:
                 except Exception as error:
                     failed[entry.request] = error
                     continue
-                outcome = _outcome(entry, step.finish_reason, step.hypotheses, alignments)
-            self.pending.updates.append(
-                Update(entry.request, entry.sentence, step.tokens, step.log_probabilities, outcome)
-            )
+                self._update(
+                    entry, _outcome(entry, step.finish_reason, step.hypotheses, alignments)
+                )
+            elif entry.reported:
+                self._unreported.add(entry)
+            else:
+                self._update(entry, None)  # A first token never waits.
+        if self._unreported and now >= self._streams_due_at:
+            pause = min((len(self._unreported) - 1) * PAUSE_PER_STREAM, LONGEST_PAUSE)
+            self._streams_due_at = now + pause
+            for entry in list(self._unreported):
+                self._update(entry, None)
         for request, cause in failed.items():
             self._fail({request}, cause)
 
@@ -93,6 +106,20 @@ class Engine:
         report.running, report.waiting = len(self._running), self._scheduler.waiting
         report.cache_bytes, report.slots_used = self._cache.bytes, self._batch.slots.taken
         return report
+
+    def _update(self, entry: BatchEntry, outcome: Outcome | None) -> None:
+        new = slice(entry.reported, None)
+        self.pending.updates.append(
+            Update(
+                entry.request,
+                entry.sentence,
+                entry.tokens[new],
+                entry.log_probabilities[new],
+                outcome,
+            )
+        )
+        entry.reported = len(entry.tokens)
+        self._unreported.discard(entry)
 
     def _admit(self, admitted: list[BatchEntry]) -> None:
         """If they fail together, each request is tried alone, so that only the culprit fails."""
@@ -134,7 +161,7 @@ class Engine:
         for entry, scores in scored.items():
             entry.admitted_at, entry.first_token_at = began, time.monotonic()
             outcome = _outcome(entry, "stop")._replace(scores=scores)
-            self.pending.updates.append(Update(entry.request, entry.sentence, [], (), outcome))
+            self._update(entry, outcome)
         self.pending.cache_misses += len(unseen)
         self.pending.cache_hits += len(admitted) - len(unseen)
 

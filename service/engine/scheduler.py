@@ -25,9 +25,10 @@ class BatchEntry:
     first_token_at: float = 0
     encode_seconds: float = 0
     cached: bool = True
-    # Kept only for a sentence that is to be aligned.
-    memory: Memory | None = None
-    tokens: list[int] = field(default_factory=list)
+    memory: Memory | None = None  # Kept only for a sentence that is to be aligned.
+    tokens: list[int] = field(default_factory=list)  # Those that have settled,
+    log_probabilities: list[float] = field(default_factory=list)
+    reported: int = 0  # and how many of them an update has carried.
 
 
 @dataclass(slots=True)

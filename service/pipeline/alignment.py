@@ -1,65 +1,102 @@
 """Traces each word of a translation to a word of its source, by cross-attention."""
 
 from array import array
-from itertools import groupby
+from bisect import bisect_right
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
 
 from dragoman.model.spec import Floats
+from dragoman.model.tokenizer import Tokenizer
 from dragoman.service.registry.direction import Direction
 from dragoman.service.schema import Alignment
 from dragoman.service.text.traced import Traced
-from dragoman.service.text.words import UNIT, word_starts
+from dragoman.service.text.words import unit_lengths
 
 
 class Aligned(NamedTuple):
     result: Traced
     source_tokens: list[str]
-    target_tokens: list[str]
+    target_ids: list[int]
     weights: Floats  # [target tokens, source tokens]
 
-    def report(self) -> Alignment:
+    def report(self, tokenizer: Tokenizer) -> Alignment:
         # Validating would copy every row.
         return Alignment.model_construct(
             source_tokens=self.source_tokens,
-            target_tokens=self.target_tokens,
+            target_tokens=[*map(tokenizer.piece, self.target_ids)],
             weights=self.weights.astype(float).round(4).tolist(),
         )
 
 
 def align(
-    direction: Direction, source: Traced, tokens: list[int], text: str, attention: Floats
+    direction: Direction,
+    source: Traced,
+    ids: list[int],
+    tokens: list[int],
+    text: str,
+    attention: Floats,
 ) -> Aligned:
-    """Gives each word of `text` the origin of the source word that its tokens attend to most."""
+    """Gives each word of `text` the origin of the source word that its tokens attend to most.
+
+    `ids` are the source's as the model got them, and `tokens` the translation's.
+    """
     tokenizer, prefix = direction.tokenizer, len(direction.prefix)
-    located = tokenizer.locate(direction.prefix + source.text)
+    unframed = ids[len(direction.frame.before) : len(ids) - len(direction.frame.after)]
+    located = tokenizer.locate(direction.prefix + source.text, unframed)
     # The prefix and the end token draw attention but translate into nothing.
     columns = [index for index, (_, _, end) in enumerate(located) if end > prefix]
-    rows = [index for index, token in enumerate(tokens) if tokenizer.decode([token])]
+    spellings = [*map(tokenizer.spelling, tokens)]
+    rows = [index for index, spelling in enumerate(spellings) if spelling]
     pieces = [located[column][0] for column in columns]
     if not (columns and rows and text):
         return Aligned(source.gives(text), pieces, [], attention[:0])
     # Language tags stand before both texts.
     attention = attention[len(direction.task.opening) - 1 :, len(direction.frame.before) :]
-    weights = attention[np.ix_(rows, columns)] + 1e-9
+    weights = attention.take(rows, 0).take(columns, 1) + np.float32(1e-9)
     weights /= weights.sum(axis=1, keepdims=True)
 
-    source_words = word_starts(source.text)
-    word_of_column = [
-        source_words[min(located[c][2] - prefix, len(source.text)) - 1] for c in columns
-    ]
-    groups = [(word, len([*same])) for word, same in groupby(word_of_column)]
-    firsts = np.cumsum([0, *(count for _, count in groups[:-1])])
+    last_characters = [min(located[column][2] - prefix, len(source.text)) - 1 for column in columns]
+    words = _word_starts(source.text, last_characters)  # For each column.
+    firsts = [index for index, word in enumerate(words) if index == 0 or word != words[index - 1]]
     by_word = np.add.reduceat(weights, firsts, axis=1)
-    by_word /= np.sqrt(by_word.sum(axis=0).clip(min=1))  # Some words draw everyone's attention.
+    by_word /= np.sqrt(np.maximum(by_word.sum(axis=0), 1))  # Some words draw everyone's attention.
 
-    ends = [len(tokenizer.decode(tokens[: row + 1])) for row in rows]
-    row_of_character = np.searchsorted(ends, np.arange(len(text)), "right").clip(max=len(rows) - 1)
-    origins = array("i")
-    for unit in UNIT.finditer(text):
-        votes = by_word[row_of_character[unit.start() : unit.end()]].sum(axis=0)
-        origins.extend([source.origins[groups[votes.argmax()][0]]] * len(unit[0]))
-    return Aligned(
-        Traced(text, origins), pieces, [tokenizer.piece(tokens[r]) for r in rows], weights
+    # Each character votes with its token's weights, and each unit takes its characters' winner.
+    ends = _token_ends(tokenizer, tokens, spellings, text)
+    row_of_character = np.searchsorted(ends, np.arange(len(text)), "right")
+    lengths = np.array(unit_lengths(text))
+    votes = np.add.reduceat(
+        by_word.take(row_of_character, 0, mode="clip"), lengths.cumsum() - lengths
     )
+    word_origins = np.array([source.origins[words[first]] for first in firsts], np.int32)
+    origins = array("i", word_origins[votes.argmax(axis=1)].repeat(lengths).tobytes())
+    return Aligned(Traced(text, origins), pieces, [tokens[row] for row in rows], weights)
+
+
+def _word_starts(text: str, positions: list[int]) -> list[int]:
+    """Where the word at each position starts. A space counts with the word after it."""
+    starts = [0, *accumulate(unit_lengths(text))]
+    return [
+        min(position + 1, len(text) - 1)
+        if text[position].isspace()
+        else starts[bisect_right(starts, position) - 1]
+        for position in positions
+    ]
+
+
+def _token_ends(
+    tokenizer: Tokenizer, tokens: list[int], spellings: list[str], text: str
+) -> list[int]:
+    """Where in the text each token with a spelling ends."""
+    ends, end = [], 0
+    for index, spelling in enumerate(spellings):
+        if spelling:
+            start = text.find(spelling, end, end + 1 + len(spelling))
+            # Decoding all up to here is slow, but also right for part of a character.
+            end = (
+                start + len(spelling) if start >= 0 else len(tokenizer.decode(tokens[: index + 1]))
+            )
+            ends.append(end)
+    return ends

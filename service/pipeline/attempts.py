@@ -1,5 +1,6 @@
 """Puts one input to the model, and turns its answer into text."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, TypeAlias
@@ -30,7 +31,6 @@ class Output(NamedTuple):
     attention: Floats | None
     log_probabilities: Sequence[float] = ()
     score: float = 0
-    sent: str = ""
 
 
 class Attempt(NamedTuple):
@@ -74,7 +74,9 @@ class Attempts:
         lost = tokenizer.target_unknown in output.tokens or tokenizer.loses(source.text, ids)
         tokens = [*prefix.ids, *output.tokens]
         text = prefix.lead(tokenizer.decode(tokens))
-        return self.accept(self._judge(source, output, tokens, text, {"unknown_characters": lost}))
+        return self.accept(
+            self._judge(source, ids, output, tokens, text, {"unknown_characters": lost})
+        )
 
     def attempt(self, source: Traced, is_live: bool, start: str) -> Calls[Attempt]:
         """`start` is the prefix as the model is to see it."""
@@ -85,20 +87,24 @@ class Attempts:
         given = Input(source.text, ids, prefix)
         output = yield from self._search(given, is_live)
         tokens = [*prefix.ids, *output.tokens]
-        has_looped = find_loop(tokenizer.decode(tokens), source.text + start) is not None
-        if has_looped and not output.sent and self.rank is None:
+        decoded = tokenizer.decode(tokens)
+        has_looped = find_loop(decoded, source.text + start) is not None
+        sent = self._sent_before_loop(given, output) if has_looped and is_live else ""
+        if has_looped and not sent and self.rank is None:
             strict = replace(direction.search, no_repeat_ngram_size=3, repetition_penalty=1.3)
             [output] = yield from self._call(given, strict)
             tokens = [*prefix.ids, *output.tokens]
         capitals = yield from self._mend_capitals(ids, tokens)
-        text = prefix.lead(model_tokens.decode(tokenizer, tokens, capitals))
+        if has_looped or capitals:
+            decoded = model_tokens.decode(tokenizer, tokens, capitals)
+        text = prefix.lead(decoded)
         loop = find_loop(text, source.text + start) if has_looped else None
         if loop is not None:
-            kept = max(len(output.sent), len(start.rstrip()))
+            kept = max(len(sent), len(start.rstrip()))
             text = text[:kept] + text[kept : max(loop, kept)].rstrip()
         lost = tokenizer.target_unknown in tokens or tokenizer.loses(source.text, ids)
         faults = {"unknown_characters": lost, "repetition": loop is not None}
-        return self._judge(source, output, tokens, text, faults)
+        return self._judge(source, ids, output, tokens, text, faults)
 
     def accept(self, attempt: Attempt) -> Traced:
         self.warnings |= attempt.warnings
@@ -108,6 +114,17 @@ class Attempts:
         if attempt.output and (self.scored or self.rank):
             self.used.append(attempt.output._replace(attention=None))
         return attempt.result
+
+    def _sent_before_loop(self, given: Input, output: Output) -> str:
+        """The most that a stream can have sent, however its tokens were grouped."""
+        query = self.direction.query(given.ids, given.prefix.ids)
+        call = ModelCall(self.direction, query, given.prefix, given.text)
+        # Once there is a loop, further tokens do not undo it.
+        counts = range(len(output.tokens) + 1)
+        looping = bisect_left(
+            counts, True, key=lambda n: call.streamable_text(output.tokens[:n]) is None
+        )
+        return call.streamable_text(output.tokens[: looping - 1]) or ""
 
     def _search(self, given: Input, is_live: bool) -> Calls[Output]:
         """The best output, or that of `rank`."""
@@ -141,8 +158,7 @@ class Attempts:
         answer = yield ModelCall(self.direction, query, given.prefix, given.text)
         attention = iter(answer.outcome.alignments)
         is_cut = answer.outcome.finish_reason == "length"
-        best = Output(answer.tokens, is_cut, next(attention, None), answer.log_probabilities)
-        outputs = [best._replace(sent=answer.sent)]
+        outputs = [Output(answer.tokens, is_cut, next(attention, None), answer.log_probabilities)]
         for tokens, reason, score in answer.outcome.hypotheses:
             outputs.append(Output(tokens, reason == "length", next(attention, None), score=score))
         return outputs
@@ -165,12 +181,18 @@ class Attempts:
         return [index for index, _ in words]
 
     def _judge(
-        self, source: Traced, output: Output, tokens: list[int], text: str, faults: dict[str, bool]
+        self,
+        source: Traced,
+        ids: list[int],
+        output: Output,
+        tokens: list[int],
+        text: str,
+        faults: dict[str, bool],
     ) -> Attempt:
         faults |= {"length": output.reached_limit, "empty_translation": not text}
         warnings = {code for code, is_there in faults.items() if is_there}
         if output.attention is None:
             return Attempt(source.gives(text), warnings, None, output)
-        aligned = align(self.direction, source, tokens, text, output.attention)
-        alignment = aligned.report() if self.reports_alignment else None
+        aligned = align(self.direction, source, ids, tokens, text, output.attention)
+        alignment = aligned.report(self.direction.tokenizer) if self.reports_alignment else None
         return Attempt(aligned.result, warnings, alignment, output)

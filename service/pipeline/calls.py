@@ -4,13 +4,15 @@ Code that needs the model is a generator, which yields a `ModelCall` and is sent
 keeps retries readable without a task for each of thousands of sentences.
 """
 
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from typing import NamedTuple, TypeAlias, TypeVar
 
 from dragoman.model.search.query import Query
 from dragoman.service.engine.messages import Outcome
 from dragoman.service.errors import TranslationError
+from dragoman.service.pipeline.tokens import settled_text
 from dragoman.service.registry.direction import Direction
+from dragoman.service.text.repetition import find_loop
 
 T = TypeVar("T")
 
@@ -47,12 +49,16 @@ class ModelCall(NamedTuple):
     prefix: Prefix = Prefix()
     source_text: str = ""
 
+    def streamable_text(self, tokens: Sequence[int]) -> str | None:
+        """What these first tokens of the answer settle; None if they have run into a loop."""
+        text = self.prefix.lead(settled_text(self.direction.tokenizer, [*self.prefix.ids, *tokens]))
+        return text if find_loop(text, self.source_text + self.prefix.text) is None else None
+
 
 class Answer(NamedTuple):
     tokens: list[int]
     log_probabilities: list[float]
     outcome: Outcome
-    sent: str  # What was streamed of it, which cannot be taken back.
 
 
 Calls: TypeAlias = Generator[ModelCall, Answer, T]

@@ -25,9 +25,10 @@ from dragoman.service.text.splitting import LETTER, Span, cut_run_on, find_sente
 from dragoman.service.text.traced import Traced, join, join_words
 
 MAX_CHOICE_DEPTH = 8
+FRAME_TOKENS = 4  # At most: a first word's mark, the end token and language tags.
 
 _CORE = re.compile(r"[^\W_](?s:.*[^\W_])?")
-_SPACE = re.compile(r"\s")
+_ODD_SPACE = re.compile(r"[^\S ]")
 
 
 class ProtectingTranslator:
@@ -39,8 +40,10 @@ class ProtectingTranslator:
     def translate(self, source: Traced, is_live: bool = False, choices: str = "") -> Calls[Traced]:
         """`choices` names the ICU choices that the sentence lies within."""
         alphabet = self.direction.alphabet
-        folded = _SPACE.sub(" ", source.text).translate(alphabet.folding)
-        kept = find_kept(source.text, folded, alphabet.reads, self.glossary, "p" in choices)
+        folded = _ODD_SPACE.sub(" ", source.text)
+        if not folded.isascii():
+            folded = folded.translate(alphabet.folding)
+        kept = find_kept(source.text, folded, alphabet.unreadable, self.glossary, "p" in choices)
         prefix, self.attempts.prefix = (
             self.attempts.prefix,
             "",
@@ -112,9 +115,12 @@ class ProtectingTranslator:
 
         def fits(span: Span) -> bool:
             start, end = span
-            if end - start < limit // 4:  # Too short to need counting.
-                return True
             inside = [item for item in kept if start <= item.start < end]
+            if end - start < limit:
+                # A token has at least a byte, so most sentences need no counting.
+                size = len(f"{self.direction.prefix}{hidden[start:end]}".encode())
+                if end - start < limit // 4 or size + FRAME_TOKENS + 3 * len(inside) <= limit:
+                    return True
             if (
                 end - start - sum(item.end - item.start for item in inside)
                 > limit * CHARACTERS_PER_TOKEN
@@ -154,7 +160,7 @@ class ProtectingTranslator:
         return result.upper() if shouting else result
 
     def _protected(self, source: Traced, kept: list[Kept], shouting: bool) -> Calls[Traced]:
-        for words in stand_ins(source.text, kept, self.direction.alphabet.reads):
+        for words in stand_ins(source.text, kept, self.direction.alphabet.unreadable):
             masked = substitute(source, kept, set_apart(source.text, kept, words))
             prefix = self.attempts.prefix
             for item, word in zip(kept, words, strict=True) if prefix else ():

@@ -6,14 +6,12 @@ from statistics import fmean
 from typing import NamedTuple
 
 from dragoman.service.engine.messages import Outcome
-from dragoman.service.pipeline import tokens as model_tokens
 from dragoman.service.pipeline.attempts import Attempts, Rank, Rankings
 from dragoman.service.pipeline.calls import Answer, Calls, ModelCall
 from dragoman.service.pipeline.protecting import ProtectingTranslator
 from dragoman.service.registry.router import Route
 from dragoman.service.schema import Alignment, Options
 from dragoman.service.text.glossary import Glossary
-from dragoman.service.text.repetition import find_loop
 from dragoman.service.text.splitting import Span
 from dragoman.service.text.traced import Traced
 
@@ -82,8 +80,7 @@ class Sentence:
     def answer(self, outcome: Outcome) -> None:
         """Ends `call`, and leaves the next one there, or None when the sentence is done."""
         assert self._calls is not None
-        sent = "" if self.finished else self.text
-        answer = Answer(self.tokens, self.log_probabilities, outcome, sent)
+        answer = Answer(self.tokens, self.log_probabilities, outcome)
         self.tokens, self.log_probabilities = [], []
         try:
             self.call = self._calls.send(answer)
@@ -93,14 +90,12 @@ class Sentence:
     def settle(self) -> None:
         """Brings `text` up to `tokens`, as far as no retry or repair can change it."""
         assert self.call is not None
-        direction, prefix = self.call.direction, self.call.prefix
-        tokens = [*prefix.ids, *self.tokens]
         if self._is_raw:
-            self.text = prefix.lead(direction.tokenizer.decode(tokens).rstrip("\ufffd").rstrip())
-            return
-        text = prefix.lead(model_tokens.settled_text(direction.tokenizer, tokens))
-        if find_loop(text, self.call.source_text + prefix.text) is None:
-            self.text = text
+            prefix = self.call.prefix
+            text = self.call.direction.tokenizer.decode([*prefix.ids, *self.tokens])
+            self.text = prefix.lead(text.rstrip("\ufffd").rstrip())
+        else:
+            self.text = self.call.streamable_text(self.tokens) or self.text
 
     def settled_tokens(self) -> Iterator[tuple[int, float]]:
         """The last model's, with their log-probabilities. Once there is text, no retry can come."""

@@ -59,6 +59,11 @@ class Translating:
         for update in updates:
             self._apply(update)
             yield
+        # Once for each sentence, however many updates have come for it.
+        for number, update in {update.sentence: update for update in updates}.items():
+            if update.outcome is None:
+                self._started[number][1].settle()
+                yield
         while self._characters < self._window and (unstarted := next(self._unstarted, None)):
             self._start(*unstarted)
             if len(self._started) % SUBMIT_EVERY == 0:
@@ -87,7 +92,6 @@ class Translating:
         sentence.tokens += update.tokens
         sentence.log_probabilities += update.log_probabilities
         if update.outcome is None:
-            sentence.settle()
             return
         assert sentence.call is not None
         self._request.meter.add(sentence.call, len(sentence.tokens), update.outcome)

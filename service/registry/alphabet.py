@@ -17,12 +17,17 @@ class Alphabet:
         self._tokenizer = tokenizer
         self.reads = lru_cache(maxsize=2**16)(self._reads)
         self.missing_capitals = cache(self._missing_capitals)
+        self._ascii = set(filter(self.reads, map(chr, range(128))))
         self.folding = {
             ord(mark): plain
             for marks, plain in PLAINER.items()
             for mark in marks
             if not self.reads(mark)
         }
+
+    def unreadable(self, text: str) -> set[str]:
+        others = set(text) - self._ascii
+        return {character for character in others if not self.reads(character)}
 
     def _reads(self, character: str) -> bool:
         """False also for what normalising would change, as ™ to TM or ² to 2, or drop."""

@@ -1,8 +1,10 @@
 """One language pair of one model, with a request's search settings."""
 
 from array import array
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
+from functools import cached_property, lru_cache
+from typing import Any
 
 from dragoman.model.checkpoint import Frame, Task
 from dragoman.model.search.query import Query
@@ -79,13 +81,24 @@ class Direction:
             raise TranslationError(
                 "invalid_request", f"max_new_tokens is at most {self.max_length} for this model."
             )
-        given = options.model_dump(include=SEARCH_FIELDS, exclude_none=True)
+        given = {name: getattr(options, name) for name in SEARCH_FIELDS}
+        given = {name: value for name, value in given.items() if value is not None}
         given.setdefault("beam_size", min(self.search.beam_size, max_beams))
         if options.samples and is_last:
             given = SAMPLING_DEFAULTS | given | {"beam_size": 1}
         else:
             given = {name: value for name, value in given.items() if name not in SAMPLING_DEFAULTS}
-        search = replace(self.search, **given)
-        return replace(
-            self, search=search, max_new_tokens=options.max_new_tokens, seed=options.seed
-        )
+        return self._tuned(tuple(given.items()), options.max_new_tokens, options.seed)
+
+    @cached_property
+    def _tuned(self) -> Callable[..., "Direction"]:
+        """Most requests have the same few settings."""
+
+        @lru_cache(maxsize=32)
+        def tuned(
+            search: tuple[Any, ...], max_new_tokens: int | None, seed: int | None
+        ) -> Direction:
+            options = replace(self.search, **dict(search))
+            return replace(self, search=options, max_new_tokens=max_new_tokens, seed=seed)
+
+        return tuned

@@ -12,7 +12,7 @@ from dragoman.service.text.patterns import COUNTING, ORDERED, branches, find_pat
 from dragoman.service.text.traced import Traced, join
 from dragoman.service.text.words import SPACED_LETTER
 
-Reads: TypeAlias = Callable[[str], bool]  # Whether the model reads a character.
+Unreadable: TypeAlias = Callable[[str], set[str]]  # The characters of a text that a model lacks.
 
 # Invented names, which models copy. None is part of another.
 NAMES = ("Zorbek", "Valtrix", "Pindor", "Kelvano", "Dormak", "Tarvin", "Moxtel", "Brandix")
@@ -32,15 +32,16 @@ class Kept(NamedTuple):
 
 
 def find_kept(
-    original: str, sentence: str, reads: Reads, glossary: Glossary, in_plural: bool
+    original: str, sentence: str, unreadable_of: Unreadable, glossary: Glossary, in_plural: bool
 ) -> list[Kept]:
     """`sentence` is `original` with plainer spaces and punctuation, and is equally long."""
     spans = list(find_patterns(original))
     if in_plural:  # There # is the number.
         spans += (mark.span() for mark in re.finditer("#", sentence))
     kept = [Kept(start, end, original[start:end], "pattern") for start, end in spans]
-    kept += (Kept(*term, "term") for term in glossary.find(sentence))
-    if unreadable := {character for character in set(sentence) if not reads(character)}:
+    if glossary:
+        kept += (Kept(*term, "term") for term in glossary.find(sentence))
+    if unreadable := unreadable_of(sentence):
         for pattern in (_SPACED_WORD, _CLUSTER):  # A name stays whole, and so does an emoji.
             found = (m for m in pattern.finditer(sentence) if not unreadable.isdisjoint(m[0]))
             kept += (Kept(*match.span(), match[0], "unreadable") for match in found)
@@ -75,7 +76,7 @@ def is_ornament(kept: Kept) -> bool:
     return kept.kind == "unreadable" and _ORNAMENT.fullmatch(kept.text) is not None
 
 
-def stand_ins(sentence: str, kept: list[Kept], reads: Reads) -> Iterator[list[str]]:
+def stand_ins(sentence: str, kept: list[Kept], unreadable_of: Unreadable) -> Iterator[list[str]]:
     """Ways to write the kept spans into the source, best first."""
     lowered = sentence.lower()
     names = [name for name in NAMES if name.lower() not in lowered]
@@ -90,7 +91,7 @@ def stand_ins(sentence: str, kept: list[Kept], reads: Reads) -> Iterator[list[st
         ]
         # The target's own term, where the model copies it, gets the right article.
         with_terms = [
-            item.text if item.kind == "term" and all(map(reads, item.text)) else other
+            item.text if item.kind == "term" and not unreadable_of(item.text) else other
             for item, other in zip(kept, invented, strict=True)
         ]
         if with_terms != invented:

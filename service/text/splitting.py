@@ -45,7 +45,8 @@ def find_sentences(text: str, language: str, split: Split = "sentences") -> Iter
     """
     original = text
     # Splitting looks at a copy, equally long, in which what must not be split has no breaks.
-    text = yield from _joined_in_steps(hide_choices(text))
+    if "{" in text:
+        text = yield from _joined_in_steps(hide_choices(text))
     if split == "paragraphs":
         text = yield from _joined_in_steps(_hide_soft_wraps(text))
     position = 0

@@ -172,7 +172,8 @@ def assert_located_like_the_library(folder, text):
 
     theirs = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json"))
     offsets = theirs.encode(text, add_special_tokens=False).offsets
-    located = open_checkpoint(folder).tokenizer.locate(text)
+    tokenizer = open_checkpoint(folder).tokenizer
+    located = tokenizer.locate(text, tokenizer.encode(text))
     assert [word_at(end) for _, _, end in located] == [word_at(end) for _, end in offsets]
 
 

@@ -1,5 +1,9 @@
 """Scheduling, the memory cache and faults, on a real back end without the process around it."""
 
+import itertools
+import time
+from functools import partial
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -85,6 +89,24 @@ def test_wide_beams_are_not_starved_by_greedy_sentences(make_engine, sources):
         engine.step()
     submit(engine, 99, sources[:1], beams=16)
     assert [update.request for update in finish(engine).updates].index(99) < 100
+
+
+def test_one_stream_gets_each_token_at_once_and_many_get_several(make_engine, sources):
+    def updates(streams):
+        engine, options = make_engine(), SearchOptions()
+        queries = {
+            i: Query(sources[i], options, Opening((0,)), 50, streamed=True) for i in range(streams)
+        }
+        engine.submit(Submit(1, "", "model", queries))
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(time, "monotonic", partial(next, itertools.count(1, 0.001)))
+            return [update.tokens for update in finish(engine).updates if update.sentence == 0]
+
+    alone, among_many = updates(1), updates(12)
+    assert [len(tokens) for tokens in alone] == [1] * 50
+    assert among_many[0] == alone[0]
+    assert 3 < len(among_many) < 15
+    assert [*itertools.chain(*among_many)] == [*itertools.chain(*alone)]
 
 
 def test_memory_is_cached_for_its_tenant_only(make_engine, sources):

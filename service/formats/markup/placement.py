@@ -10,7 +10,7 @@ from typing import NamedTuple
 from dragoman.service.formats.markup.inline import Element, Paragraph
 from dragoman.service.formats.skeleton import Writing
 from dragoman.service.text.traced import Traced
-from dragoman.service.text.words import UNIT
+from dragoman.service.text.words import unit_lengths
 
 _STAND_IN = re.compile("([\U000f0000-\U0010ffff])")
 REACH = 20  # Words beyond an element's own sentences in which it may still be placed.
@@ -60,8 +60,10 @@ class _Writer:
         text, origins = translation
         atoms = self._paragraph.atoms
         units = []
-        for unit in UNIT.finditer(text):
-            start, end = unit.span()
+        for start, end in pairwise([0, *accumulate(unit_lengths(text))]):
+            if end - start == 1 or (not atoms and len(set(origins[start:end])) == 1):
+                units.append(_Unit(text[start:end], origins[start]))
+                continue
             # Carried-over text keeps its own origins, and a tag may lie within one of its words.
             for i in range(start + 1, end):
                 if origins[i] != origins[i - 1] or text[i - 1] in atoms or text[i] in atoms:

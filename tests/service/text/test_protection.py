@@ -13,6 +13,7 @@ from dragoman.service.text.protection import Kept, restore, substitute
 from dragoman.service.text.repetition import find_loop
 from dragoman.service.text.splitting import cut_run_on
 from dragoman.service.text.traced import trace
+from dragoman.service.text.words import unit_lengths
 from tests.support.server import LiveServer
 
 PATTERNS = [
@@ -166,3 +167,16 @@ def test_a_looping_model_is_retried_or_stopped_and_the_stream_keeps_its_word(end
     assert "repetition" in [warning["code"] for warning in streamed["warnings"]]
     assert len(streamed["text"].split()) < 10
     assert find_loop(retried["text"], "") is None
+
+
+@settings(max_examples=300)
+@given(st.text("ab ", max_size=30), st.text("abc ", min_size=1, max_size=62), st.integers(3, 30))
+def test_the_quick_look_misses_no_loop(start, unit, rounds):
+    text = start + unit * rounds
+    if any(len(loop[0]) >= 24 for loop in re.finditer(r"(\S.{0,59}?)\1{3,}", text)):
+        assert find_loop(text, "") is not None
+
+
+@given(st.text(st.sampled_from("a1_-'.,! \r\n\t\x00")))
+def test_ascii_has_the_same_units_as_any_text(text):
+    assert unit_lengths(text) == unit_lengths(f"{text}§")[:-1]

@@ -1,0 +1,66 @@
+"""A server whose back end costs next to nothing, which shows what the host's Python allows.
+
+`python -m benchmarks.free_backend serve ...` takes the flags of `dragoman serve`. The back end
+copies the source, so the model's two vocabularies must be one.
+"""
+
+import sys
+from contextlib import suppress
+
+import numpy as np
+
+from dragoman.model.interface import Candidates, Description
+
+
+class CopyingBackend:
+    description = Description(backend="free", device="cpu", precision="none", kernels="none")
+
+    def __init__(self, checkpoint, options):
+        spec, prefix = checkpoint.spec, checkpoint.read_tasks()[0].prefix
+        self.capacity = options.capacity(spec, 1, rows=1024, source_tokens=8192)
+        self._skipped = len(checkpoint.tokenizer.encode(prefix)) - 1
+        self._end = checkpoint.rules.end
+        self._sources = np.zeros((self.capacity.table_rows, spec.max_length + 1), np.int32)
+        # The source's token is by far the best, and the others differ from it and each other.
+        self._ranks = np.arange(self.capacity.beams + 1, dtype=np.int32)
+        self._scores = np.tile(-0.01 - 9 * self._ranks.astype(np.float32), (self.capacity.rows, 1))
+
+    def encode(self, sources):
+        return list(sources)
+
+    def attach(self, memories, rows, slots):
+        for source, row in zip(memories, rows, strict=True):
+            own = source[self._skipped :]
+            self._sources[row] = self._end
+            self._sources[row, : len(own)] = own
+
+    def step(self, plan):
+        tokens = self._sources[plan["source_row"], plan["position"]]
+        return Candidates(tokens[:, None] + self._ranks, self._scores[: len(plan)])
+
+    def attention(self, memory, inputs):
+        return np.eye(len(inputs), len(memory), self._skipped, np.float32) + np.float32(1e-3)
+
+    def score(self, memory, inputs, given):
+        return np.zeros(len(inputs) - given, np.float32)
+
+
+def run_engine():
+    from dragoman.service.concurrency.channel import connect_to_parent
+    from dragoman.service.engine import process
+
+    process.load_backend = CopyingBackend
+    with suppress(ConnectionError):
+        process.EngineLoop(connect_to_parent()).run()
+
+
+def run_server():
+    from dragoman.service.cli.main import main
+    from dragoman.service.engine import client
+
+    client.ENGINE_MODULE = "benchmarks.free_backend"
+    main()
+
+
+if __name__ == "__main__":
+    run_server() if sys.argv[1] == "serve" else run_engine()
