@@ -12,6 +12,7 @@ MEGABYTE = 2**20
 
 # Slots set aside for each row: a news sentence and its length cap, with room to spare.
 SLOTS_PER_ROW = 200
+NARROW_WIDTH = 384
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,9 +48,11 @@ class BackendOptions:
         )
 
     def cpu_capacity(self, spec: Spec, number_bytes: int) -> Capacity:
-        # Beyond some 30 rows a thread a step gets no cheaper by the row, only slower.
-        threads = self.thread_count
-        return self.capacity(spec, number_bytes, max(128, 32 * threads), 128 * threads)
+        # Beyond some 30 rows a thread a step gets no cheaper by the row, only slower. A narrow
+        # model's step is so short that Python's share of it counts, so it gets twice as many.
+        threads, factor = self.thread_count, 2 if spec.width <= NARROW_WIDTH else 1
+        rows, source_tokens = factor * max(128, 32 * threads), factor * 128 * threads
+        return self.capacity(spec, number_bytes, rows, source_tokens)
 
     def fewest_slots(self, spec: Spec) -> int:
         """Room for the largest sentence allowed, which an idle server must never refuse."""

@@ -26,6 +26,8 @@ log = logging.getLogger(__name__)
 
 # Longer than the 60 seconds of common proxies: a connection that we close first can lose a request.
 KEEP_ALIVE_SECONDS = 75
+# Between collections. At Python's 700, they would walk each request's objects while it still runs.
+GC_ALLOCATIONS = 20_000
 
 
 class Server(uvicorn.Server):
@@ -87,6 +89,7 @@ class Server(uvicorn.Server):
             self.config.timeout_lame_duck, self.should_exit = 0, True
             raise
         gc.freeze()  # Or each full collection walks every imported module while clients wait.
+        gc.set_threshold(GC_ALLOCATIONS)
         host, port = listener.getsockname()[:2]
         url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
         for info in self._pipeline.registry.infos.values():
