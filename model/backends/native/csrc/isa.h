@@ -87,7 +87,7 @@ inline Sums dot(Sums sums, Bytes weights, Bytes inputs) {
   asm("vpaddw %1, %0, %0" : "+v"(sums) : "v"(_mm512_maddubs_epi16(weights, inputs)));
   return sums;
 #else  // Under emulation.
-  return _mm512_add_epi16(sums, _mm512_maddubs_epi16(weights, inputs));
+  return Sums(UnsignedShorts(sums) + UnsignedShorts(_mm512_maddubs_epi16(weights, inputs)));
 #endif
 }
 inline Sums widen(Sums sums) { return _mm512_madd_epi16(sums, _mm512_set1_epi16(1)); }
@@ -166,7 +166,8 @@ inline Integers multiply_pairs(Shorts a, Shorts b) { return Integers(_mm512_madd
 inline Shorts multiply_fractions(Shorts a, Shorts b) { return Shorts(_mm512_mulhrs_epi16(Bytes(a), Bytes(b))); }
 inline void store_bytes(int8_t* to, const Integers (&v)[4]) {
   const Bytes mixed = _mm512_packs_epi16(_mm512_packs_epi32(Bytes(v[0]), Bytes(v[1])), _mm512_packs_epi32(Bytes(v[2]), Bytes(v[3])));
-  store(to, _mm512_permutexvar_epi32(Bytes(Integers{0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15}), mixed));
+  // With a mask, here and in `maximum`, as GCC 12 warns of its own header's forms without one.
+  store(to, _mm512_maskz_permutexvar_epi32(0xffff, Bytes(Integers{0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15}), mixed));
 }
 
 #else
