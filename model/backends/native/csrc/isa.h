@@ -19,6 +19,8 @@
 #include <immintrin.h>
 #elif defined(DRAGOMAN_DOTPROD)
 #include <arm_neon.h>
+#elif defined(__SSE2__)
+#include <emmintrin.h>
 #endif
 
 namespace dragoman {
@@ -135,10 +137,15 @@ using Bytes = int16_t __attribute__((vector_size(16)));  // Two bytes in each el
 inline Bytes repeat(int32_t four) { return Bytes(Sums{four, four, four, four}); }
 inline Sums dot(Sums sums, Bytes weights, Bytes inputs) {
   using Unsigned = uint16_t __attribute__((vector_size(16)));
-  using Wide = uint32_t __attribute__((vector_size(16)));
   auto even = [](Bytes bytes) { return Bytes(Unsigned(bytes) << 8) >> 8; };
+#if defined(__SSE2__)
+  auto pairs = [](Bytes a, Bytes b) { return Sums(_mm_madd_epi16(__m128i(a), __m128i(b))); };
+  return sums + pairs(even(weights), even(inputs)) + pairs(weights >> 8, inputs >> 8);
+#else
+  using Wide = uint32_t __attribute__((vector_size(16)));
   Bytes pairs = even(weights) * even(inputs) + (weights >> 8) * (inputs >> 8);
   return sums + (Sums(Wide(pairs) << 16) >> 16) + (Sums(pairs) >> 16);
+#endif
 }
 inline Sums widen(Sums sums) { return sums; }
 
@@ -184,6 +191,23 @@ inline Shorts multiply_fractions(Shorts a, Shorts b) {
   const int16x8x2_t x = load<int16x8x2_t>(&a), y = load<int16x8x2_t>(&b);
   const int16x8x2_t products{{vqrdmulhq_s16(x.val[0], y.val[0]), vqrdmulhq_s16(x.val[1], y.val[1])}};
   return load<Shorts>(&products);
+}
+#elif defined(__SSE2__)  // Every x86-64 has it.
+template <class Operation>
+inline Shorts by_halves(Shorts a, Shorts b, const Operation& operation) {
+  __m128i x[2], y[2];
+  store(x, a), store(y, b);
+  const __m128i results[] = {operation(x[0], y[0]), operation(x[1], y[1])};
+  return load<Shorts>(results);
+}
+inline Integers multiply_pairs(Shorts a, Shorts b) {
+  return Integers(by_halves(a, b, [](__m128i x, __m128i y) { return _mm_madd_epi16(x, y); }));
+}
+inline Shorts multiply_fractions(Shorts a, Shorts b) {
+  return by_halves(a, b, [](__m128i x, __m128i y) {
+    const __m128i rounded_rest = _mm_avg_epu16(_mm_srli_epi16(_mm_mullo_epi16(x, y), 14), __m128i{});
+    return _mm_add_epi16(_mm_slli_epi16(_mm_mulhi_epi16(x, y), 1), rounded_rest);
+  });
 }
 #else
 inline Integers multiply_pairs(Shorts a, Shorts b) {
