@@ -38,7 +38,9 @@ def main():
     short = sorted(lines, key=len)[:1000]
     with LiveServer(arguments.model, "--device", "cpu", "--memory-cache-mb", 0) as server:
         for texts in (short, short * 10):
-            summary, _ = common.put_under_load(server.url, workload.requests([texts], 1), 1)
+            summary, _ = common.put_under_load(
+                server.url, workload.requests(texts, 1, len(texts)), 1
+            )
             print(
                 f"One request of {len(texts)} sentences: {summary['seconds']:.1f} s, "
                 f"peak {peak_megabytes(server)} MB",

@@ -3,7 +3,7 @@
 import io
 import lzma
 import math
-from array import array
+import shutil
 from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
@@ -37,13 +37,16 @@ def _prior(label: str) -> float:
 
 def _load_identifier() -> LanguageIdentifier:
     """The library's own loader unpacks into a temporary file, and nothing may be writable."""
-    with np.load(io.BytesIO(lzma.decompress((MODEL_DIR / MODEL_FILE).read_bytes()))) as model:
-        moves, rows = (
-            array(table.dtype.char, table.tobytes())
-            for table in (model["nextmove"], model["nextmove_row"])
-        )
-        classes, features = model["classes"].tolist(), model["out_feat"].tolist()
-        return LanguageIdentifier(model["ptc"], model["pc"], classes, moves, features, tk_row=rows)
+    with io.BytesIO() as unpacked:
+        with lzma.open(MODEL_DIR / MODEL_FILE) as packed:
+            shutil.copyfileobj(packed, unpacked)
+        unpacked.seek(0)
+        with np.load(unpacked) as model:
+            # Views are as quick to index as the library's own copies.
+            moves, rows = memoryview(model["nextmove"]), memoryview(model["nextmove_row"])
+            classes, features = model["classes"].tolist(), model["out_feat"].tolist()
+            weights, priors = model["ptc"], model["pc"]
+    return LanguageIdentifier(weights, priors, classes, moves, features, tk_row=rows)
 
 
 class Detector:
