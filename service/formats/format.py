@@ -73,4 +73,5 @@ class TextFormat:
 def _read(content: bytes, name: str) -> tuple[str, str]:
     """The text with LF, and the line end that it had."""
     text = decode(content, name)
-    return text.replace("\r\n", "\n"), "\r\n" if "\r\n" in text else "\n"
+    line_end = next((end for end in ("\r\n", "\n", "\r") if end in text), "\n")
+    return text.replace(line_end, "\n"), line_end

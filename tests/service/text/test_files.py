@@ -116,7 +116,7 @@ def test_vtt_keeps_notes_names_and_settings():
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
-@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
 def test_files_as_people_save_them(encoding, line_end):
     text = SUBTITLES.replace("old house", "café’s “old” house")
     saved = text.replace("\n", line_end).encode(encoding)
