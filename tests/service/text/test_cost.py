@@ -88,7 +88,7 @@ def test_random_documents_within_a_cap_on_memory_and_time(kind, monkeypatch, pyt
     async def run():
         pool = WorkerPool(1, TranslationError, max_bytes=200 * 2**20, max_seconds=20)
         try:
-            return [await pool.run(fuzz, kind, range(n, n + 250)) for n in range(0, 2000, 250)]
+            return [await pool.run(fuzz, kind, range(n, n + 50)) for n in range(0, 2000, 50)]
         finally:
             await pool.close()
 
