@@ -133,14 +133,13 @@ def _make_folder(
     request: TrainingRequest, recipe: Recipe, pairs: Sequence[Pair], digest: int
 ) -> None:
     prefix = None
+    request.output.mkdir(parents=True, exist_ok=True)
     if request.init:
         original = ServedModel(
             replace(ModelSettings.parse(request.init), pairs=(request.languages,)), Hub()
         )
-        request.output.mkdir(parents=True, exist_ok=True)
         config, prefix = copy_model(request.output, original.checkpoint), original.prefix
     else:
-        request.output.mkdir(parents=True, exist_ok=True)
         config = new_model(request.output, [pair[1:] for pair in pairs], recipe)
     served = {"pairs": [":".join(request.languages)], "prefix": prefix}
     write_config(request.output, config, **served, recipe=asdict(recipe), data=digest)

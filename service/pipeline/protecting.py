@@ -44,10 +44,8 @@ class ProtectingTranslator:
         if not folded.isascii():
             folded = folded.translate(alphabet.folding)
         kept = find_kept(source.text, folded, alphabet.unreadable, self.glossary, "p" in choices)
-        prefix, self.attempts.prefix = (
-            self.attempts.prefix,
-            "",
-        )  # It is not for a choice's messages.
+        # A prefix is not for a choice's messages.
+        prefix, self.attempts.prefix = self.attempts.prefix, ""
         for index, item in enumerate(kept):
             if len(choices) < MAX_CHOICE_DEPTH and branches(item.text):
                 kept[index] = item._replace(text=(yield from self._choice(source, item, choices)))
@@ -151,9 +149,8 @@ class ProtectingTranslator:
         if shouting:
             lowered = "".join(character.lower()[0] for character in source.text)
             source = source.replaced(LETTER.sub(lambda m: m[0].upper()[0], lowered, count=1))
-            shouting = (
-                self.attempts.prefix == self.attempts.prefix.upper()
-            )  # A prefix sets the tone.
+            # A prefix sets the tone.
+            shouting = self.attempts.prefix == self.attempts.prefix.upper()
         if kept:
             return (yield from self._protected(source, kept, shouting))
         result = yield from self._plain(source, is_live and not shouting)

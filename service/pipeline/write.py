@@ -58,8 +58,10 @@ def _draft(version: _Version) -> Draft | None:
 def _keep(versions: Sequence[_Version], written: list[Written], alternatives: int) -> Steps[None]:
     results = iter(written)
     for document, score, passages in versions:
-        content: str | bytes = passages[0].text if document.template is None else b""
-        if document.template is not None:
+        content: str | bytes
+        if document.template is None:
+            content = passages[0].text
+        else:
             result = next(results)
             content = result.content if document.template.is_file else result.content.decode()
             document.format_warnings += result.warnings if score is None else []

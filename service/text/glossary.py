@@ -31,15 +31,14 @@ class Glossary:
             if first_word := _WORD.match(term):
                 self._lengths[first_word[0].lower()] |= {len(term), len(lowered)}
 
-    def __len__(self) -> int:
-        return len(self._exact)
-
     @cached_property
     def onward(self) -> "Glossary":
         """For the second model of a route, whose source already has the target's terms."""
         return Glossary({term: term for term in self._exact.values()})
 
     def find(self, sentence: str) -> Iterator[Term]:
+        if not self._exact:
+            return
         words = list(_WORD.finditer(sentence))
         ends = {word.end() for word in words}
         for word in words:

@@ -39,8 +39,7 @@ def find_kept(
     if in_plural:  # There # is the number.
         spans += (mark.span() for mark in re.finditer("#", sentence))
     kept = [Kept(start, end, original[start:end], "pattern") for start, end in spans]
-    if glossary:
-        kept += (Kept(*term, "term") for term in glossary.find(sentence))
+    kept += (Kept(*term, "term") for term in glossary.find(sentence))
     if unreadable := unreadable_of(sentence):
         for pattern in (_SPACED_WORD, _CLUSTER):  # A name stays whole, and so does an emoji.
             found = (m for m in pattern.finditer(sentence) if not unreadable.isdisjoint(m[0]))

@@ -39,7 +39,8 @@ protocol = Protocol(
 
 
 def _as_tag(value: object) -> str:
-    return OWN_CODES.get(as_text(value).lower(), as_text(value))
+    tag = as_text(value)
+    return OWN_CODES.get(tag.lower(), tag)
 
 
 def _as_count(value: object) -> int:
