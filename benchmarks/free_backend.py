@@ -5,7 +5,6 @@ copies the source, so the model's two vocabularies must be one.
 """
 
 import sys
-from contextlib import suppress
 
 import numpy as np
 
@@ -38,20 +37,24 @@ class CopyingBackend:
         tokens = self._sources[plan["source_row"], plan["position"]]
         return Candidates(tokens[:, None] + self._ranks, self._scores[: len(plan)])
 
-    def attention(self, memory, inputs):
-        return np.eye(len(inputs), len(memory), self._skipped, np.float32) + np.float32(1e-3)
+    def attention(self, memories, inputs):
+        return [
+            np.eye(len(own), len(memory), self._skipped, np.float32) + np.float32(1e-3)
+            for memory, own in zip(memories, inputs, strict=True)
+        ]
 
-    def score(self, memory, inputs, given):
-        return np.zeros(len(inputs) - given, np.float32)
+    def score(self, memories, inputs, given):
+        return [np.zeros(len(a) - b, np.float32) for a, b in zip(inputs, given, strict=True)]
+
+    def is_usable(self):
+        return True
 
 
 def run_engine():
-    from dragoman.service.concurrency.channel import connect_to_parent
     from dragoman.service.engine import process
 
     process.load_backend = CopyingBackend
-    with suppress(ConnectionError):
-        process.EngineLoop(connect_to_parent()).run()
+    process.main()
 
 
 def run_server():

@@ -3,3 +3,18 @@
 
 class ModelError(Exception):
     """A model cannot be found, read or run. The message is one line: the cause and the remedy."""
+
+
+class NotFiniteError(ModelError):
+    MESSAGE = (
+        "The model's scores are not finite, as when it overflows in 16 bits; serve it with "
+        "--precision bfloat16 or float32."
+    )
+
+    def __init__(self) -> None:
+        super().__init__(self.MESSAGE)
+
+
+def summary_of(error: Exception) -> str:
+    """Another library's error, for a message of one line."""
+    return f"{type(error).__name__}: {error}".strip().partition("\n")[0]

@@ -46,7 +46,10 @@ Plan: TypeAlias = NDArray[np.void]
 
 
 class Candidates(NamedTuple):
-    """[rows, at least the plan's largest `candidates`], best first. Valid until the next step."""
+    """[rows, at least the plan's largest `candidates`], best first. Valid until the next step.
+
+    A row whose logits have overflowed has a first score that is not finite.
+    """
 
     tokens: Ints
     scores: Floats
@@ -78,6 +81,7 @@ class Description:
     precision: str
     kernels: str
     notices: tuple[str, ...] = ()  # Why a faster way is not in use.
+    details: tuple[str, ...] = ()  # For the log alone.
 
 
 class Backend(Protocol):
@@ -94,10 +98,15 @@ class Backend(Protocol):
 
     def step(self, plan: Plan) -> Candidates: ...
 
-    def attention(self, memory: Memory, inputs: Ints) -> Floats:
-        """[len(inputs), source length]: cross-attention when the decoder is fed `inputs`, averaged
-        over the heads of the spec's aligning layers. It leaves rows and slots alone.
+    def attention(self, memories: Sequence[Memory], inputs: Sequence[Ints]) -> Sequence[Floats]:
+        """For each memory, [len(its inputs), source length]: cross-attention when the decoder is
+        fed those, averaged over the spec's aligning heads. It leaves rows and slots alone.
         """
 
-    def score(self, memory: Memory, inputs: Ints, given: int) -> Floats:
+    def score(
+        self, memories: Sequence[Memory], inputs: Sequence[Ints], given: Sequence[int]
+    ) -> Sequence[Floats]:
         """Likewise, the log-probability of each input after the first `given`, at least one."""
+
+    def is_usable(self) -> bool:
+        """Asked after an error. If not, no call will work again in this process."""

@@ -149,16 +149,22 @@ class Stack(nn.Module):
         """[2 * max_length - 1, H], at index key - query + max_length - 1."""
         return self.relative_bias(self.buckets) if self.spec.positions == "relative" else None
 
+    def with_relative_bias(self, mask: Tensor) -> Tensor:
+        """Self-attention's whole bias, from a mask that broadcasts to [B, H, T, T]."""
+        if (table := self.bias_by_offset()) is None:
+            return mask
+        positions = torch.arange(mask.shape[-1], device=mask.device)
+        offsets = positions[None, :] - positions[:, None] + self.spec.max_length - 1
+        return mask + table[offsets].permute(2, 0, 1)
+
     def forward(
         self, embedded: Tensor, mask: Tensor, source: tuple[Tensor, Tensor] | None = None
     ) -> Tensor:
         positions = torch.arange(embedded.shape[1], device=embedded.device)
         stream: Tensor = self.dropout(self.place(embedded, positions).to(embedded.dtype))
-        if (table := self.bias_by_offset()) is not None:
-            offsets = positions[None, :] - positions[:, None] + self.spec.max_length - 1
-            mask = mask + table[offsets].permute(2, 0, 1)
+        bias = self.with_relative_bias(mask)
         for layer in self.layers:
-            stream = layer(stream, mask, source)
+            stream = layer(stream, bias, source)
         return stream if self.final_norm is None else self.final_norm(stream)
 
 

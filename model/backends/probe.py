@@ -1,5 +1,7 @@
 """A short, fixed script that exercises a back end, so that two of them can be compared."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from dragoman.model.interface import ROW, Backend, Candidates
@@ -35,8 +37,29 @@ def probe(backend: Backend, spec: Spec, rows: int) -> Candidates:
     return Candidates(np.concatenate(tokens), np.concatenate(scores))
 
 
-def agree(first: Candidates, second: Candidates, tolerance: float) -> bool:
-    """Scores match, and so does the best token wherever it is clearly the best."""
-    clear = first.scores[:, 0] - first.scores[:, 1] > 2 * tolerance
-    same_best = np.array_equal(first.tokens[clear, 0], second.tokens[clear, 0])
-    return same_best and np.allclose(first.scores, second.scores, rtol=0, atol=tolerance)
+class Difference(NamedTuple):
+    """Between two probes' log-probabilities. The mean is NaN if any score is."""
+
+    mean: float
+    ninth_decile: float
+    largest: float
+    # The most by which the first's best token led, where the second chose another.
+    overturned_lead: float
+
+    @classmethod
+    def between(cls, first: Candidates, second: Candidates) -> "Difference":
+        errors = np.abs(first.scores - second.scores)
+        leads = first.scores[:, 0] - first.scores[:, 1]
+        overturned = leads[first.tokens[:, 0] != second.tokens[:, 0]].max(initial=0)
+        return cls(*map(float, (errors.mean(), np.quantile(errors, 0.9), errors.max(), overturned)))
+
+    def is_within(self, tolerance: float) -> bool:
+        """Rounding alone makes a few of many differences large, so the extremes get more room."""
+        is_usually_close = self.mean <= tolerance / 2 and self.ninth_decile <= tolerance
+        return is_usually_close and max(self.largest, self.overturned_lead) <= 5 * tolerance
+
+    def __str__(self) -> str:
+        return (
+            f"mean {self.mean:.2g}, ninth decile {self.ninth_decile:.2g}, largest "
+            f"{self.largest:.2g}, overturned lead {self.overturned_lead:.2g}"
+        )

@@ -1,8 +1,7 @@
 """The sentences that share a kind of search. Their state is arrays: no loop over rows."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Container, Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -14,36 +13,22 @@ from dragoman.model.search.query import Query
 from dragoman.model.spec import Ints, TokenRules
 
 FinishReason: TypeAlias = Literal["stop", "length"]
+Indices: TypeAlias = NDArray[np.intp]
 
 
-@dataclass(eq=False, slots=True)
 class Search:
     """One sentence being decoded."""
 
-    query: Query
+    __slots__ = ("forced", "limit", "most_slots", "query", "reported", "source")
 
-    source: Ints = field(init=False)
-    rows: Ints = field(init=False)  # Table rows: one for each beam, then the source's.
-    source_slots: Ints = field(init=False)
-    reported: int = field(init=False)  # Positions, from the first on.
-
-    def __post_init__(self) -> None:
-        self.source = np.frombuffer(self.query.source, np.int32)
-        self.reported = self.forced
-
-    @property
-    def forced(self) -> int:
-        """The steps that only feed the opening."""
-        return len(self.query.opening.tokens) - 1
-
-    @property
-    def limit(self) -> int:
-        return self.forced + self.query.max_new_tokens
-
-    @property
-    def most_slots(self) -> int:
+    def __init__(self, query: Query) -> None:
+        self.query = query
+        self.source: Ints = np.frombuffer(query.source, np.int32)
+        self.forced = len(query.opening.tokens) - 1  # The steps that only feed the opening.
+        self.limit = self.forced + query.max_new_tokens
         # A row takes its next slot before it is known whether it goes on.
-        return len(self.source) + self.query.options.beam_size * (self.limit + 1)
+        self.most_slots = len(self.source) + query.options.beam_size * (self.limit + 1)
+        self.reported = self.forced  # Positions, from the first on.
 
 
 class Hypothesis(NamedTuple):
@@ -63,13 +48,29 @@ class Progress(NamedTuple):
 
 
 class RowHistory:
-    """What each table row did at each position. Nothing here moves when beams are reordered."""
+    """What each table row did at each position. Nothing here moves when beams are reordered.
+
+    Arrays are [positions, rows], so that a step touches few pages, whatever `max_length` is.
+    """
 
     def __init__(self, rows: int, max_length: int) -> None:
-        self.slots = np.zeros((rows, max_length), np.int32)
-        self.tokens = np.zeros((rows, max_length), np.int32)  # The token it went on with,
-        self.origins = np.zeros((rows, max_length), np.int32)  # and the beam that proposed it.
-        self.scores = np.zeros((rows, max_length), np.float32)  # For a scored search.
+        self.rows = rows
+        self.slots = np.zeros((max_length, rows), np.int32)
+        self.tokens = np.zeros((max_length, rows), np.int32)  # The token it went on with,
+        self.parents = np.zeros((max_length, rows), np.int32)  # and the row that proposed it.
+        self.scores = np.zeros((max_length, rows), np.float32)  # For a scored search.
+
+    def places(self, records: Plan) -> Indices:
+        """Where these records are at, as flat indices into any of the arrays."""
+        places: Indices = records["position"].astype(np.intp) * self.rows + records["row"]
+        return places
+
+    def first_places(self, rows: Ints, counts: Ints) -> Indices:
+        """Likewise, the first `counts` positions of each row, one row after another."""
+        ends = counts.cumsum()
+        positions = np.arange(ends[-1]) - (ends - counts).repeat(counts)
+        places: Indices = positions * self.rows + rows.repeat(counts)
+        return places
 
 
 class Group(ABC):
@@ -83,6 +84,7 @@ class Group(ABC):
         self.records = np.zeros((0, beams), ROW)  # [N, K]: the next step's plan.
         self.state = np.zeros(0, np.dtype(self._layout(), align=True))  # [N]
         self._slots = slots
+        self._places = np.zeros((0, beams), np.intp)  # Of the records, in the history.
         # For how many more steps some row may be forced or have its end banned.
         self._restricted = 0
 
@@ -102,62 +104,69 @@ class Group(ABC):
     def plan(self) -> Plan: ...
 
     @abstractmethod
-    def advance(self, candidates: Candidates) -> list[Progress]:
-        """Takes the answer to `plan`. Searches that it reports as finished must then be removed."""
+    def advance(self, candidates: Candidates) -> tuple[list[Progress], Indices]:
+        """Takes the answer to `plan`. The indices are of finished searches, to be removed next."""
 
-    def add(self, searches: Sequence[Search]) -> None:
-        rows = np.stack([search.rows for search in searches])
-        records = np.zeros((len(searches), self.beams), ROW)
-        records["token"] = [search.query.opening.tokens[:1] for search in searches]
-        records["bans_end"] = [[search.query.options.min_length > 1] for search in searches]
-        records["row"] = records["parent"] = rows[:, :-1]
-        records["source_row"] = rows[:, -1:]
-        records["source_length"] = [[len(search.source)] for search in searches]
+    def add(self, searches: Sequence[Search], rows: Ints, source_lengths: Ints) -> None:
+        """`rows` [N, K + 1] are each sentence's table rows: its beams', then its source's."""
+        state, options = self._first_state(searches), [one.query.options for one in searches]
+        first = np.zeros(len(searches), ROW)
+        first["token"] = [search.query.opening.tokens[0] for search in searches]
+        first["bans_end"] = state["min_length"] > 1
+        first["source_row"], first["source_length"] = rows[:, -1], source_lengths
         # A beam can lose at most one candidate to the end token and must still offer K.
-        records["candidates"] = 1 if self.beams == 1 else self.beams + 1
-        for name in ("no_repeat_ngram_size", "repetition_penalty"):
-            records[name] = [[getattr(search.query.options, name)] for search in searches]
-        for search in searches:
-            if search.forced:
-                self.history.tokens[search.rows[0], : search.forced] = search.query.opening.tokens[
-                    1:
-                ]
-            self._restricted = max(self._restricted, search.forced, search.query.options.min_length)
-        self._take_slots(records)
+        first["candidates"] = 1 if self.beams == 1 else self.beams + 1
+        first["no_repeat_ngram_size"] = [one.no_repeat_ngram_size for one in options]
+        first["repetition_penalty"] = [one.repetition_penalty for one in options]
+        records = first.repeat(self.beams).reshape(-1, self.beams)
+        records["row"] = records["parent"] = rows[:, :-1]
+        for index in state["forced"].nonzero()[0].tolist():
+            forced = searches[index].query.opening.tokens[1:]
+            self.history.tokens[: len(forced), rows[index, 0]] = forced
+        restricted = np.maximum(state["forced"], state["min_length"]).max()
+        self._restricted = max(self._restricted, int(restricted))
+        places = self.history.places(records)
+        self._take_slots(records, places)
         self.searches += searches
         self.records = join(self.records, records)
-        self.state = join(self.state, self._first_state(searches))
+        self.state = join(self.state, state)
+        self._places = np.concatenate([self._places, places])
 
-    def remove(self, searches: set[Search]) -> None:
-        keep = np.array([search not in searches for search in self.searches])
-        for index in np.flatnonzero(~keep):
-            used = self.records["position"][index, 0] + 1
-            self._slots.give_back(self.history.slots[self.records["row"][index], :used])
-        self.searches = [search for search in self.searches if search not in searches]
+    def find(self, searches: Container[Search]) -> Indices:
+        return np.flatnonzero([search in searches for search in self.searches])
+
+    def remove(self, indices: Indices) -> tuple[list[Search], Plan]:
+        """`indices` rise. Returns their searches and last records."""
+        records = self.records.take(indices, axis=0)
+        keep = np.ones(len(self.searches), np.bool_)
+        keep[indices] = False
         self.records = self.records.compress(keep, axis=0)
         self.state = self.state.compress(keep)
+        self._places = self._places.compress(keep, axis=0)
+        return [self.searches.pop(index) for index in reversed(indices.tolist())], records
 
-    def _take_slots(self, records: Plan) -> None:
-        slots = self._slots.take(records.size).reshape(records.shape)
-        records["slot"] = self.history.slots[records["row"], records["position"]] = slots
+    def _take_slots(self, records: Plan, places: Indices) -> None:
+        records["slot"] = slots = self._slots.take(records.size).reshape(records.shape)
+        self.history.slots.put(places, slots)
 
-    def _forced(self) -> tuple[NDArray[np.intp], Ints] | None:
+    def _forced(self) -> tuple[Indices, Ints] | None:
         """The sentences that are still within their opening, and the next token of each."""
         if not self._restricted:
             return None
-        first = self.records[:, 0]
-        forced = (first["position"] < self.state["forced"]).nonzero()[0]
-        return forced, self.history.tokens[first["row"][forced], first["position"][forced]]
+        forced = (self.records["position"][:, 0] < self.state["forced"]).nonzero()[0]
+        return forced, self.history.tokens.take(self._places[forced, 0])
 
     def _go_on(self, tokens: Ints) -> None:
         """Moves every row to its next position, with these tokens [N, K]."""
         records = self.records
-        self.history.tokens[records["row"], records["position"]] = records["token"] = tokens
+        records["token"] = tokens
+        self.history.tokens.put(self._places, tokens)
         records["position"] += 1
+        self._places += self.history.rows
         if self._restricted:
             self._restricted -= 1
             records["bans_end"] = records["position"] + 1 < self.state["min_length"][:, None]
-        self._take_slots(records)
+        self._take_slots(records, self._places)
 
 
 def join(*arrays: NDArray[np.void]) -> NDArray[np.void]:

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from dragoman.model.interface import Candidates, Plan
 from dragoman.model.search.greedy import GreedyGroup
-from dragoman.model.search.group import Progress, Search
-from dragoman.model.spec import Floats
+from dragoman.model.search.group import Indices, Progress, Search
+from dragoman.model.spec import Floats, Ints
 
 COLDEST = 1e-6  # A lower temperature changes nothing, until it rounds to zero.
 
@@ -31,8 +31,8 @@ class SamplingGroup(GreedyGroup):
         state["seed"] = _scrambled(_scrambled(np.array(seeds, np.uint64)) + sources)
         return state
 
-    def add(self, searches: Sequence[Search]) -> None:
-        super().add(searches)
+    def add(self, searches: Sequence[Search], rows: Ints, source_lengths: Ints) -> None:
+        super().add(searches, rows, source_lengths)
         records = self.records[-len(searches) :, 0]
         options = [search.query.options for search in searches]
         records["scored"] = [search.query.scored for search in searches]
@@ -47,9 +47,8 @@ class SamplingGroup(GreedyGroup):
         plan["chance"] = chances(self.state["seed"], plan["position"].astype(np.uint64))
         return plan
 
-    def advance(self, candidates: Candidates) -> list[Progress]:
-        records = self.records[:, 0]
-        self.history.scores[records["row"], records["position"]] = candidates.scores[:, 0]
+    def advance(self, candidates: Candidates) -> tuple[list[Progress], Indices]:
+        self.history.scores.put(self._places, candidates.scores[:, 0])
         return super().advance(candidates)
 
 

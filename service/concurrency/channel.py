@@ -12,9 +12,10 @@ from typing import Any
 _LENGTH = struct.Struct("<I")
 
 
-def frame(message: object) -> bytes:
+def frame(messages: list[object]) -> bytes:
+    """Messages that are pickled together name their classes only once."""
     # Pickle is safe here: both ends of the socket are our own processes.
-    body = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
+    body = pickle.dumps(messages, pickle.HIGHEST_PROTOCOL)
     return _LENGTH.pack(len(body)) + body
 
 
@@ -24,9 +25,9 @@ def unframe(received: bytearray) -> Iterator[Any]:
         end = _LENGTH.size + _LENGTH.unpack_from(received)[0]
         if len(received) < end:
             return
-        message = pickle.loads(memoryview(received)[_LENGTH.size : end])
+        messages = pickle.loads(memoryview(received)[_LENGTH.size : end])
         del received[:end]
-        yield message
+        yield from messages
 
 
 class Channel:
@@ -38,7 +39,7 @@ class Channel:
         connection.setblocking(True)
 
     def send(self, message: object) -> None:
-        self._connection.sendall(frame(message))
+        self._connection.sendall(frame([message]))
 
     def receive(self, wait: bool) -> list[Any]:
         """All messages that have arrived; with `wait`, at least one."""

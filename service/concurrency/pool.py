@@ -43,6 +43,7 @@ class _Worker:
 
     async def run(self, job: Job) -> Result:
         self.process.send(job)
+        self.process.flush()  # So that a job that cannot be pickled fails its caller.
         if result := await self._results.get():
             return result
         status = await self.process.wait()

@@ -2,17 +2,24 @@
 
 import time
 import traceback
-from collections.abc import Collection, Sequence
-from typing import Final
+from collections.abc import Callable, Collection, Sequence
 
-import numpy as np
-
+from dragoman.model.errors import NotFiniteError
 from dragoman.model.interface import Backend, Memory
-from dragoman.model.search.batch import Batch
-from dragoman.model.search.group import FinishReason, Hypothesis, Progress, Search
+from dragoman.model.search.batch import Batch, OverflowedSearchesError
+from dragoman.model.search.group import Progress, Search
 from dragoman.model.spec import Floats, Spec, TokenRules
+from dragoman.service.engine import given_targets
 from dragoman.service.engine.memory_cache import Key, MemoryCache
-from dragoman.service.engine.messages import Failure, Outcome, Report, Step, Submit, Update
+from dragoman.service.engine.messages import (
+    Failure,
+    FailureKind,
+    Outcome,
+    Report,
+    Step,
+    Submit,
+    Update,
+)
 from dragoman.service.engine.scheduler import BatchEntry, Scheduler
 
 # An update costs the HTTP process far more than a token does. So the more streams there are, the
@@ -36,6 +43,7 @@ class Engine:
         self._unreported: set[BatchEntry] = set()  # Streams with tokens that wait for an update.
         self._last_step_at = self._streams_due_at = 0.0
         self.pending = Report(model)
+        self.is_broken = False  # The device will work again only for a new process.
 
     @property
     def busy(self) -> bool:
@@ -55,18 +63,10 @@ class Engine:
     def step(self) -> None:
         """Admits what fits, then advances every running sentence by a token."""
         batch, continued = self._batch, len(self._running)
-        newcomers = []
-        if self._scheduler.waiting:
-            running = {entry.request for entry in self._running.values()}
-            newcomers = self._scheduler.admit(batch.free_rows, batch.free_slots, running)
-        if newcomers:
-            self._admit(newcomers)
-        if not self._running:
-            return
-        try:
-            progress = batch.step()
-        except Exception as error:  # A step that stopped halfway cannot be run again.
-            self._fail({entry.request for entry in self._running.values()}, error)
+        running = (entry.request for entry in self._running.values())
+        if newcomers := self._scheduler.admit(batch.free_rows, batch.free_slots, running):
+            self._apart_on_error(self._join, newcomers)
+        if (progress := self._advance()) is None:
             return
 
         now = time.monotonic()
@@ -74,32 +74,30 @@ class Engine:
         self._last_step_at = now
         for entry in newcomers:
             entry.first_token_at = now
-        failed: dict[int, Exception] = {}
-        for step in progress:
-            entry = self._running[step.search]
-            entry.tokens += step.tokens
-            entry.log_probabilities += step.log_probabilities
-            if step.finish_reason:
-                del self._running[step.search]
-                try:
-                    alignments = self._align(entry, step)
-                except Exception as error:
-                    failed[entry.request] = error
-                    continue
-                self._update(
-                    entry, _outcome(entry, step.finish_reason, step.hypotheses, alignments)
-                )
+        unaligned = []
+        for search, tokens, finish_reason, log_probabilities, hypotheses in progress:
+            entry = self._running[search]
+            entry.tokens += tokens
+            entry.log_probabilities += log_probabilities
+            if finish_reason:
+                del self._running[search]
+                entry.finish_reason, entry.hypotheses = finish_reason, hypotheses
+                if entry.query.aligned:
+                    self._unreported.discard(entry)
+                    unaligned.append(entry)
+                else:
+                    self._finish(entry)
             elif entry.reported:
                 self._unreported.add(entry)
             else:
                 self._update(entry, None)  # A first token never waits.
+        if unaligned:
+            self._apart_on_error(self._align, unaligned)
         if self._unreported and now >= self._streams_due_at:
             pause = min((len(self._unreported) - 1) * PAUSE_PER_STREAM, LONGEST_PAUSE)
             self._streams_due_at = now + pause
             for entry in list(self._unreported):
                 self._update(entry, None)
-        for request, cause in failed.items():
-            self._fail({request}, cause)
 
     def take_report(self) -> Report:
         report, self.pending = self.pending, Report(self._model)
@@ -107,31 +105,55 @@ class Engine:
         report.cache_bytes, report.slots_used = self._cache.bytes, self._batch.slots.taken
         return report
 
+    def _advance(self) -> list[Progress] | None:
+        """None if no sentence is left to take a step."""
+        while self._running:
+            try:
+                return self._batch.step()
+            except OverflowedSearchesError as error:
+                self._fail({self._running[search].request for search in error.searches}, error)
+            except Exception as error:  # A step that stopped halfway cannot be run again.
+                self._fail({entry.request for entry in self._running.values()}, error)
+        return None
+
     def _update(self, entry: BatchEntry, outcome: Outcome | None) -> None:
         new = slice(entry.reported, None)
-        self.pending.updates.append(
-            Update(
-                entry.request,
-                entry.sentence,
-                entry.tokens[new],
-                entry.log_probabilities[new],
-                outcome,
-            )
-        )
+        tokens, scores = entry.tokens[new], entry.log_probabilities[new]
+        self.pending.updates.append(Update(entry.request, entry.sentence, tokens, scores, outcome))
         entry.reported = len(entry.tokens)
         self._unreported.discard(entry)
 
-    def _admit(self, admitted: list[BatchEntry]) -> None:
+    def _finish(
+        self,
+        entry: BatchEntry,
+        alignments: Sequence[Floats] = (),
+        scores: Sequence[list[float]] = (),
+    ) -> None:
+        outcome = Outcome(
+            entry.finish_reason,
+            entry.admitted_at,
+            entry.first_token_at,
+            entry.encode_seconds,
+            entry.cached,
+            entry.hypotheses,
+            alignments,
+            scores,
+        )
+        self._update(entry, outcome)
+
+    def _apart_on_error(
+        self, work: Callable[[list[BatchEntry]], None], entries: list[BatchEntry]
+    ) -> None:
         """If they fail together, each request is tried alone, so that only the culprit fails."""
         try:
-            self._join(admitted)
+            work(entries)
         except Exception as error:
-            requests = dict.fromkeys(entry.request for entry in admitted)
+            requests = dict.fromkeys(entry.request for entry in entries)
             if len(requests) == 1:
                 self._fail(requests, error)
                 return
             for request in requests:
-                self._admit([entry for entry in admitted if entry.request == request])
+                self._apart_on_error(work, [one for one in entries if one.request == request])
 
     def _join(self, admitted: list[BatchEntry]) -> None:
         began = time.monotonic()
@@ -145,23 +167,25 @@ class Engine:
                 unseen.setdefault(key, entry)
         if unseen:
             memories |= self._encode(unseen)
-        searched: dict[BatchEntry, Memory] = {}
-        scored: dict[BatchEntry, list[list[float]]] = {}
+        searched: dict[Search, BatchEntry] = {}
+        searched_memories, scored = [], []
         for key, entry in zip(keys, admitted, strict=True):
-            if entry.query.targets:
-                scored[entry] = self._score(entry, memories[key])
-            else:
-                searched[entry] = memories[key]
-        if searched:
-            self._batch.add([entry.search for entry in searched], list(searched.values()))
-        for entry, memory in searched.items():
             entry.admitted_at = began
-            entry.memory = memory if entry.query.aligned else None
-            self._running[entry.search] = entry
-        for entry, scores in scored.items():
-            entry.admitted_at, entry.first_token_at = began, time.monotonic()
-            outcome = _outcome(entry, "stop")._replace(scores=scores)
-            self._update(entry, outcome)
+            if entry.query.targets or entry.query.aligned:
+                entry.memory = memories[key]
+            if entry.query.targets:
+                scored.append(entry)
+            else:
+                searched[entry.search] = entry
+                searched_memories.append(memories[key])
+        all_scores = given_targets.score(self._backend, scored) if scored else []
+        if searched:
+            self._batch.add(list(searched), searched_memories)
+        # Nothing below can fail, so no entry is entered or answered twice.
+        self._running |= searched
+        for entry, scores in zip(scored, all_scores, strict=True):
+            entry.first_token_at = time.monotonic()
+            self._finish(entry, scores=scores)
         self.pending.cache_misses += len(unseen)
         self.pending.cache_hits += len(admitted) - len(unseen)
 
@@ -177,44 +201,19 @@ class Engine:
             self._cache.put(key, memories[key])
         return memories
 
-    def _align(self, entry: BatchEntry, last: Progress) -> list[Floats]:
-        if entry.memory is None:
-            return []
-        found = []
-        first = 1 if self._spec.aligns_when == "read" else 0
-        for tokens in (entry.tokens, *(hypothesis.tokens for hypothesis in last.hypotheses)):
-            whole = np.array([*entry.query.opening.tokens, *tokens], np.int32)
-            inputs = whole[: self._spec.max_length]
-            rows = np.minimum(np.arange(first, first + len(whole) - 1), len(inputs) - 1)
-            found.append(self._backend.attention(entry.memory, inputs)[rows])
-        return found
-
-    def _score(self, entry: BatchEntry, memory: Memory) -> list[list[float]]:
-        opening = entry.query.opening.tokens
-        inputs = (np.array([*opening, *target], np.int32) for target in entry.query.targets)
-        return [self._backend.score(memory, tokens, len(opening)).tolist() for tokens in inputs]
+    def _align(self, entries: list[BatchEntry]) -> None:
+        found = given_targets.align(self._backend, self._spec, entries)
+        for entry, alignments in zip(entries, found, strict=True):
+            self._finish(entry, alignments)
 
     def _fail(self, requests: Collection[int], error: Exception) -> None:
         self.cancel(requests)
+        kind: FailureKind = "internal_error"
         cause = "".join(traceback.format_exception(error))
-        if isinstance(error, MemoryError):
+        if isinstance(error, NotFiniteError):
+            kind, cause = "not_finite", str(error)
+        elif isinstance(error, MemoryError):
+            kind = "out_of_memory"
             self._cache.clear()
-        code: Final = "out_of_memory" if isinstance(error, MemoryError) else "internal_error"
-        self.pending.failures += [Failure(request, code, cause) for request in requests]
-
-
-def _outcome(
-    entry: BatchEntry,
-    reason: FinishReason,
-    hypotheses: Sequence[Hypothesis] = (),
-    alignments: Sequence[Floats] = (),
-) -> Outcome:
-    return Outcome(
-        finish_reason=reason,
-        admitted_at=entry.admitted_at,
-        first_token_at=entry.first_token_at,
-        encode_seconds=entry.encode_seconds,
-        cached=entry.cached,
-        hypotheses=hypotheses,
-        alignments=alignments,
-    )
+        self.pending.failures += [Failure(request, kind, cause) for request in requests]
+        self.is_broken = self.is_broken or not self._backend.is_usable()

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
 from dragoman.model.backends.options import BackendOptions
 from dragoman.model.interface import Description
@@ -63,9 +63,12 @@ class Update(NamedTuple):
     outcome: Outcome | None
 
 
+FailureKind: TypeAlias = Literal["out_of_memory", "not_finite", "internal_error", "not_ready"]
+
+
 class Failure(NamedTuple):
     request: int
-    code: Literal["out_of_memory", "internal_error", "not_ready"]
+    kind: FailureKind
     cause: str = ""  # For the log.
 
 

@@ -4,13 +4,15 @@ It is a process, not a thread, so that a step never waits for the interpreter lo
 """
 
 import gc
+import os
 import time
+import traceback
 from contextlib import suppress
 
 import numpy as np
 
 from dragoman.model.backends import load_backend
-from dragoman.model.errors import ModelError
+from dragoman.model.errors import ModelError, summary_of
 from dragoman.model.families import open_checkpoint
 from dragoman.model.interface import Description
 from dragoman.model.search.query import Query
@@ -22,6 +24,8 @@ from dragoman.service.engine.scheduler import ModelScheduler
 
 # With no tokens to deliver, a report is due this often: it feeds the metrics and is the heartbeat.
 REPORT_SECONDS = 0.1
+# Between collections. At Python's 700, they would walk each sentence's objects while it runs.
+GC_ALLOCATIONS = 50_000
 
 
 class EngineLoop:
@@ -34,7 +38,8 @@ class EngineLoop:
         self._unreported: dict[str, float] = {}
 
     def run(self) -> None:
-        while True:
+        """Ends after a fault such as CUDA's, which lasts for as long as the process."""
+        while not any(engine.is_broken for engine in self._engines.values()):
             for message in self._channel.receive(wait=not self._busy_models()):
                 self._handle(message)
             self._drop_cancelled()
@@ -94,6 +99,9 @@ class EngineLoop:
             return str(error)
         except MemoryError:
             return "The model does not fit in memory; lower --kv-cache-mb."
+        except Exception as error:  # The other models need not end with this one.
+            traceback.print_exc()
+            return f"The model cannot be loaded ({summary_of(error)})."
         self._engines[load.model] = Engine(*parts, load.memory_cache_bytes)
         gc.freeze()  # Or each full collection walks all of torch while clients wait.
         return backend.description
@@ -119,6 +127,12 @@ def _warm_up(engine: Engine, rules: TokenRules) -> None:
         raise ModelError(f"The model loaded but cannot run: {failures[0].cause.splitlines()[-1]}")
 
 
-if __name__ == "__main__":
+def main() -> None:
+    gc.set_threshold(GC_ALLOCATIONS)
     with suppress(ConnectionError):
         EngineLoop(connect_to_parent()).run()
+    os._exit(0)  # There is nothing to save, and a broken device can hang its own clean-up.
+
+
+if __name__ == "__main__":
+    main()

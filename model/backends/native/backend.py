@@ -90,17 +90,28 @@ class NativeBackend:
         self._call("step", np.ascontiguousarray(plan), len(plan), *self._results)
         return Candidates(self._tokens[: len(plan)], self._scores[: len(plan)])
 
-    def attention(self, memory: Memory, inputs: Ints) -> Floats:
-        length = len(cast(Floats, memory))
-        tally = np.zeros((len(inputs), length), np.float32)
+    def attention(self, memories: Sequence[Memory], inputs: Sequence[Ints]) -> Sequence[Floats]:
+        # One sentence's tokens already fill the cores, so each is a call of its own.
+        return [*map(self._attention, cast(Sequence[Floats], memories), inputs)]
+
+    def score(
+        self, memories: Sequence[Memory], inputs: Sequence[Ints], given: Sequence[int]
+    ) -> Sequence[Floats]:
+        return [*map(self._score, cast(Sequence[Floats], memories), inputs, given)]
+
+    def is_usable(self) -> bool:
+        return True  # A fault in the library ends the process by itself.
+
+    def _attention(self, memory: Floats, inputs: Ints) -> Floats:
+        tally = np.zeros((len(inputs), len(memory)), np.float32)
         layers = self._spec.aligning_layers
-        self._call("attention", memory, length, inputs, len(inputs), layers, tally)
+        self._call("attention", memory, len(memory), inputs, len(inputs), layers, tally)
         tally /= tally.sum(axis=1, keepdims=True)
         return tally
 
-    def score(self, memory: Memory, inputs: Ints, given: int) -> Floats:
+    def _score(self, memory: Floats, inputs: Ints, given: int) -> Floats:
         scores = np.empty(len(inputs) - given, np.float32)
-        self._call("score", memory, len(cast(Floats, memory)), inputs, len(inputs), given, scores)
+        self._call("score", memory, len(memory), inputs, len(inputs), given, scores)
         return scores
 
     def _call(self, function: str, *arguments: object) -> None:

@@ -1,7 +1,8 @@
 """The PyTorch back end: carries plans to the device and candidates back."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import cast
 
 import numpy as np
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from dragoman.model.backends.pytorch.forward import Bounds, Forward
+from dragoman.model.backends.pytorch.teacher_forcing import ForcedPass, passes
 from dragoman.model.interface import Candidates, Capacity, Description, Memory, Plan
 from dragoman.model.spec import Floats, Ints
 
@@ -29,6 +31,9 @@ class TorchBackend:
     def __init__(self, forward: Forward, capacity: Capacity) -> None:
         self.forward = forward
         self.capacity = capacity
+        # Sorting and summing whole distributions takes up to four times the memory that a step
+        # has for each row's logits.
+        self._whole_rows = max(capacity.rows // 4, 1)
         self.description = Description(
             backend="pytorch",
             device=str(forward.device),
@@ -56,24 +61,48 @@ class TorchBackend:
     def step(self, plan: Plan) -> Candidates:
         with computing():
             best = self._step(np.ascontiguousarray(plan))
-            if len(indices := np.flatnonzero((plan["temperature"] > 0) | (plan["scored"] > 0))):
+            drawing = np.flatnonzero((plan["temperature"] > 0) | (plan["scored"] > 0))
+            for first in range(0, len(drawing), self._whole_rows):
+                indices = drawing[first : first + self._whole_rows]
                 best[indices, :, 0] = self._draw(indices, plan[indices])
         return Candidates(best[:, 0], best[:, 1].view(np.float32))
 
-    def attention(self, memory: Memory, inputs: Ints) -> Floats:
-        with computing():
-            weights = self.forward.attention(cast(Tensor, memory), self._upload(inputs).long())
-            found: Floats = weights.cpu().numpy()
-            return found
+    def attention(self, memories: Sequence[Memory], inputs: Sequence[Ints]) -> Sequence[Floats]:
+        tensors = cast(Sequence[Tensor], memories)
+        padded = self._force(tensors, inputs, ForcedPass.attention)
+        return [
+            weights[: len(own), : len(memory)]
+            for weights, own, memory in zip(padded, inputs, tensors, strict=True)
+        ]
 
-    def score(self, memory: Memory, inputs: Ints, given: int) -> Floats:
+    def score(
+        self, memories: Sequence[Memory], inputs: Sequence[Ints], given: Sequence[int]
+    ) -> Sequence[Floats]:
+        read = partial(ForcedPass.scores, rows_at_once=self._whole_rows)
+        padded = self._force(cast(Sequence[Tensor], memories), inputs, read)
+        return [
+            scores[first - 1 : len(own) - 1]
+            for scores, own, first in zip(padded, inputs, given, strict=True)
+        ]
+
+    def is_usable(self) -> bool:
+        """After an illegal address or a failed assertion, CUDA fails every later call."""
+        try:
+            if self.forward.device.type == "cuda":
+                torch.cuda.synchronize(self.forward.device)
+        except RuntimeError:
+            return False
+        return True
+
+    def _force(
+        self, memories: Sequence[Tensor], inputs: Sequence[Ints], read: Callable[[ForcedPass], Tensor]
+    ) -> list[Floats]:
+        """Each sentence's part of what is read, still with its padding."""
+        found: list[Floats] = []
         with computing():
-            model, tokens = self.forward.model, self._upload(inputs).long()[None]
-            whole = cast(Tensor, memory)[None]
-            padding = torch.zeros_like(whole[..., 0], dtype=torch.bool)
-            scores = model.decode(tokens[:, :-1], whole, padding).float().log_softmax(2)
-            found: Floats = scores.gather(2, tokens[:, 1:, None]).flatten().cpu().numpy()
-            return found[given - 1 :]
+            for some in passes(memories, inputs, self.capacity.source_tokens):
+                found += [*read(ForcedPass(self.forward, memories[some], inputs[some])).cpu().numpy()]
+        return found
 
     def _encode(self, packed: Ints, longest: int) -> Tensor:
         return self.forward.encode(self._upload(packed), longest)

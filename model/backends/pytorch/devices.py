@@ -6,7 +6,7 @@ from dataclasses import replace
 import torch
 
 from dragoman.model.backends.options import MEGABYTE, BackendOptions, Precision, slot_bytes
-from dragoman.model.errors import ModelError
+from dragoman.model.errors import ModelError, summary_of
 from dragoman.model.interface import Capacity
 from dragoman.model.spec import Spec
 
@@ -20,18 +20,38 @@ def find_device(name: str) -> torch.device:
     if not (match := re.fullmatch(r"cuda(?::(\d+))?", name)):
         raise ModelError(f"There is no device {name!r}; use auto, cpu, cuda or cuda:N.")
     if torch.version.cuda is None:
-        raise ModelError(
-            f"torch {torch.__version__} has no CUDA; install a CUDA build, or use --device cpu."
-        )
+        raise ModelError(f"torch {torch.__version__} has no CUDA; install a CUDA build.")
     index, count = int(match[1] or 0), torch.cuda.device_count()
     if count == 0:
         raise ModelError(
-            "No GPU is visible; check the NVIDIA driver and the container's access to it, or use "
-            "--device cpu."
+            "No GPU is visible; check the NVIDIA driver and the container's access to it."
         )
     if index >= count:
         raise ModelError(f"There is no {name}; the last GPU here is cuda:{count - 1}.")
-    return torch.device("cuda", index)
+    device = torch.device("cuda", index)
+    _check_runs(device)
+    return device
+
+
+def _check_runs(device: torch.device) -> None:
+    """The driver counts a card even if this build of torch can use neither of them."""
+    build = f"torch {torch.__version__}, for CUDA {torch.version.cuda}"
+    older_build = "install torch for an older CUDA, or build the image with CUDA=cu126"
+    try:
+        major, minor = torch.cuda.get_device_capability(device)
+    except RuntimeError as error:
+        if "too old" in str(error) or "driver version is insufficient" in str(error):
+            raise ModelError(
+                f"The NVIDIA driver is too old for {build}; update the driver, or {older_build}."
+            ) from None
+        raise ModelError(f"CUDA does not start ({summary_of(error)}).") from None
+    # They are named as sm_75, sm_90a or compute_120.
+    built_for = [int(number) for number in re.findall(r"\d+", " ".join(torch.cuda.get_arch_list()))]
+    if 10 * major + minor < min(built_for, default=0):
+        raise ModelError(
+            f"The {torch.cuda.get_device_name(device)} (compute capability {major}.{minor}) is too "
+            f"old for {build}; {older_build}."
+        )
 
 
 def choose_dtype(spec: Spec, device: torch.device, precision: Precision) -> torch.dtype:

@@ -68,16 +68,16 @@ class Forward:
             return self.kernels.attend(qkv[:, :inner], qkv[:, inner:], keys)
 
         sublayers: list[tuple[Sublayer, Mix]] = []
-        for layer in _layers(stack):
-            sublayers += [(layer.self_attention, attend), self._feed_forward(layer)]
+        for layer in layers_of(stack):
+            sublayers += [(layer.self_attention, attend), self.feed_forward(layer)]
         embedded = self.model.source_embedding(tokens)
-        return self._run(stack, stack.place(embedded, positions), sublayers)
+        return self.run(stack, stack.place(embedded, positions), sublayers)
 
     def attach(self, memory: Tensor, places: Tensor) -> None:
         """Projects memory [R, W] into slots; `places` [R, 2] is each one's slot and table index."""
         slots, indices = _columns(places)
         self.table.view(-1)[indices] = places[:, 0]
-        for cache, layer in zip(self.cache, _layers(self.model.decoder), strict=True):
+        for cache, layer in zip(self.cache, layers_of(self.model.decoder), strict=True):
             cache.index_copy_(0, slots, layer.memory(memory))
 
     def step(self, plan: Tensor, bounds: Bounds) -> Tensor:
@@ -102,14 +102,14 @@ class Forward:
             return self.kernels.attend(qkv[:, :inner], cache, own)
 
         sublayers: list[tuple[Sublayer, Mix]] = []
-        for cache, layer in zip(self.cache, _layers(stack), strict=True):
+        for cache, layer in zip(self.cache, layers_of(stack), strict=True):
             sublayers += [
                 (layer.self_attention, partial(attend_own, cache)),
                 (layer.cross_attention, partial(self.kernels.attend, cache=cache, keys=source)),
-                self._feed_forward(layer),
+                self.feed_forward(layer),
             ]
         embedded = self.model.target_embedding(tokens)
-        states = self._run(stack, stack.place(embedded, positions), sublayers)
+        states = self.run(stack, stack.place(embedded, positions), sublayers)
         self._states[: len(states)] = states
 
         settings = _row_settings(plan, bounds)
@@ -119,8 +119,7 @@ class Forward:
         """For the last step's rows of these indices, whose records `plan` holds: int32 [R, 2], a
         drawn token and the bits of its log-probability. No graph holds this: few steps need it.
         """
-        bias = self.kernels.output_bias
-        logits = self._logits(self._states[indices])[:, : len(bias)] + bias
+        logits = self.biased_logits(self._states[indices])
         unedited = logits.log_softmax(1)
         positions, starts = plan[:, 1].long(), plan[:, 3].long() * self.table.shape[1]
         own = Keys(
@@ -132,37 +131,15 @@ class Forward:
         scores = unedited.gather(1, tokens[:, None])[:, 0]
         return torch.stack([tokens.int(), scores.view(torch.int32)], dim=1)
 
-    def attention(self, memory: Tensor, inputs: Tensor) -> Tensor:
-        """memory [S, W] and tokens [T] -> [T, S], as `interface.Backend.attention` defines it."""
-        spec, stack = self.spec, self.model.decoder
-        steps = torch.arange(len(inputs), device=self.device)
-        own = Keys(self._counting, 0 * steps, steps + 1, steps, self._decoder_bias, len(inputs))
-        found = []
+    def biased_logits(self, states: Tensor) -> Tensor:
+        """[R, W] -> float32 [R, vocabulary]."""
+        bias = self.kernels.output_bias
+        return self._logits(states)[:, : len(bias)] + bias
 
-        def attend_own(qkv: Tensor) -> Tensor:
-            return self.kernels.attend(qkv[:, : spec.inner], qkv[:, spec.inner :], own)
-
-        def attend_source(layer: Layer, query: Tensor) -> Tensor:
-            shape = (spec.heads, spec.head_width)
-            key, value = layer.memory(memory).float().unflatten(1, (2, *shape)).unbind(1)
-            scores = torch.einsum("thd,shd->hts", query.float().unflatten(1, shape), key)
-            found.append((scores * spec.attention_scale).softmax(2))
-            return torch.einsum("hts,shd->thd", found[-1], value).flatten(1).to(query.dtype)
-
-        sublayers: list[tuple[Sublayer, Mix]] = []
-        for layer in _layers(stack)[: spec.aligning_layers]:
-            sublayers += [
-                (layer.self_attention, attend_own),
-                (layer.cross_attention, partial(attend_source, layer)),
-                self._feed_forward(layer),
-            ]
-        self._run(stack, stack.place(self.model.target_embedding(inputs), steps), sublayers)
-        return torch.cat(found).mean(0)
-
-    def _feed_forward(self, layer: Layer) -> tuple[Sublayer, Mix]:
+    def feed_forward(self, layer: Layer) -> tuple[Sublayer, Mix]:
         return layer.feed_forward, partial(activate, self.spec)
 
-    def _run(self, stack: Stack, stream: Tensor, sublayers: list[tuple[Sublayer, Mix]]) -> Tensor:
+    def run(self, stack: Stack, stream: Tensor, sublayers: list[tuple[Sublayer, Mix]]) -> Tensor:
         """Each residual addition is done together with the norm that follows it."""
         add_norm, update = self.kernels.add_norm, None
         states = stream.to(self.cache.dtype)
@@ -195,5 +172,5 @@ def _columns(records: Tensor) -> tuple[Tensor, ...]:
     return records.T.to(torch.int64, memory_format=torch.contiguous_format).unbind()
 
 
-def _layers(stack: Stack) -> list[Layer]:
+def layers_of(stack: Stack) -> list[Layer]:
     return cast(list[Layer], list(stack.layers))

@@ -14,6 +14,7 @@ import torch
 from torch import Tensor
 
 from dragoman.model.backends.pytorch.backend import TorchBackend, as_integers
+from dragoman.model.backends.pytorch.capture import Capturer
 from dragoman.model.backends.pytorch.forward import Bounds, Forward
 from dragoman.model.interface import ROW, Capacity, Plan
 from dragoman.model.spec import Ints
@@ -40,13 +41,12 @@ class Replay:
         padding: Ints,
         sizes: list[int],
         device: torch.device,
+        capturer: Capturer | None,
         to_host: bool,
     ) -> None:
         self._function, self._padding, self._sizes = function, padding, sizes
-        self._on_gpu = device.type == "cuda"
-        self._staged = torch.empty(
-            sizes[-1], len(padding), dtype=torch.int32, pin_memory=self._on_gpu
-        )
+        on_gpu = device.type == "cuda"
+        self._staged = torch.empty(sizes[-1], len(padding), dtype=torch.int32, pin_memory=on_gpu)
         self._staging = self._staged.numpy()
         self._staging[:] = padding
         self._input = self._staged.to(device, copy=True)
@@ -55,36 +55,25 @@ class Replay:
             (sizes[-1], *sample.shape[1:]),
             dtype=sample.dtype,
             device="cpu" if to_host else device,
-            pin_memory=to_host and self._on_gpu,
+            pin_memory=to_host and on_gpu,
         )
-        self._runs: dict[int, Callable[[], None]] = {
-            size: partial(self._run, size) for size in sizes
-        }
-        if self._on_gpu:
-            self._capture()
+        self.graphs = capturer.capture(self._run, sizes) if capturer else {}
+        self._stream = torch.cuda.current_stream() if capturer else None
 
     def __call__(self, records: Ints) -> None:
         """Leaves the result in the first rows of `output`."""
         size = self._sizes[bisect_left(self._sizes, len(records))]
         self._staging[: len(records)] = records
         self._staging[len(records) : size] = self._padding
-        self._runs[size]()
-        if self._on_gpu:
+        if self._stream is None:
+            self._run(size)
+        else:
+            self.graphs[size].replay()
             self._stream.synchronize()
 
     def _run(self, size: int) -> None:
         rows = self._input[:size].copy_(self._staged[:size], non_blocking=True)
         self.output[:size].copy_(self._function(rows), non_blocking=True)
-
-    def _capture(self) -> None:
-        self._stream = torch.cuda.current_stream()
-        pool = torch.cuda.graph_pool_handle()
-        for size in reversed(self._sizes):  # Largest first, so that the rest fit in its memory.
-            self._run(size)  # Compiling and cuBLAS's set-up cannot happen inside a capture.
-            graph = torch.cuda.CUDAGraph()
-            with torch.cuda.graph(graph, pool):
-                self._run(size)
-            self._runs[size] = graph.replay
 
 
 class GraphBackend(TorchBackend):
@@ -92,6 +81,7 @@ class GraphBackend(TorchBackend):
         super().__init__(forward, capacity)
         self.description = replace(self.description, kernels=f"{forward.kernels.name}-graphs")
         longest, device = forward.spec.max_length, forward.device
+        self._capturer = capturer = Capturer() if device.type == "cuda" else None
 
         idle = np.zeros(1, ROW)
         idle["row"] = idle["parent"] = idle["source_row"] = forward.spare_row
@@ -99,13 +89,14 @@ class GraphBackend(TorchBackend):
         idle["source_length"] = idle["candidates"] = idle["repetition_penalty"] = 1
         step = partial(forward.step, bounds=Bounds(longest, longest, longest, any_penalty=True))
         sizes = buckets(1, capacity.rows)
-        self._steps = Replay(step, as_integers(idle)[0], sizes, device, to_host=True)
+        self._steps = Replay(step, as_integers(idle)[0], sizes, device, capturer, to_host=True)
         self._best: Ints = self._steps.output.numpy()
 
         lone_token = np.array([0, 0, 0, 1], np.int32)
         encode = partial(forward.encode, longest=longest)
         sizes = buckets(64, capacity.source_tokens)
-        self._encodings = Replay(encode, lone_token, sizes, device, to_host=False)
+        self._encodings = Replay(encode, lone_token, sizes, device, capturer, to_host=False)
+        self.graph_count = len(self._steps.graphs) + len(self._encodings.graphs)
 
     def _encode(self, packed: Ints, longest: int) -> Tensor:
         self._encodings(packed)

@@ -104,7 +104,8 @@ class Kernels:
         tokens, and the bits of their float32 scores. `keys` leads to each row's tokens so far.
         """
         scores = logits[:, : len(self.output_bias)] + self.output_bias
-        scores -= torch.where(settings.candidates[:, None] > 1, scores.logsumexp(1, True), 0.0)
+        # Zero times a sum that has overflowed is NaN, which marks a greedy row too.
+        scores -= (settings.candidates[:, None] > 1) * scores.logsumexp(1, True)
         self.edit(scores, settings, keys, slot_tokens)
         best, tokens = scores.topk(min(self.candidates, scores.shape[1]))
         if self.rules.renormalize:

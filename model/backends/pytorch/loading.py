@@ -1,30 +1,34 @@
 """Puts a model on a device and builds the back end around it."""
 
+import sys
+import traceback
 from dataclasses import replace
 
 import torch
 
 from dragoman.model.backends.options import BackendOptions
-from dragoman.model.backends.probe import agree, probe
+from dragoman.model.backends.probe import Difference, probe
 from dragoman.model.backends.pytorch.backend import TorchBackend, computing
 from dragoman.model.backends.pytorch.devices import choose_dtype, find_device, gpu_capacity
 from dragoman.model.backends.pytorch.forward import Forward
 from dragoman.model.backends.pytorch.graphs import GraphBackend
 from dragoman.model.backends.pytorch.kernels import Kernels
-from dragoman.model.errors import ModelError
+from dragoman.model.errors import ModelError, summary_of
 from dragoman.model.spec import Spec, TokenRules, Weights
 from dragoman.model.transformer import Transformer
 
-# How far log-probabilities may differ between the fast path and the eager one, from rounding alone.
+KERNELS = ("auto", "triton", Kernels.name)
+# How far log-probabilities usually differ at most between the fast path and the eager one, from
+# rounding alone.
 TOLERANCES = {torch.float32: 0.01, torch.float16: 0.1, torch.bfloat16: 0.5}
 
 
 def load_torch_backend(
     spec: Spec, rules: TokenRules, weights: Weights, options: BackendOptions
 ) -> TorchBackend:
-    if options.kernels not in ("auto", Kernels.name):
+    if options.kernels not in KERNELS:
         raise ModelError(
-            f"At this precision --kernels is auto or pytorch, not {options.kernels!r}."
+            f"At this precision --kernels is auto, triton or pytorch, not {options.kernels!r}."
         )
     device = find_device(options.device)
     dtype = choose_dtype(spec, device, options.precision)
@@ -51,28 +55,44 @@ def load_torch_backend(
             f"The model does not fit the free memory of {device}; use a smaller model, a lower "
             "--precision or another --device."
         ) from None
-    return fastest(eager) if device.type == "cuda" and options.kernels == "auto" else eager
-
-
-def fastest(eager: TorchBackend) -> TorchBackend:
-    """Graphs of fused kernels if they work and agree with `eager`; else `eager`, saying why."""
-    forward, capacity = eager.forward, eager.capacity
-    try:
-        from dragoman.model.backends.pytorch.fused import FusedKernels
-
-        with computing():
-            fast = GraphBackend(forward.with_kernels(FusedKernels), capacity)
-        tolerance = TOLERANCES[forward.cache.dtype]
-        # Kernels are tuned differently for few rows and for many.
-        counts = {min(rows, capacity.rows, capacity.slots // 8) for rows in (1, 150)}
-        if all(
-            agree(probe(eager, forward.spec, rows), probe(fast, forward.spec, rows), tolerance)
-            for rows in counts
-        ):
-            return fast
-        cause = "its results differ"
-    except Exception as error:  # Triton or its compiler may be missing, or a capture may fail.
-        cause = f"{type(error).__name__}: {error}".partition("\n")[0]
-    notice = f"The GPU's fast path is off ({cause}); serving eagerly, several times slower."
-    eager.description = replace(eager.description, notices=(notice,))
+    if options.kernels == "triton" or (options.kernels == "auto" and device.type == "cuda"):
+        return fastest(eager, is_required=options.kernels == "triton")
     return eager
+
+
+def fastest(eager: TorchBackend, is_required: bool) -> TorchBackend:
+    """Graphs of fused kernels if they work and agree with `eager`; else `eager`, saying why."""
+    try:
+        fast, tolerance = with_graphs(eager), TOLERANCES[eager.forward.cache.dtype]
+        found = differences(eager, fast)
+        detail = "; ".join(f"at {rows} rows {one}" for rows, one in found.items())
+        if all(one.is_within(tolerance) for one in found.values()):
+            details = (f"Graphs of Triton kernels differ from the eager step {detail}.",)
+            fast.description = replace(fast.description, details=details)
+            return fast
+        cause, detail = "its results differ", f"Beyond a tolerance of {tolerance}: {detail}."
+    except Exception as error:  # Triton or its compiler may be missing, or a capture may fail.
+        cause, detail = summary_of(error), traceback.format_exc()
+    if is_required or not eager.is_usable():
+        print(detail, file=sys.stderr)
+        raise ModelError(f"The GPU's fast path does not work ({cause}); use --kernels pytorch.")
+    notice = f"The GPU's fast path is off ({cause}); serving eagerly, several times slower."
+    eager.description = replace(eager.description, notices=(notice,), details=(detail,))
+    return eager
+
+
+def with_graphs(eager: TorchBackend) -> GraphBackend:
+    from dragoman.model.backends.pytorch.fused import FusedKernels
+
+    with computing():
+        return GraphBackend(eager.forward.with_kernels(FusedKernels), eager.capacity)
+
+
+def differences(eager: TorchBackend, fast: TorchBackend) -> dict[int, Difference]:
+    """By the number of rows: kernels are tuned differently for few and for many."""
+    spec, capacity = eager.forward.spec, eager.capacity
+    counts = (min(rows, capacity.rows, capacity.slots // 8) for rows in (1, 150))
+    return {
+        rows: Difference.between(probe(eager, spec, rows), probe(fast, spec, rows))
+        for rows in counts
+    }

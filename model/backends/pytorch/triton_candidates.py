@@ -16,7 +16,8 @@ FLOOR = tl.constexpr(-1e30)  # Stands in for a peak of NEVER, as NEVER - NEVER i
 @triton.jit
 def _log_sum(values: tl.tensor) -> tl.tensor:
     peak = tl.maximum(tl.max(values, 0), FLOOR)
-    return peak + tl.log(tl.maximum(tl.sum(tl.exp(values - peak), 0), 1.0))
+    total = tl.sum(tl.exp(values - peak), 0)
+    return peak + tl.log(tl.where(total < 1.0, 1.0, total))  # `maximum` would hide a NaN.
 
 
 @triton.jit
@@ -134,6 +135,7 @@ def pick(
             sums = tl.where(chunks == index, _log_sum(edited), sums)
     if RENORMALIZE:
         offset = _log_sum(sums)
+    offset += 0.0 * whole  # NaN if any logit has overflowed, and so are the row's scores.
 
     # Tokens come out by falling score and then rising id, so what follows the last one is new.
     last_score, last_token = tl.full([], float("inf"), tl.float32), tl.full([], -1, tl.int32)
