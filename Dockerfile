@@ -1,5 +1,6 @@
 # CPU:            docker build -t dragoman .
 # NVIDIA GPU:     docker build -t dragoman:cuda --build-arg DEVICE=cuda .
+# An older CUDA:  docker build -t dragoman:cuda --build-arg DEVICE=cuda --build-arg CUDA=cu126 .
 # With a model:   docker build -t dragoman --build-arg MODEL=google-t5/t5-small .
 
 # Any Debian image with Python 3.11 or later, its headers and its venv module.
@@ -11,10 +12,11 @@ RUN python3 -m venv /opt/venv
 ENV PATH=/opt/venv/bin:$PATH
 WORKDIR /source
 COPY constraints.txt .
-# The usual torch wheel brings gigabytes of CUDA. An empty TORCH_INDEX means pip's own index.
+# The usual torch wheel brings gigabytes of CUDA 13. An empty TORCH_INDEX means pip's own index.
 ARG DEVICE=cpu
+ARG CUDA=
 ARG TORCH_INDEX=https://download.pytorch.org/whl/cpu
-RUN if [ "$DEVICE" = cuda ]; then TORCH_INDEX=; fi \
+RUN if [ "$DEVICE" = cuda ]; then TORCH_INDEX=${CUDA:+https://download.pytorch.org/whl/$CUDA}; fi \
     && pip install --no-cache-dir -c constraints.txt ${TORCH_INDEX:+--index-url "$TORCH_INDEX"} torch
 COPY pyproject.toml setup.py MANIFEST.in README.md LICENSE ./
 COPY model model
@@ -37,6 +39,8 @@ COPY --from=build /opt/venv /opt/venv
 USER 10001
 ARG MODEL=
 ENV PATH=/opt/venv/bin:$PATH HF_HOME=/models DRAGOMAN_HOST=0.0.0.0 DRAGOMAN_MODEL=$MODEL
+# Where GKE mounts the driver, outside the loader's cache.
+ENV LD_LIBRARY_PATH=/usr/local/nvidia/lib64
 RUN if [ -n "$MODEL" ]; then dragoman download; fi
 EXPOSE 8000
 HEALTHCHECK --interval=15s --start-period=10m CMD ["python", "-c", \

@@ -54,7 +54,7 @@ class Workload:
     forced_tokens: int | None = None
 
     def __post_init__(self):
-        served = ServedModel(ModelSettings(str(self.model)), Settings().hub())
+        served = ServedModel.find(ModelSettings(str(self.model)), Settings().hub())
         self.folder = served.folder
         router = Router([served], 16)
         options = Options(target=self.target, max_new_tokens=self.forced_tokens)

@@ -52,6 +52,10 @@ class MissingKeyError(TranslationError):
     """LibreTranslate's protocol tells it apart from a wrong key."""
 
 
+def internal_error() -> TranslationError:
+    return TranslationError("internal_error", "The server failed; its log has the cause.")
+
+
 def too_many_texts(limit: int) -> TranslationError:
     return TranslationError("too_large", f"A request holds at most {limit} texts; split it.")
 

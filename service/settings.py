@@ -36,6 +36,9 @@ class Settings(BaseSettings):
     offline: bool = Field(default=False, description="Never download; use what is on disk.")
     host: str = Field(default="127.0.0.1", description="The address to listen on.")
     port: int = Field(default=DEFAULT_PORT, ge=0, le=65535, description="The port to listen on.")
+    workers: int | None = Field(
+        default=None, ge=1, le=64, description="HTTP processes; by default 1, or more on a GPU."
+    )
     root_path: str = Field(
         default="", pattern=r"^(/[^/\s]+)*$", description="The prefix that a proxy strips, as /mt."
     )

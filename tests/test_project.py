@@ -19,8 +19,10 @@ LAYERS = [
     tuple(f"{name}." for name in line.split())
     for line in """
         service.cli
+        service.server
         service.library service.api
         service.pipeline
+        service.coordinator
         service.formats service.registry service.store service.telemetry
         service.text service.engine
         service.languages service.concurrency
@@ -70,7 +72,7 @@ def test_imports_run_in_one_direction():
     [
         ("engine.process", {"fastapi", "pydantic", "torch"}),
         ("formats.documents", {"fastapi", "numpy", "pydantic"}),
-        ("api.server", {"torch"}),
+        ("server.main", {"torch"}),
     ],
 )
 def test_processes_import_nothing_heavy_that_they_do_not_need(module, unwanted):

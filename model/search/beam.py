@@ -129,7 +129,9 @@ class BeamGroup(Group):
         done: NDArray[np.bool_] = enough | ~hopeful | ((at_most < best) & ~state["ranked"])
         return done
 
-    def _path(self, search: Search, row: int, start: int, stop: int) -> tuple[list[int], list[float]]:
+    def _path(
+        self, search: Search, row: int, start: int, stop: int
+    ) -> tuple[list[int], list[float]]:
         """Tokens and any scores, from `start` on, of the beam that `row` held at `stop`."""
         history, places = self.history, []
         parents = history.parents.ravel().data  # Quicker to index than an array.

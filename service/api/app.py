@@ -7,7 +7,6 @@ from fastapi.middleware.cors import CORSMiddleware
 from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
 
-from dragoman.service.api.admission import BodyAdmission
 from dragoman.service.api.call import Services
 from dragoman.service.api.endpoint import Endpoint
 from dragoman.service.api.observer import Observer
@@ -29,16 +28,15 @@ def create_app(services: Services) -> FastAPI:
     settings = services.pipeline.settings
     app = FastAPIOffline(title="Dragoman", version=version("dragoman"), redoc_url=None)
     app.router.redirect_slashes = False
-    admission = BodyAdmission(settings)
     for protocol in PROTOCOLS:
         for route in protocol.routes:
             for method in route.methods:
                 described = describe(protocol, route, method)
-                described.app = Endpoint(protocol, route, services, admission)
+                described.app = Endpoint(protocol, route, services)
                 app.router.routes.append(described)
 
     app.add_exception_handler(HTTPException, _answer_unrouted)
-    app.add_middleware(Observer, services.pipeline.metrics.requests, settings.access_log)
+    app.add_middleware(Observer, services.pipeline.link, settings.access_log)
     if settings.cors_origin:
         app.add_middleware(
             CORSMiddleware,

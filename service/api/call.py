@@ -1,8 +1,6 @@
 """What a route's function is given."""
 
-from collections import Counter
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from fastapi import Request
 
@@ -13,13 +11,11 @@ from dragoman.service.store.downloads import Downloads
 
 @dataclass(frozen=True)
 class Services:
-    """One for each server."""
+    """One for each HTTP process."""
 
     pipeline: Pipeline
     keys: Keys
     downloads: Downloads
-    is_draining: Callable[[], bool]
-    billed_characters: Counter[str] = field(default_factory=Counter)  # DeepL's count, by tenant.
 
 
 @dataclass(frozen=True, slots=True)

@@ -12,6 +12,7 @@ from dragoman.service.api.call import Call, Services
 from dragoman.service.api.problems import error_response
 from dragoman.service.api.protocol import HttpRoute, Protocol
 from dragoman.service.concurrency.cancellation import Cancellation
+from dragoman.service.coordinator.account import Account
 
 SMALL_BODY = 2**14  # Bytes, which the system's buffer takes at once.
 
@@ -21,13 +22,10 @@ class Endpoint:
     would not stop when the client leaves.
     """
 
-    def __init__(
-        self, protocol: Protocol, route: HttpRoute, services: Services, admission: BodyAdmission
-    ) -> None:
+    def __init__(self, protocol: Protocol, route: HttpRoute, services: Services) -> None:
         self._protocol = protocol
         self._route = route
         self._services = services
-        self._admission = admission
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request, sender = Request(scope, receive), _Sender(send)
@@ -47,19 +45,20 @@ class Endpoint:
         self, request: Request, cancellation: Cancellation, held: ExitStack
     ) -> tuple[Call, object]:
         """Checks the key as early as it can be known, and reads the route's fields."""
-        route, places, admission = self._route, self._protocol.key_places, self._admission
+        route, places, pipeline = self._route, self._protocol.key_places, self._services.pipeline
         sent = [] if route.access == "open" else places.find_before_body(request)
         if route.takes is None:
-            return Call(request, self._services, self._identify(sent)), None
+            return Call(request, self._services, await self._identify(sent)), None
 
-        held.callback(admission.release, cancellation)
+        admission = BodyAdmission(pipeline.link, pipeline.settings, cancellation)
+        held.callback(admission.close)
         if not sent and places.field and self._needs_key():
-            content = await admission.read_unproven(request, cancellation)
-            tenant = self._identify(places.find_in_body(request, content))
-            admission.prove(cancellation, len(content))
+            content = await admission.read(request, is_proven=False)
+            tenant = await self._identify(places.find_in_body(request, content))
+            await admission.prove(len(content))
         else:
-            tenant = self._identify(sent)
-            content = await admission.read(request, cancellation)
+            tenant = await self._identify(sent)
+            content = await admission.read(request, is_proven=True)
         watching = asyncio.create_task(_cancel_on_hang_up(request, cancellation))
         held.callback(watching.cancel)
         call = Call(request, self._services, tenant)
@@ -68,12 +67,12 @@ class Endpoint:
     def _needs_key(self) -> bool:
         return self._route.access != "open" and self._services.keys.required
 
-    def _identify(self, sent: list[str]) -> str:
+    async def _identify(self, sent: list[str]) -> str:
         """The caller's tenant."""
-        keys = self._services.keys
+        keys, pipeline = self._services.keys, self._services.pipeline
         tenant = keys.identify(sent, self._protocol.key_places.advice) if self._needs_key() else ""
-        if self._route.access == "metered":
-            keys.spend(tenant)
+        if self._route.access == "metered" and pipeline.settings.rate_limit:
+            await pipeline.link.ask(Account.spend, tenant)
         return tenant
 
 

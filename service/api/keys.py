@@ -1,14 +1,10 @@
-"""API keys and their rate limit."""
+"""API keys."""
 
 import hashlib
 import hmac
-import math
-import time
 from collections.abc import Sequence
 
-import limits
-
-from dragoman.service.errors import MissingKeyError, TranslationError, quoted
+from dragoman.service.errors import MissingKeyError, TranslationError
 from dragoman.service.formats.charsets import read_text
 from dragoman.service.settings import Settings
 
@@ -31,13 +27,6 @@ class Keys:
             )
         # Digests are equally long, so comparing them does not even tell a key's length.
         self._digests = [_digest(key) for key in keys]
-        try:
-            self._rates = limits.parse_many(settings.rate_limit) if settings.rate_limit else []
-        except ValueError:
-            raise TranslationError(
-                "invalid_request", f"{quoted(settings.rate_limit)} is no rate; write 600/minute."
-            ) from None
-        self._limiter = limits.strategies.MovingWindowRateLimiter(limits.storage.MemoryStorage())
 
     @property
     def required(self) -> bool:
@@ -53,10 +42,3 @@ class Keys:
             if any(matches):
                 return str(matches.index(True))
         raise TranslationError("unauthorized", "This API key is not known.")
-
-    def spend(self, tenant: str) -> None:
-        for rate in self._rates:
-            if not self._limiter.hit(rate, tenant):
-                wait = self._limiter.get_window_stats(rate, tenant).reset_time - time.time()
-                message = f"The rate limit of {rate} is used up."
-                raise TranslationError("overloaded", message, max(1, math.ceil(wait)))

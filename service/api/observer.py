@@ -5,9 +5,11 @@ import re
 import secrets
 import time
 
-from prometheus_client import Counter
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from dragoman.service.coordinator.account import Account
+from dragoman.service.coordinator.link import Link
 
 log = logging.getLogger(__name__)
 
@@ -20,9 +22,9 @@ UNLOGGED |= {"/docs", "/openapi.json", "/static-offline-docs"}
 class Observer:
     """Code further in may set scope["outcome"]: a stream can fail after its status was sent."""
 
-    def __init__(self, app: ASGIApp, requests: Counter, access_log: bool) -> None:
+    def __init__(self, app: ASGIApp, link: Link, access_log: bool) -> None:
         self._app = app
-        self._requests = requests
+        self._link = link
         self._access_log = access_log
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -42,7 +44,7 @@ class Observer:
 
         # The route's pattern, never the path or query: those are the client's own words.
         route, outcome = getattr(scope.get("route"), "path", "other"), scope.get("outcome", "ok")
-        self._requests.labels(route, outcome).inc()
+        self._link.tell(Account.count_request, route, outcome)
         if self._access_log and route not in UNLOGGED:
             details = {
                 "request_id": scope["request_id"],

@@ -12,7 +12,13 @@ from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 from starlette.types import Scope
 
-from dragoman.service.errors import STATUSES, Code, MissingKeyError, TranslationError
+from dragoman.service.errors import (
+    STATUSES,
+    Code,
+    MissingKeyError,
+    TranslationError,
+    internal_error,
+)
 from dragoman.service.telemetry.logs import stack_of
 
 log = logging.getLogger(__name__)
@@ -63,7 +69,7 @@ def as_problem(error: Exception, scope: Scope) -> Problem:
     elif not isinstance(error, TranslationError):
         details = {"request_id": scope["request_id"], "stack": stack_of(error)}
         log.error("A request failed.", extra=details)
-        error = TranslationError("internal_error", "The server failed; its log has the cause.")
+        error = internal_error()
     scope["outcome"], status = error.code, STATUSES[error.code]
     return Problem(
         title=HTTPStatus(status).phrase, status=status, detail=str(error), code=error.code

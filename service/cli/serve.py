@@ -9,6 +9,6 @@ from dragoman.service.settings import Settings
 @with_settings(*Settings.model_fields)
 def serve(**given: Any) -> None:
     """Run the server. Each flag is also a variable: --max-beams is DRAGOMAN_MAX_BEAMS."""
-    from dragoman.service.api import server
+    from dragoman.service.server import main
 
-    server.serve(Settings(**given))
+    main.serve(Settings(**given))

@@ -81,7 +81,7 @@ def prepare(request: TrainingRequest, processes: ProcessGroup, say: Callable[[st
     if processes.is_leader and not (folder / "config.json").exists():
         _make_folder(request, recipe, pairs, digest)
     processes.barrier()
-    model = ServedModel(ModelSettings(str(folder)), Hub(offline=True))
+    model = ServedModel.find(ModelSettings(str(folder)), Hub(offline=True))
     recipe = _begun_with(request, model.checkpoint.trained, digest)
     [direction] = Router([model], 1).directions(*request.languages)
 
@@ -135,7 +135,7 @@ def _make_folder(
     prefix = None
     request.output.mkdir(parents=True, exist_ok=True)
     if request.init:
-        original = ServedModel(
+        original = ServedModel.find(
             replace(ModelSettings.parse(request.init), pairs=(request.languages,)), Hub()
         )
         config, prefix = copy_model(request.output, original.checkpoint), original.prefix

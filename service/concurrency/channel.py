@@ -34,12 +34,12 @@ class Channel:
     """The child's end, which blocks. It raises ConnectionError once the parent has gone."""
 
     def __init__(self, connection: socket.socket) -> None:
-        self._connection = connection
+        self.connection = connection
         self._received = bytearray()
         connection.setblocking(True)
 
     def send(self, message: object) -> None:
-        self._connection.sendall(frame([message]))
+        self.connection.sendall(frame([message]))
 
     def receive(self, wait: bool) -> list[Any]:
         """All messages that have arrived; with `wait`, at least one."""
@@ -47,7 +47,7 @@ class Channel:
         with suppress(BlockingIOError):
             while True:
                 flags = 0 if wait and not messages else socket.MSG_DONTWAIT
-                if not (data := self._connection.recv(2**16, flags)):
+                if not (data := self.connection.recv(2**16, flags)):
                     raise ConnectionResetError
                 self._received += data
                 messages += unframe(self._received)

@@ -23,7 +23,7 @@ from dragoman.service.engine.watchdog import Watchdog
 
 log = logging.getLogger(__name__)
 
-Inbox: TypeAlias = asyncio.Queue[list[Update] | Failure]
+Receiver: TypeAlias = Callable[[list[Update] | Failure], None]
 ENGINE_MODULE = f"{__package__}.process"
 ENDED_WHILE_LOADING = "The engine ended while loading the model; check that there is enough memory."
 
@@ -37,7 +37,7 @@ class EngineClient:
         self._watchdog = Watchdog(timeout, self._end_hung_engine)
         self._models: set[str] = set()
         self._loading: dict[str, asyncio.Future[Description | str]] = {}
-        self._inboxes: dict[int, Inbox] = {}  # By request.
+        self._receivers: dict[int, Receiver] = {}  # By request.
         self._owed = Counter[int]()  # Unanswered queries, for the requests that have any.
 
     async def start(self) -> None:
@@ -62,11 +62,11 @@ class EngineClient:
         self._models.discard(model)
         self._process.send(Unload(model))
 
-    def submit(self, submit: Submit, inbox: Inbox) -> None:
+    def submit(self, submit: Submit, receiver: Receiver) -> None:
         if self.ended.is_set():
-            inbox.put_nowait(Failure(submit.request, "not_ready"))
+            receiver(Failure(submit.request, "not_ready"))
             return
-        self._inboxes[submit.request] = inbox
+        self._receivers[submit.request] = receiver
         self._owed[submit.request] += len(submit.queries)
         self._process.send(submit)
         if not self._loading:
@@ -74,7 +74,7 @@ class EngineClient:
 
     def release(self, request: int) -> None:
         """Also frees the rows of any sentences that are unanswered."""
-        self._inboxes.pop(request, None)
+        self._receivers.pop(request, None)
         if self._owed.pop(request, 0):
             # The watchdog runs on: the engine reports a cancellation too.
             self._process.send(Cancel(request))
@@ -97,8 +97,8 @@ class EngineClient:
         for update in report.updates:
             by_request[update.request].append(update)
         for request, updates in by_request.items():
-            if inbox := self._inboxes.get(request):
-                inbox.put_nowait(updates)
+            if receiver := self._receivers.get(request):
+                receiver(updates)
                 self._owed[request] -= sum(update.outcome is not None for update in updates)
                 if not self._owed[request]:
                     del self._owed[request]
@@ -108,8 +108,8 @@ class EngineClient:
             self._fail(failure)
 
     def _fail(self, failure: Failure) -> None:
-        if inbox := self._inboxes.get(failure.request):
-            inbox.put_nowait(failure)
+        if receiver := self._receivers.get(failure.request):
+            receiver(failure)
         self.release(failure.request)
 
     def _fail_all(self) -> None:

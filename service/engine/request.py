@@ -1,45 +1,50 @@
 """One request's dealings with the engine."""
 
 import itertools
+from collections.abc import Callable
 
+from dragoman.model.errors import NotFiniteError
 from dragoman.model.search.query import Query
-from dragoman.service.engine.client import EngineClient, Inbox
-from dragoman.service.engine.messages import Failure, Submit, Update
-from dragoman.service.engine.supervisor import EngineSupervisor
-from dragoman.service.errors import TranslationError
+from dragoman.service.engine.client import EngineClient
+from dragoman.service.engine.messages import Failure, FailureKind, Submit, Update
+from dragoman.service.errors import Code, TranslationError
 
-FAILURES = {
-    "out_of_memory": "The server ran out of memory; try again, or send less at once.",
-    "internal_error": "The engine failed; the server's log has the cause.",
-    "not_ready": "The engine is being started again; try again shortly.",
+FAILURES: dict[FailureKind, tuple[Code, str]] = {
+    "out_of_memory": (
+        "out_of_memory",
+        "The server ran out of memory; try again, or send less at once.",
+    ),
+    "not_finite": ("internal_error", NotFiniteError.MESSAGE),
+    "internal_error": ("internal_error", "The engine failed; the server's log has the cause."),
+    "not_ready": ("not_ready", "The engine is being started again; try again shortly."),
 }
 _numbers = itertools.count()
 
 
+def error_for(kind: FailureKind) -> TranslationError:
+    return TranslationError(*FAILURES[kind])
+
+
 class EngineRequest:
-    def __init__(self, engine: EngineSupervisor, tenant: str) -> None:
+    """The engine that gets its first queries gets all, even if it has ended meanwhile."""
+
+    def __init__(
+        self,
+        engine: EngineClient,
+        tenant: str,
+        notify: Callable[[list[Update] | TranslationError], None],
+    ) -> None:
         self._engine = engine
         self._tenant = tenant
+        self._notify = notify
         self._number = next(_numbers)
-        self._inbox = Inbox()
-        self._client: EngineClient | None = None  # The engine that has the first queries gets all.
 
     def submit(self, model: str, queries: dict[int, Query]) -> None:
-        """`queries` are by the number that their updates will carry."""
-        self._client = self._client or self._engine.client
-        self._client.submit(Submit(self._number, self._tenant, model, queries), self._inbox)
-
-    async def receive(self) -> list[Update]:
-        """All updates that have come, and at least one."""
-        updates: list[Update] = []
-        while not (updates and self._inbox.empty()):
-            message = await self._inbox.get()
-            if isinstance(message, Failure):
-                raise TranslationError(message.code, FAILURES[message.code])
-            updates += message
-        return updates
+        self._engine.submit(Submit(self._number, self._tenant, model, queries), self._receive)
 
     def close(self) -> None:
         """Frees the rows of any sentences that are unanswered."""
-        if self._client is not None:
-            self._client.release(self._number)
+        self._engine.release(self._number)
+
+    def _receive(self, message: list[Update] | Failure) -> None:
+        self._notify(error_for(message.kind) if isinstance(message, Failure) else message)

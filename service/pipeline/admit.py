@@ -1,25 +1,27 @@
 """Admits a request: its share of the server, its deadline, and the one way to cancel it."""
 
 import asyncio
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
+from dragoman.model.search.query import Query
 from dragoman.service.concurrency.cancellation import Cancellation
-from dragoman.service.engine.request import EngineRequest
-from dragoman.service.engine.supervisor import EngineSupervisor
+from dragoman.service.coordinator.account import Account, Notification
+from dragoman.service.coordinator.link import Link
+from dragoman.service.engine.messages import Update
 from dragoman.service.errors import TranslationError, too_many_texts
-from dragoman.service.registry.registry import Registry
 from dragoman.service.settings import Settings
 
 
 class Permit:
-    """All that an admitted request holds."""
+    """All that an admitted request holds, and its way to the engine."""
 
-    def __init__(self, engine: EngineRequest, deadline: float | None) -> None:
-        self.engine = engine
+    def __init__(self, link: Link, tenant: str, deadline: float | None) -> None:
         self.cancellation = Cancellation()
-        self.sentences = 0
-        self.leases: list[str] = []
+        self._link = link
+        self._tenant = tenant
+        self._inbox = asyncio.Queue[Notification]()
+        self._ticket = link.open_ticket(self._inbox.put_nowait)
         self._timer: asyncio.TimerHandle | None = None
         if deadline is not None:
             message = f"The request took over {deadline:g} seconds; send less."
@@ -27,52 +29,55 @@ class Permit:
             loop = asyncio.get_running_loop()
             self._timer = loop.call_later(deadline, self.cancellation.cancel, error)
 
+    async def reserve(self, sentences: int, models: Collection[str]) -> None:
+        """Room for the sentences, and a lease on each model."""
+        if not await self._link.ask(Account.reserve, self._ticket, sentences, models):
+            await self._link.wait_for(Account.wait_for_models, models)
+
+    def submit(self, model: str, queries: dict[int, Query]) -> None:
+        """`queries` are by the number that their updates will carry."""
+        self._link.tell(Account.submit, self._ticket, self._tenant, model, queries)
+
+    async def receive(self) -> list[Update]:
+        """All updates that have come, and at least one."""
+        updates: list[Update] = []
+        while not (updates and self._inbox.empty()):
+            message = await self._inbox.get()
+            if isinstance(message, TranslationError):
+                raise message
+            updates += message
+        return updates
+
     def lift_deadline(self) -> None:
         if self._timer is not None:
             self._timer.cancel()
 
+    def close(self) -> None:
+        self.lift_deadline()
+        self._link.close_ticket(self._ticket)
+
 
 class Admission:
-    """All requests in flight."""
+    """This process's requests in flight."""
 
-    def __init__(self, engine: EngineSupervisor, registry: Registry, settings: Settings) -> None:
-        self._engine = engine
-        self._registry = registry
+    def __init__(self, link: Link, settings: Settings) -> None:
+        self._link = link
         self._settings = settings
         self._permits: set[Permit] = set()
-        self._sentences = 0
 
     @contextmanager
     def admit(self, texts: int, tenant: str) -> Iterator[Permit]:
         """However the block ends, all that the permit holds is given back."""
         if texts > self._settings.max_texts:
             raise too_many_texts(self._settings.max_texts)
-        permit = Permit(EngineRequest(self._engine, tenant), self._settings.deadline)
+        permit = Permit(self._link, tenant, self._settings.deadline)
         self._permits.add(permit)
         try:
             with permit.cancellation:
                 yield permit
         finally:
-            permit.lift_deadline()
-            permit.engine.close()
-            for model in permit.leases:
-                self._registry.release(model)
-            self._sentences -= permit.sentences
+            permit.close()
             self._permits.remove(permit)
-
-    def check_room(self, sentences: int = 1) -> None:
-        """An idle server has room for any request."""
-        if self._sentences and self._sentences + sentences > self._settings.max_sentences_in_flight:
-            raise TranslationError("overloaded", "Too many sentences are in flight; try again.")
-
-    async def reserve(self, permit: Permit, sentences: int, models: Iterable[str]) -> None:
-        """Room for the sentences, and a lease on each model."""
-        self.check_room(sentences)
-        self._sentences += sentences
-        permit.sentences += sentences
-        for model in models:
-            await self._registry.lease(model)
-            permit.leases.append(model)
 
     async def cancel_all(self, error: TranslationError) -> None:
         """Returns once they have ended."""

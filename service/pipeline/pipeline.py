@@ -6,8 +6,9 @@ from contextlib import asynccontextmanager
 from typing import NamedTuple
 
 from dragoman.service.concurrency.slicing import Slices, in_background
-from dragoman.service.engine.messages import Report
-from dragoman.service.engine.supervisor import EngineSupervisor
+from dragoman.service.coordinator.account import Account
+from dragoman.service.coordinator.coordinator import Coordinator
+from dragoman.service.coordinator.link import Link, LocalLink
 from dragoman.service.errors import TranslationError
 from dragoman.service.formats.format import File
 from dragoman.service.formats.skeleton import TagRules
@@ -23,12 +24,12 @@ from dragoman.service.pipeline.score import Scoring
 from dragoman.service.pipeline.split import split
 from dragoman.service.pipeline.stream import Event, Stream
 from dragoman.service.pipeline.translate import Translating
-from dragoman.service.pipeline.workers import DocumentWorkers
+from dragoman.service.pipeline.workers import SMALL_DOCUMENT, DocumentWorkers
 from dragoman.service.pipeline.write import write
-from dragoman.service.registry.catalogue import open_models
-from dragoman.service.registry.registry import Registry
+from dragoman.service.registry.router import Router
 from dragoman.service.schema import (
     Detection,
+    ModelInfo,
     Notice,
     Options,
     Reply,
@@ -38,7 +39,7 @@ from dragoman.service.schema import (
     listed,
 )
 from dragoman.service.settings import Settings
-from dragoman.service.telemetry.metrics import Metrics
+from dragoman.service.telemetry.metrics import Latencies
 
 SHUTTING_DOWN = "The translator is shutting down; send the request again."
 
@@ -46,19 +47,17 @@ SHUTTING_DOWN = "The translator is shutting down; send the request again."
 class _Loaded(NamedTuple):
     """What exists once the models are loaded."""
 
-    registry: Registry
+    router: Router
     detector: Detector
-    admission: Admission
 
 
 class Pipeline:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, link: Link | None = None) -> None:
+        """Without a `link`, it has a coordinator and an engine of its own."""
         self.settings = settings
-        self.metrics = Metrics()
+        self.link = link or LocalLink(Coordinator(settings))
         self.slices = Slices()
-        self._engine = EngineSupervisor(
-            settings.engine_timeout, self._record_report, self.metrics.engine_restarts.inc
-        )
+        self._admission = Admission(self.link, settings)
         self._workers = DocumentWorkers(settings, self.slices)
         self._loaded: _Loaded | None = None
         self._is_closed = False
@@ -66,20 +65,21 @@ class Pipeline:
     async def _run(self, request: Request) -> Reply:
         """A deadline, a hang-up or `close` cancels this wherever it is."""
         settings, slices = self.settings, self.slices
-        registry, detector, admission = self._when_ready()
+        router, detector = self._when_loaded()
 
-        # Admit. A full server and a pair that is not served are refused before any work.
-        admission.check_room()
-        with admission.admit(len(request.inputs), request.tenant) as permit:
-            routes = RouteFinder(registry.router, detector, request.options)
+        # Admit. A pair that is not served and a full server are refused before any real work.
+        with self._admission.admit(len(request.inputs), request.tenant) as permit:
+            routes = RouteFinder(router, detector, request.options)
+            if request.size > SMALL_DOCUMENT:
+                await self.link.ask(Account.check_room, 1)
 
             await parse(request, routes, self._workers)
             await slices.run(route(request.documents, routes))
             limits = await slices.run(split(request, settings.max_sentences))
-            await admission.reserve(permit, limits.sentences, request.models)
+            await permit.reserve(limits.sentences, request.models)
 
             # Translate, and write each document as soon as it is whole.
-            translating = Translating(request, limits, permit.engine, settings.max_beams)
+            translating = Translating(request, limits, permit, settings.max_beams)
             while not translating.is_done:
                 grown = await translating.advance(slices)
                 await write(grown, request.options, self._workers, slices)
@@ -87,8 +87,7 @@ class Pipeline:
                     request.stream.add(grown)
 
             reply = await slices.run(build_reply(request))
-            for model, usage in request.meter.by_model.items():
-                self.metrics.of_model(model).record_reply(reply.timing, usage)
+            self._record(request, reply)
             if request.stream:  # What is unread takes memory, so it stays in flight.
                 permit.lift_deadline()
                 await request.stream.finish(reply)
@@ -131,53 +130,49 @@ class Pipeline:
             running.cancel()
 
     async def detect(self, texts: Sequence[str], count: int = 1) -> list[list[Detection]]:
-        registry, detector, admission = self._when_loaded()
-        with admission.admit(len(texts), tenant=""):
-            return await self.slices.run(detect(texts, count, detector, registry.router))
+        router, detector = self._when_loaded()
+        with self._admission.admit(len(texts), tenant=""):
+            return await self.slices.run(detect(texts, count, detector, router))
 
     async def score(self, request: ScoreRequest, tenant: str = "") -> list[Score]:
         options = Options(format="raw", **request.model_dump(exclude={"text", "translation"}))
-        registry, detector, admission = self._when_ready()
-        with admission.admit(len(listed(request.text)), tenant) as permit:
-            scoring = Scoring(request, RouteFinder(registry.router, detector, options))
+        router, detector = self._when_loaded()
+        with self._admission.admit(len(listed(request.text)), tenant) as permit:
+            scoring = Scoring(request, RouteFinder(router, detector, options))
             queries = await self.slices.run(scoring.queries())
-            await admission.reserve(permit, scoring.unfinished, queries.keys())
+            await permit.reserve(scoring.unfinished, list(queries))
             for model, own in queries.items():
-                permit.engine.submit(model, own)
+                permit.submit(model, own)
             while scoring.unfinished:
-                await self.slices.run(scoring.apply(await permit.engine.receive()))
+                await self.slices.run(scoring.apply(await permit.receive()))
             return scoring.scores()
 
     async def start(self) -> None:
-        """Downloads the models if need be, loads them and warms them up."""
-        models = await in_background(lambda: open_models(self.settings))
-        for model in models:
-            self.metrics.of_model(model.name)  # So that its series start at zero.
-        registry = Registry(models, self._engine, self.settings)
-        await self._engine.start()
-        _, detector = await asyncio.gather(registry.load_all(), in_background(Detector))
-        self._engine.supervise()
-        self._loaded = _Loaded(registry, detector, Admission(self._engine, registry, self.settings))
+        models, detector = await asyncio.gather(self.link.start(), in_background(Detector))
+        self._loaded = _Loaded(Router(models, self.settings.max_beams), detector)
+
+    async def end_requests(self) -> None:
+        """Those in flight, and all later ones, get `not_ready`."""
+        self._is_closed = True
+        await self._admission.cancel_all(TranslationError("not_ready", SHUTTING_DOWN))
 
     async def close(self) -> None:
-        """Requests in flight end with `not_ready`."""
-        self._is_closed = True
-        if self._loaded is not None:
-            await self._loaded.admission.cancel_all(TranslationError("not_ready", SHUTTING_DOWN))
+        await self.end_requests()
         await self._workers.close()
-        await self._engine.close()
+        await self.link.close()
 
     @property
-    def registry(self) -> Registry:
+    def router(self) -> Router:
         """Raises `not_ready` until the models are loaded."""
-        return self._when_loaded().registry
+        return self._when_loaded().router
 
-    def check_healthy(self) -> None:
-        if self._engine.is_beyond_repair:
-            raise TranslationError("not_ready", "The engine keeps stopping; the log has the cause.")
+    async def describe_models(self) -> list[ModelInfo]:
+        self._when_loaded()
+        return await self.link.ask(Account.describe_models)
 
-    def check_ready(self) -> None:
-        self._when_ready()
+    async def check_ready(self) -> None:
+        self._when_loaded()
+        await self.link.ask(Account.check_ready)
 
     def _when_loaded(self) -> _Loaded:
         if self._is_closed:
@@ -186,12 +181,8 @@ class Pipeline:
             raise TranslationError("not_ready", "The model is still loading; try again shortly.")
         return self._loaded
 
-    def _when_ready(self) -> _Loaded:
-        loaded = self._when_loaded()
-        if not self._engine.is_running:
-            message = "The engine is being started again; try again shortly."
-            raise TranslationError("not_ready", message)
-        return loaded
-
-    def _record_report(self, report: Report) -> None:
-        self.metrics.of_model(report.model).record_report(report)
+    def _record(self, request: Request, reply: Reply) -> None:
+        timing = reply.timing
+        latencies = Latencies(timing.total_ms, timing.first_token_ms, timing.queue_ms)
+        for model, usage in request.meter.by_model.items():
+            self.link.tell(Account.record_reply, model, latencies, dict(usage))

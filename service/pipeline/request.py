@@ -24,6 +24,10 @@ class Request:
     meter: UsageMeter = field(default_factory=UsageMeter)
 
     @property
+    def size(self) -> int:
+        return sum(len(one) if isinstance(one, str) else one.size for one in self.inputs)
+
+    @property
     def models(self) -> set[str]:
         """The names of those that have sentences to translate."""
         return {name for document in self.documents for name in document.models}

@@ -6,7 +6,7 @@ from collections import defaultdict
 from dragoman.model.search.query import Query
 from dragoman.service.concurrency.slicing import Slices, Steps
 from dragoman.service.engine.messages import Update
-from dragoman.service.engine.request import EngineRequest
+from dragoman.service.pipeline.admit import Permit
 from dragoman.service.pipeline.document import Document
 from dragoman.service.pipeline.limits import RequestLimits
 from dragoman.service.pipeline.passage import SplitPassage
@@ -22,13 +22,13 @@ SUBMIT_EVERY = 64  # Sentences, so that the engine works while the rest are prep
 
 class Translating:
     def __init__(
-        self, request: Request, limits: RequestLimits, engine: EngineRequest, max_beams: int
+        self, request: Request, limits: RequestLimits, permit: Permit, max_beams: int
     ) -> None:
         self.is_done = False
         self._unfinished = limits.sentences
         self._request = request
         self._limits = limits
-        self._engine = engine
+        self._permit = permit
         self._max_beams = max_beams
         self._glossary = Glossary(request.options.glossary)
         self._unstarted = (
@@ -49,7 +49,7 @@ class Translating:
         """Waits for answers, if any are owed, and submits the queries that follow from them.
         Returns the documents that may have grown.
         """
-        updates = await self._engine.receive() if self._started else []
+        updates = await self._permit.receive() if self._started else []
         await slices.run(self._apply_and_start(updates))
         self.is_done = not self._unfinished
         grown, self._grown = self._grown, {}
@@ -84,7 +84,7 @@ class Translating:
     def _submit(self) -> None:
         while self._queries:
             self._request.meter.note_submission()
-            self._engine.submit(*self._queries.popitem())
+            self._permit.submit(*self._queries.popitem())
 
     def _apply(self, update: Update) -> None:
         document, sentence = self._started[update.sentence]

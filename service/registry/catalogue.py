@@ -102,12 +102,12 @@ def named(settings: Settings) -> list[ModelSettings]:
 def open_models(settings: Settings) -> list[ServedModel]:
     """Those named, then those picked for the pairs that the named ones do not serve directly."""
     hub, pairs = settings.hub(), parse_pairs(settings.pair)
-    models = [ServedModel(picked, hub) for picked in named(settings)]
+    models = [ServedModel.find(picked, hub) for picked in named(settings)]
     router = Router(models, settings.max_beams)
     for picked in picks(pair for pair in pairs if len(router.directions(*pair)) != 1):
         page = f"https://huggingface.co/{picked.location}"
         log.info("Picked %s; see %s for its licence.", picked.location, page)
-        models.append(ServedModel(picked, hub))
+        models.append(ServedModel.find(picked, hub))
     for name, count in Counter(model.name for model in models).items():
         if count > 1:
             raise ModelError(f"Two models are called {name}; add ;name=OTHER to one --model.")

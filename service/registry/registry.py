@@ -12,7 +12,6 @@ from dragoman.service.engine.messages import Load
 from dragoman.service.engine.supervisor import EngineSupervisor
 from dragoman.service.errors import TranslationError
 from dragoman.service.registry.catalogue import licence_of
-from dragoman.service.registry.router import Router
 from dragoman.service.registry.served import ServedModel
 from dragoman.service.schema import ModelInfo
 from dragoman.service.settings import Settings
@@ -23,38 +22,40 @@ log = logging.getLogger(__name__)
 class Registry:
     """A request holds a lease on each model that it uses, and a leased model stays loaded."""
 
-    def __init__(
-        self, models: Sequence[ServedModel], engine: EngineSupervisor, settings: Settings
-    ) -> None:
-        self.router = Router(models, settings.max_beams)
+    def __init__(self, engine: EngineSupervisor, settings: Settings) -> None:
         self.infos: dict[str, ModelInfo] = {}  # Of those that have been loaded.
-        self._models = {model.name: model for model in models}
+        self._models: dict[str, ServedModel] = {}
         self._engine = engine
         self._settings = settings
         self._loaded: set[str] = set()
         self._loading: dict[str, asyncio.Task[None]] = {}
         self._leases = Counter[str]()
+        self._logged: set[str] = set()
 
-    async def load_all(self) -> None:
+    @property
+    def models(self) -> list[ServedModel]:
+        return list(self._models.values())
+
+    async def start(self, models: Sequence[ServedModel]) -> None:
+        self._models = {model.name: model for model in models}
         for name in self._models:
             await self._load(name)
-        notices = (notice for info in self.infos.values() for notice in info.notices)
-        for notice in dict.fromkeys(notices):
-            log.warning(notice)
 
-    async def lease(self, name: str) -> None:
-        """Loads the model if need be: once, however many ask, and even if they leave meanwhile."""
-        self._leases[name] += 1
+    def is_loaded(self, name: str) -> bool:
+        return name in self._loaded
+
+    async def load(self, name: str) -> None:
+        """For a leased model: once, however many ask, and even if they leave meanwhile."""
         try:
             if name not in self._loaded:
                 await asyncio.shield(self._loading.get(name) or self._start_loading(name))
-        except BaseException as error:
-            self.release(name)
-            if isinstance(error, ModelError):
-                log.error("%s cannot be loaded: %s", name, error)
-                message = f"{name} cannot be loaded; the server's log has the cause."
-                raise TranslationError("not_ready", message) from None
-            raise
+        except ModelError as error:
+            log.error("%s cannot be loaded: %s", name, error)
+            message = f"{name} cannot be loaded; the server's log has the cause."
+            raise TranslationError("not_ready", message) from None
+
+    def lease(self, name: str) -> None:
+        self._leases[name] += 1
 
     def release(self, name: str) -> None:
         self._leases[name] -= 1
@@ -84,3 +85,12 @@ class Registry:
             licence=licence_of(model.settings.location),
             **asdict(description),
         )
+        self._log_once(logging.WARNING, description.notices)
+        self._log_once(logging.INFO, description.details)
+
+    def _log_once(self, level: int, lines: Sequence[str]) -> None:
+        """Most are the same for all models."""
+        for line in lines:
+            if line not in self._logged:
+                self._logged.add(line)
+                log.log(level, line)

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import product
+from pathlib import Path
 from typing import NamedTuple
 
 from dragoman.model.checkpoint import Frame, Task
@@ -79,10 +80,8 @@ class Tasks:
 
 
 class ServedModel:
-    def __init__(self, settings: ModelSettings, hub: Hub) -> None:
-        """Downloads the model if it is not on disk."""
-        self.settings, self.name = settings, settings.served_name
-        self.folder = settings.hub(hub).locate(settings.location)
+    def __init__(self, settings: ModelSettings, folder: Path) -> None:
+        self.settings, self.name, self.folder = settings, settings.served_name, folder
         self.checkpoint = checkpoint = open_checkpoint(self.folder)
         self.alphabet = Alphabet(checkpoint.tokenizer, checkpoint.spec.target_vocabulary)
         self.prefix = (
@@ -97,6 +96,11 @@ class ServedModel:
                 f"{self.name} does not say which languages it translates; add them, as in --model "
                 f"'{settings.location};pairs=en:de', with ;prefix=TEXT if it has a task prefix."
             )
+
+    @classmethod
+    def find(cls, settings: ModelSettings, hub: Hub) -> "ServedModel":
+        """Downloads the model if it is not on disk."""
+        return cls(settings, settings.hub(hub).locate(settings.location))
 
     def task_prefix(self, task: Task, source: str, target: str) -> str:
         if self.prefix is None:

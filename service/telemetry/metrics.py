@@ -4,14 +4,14 @@ from bisect import bisect_left
 from collections.abc import Iterator, Mapping
 from functools import cache, partial
 from itertools import accumulate
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
-from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 from prometheus_client.core import HistogramMetricFamily
 from prometheus_client.registry import Collector
 
 from dragoman.service.engine.messages import Report
-from dragoman.service.schema import Timing
+from dragoman.service.telemetry.processes import HttpProcesses
 
 M = TypeVar("M", Counter, Gauge, Histogram)
 
@@ -19,6 +19,14 @@ SECONDS = (
     *(0.0005, 0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5),
     *(1.0, 2.0, 5.0, 10.0, 20.0, 60.0, 120.0, 300.0),
 )
+
+
+class Latencies(NamedTuple):
+    """Of one request, in milliseconds."""
+
+    total: float
+    first_token: float
+    queue: float
 
 
 class InterTokenLatency(Collector):
@@ -51,7 +59,8 @@ class InterTokenLatency(Collector):
 class Metrics:
     def __init__(self) -> None:
         self.registry = CollectorRegistry()
-        ProcessCollector(registry=self.registry)
+        self.processes = HttpProcesses()
+        self.registry.register(self.processes)
         self.requests = Counter(
             "dragoman_requests",
             "HTTP requests: ok, cancelled, or an error's code.",
@@ -60,6 +69,9 @@ class Metrics:
         )
         self.engine_restarts = Counter(
             "dragoman_engine_restarts", "Times the engine died or hung.", registry=self.registry
+        )
+        self.worker_restarts = Counter(
+            "dragoman_worker_restarts", "Times an HTTP worker died or hung.", registry=self.registry
         )
         self.inter_token = InterTokenLatency()
         self.registry.register(self.inter_token)
@@ -116,10 +128,10 @@ class ModelMetrics:
         self._in_flight.set(report.running + report.waiting)
         self._slots.set(report.slots_used)
 
-    def record_reply(self, timing: Timing, usage: Mapping[str, int]) -> None:
+    def record_reply(self, latencies: Latencies, usage: Mapping[str, int]) -> None:
         """`usage` is this model's share."""
-        self._total.observe(timing.total_ms / 1000)
-        self._first_token.observe(timing.first_token_ms / 1000)
-        self._queue.observe(timing.queue_ms / 1000)
+        self._total.observe(latencies.total / 1000)
+        self._first_token.observe(latencies.first_token / 1000)
+        self._queue.observe(latencies.queue / 1000)
         self._input.inc(usage["input_tokens"])
         self._output.inc(usage["output_tokens"])

@@ -23,8 +23,12 @@ def test_equal_transformers(folder, precision, tolerance):
     backend = backend_for(folder, precision=precision)
     [memory] = backend.encode([source])
     attention = torch.cat(layers).mean((0, 1))
-    np.testing.assert_allclose(backend.attention([memory], [target])[0], attention, atol=tolerance / 3)
-    np.testing.assert_allclose(backend.score([memory], [target], [2])[0], scores[1:], atol=tolerance * 4)
+    np.testing.assert_allclose(
+        backend.attention([memory], [target])[0], attention, atol=tolerance / 3
+    )
+    np.testing.assert_allclose(
+        backend.score([memory], [target], [2])[0], scores[1:], atol=tolerance * 4
+    )
 
 
 def test_sentences_in_one_pass_equal_each_alone(any_folder):

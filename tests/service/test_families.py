@@ -127,7 +127,7 @@ def test_a_forced_tag_is_the_only_target_unless_others_are_asked_for(folders, tm
     edit(tuned / "generation_config.json", forced_bos_token_id=tag)
     for settings, targets in (("", {"en"}), (";pairs=de-AT:fr-CA", {"fr"})):
         assert (
-            ServedModel(ModelSettings.parse(f"{tuned}{settings}"), Hub()).tasks.targets["de"]
+            ServedModel.find(ModelSettings.parse(f"{tuned}{settings}"), Hub()).tasks.targets["de"]
             == targets
         )
 
@@ -151,4 +151,4 @@ def test_a_tag_typed_as_text_is_no_tag(folders, name):
 )
 def test_languages_are_never_guessed(folders, name, settings, message):
     with pytest.raises(ModelError, match=message):
-        ServedModel(ModelSettings.parse(f"{folders[name]}{settings}"), Hub())
+        ServedModel.find(ModelSettings.parse(f"{folders[name]}{settings}"), Hub())

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dragoman.service.api import decoding
-from dragoman.service.api.admission import UNPROVEN_REQUESTS
+from dragoman.service.coordinator.allowance import UNPROVEN_REQUESTS
 from dragoman.service.errors import TranslationError
 from tests.service.test_faults import sending, start
 from tests.support.server import wait_until

@@ -7,6 +7,8 @@ from contextlib import asynccontextmanager
 import psutil
 import pytest
 
+from dragoman.service.coordinator.coordinator import Coordinator
+from dragoman.service.coordinator.link import LocalLink
 from dragoman.service.errors import TranslationError
 from dragoman.service.pipeline.pipeline import Pipeline
 from dragoman.service.schema import build_request
@@ -17,12 +19,13 @@ from tests.support.server import PAIR
 @asynccontextmanager
 async def started(*folders):
     models = [f"{folder};name=m{index}" for index, folder in enumerate(folders)]
-    pipeline = Pipeline(Settings(model=models, device="cpu", threads=3))
+    coordinator = Coordinator(Settings(model=models, device="cpu", threads=3))
+    pipeline = Pipeline(coordinator.settings, LocalLink(coordinator))
     others = set(psutil.Process().children())
     try:
         await pipeline.start()
         [engine] = set(psutil.Process().children()) - others
-        yield pipeline, engine
+        yield pipeline, coordinator.registry, engine
     finally:
         await pipeline.close()
 
@@ -39,11 +42,11 @@ def test_a_leased_model_stays_and_an_unloaded_one_comes_back(endless, folders, t
     )
 
     async def run():
-        async with started(endless, folder) as (pipeline, _):
+        async with started(endless, folder) as (pipeline, registry, _):
             expected = await translate(pipeline, "m1")
             async with pipeline.stream(book) as events:
-                assert not pipeline.registry.unload("m0")
-                assert pipeline.registry.unload("m1")
+                assert not registry.unload("m0")
+                assert registry.unload("m1")
                 weights = (folder / "model.safetensors").rename(tmp_path / "weights")
                 with pytest.raises(TranslationError, match="m1 cannot be loaded"):
                     await translate(pipeline, "m1")
@@ -52,14 +55,14 @@ def test_a_leased_model_stays_and_an_unloaded_one_comes_back(endless, folders, t
                 assert again == [expected] * 3
                 assert await anext(events)
             await translate(pipeline, "m1")
-            assert pipeline.registry.unload("m0")
+            assert registry.unload("m0")
 
     asyncio.run(run())
 
 
 def test_all_models_share_one_thread_pool(folders):
     async def threads(count):
-        async with started(*[folders["t5"]] * count) as (pipeline, engine):
+        async with started(*[folders["t5"]] * count) as (pipeline, _, engine):
             await translate(pipeline, f"m{count - 1}")
             return engine.num_threads()
 

@@ -95,13 +95,18 @@ class TorchBackend:
         return True
 
     def _force(
-        self, memories: Sequence[Tensor], inputs: Sequence[Ints], read: Callable[[ForcedPass], Tensor]
+        self,
+        memories: Sequence[Tensor],
+        inputs: Sequence[Ints],
+        read: Callable[[ForcedPass], Tensor],
     ) -> list[Floats]:
         """Each sentence's part of what is read, still with its padding."""
         found: list[Floats] = []
         with computing():
             for some in passes(memories, inputs, self.capacity.source_tokens):
-                found += [*read(ForcedPass(self.forward, memories[some], inputs[some])).cpu().numpy()]
+                found += [
+                    *read(ForcedPass(self.forward, memories[some], inputs[some])).cpu().numpy()
+                ]
         return found
 
     def _encode(self, packed: Ints, longest: int) -> Tensor:

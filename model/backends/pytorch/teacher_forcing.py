@@ -29,7 +29,9 @@ def passes(memories: Sequence[Tensor], inputs: Sequence[Ints], budget: int) -> I
 
 
 class ForcedPass:
-    def __init__(self, forward: Forward, memories: Sequence[Tensor], inputs: Sequence[Ints]) -> None:
+    def __init__(
+        self, forward: Forward, memories: Sequence[Tensor], inputs: Sequence[Ints]
+    ) -> None:
         self._forward, self._spec, device = forward, forward.spec, forward.device
         self._memory = pad_sequence(list(memories), batch_first=True)  # [B, S, W]
         tokens = pad_sequence([torch.from_numpy(own) for own in inputs], batch_first=True)
@@ -47,7 +49,9 @@ class ForcedPass:
     def scores(self, rows_at_once: int) -> Tensor:
         """[B, T]: the log-probability of the input that follows each, with sums in float32."""
         states, following = self._states(self._spec.decoder_layers), self._tokens.roll(-1, 1)
-        parts = zip(states.split(rows_at_once), following.flatten().split(rows_at_once), strict=True)
+        parts = zip(
+            states.split(rows_at_once), following.flatten().split(rows_at_once), strict=True
+        )
         scores = [
             self._forward.biased_logits(some).log_softmax(1).gather(1, tokens[:, None])
             for some, tokens in parts
@@ -58,7 +62,9 @@ class ForcedPass:
         """[B * T, W]. A target's padding needs no mask: no token attends to a later one."""
         forward, stack = self._forward, self._forward.model.decoder
         steps = torch.arange(self._tokens.shape[1], device=forward.device)
-        attend_own = partial(self._attend_own, stack.with_relative_bias(hide(steps > steps[:, None])))
+        attend_own = partial(
+            self._attend_own, stack.with_relative_bias(hide(steps > steps[:, None]))
+        )
         sublayers: list[tuple[Sublayer, Mix]] = []
         for layer in layers_of(stack)[:layers]:
             sublayers += [
@@ -77,7 +83,9 @@ class ForcedPass:
     def _attend_source(self, layer: Layer, query: Tensor) -> Tensor:
         heads = (self._spec.heads, self._spec.head_width)
         key, value = layer.memory(self._memory).float().unflatten(2, (2, *heads)).unbind(2)
-        scores = torch.einsum("bthd,bshd->bhts", query.float().view(*self._tokens.shape, *heads), key)
+        scores = torch.einsum(
+            "bthd,bshd->bhts", query.float().view(*self._tokens.shape, *heads), key
+        )
         weights = (scores * self._spec.attention_scale + self._source_bias).softmax(3)
         self._weights.append(weights.mean(1))
         mixed = torch.einsum("bhts,bshd->bthd", weights, value)

@@ -14,6 +14,7 @@ from dragoman.service.api.key_places import KeyPlaces
 from dragoman.service.api.problems import ErrorFormat
 from dragoman.service.api.protocol import Protocol
 from dragoman.service.api.responses import as_foreign_json
+from dragoman.service.coordinator.account import Account
 from dragoman.service.errors import TranslationError
 from dragoman.service.formats.skeleton import TagRules
 from dragoman.service.languages.tags import language_of, name_of
@@ -135,7 +136,7 @@ def _tag_rules(fields: TranslateFields) -> TagRules:
 
 
 def _sources_and_targets(call: Call) -> tuple[list[str], list[str]]:
-    by_source = call.pipeline.registry.router.targets
+    by_source = call.pipeline.router.targets
     targets = set().union(*by_source.values())
     variants = {variant for target in targets for variant in VARIANTS.get(target, [target])}
     return sorted(set(map(language_of, by_source))), sorted(variants)
@@ -160,7 +161,7 @@ async def translate(call: Call, fields: TranslateFields) -> Response:
         split="sentences" if markup else SPLITS[fields.split_sentences],
     )
     reply = await call.pipeline.translate(request, call.tenant, _tag_rules(fields))
-    call.services.billed_characters[call.tenant] += sum(map(len, texts))
+    call.pipeline.link.tell(Account.bill, call.tenant, sum(map(len, texts)))
     translations = [
         DeepLTranslation(
             text=one.text,
@@ -216,7 +217,8 @@ async def language_support(call: Call, _: SupportFields) -> Response:
     "/v2/usage", "GET", "POST", access="key", takes=FieldsAnywhere(Fields), gives=DeepLUsage
 )
 async def usage(call: Call, _: Fields) -> Response:
-    return as_foreign_json(DeepLUsage(character_count=call.services.billed_characters[call.tenant]))
+    billed = await call.pipeline.link.ask(Account.billed, call.tenant)
+    return as_foreign_json(DeepLUsage(character_count=billed))
 
 
 @protocol.route("/v2/{rest:path}", "GET", "POST", "PUT", "PATCH", "DELETE", access="open")

@@ -159,12 +159,12 @@ async def download_file(call: Call, _: None) -> Response:
 
 @protocol.route("/languages", "GET", "POST", access="open", gives=LanguageList)
 async def languages(call: Call, _: None) -> Response:
-    return as_foreign_json(LanguageList(call.pipeline.registry.router.languages))
+    return as_foreign_json(LanguageList(call.pipeline.router.languages))
 
 
 @protocol.route("/frontend/settings", "GET", access="open", gives=FrontendSettings)
 async def frontend_settings(call: Call, _: None) -> Response:
-    targets = call.pipeline.registry.router.targets
+    targets = call.pipeline.router.targets
     target = min(targets.get("en") or next(iter(targets.values())))
     settings = FrontendSettings(
         charLimit=call.pipeline.settings.max_body_mb * MEGABYTE // BYTES_PER_CHARACTER,

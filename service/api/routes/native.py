@@ -80,9 +80,9 @@ async def score(call: Call, request: ScoreRequest) -> Response:
 
 @protocol.route("/v1/models", "GET", access="key", gives=Models)
 async def models(call: Call, _: None) -> Response:
-    return as_json(Models(models=list(call.pipeline.registry.infos.values())))
+    return as_json(Models(models=await call.pipeline.describe_models()))
 
 
 @protocol.route("/v1/languages", "GET", access="key", gives=Languages)
 async def languages(call: Call, _: None) -> Response:
-    return as_json(Languages(languages=call.pipeline.registry.router.languages))
+    return as_json(Languages(languages=call.pipeline.router.languages))

@@ -1,13 +1,13 @@
 """Routes for probes and monitoring."""
 
 from fastapi import Response
-from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from prometheus_client import CONTENT_TYPE_LATEST
 from pydantic import BaseModel
 
 from dragoman.service.api.call import Call
 from dragoman.service.api.protocol import Protocol
 from dragoman.service.api.responses import PLAIN_TEXT, as_json
-from dragoman.service.errors import TranslationError
+from dragoman.service.coordinator.account import Account
 
 protocol = Protocol("Operations")
 
@@ -19,7 +19,7 @@ class Health(BaseModel):
 @protocol.route("/healthz", "GET", access="open", gives=Health)
 async def healthz(call: Call, _: None) -> Response:
     """Fails only when a restart is needed."""
-    call.pipeline.check_healthy()
+    await call.pipeline.link.ask(Account.check_healthy)
     return as_json(Health())
 
 
@@ -27,12 +27,11 @@ async def healthz(call: Call, _: None) -> Response:
 @protocol.route("/readyz", "GET", access="open", gives=Health)
 async def readyz(call: Call, _: None) -> Response:
     """Succeeds while the engine runs, from warm-up until the server starts to drain."""
-    call.pipeline.check_ready()
-    if call.services.is_draining():
-        raise TranslationError("not_ready", "The server is shutting down.")
+    await call.pipeline.check_ready()
     return as_json(Health())
 
 
 @protocol.route("/metrics", "GET", access="open", gives=PLAIN_TEXT)
 async def metrics(call: Call, _: None) -> Response:
-    return Response(generate_latest(call.pipeline.metrics.registry), media_type=CONTENT_TYPE_LATEST)
+    exported = await call.pipeline.link.ask(Account.export_metrics)
+    return Response(exported, media_type=CONTENT_TYPE_LATEST)

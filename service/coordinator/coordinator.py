@@ -1,0 +1,54 @@
+"""The engine, the models, the limits and the metrics: all that holds for a server as a whole."""
+
+from collections import Counter
+
+from dragoman.model.backends.options import MEGABYTE
+from dragoman.service.concurrency.slicing import in_background
+from dragoman.service.coordinator.allowance import (
+    UNPROVEN_BODIES,
+    UNPROVEN_REQUESTS,
+    Allowance,
+    EvictingAllowance,
+)
+from dragoman.service.coordinator.rates import RateLimit
+from dragoman.service.engine.messages import Report
+from dragoman.service.engine.supervisor import EngineSupervisor
+from dragoman.service.registry.catalogue import open_models
+from dragoman.service.registry.registry import Registry
+from dragoman.service.settings import Settings
+from dragoman.service.telemetry.metrics import Metrics
+
+
+class Coordinator:
+    """It lives in the main process. Requests use it through an `Account`."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.metrics = Metrics()
+        self.engine = EngineSupervisor(
+            settings.engine_timeout, self._record_report, self.metrics.engine_restarts.inc
+        )
+        self.registry = Registry(self.engine, settings)
+        self.rate_limit = RateLimit(settings.rate_limit)
+        max_bytes = settings.max_mb_in_flight * MEGABYTE
+        self.proven_bodies = Allowance(settings.max_requests_in_flight, max_bytes)
+        max_bytes = UNPROVEN_BODIES * settings.max_body_mb * MEGABYTE
+        self.unproven_bodies = EvictingAllowance(UNPROVEN_REQUESTS, max_bytes)
+        self.sentences = 0  # In flight.
+        self.billed_characters = Counter[str]()  # DeepL's count, by tenant.
+        self.why_unready: str | None = None  # Though the engine may run.
+
+    async def start(self) -> None:
+        """Downloads the models if need be, loads them and warms them up."""
+        models = await in_background(lambda: open_models(self.settings))
+        for model in models:
+            self.metrics.of_model(model.name)  # So that its series start at zero.
+        await self.engine.start()
+        await self.registry.start(models)
+        self.engine.supervise()
+
+    async def close(self) -> None:
+        await self.engine.close()
+
+    def _record_report(self, report: Report) -> None:
+        self.metrics.of_model(report.model).record_report(report)

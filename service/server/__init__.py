@@ -1,0 +1,1 @@
+"""The server's processes: how they listen, load, serve and drain."""

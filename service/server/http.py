@@ -1,0 +1,54 @@
+"""What the main process and each HTTP worker have in common: uvicorn in front of a pipeline."""
+
+import asyncio
+import gc
+import socket
+from functools import partial
+from typing import cast
+
+import uvicorn
+
+from dragoman.service.api.app import create_app
+from dragoman.service.api.call import Services
+from dragoman.service.api.connection import Connection
+
+# Longer than the 60 seconds of common proxies: a connection that we close first can lose a request.
+KEEP_ALIVE_SECONDS = 75
+# Between collections. At Python's 700, they would walk each request's objects while it still runs.
+GC_ALLOCATIONS = 20_000
+
+
+class HttpServer(uvicorn.Server):
+    def __init__(self, services: Services) -> None:
+        self.pipeline = services.pipeline
+        self.settings = settings = services.pipeline.settings
+        connection = partial(Connection, head_timeout=settings.client_timeout)
+        config = uvicorn.Config(
+            create_app(services),
+            http=cast(type[asyncio.Protocol], connection),
+            ws="none",
+            lifespan="off",
+            root_path=settings.root_path,
+            proxy_headers=False,
+            log_config=None,
+            access_log=False,
+            timeout_keep_alive=KEEP_ALIVE_SECONDS,
+            timeout_lame_duck=settings.drain_delay,
+            # By then `shutdown` has failed what still ran; this is for clients that do not read.
+            timeout_graceful_shutdown=settings.drain_timeout + 2,
+        )
+        super().__init__(config)
+
+    async def load(self) -> None:
+        await self.pipeline.start()
+        gc.freeze()  # Or each full collection walks every imported module while clients wait.
+        gc.set_threshold(GC_ALLOCATIONS)
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        async def give_up() -> None:
+            await asyncio.sleep(self.settings.drain_delay + self.settings.drain_timeout)
+            await self.pipeline.end_requests()
+
+        timer = asyncio.create_task(give_up())
+        await super().shutdown(sockets)
+        timer.cancel()

@@ -1,0 +1,111 @@
+"""The main process: the coordinator, and either the one HTTP server or the parent of several."""
+
+import asyncio
+import logging
+import signal
+import socket
+from types import FrameType
+
+import uvloop
+
+from dragoman.model.cores import available_cores
+from dragoman.service.api.call import Services
+from dragoman.service.api.keys import Keys
+from dragoman.service.coordinator.coordinator import Coordinator
+from dragoman.service.coordinator.link import LocalLink
+from dragoman.service.pipeline.pipeline import Pipeline
+from dragoman.service.server.http import HttpServer
+from dragoman.service.server.listener import listen, url_of
+from dragoman.service.server.messages import Start
+from dragoman.service.server.workers import HttpWorkers
+from dragoman.service.settings import Settings
+from dragoman.service.store.downloads import Downloads
+from dragoman.service.telemetry.logs import configure_logs
+
+log = logging.getLogger(__name__)
+
+# Each has its own detector and tokenizers, and the main process can feed about this many.
+MOST_DEFAULT_WORKERS = 8
+KILL_AFTER_DRAIN_SECONDS = 4
+
+
+def default_workers(on_gpu: bool, cores: int) -> int:
+    """On a CPU the model needs the cores. On a GPU two are for the engine and this process."""
+    return max(1, min(cores - 2, MOST_DEFAULT_WORKERS)) if on_gpu else 1
+
+
+class MainServer(HttpServer):
+    """It answers while the models load, so that liveness probes pass. If there are to be several
+    HTTP processes, it then leaves the port to them: they would all wait for its share of the work.
+    """
+
+    def __init__(self, settings: Settings, listener: socket.socket) -> None:
+        self._listener = listener
+        self._coordinator = Coordinator(settings)
+        self._coordinator.why_unready = "The server is still starting; try again shortly."
+        self._downloads, keys = Downloads(settings), Keys(settings)
+        self._workers = HttpWorkers(self._coordinator, listener, Start(settings, keys))
+        pipeline = Pipeline(settings, LocalLink(self._coordinator))
+        super().__init__(Services(pipeline, keys, self._downloads))
+
+    async def run_until_stopped(self) -> None:
+        loading = asyncio.create_task(self._load_or_stop())
+        sweeping = asyncio.create_task(self._downloads.keep_sweeping())
+        try:
+            await self.serve([self._listener.dup()])  # uvicorn closes the one that it is given.
+            if loading.done():
+                loading.result()
+        finally:
+            loading.cancel()
+            sweeping.cancel()
+            await self._workers.close()
+            await self.pipeline.close()
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        # uvicorn's own would raise the signal again after the drain, for a non-zero exit status.
+        self.force_exit = self.should_exit and sig == signal.SIGINT
+        self.should_exit = True
+        self._coordinator.why_unready = "The server is shutting down."
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        loop, settings = asyncio.get_running_loop(), self.settings
+        kill_at = loop.time() + settings.drain_delay + settings.drain_timeout
+        self._workers.drain()
+        self._listener.close()  # Or connections would queue up once nobody accepts them.
+        await super().shutdown(sockets)
+        while self._workers.any_running and not self.force_exit:
+            if loop.time() > kill_at + KILL_AFTER_DRAIN_SECONDS:
+                break
+            await asyncio.sleep(0.05)
+
+    async def _load_or_stop(self) -> None:
+        url = url_of(self._listener)
+        try:
+            await self.load()
+            infos = await self.pipeline.describe_models()
+            on_gpu = any(info.device != "cpu" for info in infos)
+            count = self.settings.workers or default_workers(on_gpu, available_cores())
+            if count > 1 and not self.should_exit:
+                await self._workers.start(count)
+                self._stop_accepting()
+                log.info("%d HTTP workers are running.", count)
+        except Exception:
+            self.config.timeout_lame_duck, self.should_exit = 0, True
+            raise
+        if not self.should_exit:
+            self._coordinator.why_unready = None
+        for info in infos:
+            how = f"{info.device}, {info.precision}, {info.kernels} kernels"
+            log.info("Serving %s (%s) at %s", info.name, how, url, extra={"url": url})
+
+    def _stop_accepting(self) -> None:
+        for server in self.servers:
+            server.close()
+        for connection in self.server_state.connections:
+            connection.retire(within=0)  # Its next response closes it.
+
+
+def serve(settings: Settings) -> None:
+    configure_logs(settings.log_format)
+    with listen(settings) as listener:
+        uvloop.run(MainServer(settings, listener).run_until_stopped())

@@ -1,0 +1,21 @@
+"""What the main process and an HTTP worker say to each other, apart from the worker's link."""
+
+from typing import NamedTuple
+
+from dragoman.service.api.keys import Keys
+from dragoman.service.settings import Settings
+
+
+class Start(NamedTuple):
+    """A worker reads neither variables nor files again, so that all agree whenever they start."""
+
+    settings: Settings
+    keys: Keys
+
+
+class Heartbeat(NamedTuple):
+    """The first one says that the worker has loaded, and accepts connections."""
+
+
+class Drain(NamedTuple):
+    pass

@@ -1,0 +1,64 @@
+"""An HTTP worker's process. It accepts connections only once it has loaded."""
+
+import asyncio
+import os
+import socket
+import sys
+from types import FrameType
+
+import uvloop
+
+from dragoman.service.api.call import Services
+from dragoman.service.concurrency.channel import connect_to_parent
+from dragoman.service.concurrency.peer import Peer
+from dragoman.service.coordinator.remote import AccountAnswer, RemoteLink, TicketNotification
+from dragoman.service.pipeline.pipeline import Pipeline
+from dragoman.service.server.http import HttpServer
+from dragoman.service.server.messages import Drain, Heartbeat, Start
+from dragoman.service.store.downloads import Downloads
+from dragoman.service.telemetry.logs import configure_logs
+
+HEARTBEAT_SECONDS = 5
+
+
+class WorkerServer(HttpServer):
+    def __init__(self, start: Start) -> None:
+        # Without the main process there is no engine, and the port must be free for its successor.
+        self._parent = Peer(self._receive, on_end=lambda: os._exit(1))
+        self._link = RemoteLink(self._parent.send)
+        pipeline = Pipeline(start.settings, self._link)
+        super().__init__(Services(pipeline, start.keys, Downloads(start.settings)))
+
+    async def run_until_drained(self, parent: socket.socket, listener: socket.socket) -> None:
+        await self._parent.connect(parent)
+        await self.load()
+        self._beat()
+        try:
+            await self.serve([listener])
+        finally:
+            await self.pipeline.close()
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        """A signal to the whole process group is for the main process to act on."""
+
+    def _receive(self, message: Drain | AccountAnswer | TicketNotification) -> None:
+        if isinstance(message, Drain):
+            self.should_exit = True
+        else:
+            self._link.receive(message)
+
+    def _beat(self) -> None:
+        self._parent.send(Heartbeat())
+        asyncio.get_running_loop().call_later(HEARTBEAT_SECONDS, self._beat)
+
+
+def main() -> None:
+    channel = connect_to_parent()
+    [start] = channel.receive(wait=True)  # Nothing else comes until this process has spoken.
+    configure_logs(start.settings.log_format)
+    listener = socket.socket(fileno=int(sys.argv[2]))
+    uvloop.run(WorkerServer(start).run_until_drained(channel.connection, listener))
+
+
+if __name__ == "__main__":
+    main()
