@@ -4,13 +4,15 @@ BIN := $(VENV)/bin
 NATIVE := $(wildcard model/backends/native/csrc/*) model/backends/native/builds.py setup.py
 # The GPU targets install nothing: they use the checkout's environment, or else the ambient one.
 GPU_PYTHON ?= $(if $(wildcard $(BIN)/python),$(BIN)/python,$(PYTHON))
+# The packages under their installed names, for mypy and for a Python that has not installed them.
+LINKS := build/links
 
 # pip names each package as it goes, but not those that are already there.
 install = $(BIN)/pip install -c constraints.txt -e $(1) | sed -u '/^Requirement already/d'
 SHELL := bash
 .SHELLFLAGS := -o pipefail -c
 
-.PHONY: serve test test-slow test-install test-clients test-deploy test-gpu soak lint bench bench-gpu
+.PHONY: serve test test-slow test-install test-clients test-deploy gpu-check test-gpu soak lint bench bench-gpu
 
 serve: $(VENV)/installed
 	$(BIN)/dragoman serve $(ARGS)
@@ -34,23 +36,27 @@ test-deploy: $(VENV)/installed-dev
 soak: $(VENV)/installed-dev
 	$(BIN)/python -m benchmarks.soak $(ARGS)
 
-test-gpu:
-	$(GPU_PYTHON) -m pytest -q -m gpu $(ARGS)
+gpu-check: $(LINKS)/dragoman
+	PYTHONPATH=$(LINKS) $(GPU_PYTHON) -m benchmarks.gpu_check $(ARGS)
 
-# mypy cannot follow pyproject.toml's package mapping, so it is given links of the installed names.
-lint: $(VENV)/installed-dev
+test-gpu: $(LINKS)/dragoman
+	PYTHONPATH=$(LINKS) $(GPU_PYTHON) -m pytest tests/gpu --confcutdir tests/gpu -m gpu -v \
+		-o faulthandler_timeout=120 $(ARGS)
+
+lint: $(VENV)/installed-dev $(LINKS)/dragoman
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	mkdir -p build/types/dragoman
-	ln -sfn ../../../model build/types/dragoman/model
-	ln -sfn ../../../service build/types/dragoman/service
-	MYPYPATH=build/types $(BIN)/mypy --strict -p dragoman
+	MYPYPATH=$(LINKS) $(BIN)/mypy --strict -p dragoman
 
 bench: $(VENV)/installed-dev
 	$(BIN)/python -m benchmarks.cpu $(ARGS)
 
 bench-gpu:
 	$(GPU_PYTHON) -m benchmarks.gpu $(ARGS)
+
+$(LINKS)/dragoman:
+	mkdir -p $@
+	ln -s ../../../model ../../../service $@
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -1,8 +1,11 @@
 """The GPU path on a real GPU, with checkpoints made on the spot."""
 
+import gc
 import random
 from concurrent.futures import ThreadPoolExecutor
+from importlib.metadata import distributions
 
+import numpy as np
 import pytest
 import torch
 
@@ -22,7 +25,6 @@ from tests.support.decoding import (
     sources_for,
     tokens_of,
 )
-from tests.support.server import LiveServer
 
 pytestmark = pytest.mark.gpu
 
@@ -90,6 +92,30 @@ def test_real_shapes_are_close_to_the_reference_in_16_bits(real_shape):
     assert errors.mean() < {"float16": 0.01, "bfloat16": 0.08}[precision]
 
 
+def test_alignment_and_scoring_equal_the_cpu_s(any_folder):
+    sources, targets = sources_for(any_folder, 20), sources_for(any_folder, 20, seed=1)
+
+    def run(backend):
+        memories = backend.encode(sources)
+        return [*backend.attention(memories, targets), *backend.score(memories, targets, [1] * 20)]
+
+    ours = run(on_gpu(any_folder, precision="float32", kernels="pytorch"))
+    for found, expected in zip(
+        ours, run(backend_for(any_folder, precision="float32")), strict=True
+    ):
+        np.testing.assert_allclose(found, expected, atol=1e-3)
+
+
+def test_a_model_s_graphs_outlive_another_s(folders):
+    folder = folders["marian"]
+    first, second = (on_gpu(folder, precision="float32", kernels="triton") for _ in range(2))
+    del first
+    gc.collect()
+    torch.cuda.empty_cache()
+    searches = mixed_searches(folder, 70)
+    assert tokens_of(decode(folder, second, searches)) == [generate(folder, s) for s in searches]
+
+
 @pytest.mark.parametrize("name", ["marian", "separate-marian"])
 def test_fused_choice_equals_the_plain_one(folders, name):
     from tests.support.candidates import assert_same_candidates
@@ -97,7 +123,10 @@ def test_fused_choice_equals_the_plain_one(folders, name):
     assert_same_candidates(open_checkpoint(folders[name]), "cuda", rows=300, vocabulary=65001)
 
 
+@pytest.mark.skipif(not any(distributions(name="dragoman")), reason="needs Dragoman installed")
 def test_streams_over_http_under_load(endless):
+    from tests.support.server import LiveServer
+
     def stream(text):
         *deltas, (last, reply) = server.stream(
             text, format="raw", max_new_tokens=30, beam_size=len(text) % 2 * 3 + 1
@@ -138,7 +167,7 @@ def test_running_out_of_memory_fails_requests_and_not_the_engine(endless):
         starved = run(1)
     finally:
         torch.cuda.set_per_process_memory_fraction(1.0)
-    assert ([failure.code for failure in starved.failures], starved.slots_used) == (
+    assert ([failure.kind for failure in starved.failures], starved.slots_used) == (
         ["out_of_memory"],
         0,
     )

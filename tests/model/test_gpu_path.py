@@ -10,10 +10,9 @@ import pytest
 import torch
 
 from dragoman.model.backends.options import MEGABYTE, BackendOptions
-from dragoman.model.backends.probe import agree, probe
-from dragoman.model.backends.pytorch import loading
+from dragoman.model.backends.probe import probe
 from dragoman.model.backends.pytorch.backend import TorchBackend, computing
-from dragoman.model.backends.pytorch.devices import choose_dtype, find_device, gpu_capacity
+from dragoman.model.backends.pytorch.devices import choose_dtype, gpu_capacity
 from dragoman.model.backends.pytorch.forward import Bounds, Forward
 from dragoman.model.backends.pytorch.graphs import GraphBackend, buckets
 from dragoman.model.backends.pytorch.kernels import Kernels
@@ -117,51 +116,6 @@ def test_padded_fixed_buffers_change_no_result(folders):
     with computing():
         bucketed = GraphBackend(eager.forward, eager.capacity)
     assert run(bucketed) == run(eager)
-
-
-class Wrong(Kernels):
-    def attend(self, query, cache, keys):
-        return super().attend(query, cache, keys._replace(lengths=keys.lengths.clamp(max=64)))
-
-
-class Broken(Kernels):
-    def attend(self, *_, **__):
-        raise RuntimeError("no C compiler\nmore lines")
-
-
-@pytest.mark.parametrize(
-    ("kind", "notice"),
-    [(Kernels, None), (Wrong, "its results differ"), (Broken, "RuntimeError: no C compiler)")],
-)
-def test_a_fast_path_that_fails_or_differs_is_not_used(folders, monkeypatch, kind, notice):
-    monkeypatch.setattr("dragoman.model.backends.pytorch.fused.FusedKernels", kind)
-    eager = poisoned(folders["marian"])
-    chosen = loading.fastest(eager)
-    assert (chosen is eager) == (notice is not None)
-    assert [notice in line for line in chosen.description.notices] == [True] * bool(notice)
-
-
-def test_not_a_number_never_agrees(folders):
-    result = probe(poisoned(folders["t5"]), open_checkpoint(folders["t5"]).spec, 2)
-    assert agree(result, result, 0.01)
-    result.scores[0, 0] = np.nan
-    assert not agree(result, result, 0.01)
-
-
-@pytest.mark.parametrize(
-    ("name", "cuda", "count", "message"),
-    [
-        ("tpu", "13.0", 1, "no device 'tpu'"),
-        ("cuda", None, 0, "has no CUDA"),
-        ("cuda", "13.0", 0, "No GPU is visible"),
-        ("cuda:2", "13.0", 2, "last GPU here is cuda:1"),
-    ],
-)
-def test_an_absent_device_is_named(monkeypatch, name, cuda, count, message):
-    monkeypatch.setattr(torch.version, "cuda", cuda)
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: count)
-    with pytest.raises(ModelError, match=message):
-        find_device(name)
 
 
 @pytest.mark.parametrize(

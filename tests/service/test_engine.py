@@ -4,7 +4,9 @@ import itertools
 import time
 from functools import partial
 
+import numpy as np
 import pytest
+import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -13,6 +15,7 @@ from dragoman.model.search.query import Query
 from dragoman.model.spec import Opening, SearchOptions
 from dragoman.service.engine.engine import Engine
 from dragoman.service.engine.messages import Submit
+from dragoman.service.engine.request import error_for
 from tests.support.decoding import backend_for, sources_for
 
 
@@ -197,3 +200,63 @@ def test_a_failing_step_fails_running_requests_only(make_engine, sources, monkey
     report = finish(engine)
     assert [failure[:2] for failure in report.failures] == [(1, code)]
     assert [update.request for update in report.updates] == [2]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [SearchOptions(), SearchOptions(beam_size=4), SearchOptions(temperature=1), None],
+    ids=["greedy", "beams", "sampled", "scoring"],
+)
+def test_a_sentence_that_overflows_fails_alone_and_names_the_precision(folders, options):
+    folder, opening = folders["t5"], Opening((0,))
+    checkpoint = open_checkpoint(folder)
+    backend = backend_for.__wrapped__(folder, precision="float32")
+    unused = checkpoint.tokenizer.encode("?")[-2]
+    with torch.inference_mode():  # A copy, as the output layer is tied to it.
+        embedding = backend.forward.model.source_embedding
+        embedding.weight = torch.nn.Parameter(embedding.weight.clone(), requires_grad=False)
+        embedding.weight[unused] = torch.inf
+    overflowing = np.array([unused, 1], np.int32).tobytes()
+    culprit = Query(
+        overflowing, options or SearchOptions(), opening, 9, targets=() if options else [[5, 1]]
+    )
+
+    def run(*more):
+        engine = Engine("model", backend, checkpoint.spec, checkpoint.rules, 0)
+        submit(engine, 1, [source.tobytes() for source in sources_for(folder, 8)], 12, beams=3)
+        for _ in range(3):
+            engine.step()
+        engine.submit(Submit(2, "", "model", dict(enumerate(more))))
+        return finish(engine)
+
+    report = run(culprit)
+    [failure] = report.failures
+    assert (failure.request, report.slots_used) == (2, 0)
+    assert "--precision" in str(error_for(failure.kind))
+    assert [update[:3] for update in report.updates] == [update[:3] for update in run().updates]
+
+
+def test_a_large_batch_admits_every_few_steps_and_a_small_one_at_once(make_engine, sources):
+    def share_of_steps_that_admit(rows):
+        engine = make_engine(cache_bytes=0, max_batch_rows=rows, precision="int8")
+        for step in range(rows // 8):  # Eight rows join at each step, and none leaves.
+            submit(engine, step, sources[:1], tokens=100, beams=8)
+            engine.step()
+        report = engine.take_report()
+        assert report.waiting <= 3
+        return len(report.encode_seconds) / len(report.steps)
+
+    assert share_of_steps_that_admit(64) == 1
+    assert share_of_steps_that_admit(512) < 0.6
+
+
+def test_sentences_that_end_together_are_aligned_in_one_call(make_engine, sources, monkeypatch):
+    engine, calls = make_engine(), []
+    real = engine._backend.attention
+    monkeypatch.setattr(engine._backend, "attention", lambda *a: calls.append(a) or real(*a))
+    queries = [
+        Query(source, SearchOptions(), Opening((0,)), 3, aligned=True) for source in sources[:9]
+    ]
+    engine.submit(Submit(1, "", "model", dict(enumerate(queries))))
+    shapes = {u.sentence: u.outcome.alignments[0].shape for u in finish(engine).updates}
+    assert (len(calls), shapes) == (1, {i: (3, q.source_length) for i, q in enumerate(queries)})

@@ -5,8 +5,10 @@ import os
 import shutil
 import signal
 import socket
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 
 import pytest
 
@@ -152,6 +154,16 @@ def test_when_the_engine_fails_requests_get_an_error_and_it_is_started_again(end
         assert server.translate("Baba.", max_new_tokens=3)["usage"]["output_tokens"] == 3
         assert (server.metric("engine_restarts_total"), len(server.processes)) == (1, 2)
         assert server.metric("sentences_in_flight") == 0
+
+
+def test_a_device_that_stays_broken_gets_a_new_engine(folders):
+    command = [sys.executable, "-m", "tests.support.broken_device"]
+    with start(folders["t5"], command=command, env={"PYTHONPATH": str(Path.cwd())}) as server:
+        assert server.post("Baba.", beam_size=2).json()["code"] == "internal_error"
+        wait_until(lambda: server.metric("engine_restarts_total") == 1)
+        wait_until(lambda: server.status("/readyz") == 200)
+        assert server.post("Baba.").status_code == 200
+        assert "illegal memory access" in server.log
 
 
 def test_readiness_fails_during_a_restart_and_health_after_three_deaths(folders, tmp_path):

@@ -36,3 +36,11 @@ def assert_same_candidates(checkpoint, device, rows, vocabulary):
         fused_scores, plain_scores = (r[:, 1][scored].view(torch.float32) for r in (fused, plain))
         torch.testing.assert_close(fused_scores, plain_scores, atol=1e-4, rtol=0)
         assert fused[:, 0][wanted].tolist() == plain[:, 0][wanted].tolist()
+
+        # An overflow anywhere in a row makes its first score NaN, and leaves other rows alone.
+        logits[0::3, 7], logits[1::3, vocabulary - 2] = torch.nan, torch.inf
+        settings = settings._replace(candidates=counts[numbers // 3])
+        for kind in (FusedKernels, Kernels):
+            best = kind(spec, rules, bias, 9).choose(logits.clone(), settings, keys, slot_tokens)
+            assert best[:, 1, 0].view(torch.float32).isnan().tolist() == (numbers % 3 < 2).tolist()
+            assert 0 <= best[:, 0, 0].min() <= best[:, 0, 0].max() < vocabulary

@@ -102,7 +102,12 @@ def generate_all(folder, search, **more):
 
 
 def generate(folder, search):
-    return generate_all(folder, search)[0, len(search.query.opening.tokens) :].tolist()
+    return list(_generate(folder, search.query))
+
+
+@cache
+def _generate(folder, query):
+    return generate_all(folder, Search(query))[0, len(query.opening.tokens) :].tolist()
 
 
 def forced_candidates(backend, source, target, count=4):

@@ -1,0 +1,1 @@
+"""`make gpu-check`. It imports only torch, Triton and what the engine does."""

@@ -1,0 +1,40 @@
+"""Prints each line as it comes, keeps it in a file, and ends the run if none comes for long."""
+
+import faulthandler
+import time
+import traceback
+from contextlib import contextmanager
+
+
+class Report:
+    def __init__(self, path, patience):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        self._file = path.open("w", buffering=1)
+        self._patience = patience
+        self._began = time.monotonic()
+        self.failures = 0
+
+    def say(self, text):
+        line = f"{time.monotonic() - self._began:6.1f} s  {text}"
+        print(line, flush=True)
+        print(line, file=self._file)
+        # From a thread in C, so that it works even if the interpreter is stuck.
+        faulthandler.dump_traceback_later(self._patience, exit=True)
+
+    def check(self, holds, text):
+        self.failures += not holds
+        self.say(f"{'ok    ' if holds else 'FAILED'} {text}")
+
+    @contextmanager
+    def phase(self, name):
+        self.say(f"{name} ...")
+        began = time.monotonic()
+        yield
+        self.say(f"{name}: {time.monotonic() - began:.1f} s")
+
+    @contextmanager
+    def going_on_after_errors(self):
+        try:
+            yield
+        except Exception:
+            self.check(False, traceback.format_exc())

@@ -1,0 +1,36 @@
+"""Runs queries through an engine in this process."""
+
+from benchmarks.gpu_check.shapes import RULES
+from dragoman.model.search.query import Query
+from dragoman.model.spec import Opening, SearchOptions
+from dragoman.service.engine.engine import Engine
+from dragoman.service.engine.messages import Submit
+
+
+def query_for(source, tokens, options=None, **more):
+    return Query(
+        source.tobytes(), options or SearchOptions(), Opening((RULES.start,)), tokens, **more
+    )
+
+
+def engine_with(model, backend, queries):
+    """Each query is a request of its own, so they may fill the whole batch."""
+    engine = Engine(model.name, backend, model.spec, RULES, cache_bytes=0)
+    for number, query in enumerate(queries):
+        engine.submit(Submit(number, "", model.name, {0: query}))
+    return engine
+
+
+def take_updates(engine):
+    report = engine.take_report()
+    if report.failures:
+        raise RuntimeError(report.failures[0].cause)
+    return report.updates
+
+
+def answer(model, backend, queries):
+    """Each query's one update."""
+    engine = engine_with(model, backend, queries)
+    while engine.busy:
+        engine.step()
+    return sorted(take_updates(engine), key=lambda update: update.request)

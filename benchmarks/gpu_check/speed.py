@@ -1,0 +1,90 @@
+"""Times the engine in this process, with no HTTP."""
+
+import statistics
+import time
+
+import torch
+
+from benchmarks.gpu_check.running import answer, engine_with, query_for, take_updates
+from dragoman.model.spec import SearchOptions
+
+BEAMS = 4
+PEER_BATCH = 256
+
+
+class TimedBackend:
+    """Notes how long each step is in the back end, which waits for the device."""
+
+    def __init__(self, backend):
+        self._backend = backend
+        self.seconds = []
+
+    def __getattr__(self, name):
+        return getattr(self._backend, name)
+
+    def step(self, plan):
+        began = time.perf_counter()
+        candidates = self._backend.step(plan)
+        self.seconds.append(time.perf_counter() - began)
+        return candidates
+
+
+def step_milliseconds(model, backend, rows):
+    """On the device and on the host, as medians over greedy steps that admit nothing."""
+    timed, limit = TimedBackend(backend), min(120, model.spec.max_length - 1)
+    engine = engine_with(model, timed, [query_for(one, limit) for one in model.sources(rows)])
+    while engine.take_report().waiting:
+        engine.step()
+    on_device, on_host = [], []
+    for _ in range(model.timed_steps):
+        began = time.perf_counter()
+        engine.step()
+        on_host.append(time.perf_counter() - began - timed.seconds[-1])
+        on_device.append(timed.seconds[-1])
+    rows_run = engine.pending.steps[-1].rows
+    take_updates(engine)
+    return rows_run, 1000 * statistics.median(on_device), 1000 * statistics.median(on_host)
+
+
+def our_rate(model, backend, sentences, beams):
+    """Target tokens a second."""
+    options = SearchOptions(beam_size=beams)
+    queries = [query_for(one, model.target_tokens, options) for one in model.sources(sentences)]
+    began = time.perf_counter()
+    updates = answer(model, backend, queries)
+    return sum(len(update.tokens) for update in updates) / (time.perf_counter() - began)
+
+
+def transformers_rates(model, device, dtype):
+    """Likewise on a Marian of this shape: for one greedy sentence, and for a batch with beams."""
+    import transformers
+
+    spec = model.spec
+    sizes = {
+        "attention_heads": spec.heads,
+        "ffn_dim": spec.encoder_hidden,
+        "layers": spec.encoder_layers,
+    }
+    config = transformers.MarianConfig(
+        vocab_size=spec.target_vocabulary,
+        d_model=spec.width,
+        pad_token_id=1,
+        decoder_start_token_id=1,
+        **{
+            f"{stack}_{key}": size
+            for stack in ("encoder", "decoder")
+            for key, size in sizes.items()
+        },
+    )
+    peer = transformers.MarianMTModel(config).to(device, dtype).eval()
+
+    def rate(sentences, beams):
+        inputs = torch.randint(2, spec.source_vocabulary, (sentences, model.source_tokens))
+        lengths = dict.fromkeys(("min_new_tokens", "max_new_tokens"), model.target_tokens)
+        began = time.perf_counter()
+        peer.generate(inputs.to(device), num_beams=beams, **lengths).cpu()
+        return sentences * model.target_tokens / (time.perf_counter() - began)
+
+    # The best of two, as the first call sets things up.
+    loads = (1, 1), (min(PEER_BATCH, model.bulk_sentences), BEAMS)
+    return [max(rate(*load), rate(*load)) for load in loads]
