@@ -52,9 +52,16 @@ def milliseconds(server, route, bodies):
     return [1000 * (after - earlier) for after, earlier in zip(spent(), before, strict=True)]
 
 
-def start(model, module=None):
+def main_process_milliseconds(server, route, bodies):
+    """Of the main process alone, where HTTP workers take the requests."""
+    before = sum(server.processes[0].cpu_times()[:2])
+    uvloop.run(send_all(server.url + route, bodies))
+    return 1000 * (sum(server.processes[0].cpu_times()[:2]) - before)
+
+
+def start(model, module=None, *flags):
     command = [sys.executable, "-m", module] if module else COMMAND
-    return LiveServer(model, command=command, env={"PYTHONPATH": str(ROOT)})
+    return LiveServer(model, *flags, command=command, env={"PYTHONPATH": str(ROOT)})
 
 
 def main():
@@ -105,6 +112,18 @@ def main():
         ratio = statistics.median(a[0] / b[0] for a, b in zip(rounds, bare_costs, strict=True))
         rows.append([name, f"{http:.3f}", f"{ratio:.2f}", f"{engine:.3f}"])
     common.print_table(["For each sentence or token", "HTTP, ms", "Times bare", "Engine, ms"], rows)
+
+    rows = []
+    with start(arguments.model, "benchmarks.free_backend", "--workers", 2) as several:
+        for size in (1, 64):
+            sent = bodies(in_groups(lines, size))
+            rounds = [
+                main_process_milliseconds(several, REST, sent) for _ in range(arguments.rounds)
+            ]
+            rows.append([size, f"{statistics.median(rounds) / len(lines):.3f}"])
+    common.print_table(
+        ["Sentences a request, with two workers", "Main process, ms a sentence"], rows
+    )
 
 
 if __name__ == "__main__":
