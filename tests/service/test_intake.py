@@ -122,7 +122,8 @@ def test_large_bodies_without_a_key_displace_each_other(keyed):
 def test_headers_have_a_limit(keyed, headers, status):
     with connected(keyed) as connection:
         connection.sendall(b"GET /healthz HTTP/1.1\r\n")
-        assert keyed.status("/healthz") == 200  # Meanwhile the server reads that line alone.
+        # Meanwhile the server accepts the connection, and then reads that line alone.
+        assert [keyed.status("/healthz") for _ in range(3)] == [200] * 3
         connection.sendall(headers)
         assert connection.recv(99).startswith(b"HTTP/1.1 %d" % status)
 
