@@ -6,6 +6,7 @@ NATIVE := $(wildcard model/backends/native/csrc/*) model/backends/native/builds.
 GPU_PYTHON ?= $(if $(wildcard $(BIN)/python),$(BIN)/python,$(PYTHON))
 # The packages under their installed names, for mypy and for a Python that has not installed them.
 LINKS := build/links
+GPU_REPORT ?= build/gpu-check.txt
 
 # pip names each package as it goes, but not those that are already there.
 install = $(BIN)/pip install -c constraints.txt -e $(1) | sed -u '/^Requirement already/d'
@@ -37,7 +38,8 @@ soak: $(VENV)/installed-dev
 	$(BIN)/python -m benchmarks.soak $(ARGS)
 
 gpu-check: $(LINKS)/dragoman
-	PYTHONPATH=$(LINKS) $(GPU_PYTHON) -m benchmarks.gpu_check $(ARGS)
+	PYTHONPATH=$(LINKS) $(GPU_PYTHON) -m benchmarks.gpu_check --report $(GPU_REPORT) $(ARGS) \
+		|| { sed -En '/^(Timeout|Fatal)/,$$p' $(GPU_REPORT) >&2; false; }
 
 test-gpu: $(LINKS)/dragoman
 	PYTHONPATH=$(LINKS) $(GPU_PYTHON) -m pytest tests/gpu --confcutdir tests/gpu -m gpu -v \

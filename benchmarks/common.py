@@ -13,6 +13,7 @@ from dragoman.service.cli.load import Load
 from dragoman.service.cli.remote import RemoteTranslator
 from dragoman.service.registry.catalogue import DEFAULT_MODEL
 from dragoman.service.registry.model_settings import ModelSettings
+from dragoman.service.registry.routed import RoutedModel
 from dragoman.service.registry.router import Router
 from dragoman.service.registry.served import ServedModel
 from dragoman.service.schema import Options, TranslateRequest
@@ -55,8 +56,8 @@ class Workload:
 
     def __post_init__(self):
         served = ServedModel.find(ModelSettings(str(self.model)), Settings().hub())
-        self.folder = served.folder
-        router = Router([served], 16)
+        self.folder = served.path
+        router = Router([RoutedModel.of_served(served)], 16)
         options = Options(target=self.target, max_new_tokens=self.forced_tokens)
         [self.direction] = router.route(router.sources_of(self.target)[0], options).directions
 

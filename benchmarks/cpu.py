@@ -8,7 +8,7 @@ from pathlib import Path
 
 from benchmarks import common
 from benchmarks.peers import CTranslate2, Transformers, convert_for_ctranslate2
-from dragoman.model.cores import available_cores
+from dragoman.model.resources import available_cores
 from tests.support.checkpoints import fill_with_random_weights
 from tests.support.server import LiveServer
 

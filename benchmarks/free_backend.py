@@ -14,7 +14,7 @@ from dragoman.model.interface import Candidates, Description
 class CopyingBackend:
     description = Description(backend="free", device="cpu", precision="none", kernels="none")
 
-    def __init__(self, checkpoint, options):
+    def __init__(self, checkpoint, options, between_weights):
         spec, prefix = checkpoint.spec, checkpoint.read_tasks()[0].prefix
         self.capacity = options.capacity(spec, 1, rows=1024, source_tokens=8192)
         self._skipped = len(checkpoint.tokenizer.encode(prefix)) - 1
@@ -45,6 +45,9 @@ class CopyingBackend:
 
     def score(self, memories, inputs, given):
         return [np.zeros(len(a) - b, np.float32) for a, b in zip(inputs, given, strict=True)]
+
+    def trim(self):
+        pass
 
     def is_usable(self):
         return True

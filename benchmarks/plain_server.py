@@ -11,7 +11,7 @@ import uvicorn
 from fastapi import FastAPI
 
 from benchmarks.common import Workload
-from dragoman.model.cores import available_cores
+from dragoman.model.resources import available_cores
 from dragoman.service.schema import Reply, Timing, TranslateRequest, Translation, Usage
 
 

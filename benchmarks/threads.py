@@ -2,7 +2,7 @@
 
 from benchmarks import common
 from dragoman.model.backends.native.library import runnable_builds
-from dragoman.model.cores import available_cores
+from dragoman.model.resources import available_cores
 from tests.support.server import LiveServer
 
 

@@ -5,6 +5,10 @@ class ModelError(Exception):
     """A model cannot be found, read or run. The message is one line: the cause and the remedy."""
 
 
+class MissingFileError(ModelError):
+    pass
+
+
 class NotFiniteError(ModelError):
     MESSAGE = (
         "The model's scores are not finite, as when it overflows in 16 bits; serve it with "
@@ -18,3 +22,11 @@ class NotFiniteError(ModelError):
 def summary_of(error: Exception) -> str:
     """Another library's error, for a message of one line."""
     return f"{type(error).__name__}: {error}".strip().partition("\n")[0]
+
+
+def lacking_package(error: ModuleNotFoundError) -> str:
+    """For the serving-only image, which leaves out what int8 on a CPU does not need."""
+    return (
+        f"This needs {error.name}, which is not installed. The serving-only image runs safetensors "
+        "and Marian's files, in int8; for all else use the full image, or pip install Dragoman."
+    )

@@ -7,7 +7,7 @@ from typing import Any
 
 from dragoman.model.errors import ModelError
 from dragoman.model.families import family_of
-from dragoman.model.storage import WEIGHT_FILES, locked, tensor_files
+from dragoman.model.storage import WEIGHT_FILES, claimed, tensor_files
 
 
 @dataclass(frozen=True)
@@ -16,10 +16,10 @@ class Hub:
     offline: bool = False
 
     def locate(self, model: str) -> Path:
-        """The folder of that name, or else the hub's repository, downloaded unless it was."""
-        if Path(model).is_dir():
+        """The folder or file of that name, or else the hub's repository, downloaded once."""
+        if Path(model).exists():
             return Path(model)
-        return self._cached(model) or self.download(model)
+        return self.find_cached(model) or self.download(model)
 
     def download(self, model: str, staging: Path | None = None) -> Path:
         """Fetches only the files that serving needs, into `staging` or else the hub's cache."""
@@ -37,8 +37,7 @@ class Hub:
 
     def export(self, model: str, output: Path) -> None:
         """Downloads into a plain folder, which has its config.json only once it is whole."""
-        output.mkdir(parents=True, exist_ok=True)
-        with locked(output):
+        with claimed(output):
             self._export(model, output)
 
     def _export(self, model: str, output: Path) -> None:
@@ -74,7 +73,7 @@ class Hub:
                 fetch(file.name)
         return path.parent
 
-    def _cached(self, model: str) -> Path | None:
+    def find_cached(self, model: str) -> Path | None:
         from huggingface_hub import errors, try_to_load_from_cache
 
         try:
@@ -82,7 +81,9 @@ class Hub:
                 try_to_load_from_cache(model, name, revision=self.revision) for name in WEIGHT_FILES
             ]
         except errors.HFValidationError:
-            raise ModelError(f"There is no folder {model}, nor is it a name on the hub.") from None
+            raise ModelError(
+                f"There is no folder or file {model}, nor is it a name on the hub."
+            ) from None
         for path in (Path(path) for path in found if isinstance(path, str)):
             if all(file.exists() for file in tensor_files(path)):
                 return path.parent

@@ -1,8 +1,9 @@
 """The interface of a back end: what search asks of it, and what it gets back.
 
-A back end keeps a pool of slots, each with one token's keys and values for every decoder layer, and
-a table [rows, max_length] that lists a sequence's slots in order. A sentence has one table row for
-its source and one for each beam. The caller decides which rows and slots are used.
+A back end keeps a pool of slots, each with one token's keys and values for every decoder layer (or
+its state, in a recurrent decoder), and a table [rows, max_length] that lists a sequence's slots in
+order. A sentence has one table row for its source and one for each beam. The caller decides
+which rows and slots are used.
 """
 
 from collections.abc import Sequence
@@ -80,6 +81,7 @@ class Description:
     device: str
     precision: str
     kernels: str
+    idle_bytes: int = 0  # What it holds between requests.
     notices: tuple[str, ...] = ()  # Why a faster way is not in use.
     details: tuple[str, ...] = ()  # For the log alone.
 
@@ -107,6 +109,9 @@ class Backend(Protocol):
         self, memories: Sequence[Memory], inputs: Sequence[Ints], given: Sequence[int]
     ) -> Sequence[Floats]:
         """Likewise, the log-probability of each input after the first `given`, at least one."""
+
+    def trim(self) -> None:
+        """Frees what working memory it can. No row may be in use."""
 
     def is_usable(self) -> bool:
         """Asked after an error. If not, no call will work again in this process."""

@@ -10,8 +10,9 @@ from dragoman.model.spec import Floats, Ints, Spec, StackName
 def sinusoids(spec: Spec) -> Floats:
     """[max_length, width]: sines and cosines, alternating or each in one half of the width."""
     steps, half = np.arange(spec.max_length)[:, None], spec.width // 2
-    if spec.positions == "fairseq":  # It counts from 2, and its slowest rate is exactly 1/10000.
-        angles = (steps + 2) * 10000.0 ** (-np.arange(half) / (half - 1))
+    if spec.positions in ("fairseq", "marian"):  # Their slowest rate is exactly 1/10000.
+        first = 2 if spec.positions == "fairseq" else 0
+        angles = (steps + first) * 10000.0 ** (-np.arange(half) / (half - 1))
     else:
         angles = steps * 10000.0 ** (-2 * np.arange(half) / spec.width)
     waves = np.stack([np.sin(angles), np.cos(angles)], 2 if spec.positions == "interleaved" else 1)

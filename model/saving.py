@@ -9,8 +9,8 @@ import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import save_file
 
-from dragoman.model.checkpoint import FORMAT, Checkpoint
 from dragoman.model.errors import ModelError
+from dragoman.model.families.configured import FORMAT, ConfiguredCheckpoint
 from dragoman.model.spec import Floats
 from dragoman.model.storage import WEIGHT_FILES, open_tensors, replacing
 
@@ -41,7 +41,7 @@ def write_tensors(path: Path, tensors: Mapping[str, Floats], **metadata: str) ->
         partial.chmod(mode)
 
 
-def write_weights(folder: Path, like: Checkpoint, ours: Mapping[str, Floats]) -> None:
+def write_weights(folder: Path, like: ConfiguredCheckpoint, ours: Mapping[str, Floats]) -> None:
     """Stores our weights under the names, and in the shapes, that `like` has them in."""
     stored, tensors = open_tensors(like.folder), {}
     for name, parts in like.weight_sources(stored).items():

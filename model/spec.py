@@ -11,8 +11,9 @@ Floats: TypeAlias = NDArray[np.float32]
 Ints: TypeAlias = NDArray[np.int32]
 
 Activation: TypeAlias = Literal["relu", "silu", "gelu", "gelu_tanh"]
-# Sinusoids in the paper's order, in Marian's and in M2M100's; a table of weights; T5's biases.
-Positions: TypeAlias = Literal["interleaved", "halves", "fairseq", "learned", "relative"]
+# Sinusoids as the paper has them, as OPUS-MT's conversions, M2M100 and Marian itself do; a table of
+# weights; T5's biases.
+Positions: TypeAlias = Literal["interleaved", "halves", "fairseq", "marian", "learned", "relative"]
 StackName: TypeAlias = Literal["encoder", "decoder"]
 STACKS: tuple[StackName, ...] = ("encoder", "decoder")
 
@@ -43,6 +44,10 @@ class Spec:
     final_norm: bool
     embedding_norm: bool = False  # After the positions are added.
     biases: bool
+    # The decoder has a recurrent cell, an SSRU, in place of self-attention, and under its name. It
+    # needs `inner` to equal `width`.
+    recurrent_decoder: bool = False
+    starts_from_zeros: bool = False  # In place of the start token's embedding.
 
     positions: Positions
     relative_buckets: int = 0
@@ -55,6 +60,7 @@ class Spec:
     # Where cross-attention shows which source token a target token translates: in the first two
     # layers as the token is read, or in all layers as it is predicted.
     aligns_when: Literal["read", "predicted"] = "predicted"
+    has_alignment_head: bool = False  # The last layer's first was trained for it, and alone counts.
 
     @property
     def inner(self) -> int:
@@ -64,6 +70,9 @@ class Spec:
     @property
     def aligning_layers(self) -> int:
         return min(2, self.decoder_layers) if self.aligns_when == "read" else self.decoder_layers
+
+    def is_recurrent(self, stack: StackName) -> bool:
+        return self.recurrent_decoder and stack == "decoder"
 
     def layers(self, stack: StackName) -> int:
         return self.encoder_layers if stack == "encoder" else self.decoder_layers
@@ -153,7 +162,11 @@ def shapes(spec: Spec) -> dict[str, tuple[int, ...]]:
             add(f"{stack}.final_norm", (spec.width,), spec.norm == "layer")
         for index in range(spec.layers(stack)):
             layer = f"{stack}.layers.{index}"
-            add_sublayer(f"{layer}.self_attention", 3 * spec.inner, spec.inner)
+            if spec.is_recurrent(stack):  # Its input and its forget gate, and no way out.
+                add(f"{layer}.self_attention.norm", (spec.width,), spec.norm == "layer")
+                add(f"{layer}.self_attention.input", (2 * spec.width, spec.width), spec.biases)
+            else:
+                add_sublayer(f"{layer}.self_attention", 3 * spec.inner, spec.inner)
             add_sublayer(f"{layer}.feed_forward", hidden * (2 if spec.gated else 1), hidden)
             if stack == "decoder":
                 add_sublayer(f"{layer}.cross_attention", spec.inner, spec.inner)

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from safetensors import safe_open
 
-from dragoman.model.errors import ModelError
+from dragoman.model.errors import MissingFileError, ModelError
 from dragoman.model.spec import Floats, Weights
 
 # In order of preference; a repository often holds the same weights in several formats.
@@ -28,10 +28,10 @@ WEIGHT_FILES = (
 @contextmanager
 def reading(path: Path) -> Iterator[None]:
     if not path.exists():
-        raise ModelError(f"{path} is missing; copy or download the whole model folder.")
+        raise MissingFileError(f"{path} is missing; copy or download the whole model folder.")
     try:
         yield
-    except MemoryError:
+    except (MemoryError, ModuleNotFoundError):
         raise
     except Exception as error:  # The tokenizer and tensor libraries raise no narrower kind.
         cause = str(error).partition("\n")[0]
@@ -126,8 +126,17 @@ def _read_safetensor(path: Path, name: str) -> Floats:
         with safe_open(path, "np") as file:
             if file.get_slice(name).get_dtype() != "BF16":
                 return np.asarray(file.get_tensor(name), np.float32)
-        with safe_open(path, "pt") as file:  # NumPy has no bfloat16.
-            return np.asarray(file.get_tensor(name).float().numpy())
+        return _read_bfloat16(path, name)
+
+
+def _read_bfloat16(path: Path, name: str) -> Floats:
+    """NumPy has no such type, so the library would need torch. It is a float32's upper half."""
+    with path.open("rb") as file:
+        entry = json.loads(file.read(int.from_bytes(file.read(8), "little")))[name]
+        start, end = entry["data_offsets"]
+        halves = np.fromfile(file, "<u2", (end - start) // 2, offset=start)
+    values: Floats = np.left_shift(halves, 16, dtype=np.uint32).view(np.float32)
+    return values.reshape(entry["shape"])
 
 
 def _open_pickled(path: Path) -> Weights:

@@ -53,6 +53,20 @@ def attend(spec: Spec, query: Tensor, key_value: Tensor, bias: Tensor) -> Tensor
     return heads_side_by_side
 
 
+def next_state(state: Tensor, projected: Tensor) -> Tensor:
+    """An SSRU's step, in float32: its state [..., W], and its input and forget gate [..., 2*W]."""
+    entering, gate = projected.float().chunk(2, dim=-1)
+    return torch.lerp(entering, state, gate.sigmoid())
+
+
+def recur(projected: Tensor) -> Tensor:
+    """The SSRU over whole targets: [B, T, 2*W] -> [B, T, W]."""
+    states = [projected.new_zeros((), dtype=torch.float32)]
+    for step in projected.unbind(1):
+        states.append(next_state(states[-1], step))
+    return torch.stack(states[1:], dim=1).relu().to(projected.dtype)
+
+
 class Dropout(nn.Dropout):
     """On a CPU, PyTorch's own takes a tenth of a step, as it draws a number for each value. Here
     one number decides four.
@@ -72,12 +86,13 @@ class Dropout(nn.Dropout):
 class Sublayer(nn.Module):
     """A projection in, some mixing, and a projection back onto the residual stream."""
 
-    def __init__(self, spec: Spec, projected: int, mixed: int) -> None:
+    def __init__(self, spec: Spec, projected: int, mixed: int | None) -> None:
+        """Without `mixed`, the mixing's result is added as it is."""
         super().__init__()
         self.pre_norm = spec.pre_norm
         self.norm = make_norm(spec)
         self.input = nn.Linear(spec.width, projected, bias=spec.biases)
-        self.output = nn.Linear(mixed, spec.width, bias=spec.biases)
+        self.output = nn.Linear(mixed, spec.width, bias=spec.biases) if mixed else nn.Identity()
         self.dropout = Dropout(0.0)
 
     def forward(self, stream: Tensor, mix: Callable[[Tensor], Tensor]) -> Tensor:
@@ -92,17 +107,26 @@ class Layer(nn.Module):
         super().__init__()
         self.spec = spec
         hidden = spec.hidden(stack)
-        self.self_attention = Sublayer(spec, 3 * spec.inner, spec.inner)  # Q, K and V in one.
+        self.is_recurrent = spec.is_recurrent(stack)
+        if self.is_recurrent:
+            self.self_attention = Sublayer(spec, 2 * spec.width, None)
+        else:
+            self.self_attention = Sublayer(spec, 3 * spec.inner, spec.inner)  # Q, K and V in one.
         if stack == "decoder":
             self.cross_attention = Sublayer(spec, spec.inner, spec.inner)
             self.memory = nn.Linear(spec.width, 2 * spec.inner, bias=spec.biases)  # To K and V.
         self.feed_forward = Sublayer(spec, hidden * (2 if spec.gated else 1), hidden)
 
+    def mix_own(self, bias: Tensor, projected: Tensor) -> Tensor:
+        """Self-attention's mixing, or the recurrent cell's, over [B, T, ...]."""
+        if self.is_recurrent:
+            return recur(projected)
+        inner = self.spec.inner
+        return attend(self.spec, projected[..., :inner], projected[..., inner:], bias)
+
     def forward(self, stream: Tensor, bias: Tensor, source: tuple[Tensor, Tensor] | None) -> Tensor:
-        spec, inner = self.spec, self.spec.inner
-        stream = self.self_attention(
-            stream, lambda qkv: attend(spec, qkv[..., :inner], qkv[..., inner:], bias)
-        )
+        spec = self.spec
+        stream = self.self_attention(stream, partial(self.mix_own, bias))
         if source is not None:
             memory, memory_bias = source
             stream = self.cross_attention(
@@ -121,6 +145,7 @@ class Stack(nn.Module):
     def __init__(self, spec: Spec, name: StackName) -> None:
         super().__init__()
         self.spec = spec
+        self.starts_from_zeros = spec.starts_from_zeros and name == "decoder"
         if spec.positions == "relative":
             self.relative_bias = nn.Embedding(spec.relative_buckets, spec.heads)
             buckets = torch.from_numpy(relative_buckets(spec, name))
@@ -137,6 +162,8 @@ class Stack(nn.Module):
     def place(self, embedded: Tensor, positions: Tensor) -> Tensor:
         """Scaled embeddings with their positions, in float32."""
         stream = embedded.float() * self.spec.embedding_scale
+        if self.starts_from_zeros:
+            stream = stream * (positions > 0)[..., None]
         if self.spec.positions == "learned":
             stream = stream + self.positions(positions)
         elif self.spec.positions != "relative":

@@ -1,5 +1,6 @@
 """One language's pieces and their ids: subwords, words or characters."""
 
+import gzip
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Collection
@@ -24,7 +25,11 @@ def find_tags(vocabulary: dict[str, int], tag: re.Pattern[str]) -> dict[str, int
 
 def read_sentencepiece(path: Path) -> SentencePieceProcessor:
     with reading(path):
-        return SentencePieceProcessor(model_file=str(path))
+        splitter, content = SentencePieceProcessor(), path.read_bytes()
+        splitter.load_from_serialized_proto(
+            gzip.decompress(content) if path.suffix == ".gz" else content
+        )
+        return splitter
 
 
 class Side(ABC):
@@ -90,7 +95,7 @@ class Subwords(Side):
 
 
 def own_vocabulary(splitter: SentencePieceProcessor) -> dict[str, int]:
-    return {splitter.id_to_piece(i): i for i in range(len(splitter))}
+    return {piece: i for i, piece in enumerate(splitter.id_to_piece([*range(len(splitter))]))}
 
 
 class Words(Side):

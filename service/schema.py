@@ -264,10 +264,14 @@ class Scores(BaseModel):
     scores: list[Score]
 
 
+ModelState = Literal["loaded", "loading", "on_disk", "available"]
+
+
 class ModelInfo(BaseModel):
     name: str
     family: str
     licence: str | None = Field(description="Where it is known.")
+    state: ModelState = Field(description="`available` ones are downloaded at their first use.")
     device: str
     precision: str
     backend: str

@@ -1,5 +1,6 @@
 """Every setting, once: each field is a flag of `dragoman serve` and a DRAGOMAN_ variable."""
 
+import math
 from dataclasses import fields
 from pathlib import Path
 from typing import Annotated, Literal
@@ -7,10 +8,15 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator, Field, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
-from dragoman.model.backends.options import BackendOptions, Precision
+from dragoman.model.backends.options import MEGABYTE, BackendOptions, Precision
 from dragoman.model.hub import Hub
+from dragoman.model.resources import available_memory
 
 DEFAULT_PORT = 8000
+FIREFOX_URL = (
+    "https://storage.googleapis.com/moz-fx-translations-data--303e-prod-translations-data"
+    "/db/models.json"
+)
 
 
 def _split_commas(value: object) -> object:
@@ -26,11 +32,24 @@ class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="DRAGOMAN_", env_ignore_empty=True, frozen=True)
 
     model: Strings = Field(
-        default=[], description="A name on the Hugging Face hub, or a folder; by default t5-small."
+        default=[],
+        description="A name on the Hugging Face hub, a folder or a file; by default t5-small.",
     )
     pair: Strings = Field(
         default=[],
         description="A pair such as en:zh, for which a model is picked from the catalogue.",
+    )
+    languages: Strings = Field(
+        default=[], description="As en,de,ja or all: every direction, each loaded at its first use."
+    )
+    firefox_url: str = Field(
+        default=FIREFOX_URL, description="Mozilla's models.json, or a copy: an address or a file."
+    )
+    max_models_mb: int | None = Field(
+        default=None, ge=1, description="Beyond this, the least recently used model is unloaded."
+    )
+    model_timeout: float = Field(
+        default=60, gt=0, description="Seconds that a request waits for a model before a 503."
     )
     revision: str | None = Field(default=None, description="A commit, tag or branch on the hub.")
     offline: bool = Field(default=False, description="Never download; use what is on disk.")
@@ -134,6 +153,11 @@ class Settings(BaseSettings):
 
     def hub(self) -> Hub:
         return Hub(revision=self.revision, offline=self.offline)
+
+    def max_models_bytes(self) -> float:
+        if self.max_models_mb:
+            return self.max_models_mb * MEGABYTE
+        return available_memory() / 2 if self.languages else math.inf
 
     def backend_options(self) -> BackendOptions:
         names = [field.name for field in fields(BackendOptions) if field.name != "sharers"]

@@ -33,8 +33,8 @@ def python_with(folder, names):
     return folder / "bin/python"
 
 
-def make(target, python, arguments):
-    command = ["make", target, f"GPU_PYTHON={python}", f"ARGS={arguments}"]
+def make(target, python, arguments, report=None):
+    command = ["make", target, f"GPU_PYTHON={python}", f"ARGS={arguments}", f"GPU_REPORT={report}"]
     env = {name: value for name, value in os.environ.items() if name != "MAKEFLAGS"}
     return subprocess.run(command, cwd=ROOT, env=env, capture_output=True, text=True, check=False)
 
@@ -49,7 +49,7 @@ def bare(tmp_path_factory):
 
 def test_the_check_runs_with_only_what_the_engine_imports(bare, tmp_path):
     report = tmp_path / "report.txt"
-    run = make("gpu-check", bare, f"--device cpu --report {report}")
+    run = make("gpu-check", bare, "--device cpu", report)
     assert run.returncode == 0, run.stdout + run.stderr
     written = report.read_text()
     assert written in run.stdout
@@ -66,11 +66,12 @@ def test_the_check_runs_with_only_what_the_engine_imports(bare, tmp_path):
 
 
 def test_the_check_fails_without_its_device_and_shows_where_it_hangs(bare, tmp_path):
-    report = f"--report {tmp_path / 'report.txt'}"
-    absent = make("gpu-check", bare, f"--device cuda:99 {report}")
+    report = tmp_path / "report.txt"
+    absent = make("gpu-check", bare, "--device cuda:99", report)
     assert (absent.returncode, "FAILED" in absent.stdout) == (2, True)
-    hung = make("gpu-check", bare, f"--device cpu --patience 0.2 {report}")
+    hung = make("gpu-check", bare, "--device cpu --patience 0.2", report)
     assert (hung.returncode, "most recent call first" in hung.stderr) == (2, True)
+    assert "most recent call first" in report.read_text()
 
 
 def test_the_gpu_s_tests_are_collected_without_the_server_s_packages(tmp_path):

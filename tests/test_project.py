@@ -23,7 +23,8 @@ LAYERS = [
         service.library service.api
         service.pipeline
         service.coordinator
-        service.formats service.registry service.store service.telemetry
+        service.formats service.registry service.store
+        service.telemetry
         service.text service.engine
         service.languages service.concurrency
         service

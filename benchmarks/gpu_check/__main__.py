@@ -1,6 +1,7 @@
 """Checks and times the GPU path in a few minutes, on models that it makes up."""
 
 import argparse
+import gc
 import os
 import platform
 import sys
@@ -42,21 +43,31 @@ def start(report, model, precision, arguments):
 
 
 def check_model(report, model, arguments):
+    import torch
+
     from benchmarks.gpu_check import parity
 
     with report.phase(f"== {model.name}: making weights and the reference"):
         reference = parity.Reference(model)
     for precision in model.precisions:
         with report.going_on_after_errors():
-            report.say(f"== {model.name} in {precision}")
-            backend = start(report, model, precision, arguments)
-            graphs = getattr(backend, "graph_count", 0)
-            report.say(f"Kernels: {backend.forward.kernels.name}; CUDA graphs: {graphs}")
-            for name, errors in parity.errors(model, backend, reference).items():
-                figures = f"mean {errors.mean():.2g}, largest {errors.max():.2g}"
-                report.check(errors.mean() <= parity.LIMITS[precision], f"{name}: {figures}")
-            if precision == model.precisions[-1]:
-                time_model(report, model, backend)
+            check_precision(report, model, precision, reference, arguments)
+        gc.collect()
+        torch.cuda.empty_cache()  # The next back end is sized by the memory that is free.
+
+
+def check_precision(report, model, precision, reference, arguments):
+    from benchmarks.gpu_check import parity
+
+    report.say(f"== {model.name} in {precision}")
+    backend = start(report, model, precision, arguments)
+    graphs = getattr(backend, "graph_count", 0)
+    report.say(f"Kernels: {backend.forward.kernels.name}; CUDA graphs: {graphs}")
+    for name, errors in parity.errors(model, backend, reference).items():
+        figures = f"mean {errors.mean():.2g}, largest {errors.max():.2g}"
+        report.check(errors.mean() <= parity.LIMITS[precision], f"{name}: {figures}")
+    if precision == model.precisions[-1]:
+        time_model(report, model, backend)
 
 
 def time_model(report, model, backend):
@@ -82,19 +93,7 @@ def time_model(report, model, backend):
             )
 
 
-def main():
-    parser = argparse.ArgumentParser(prog="make gpu-check ARGS=", description=__doc__)
-    parser.add_argument("--device", default="cuda", help="on cpu, Triton's interpreter runs")
-    parser.add_argument("--shapes", nargs="+", choices=["opus-base", "t5-small", "tiny"])
-    parser.add_argument("--eager", action="store_true", help="leave out Triton and graphs")
-    parser.add_argument("--report", type=Path, default=Path("build/gpu-check.txt"))
-    parser.add_argument("--patience", type=float, default=90, help="silent seconds that are a hang")
-    arguments = parser.parse_args()
-    on_cpu = arguments.device == "cpu"
-    if on_cpu:
-        os.environ["TRITON_INTERPRET"] = "1"
-
-    report = Report(arguments.report, arguments.patience)
+def check_all(report, arguments):
     with report.phase("Importing torch and the engine"):
         import torch
 
@@ -110,9 +109,30 @@ def main():
     except ModelError as error:
         report.check(False, str(error))
     else:
-        report.say("The CPU" if on_cpu else str(torch.cuda.get_device_properties(device)))
-        for name in arguments.shapes or (["tiny"] if on_cpu else ["opus-base", "t5-small"]):
-            check_model(report, MODELS[name], arguments)
+        report.say(
+            "The CPU" if device.type == "cpu" else str(torch.cuda.get_device_properties(device))
+        )
+        for name in arguments.shapes or (
+            ["tiny"] if device.type == "cpu" else ["opus-base", "t5-small"]
+        ):
+            with report.going_on_after_errors():
+                check_model(report, MODELS[name], arguments)
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="make gpu-check ARGS=", description=__doc__)
+    parser.add_argument("--device", default="cuda", help="on cpu, Triton's interpreter runs")
+    parser.add_argument("--shapes", nargs="+", choices=["opus-base", "t5-small", "tiny"])
+    parser.add_argument("--eager", action="store_true", help="leave out Triton and graphs")
+    parser.add_argument("--report", type=Path, default=Path("build/gpu-check.txt"))
+    parser.add_argument("--patience", type=float, default=90, help="silent seconds that are a hang")
+    arguments = parser.parse_args()
+    if arguments.device == "cpu":
+        os.environ["TRITON_INTERPRET"] = "1"
+
+    report = Report(arguments.report, arguments.patience)
+    with report.going_on_after_errors():
+        check_all(report, arguments)
     report.say(f"Checks that failed: {report.failures}. This report is in {arguments.report}.")
     sys.exit(bool(report.failures))
 

@@ -1,4 +1,7 @@
-"""Prints each line as it comes, keeps it in a file, and ends the run if none comes for long."""
+"""Prints each line as it comes, keeps it in a file, and ends the run if none comes for long.
+
+The file then gets the stack, which the Makefile prints.
+"""
 
 import faulthandler
 import time
@@ -10,6 +13,7 @@ class Report:
     def __init__(self, path, patience):
         path.parent.mkdir(parents=True, exist_ok=True)
         self._file = path.open("w", buffering=1)
+        faulthandler.enable(self._file)  # For a crash.
         self._patience = patience
         self._began = time.monotonic()
         self.failures = 0
@@ -19,7 +23,7 @@ class Report:
         print(line, flush=True)
         print(line, file=self._file)
         # From a thread in C, so that it works even if the interpreter is stuck.
-        faulthandler.dump_traceback_later(self._patience, exit=True)
+        faulthandler.dump_traceback_later(self._patience, exit=True, file=self._file)
 
     def check(self, holds, text):
         self.failures += not holds

@@ -21,11 +21,11 @@ def engine_with(model, backend, queries):
     return engine
 
 
-def take_updates(engine):
+def take_report(engine):
     report = engine.take_report()
     if report.failures:
         raise RuntimeError(report.failures[0].cause)
-    return report.updates
+    return report
 
 
 def answer(model, backend, queries):
@@ -33,4 +33,4 @@ def answer(model, backend, queries):
     engine = engine_with(model, backend, queries)
     while engine.busy:
         engine.step()
-    return sorted(take_updates(engine), key=lambda update: update.request)
+    return sorted(take_report(engine).updates, key=lambda update: update.request)

@@ -5,7 +5,7 @@ import time
 
 import torch
 
-from benchmarks.gpu_check.running import answer, engine_with, query_for, take_updates
+from benchmarks.gpu_check.running import answer, engine_with, query_for, take_report
 from dragoman.model.spec import SearchOptions
 
 BEAMS = 4
@@ -33,16 +33,16 @@ def step_milliseconds(model, backend, rows):
     """On the device and on the host, as medians over greedy steps that admit nothing."""
     timed, limit = TimedBackend(backend), min(120, model.spec.max_length - 1)
     engine = engine_with(model, timed, [query_for(one, limit) for one in model.sources(rows)])
-    while engine.take_report().waiting:
+    while take_report(engine).waiting:
         engine.step()
     on_device, on_host = [], []
     for _ in range(model.timed_steps):
         began = time.perf_counter()
         engine.step()
-        on_host.append(time.perf_counter() - began - timed.seconds[-1])
+        seconds = time.perf_counter() - began
+        rows_run = take_report(engine).steps[-1].rows
+        on_host.append(seconds - timed.seconds[-1])
         on_device.append(timed.seconds[-1])
-    rows_run = engine.pending.steps[-1].rows
-    take_updates(engine)
     return rows_run, 1000 * statistics.median(on_device), 1000 * statistics.median(on_host)
 
 

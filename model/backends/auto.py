@@ -1,6 +1,7 @@
 """What `--device auto` takes, and why."""
 
 import ctypes
+from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
@@ -29,6 +30,9 @@ def choose_device(options: BackendOptions) -> DeviceChoice:
             cause = f"{DRIVER_LIBRARY} is not found; add its folder to LD_LIBRARY_PATH."
             return DeviceChoice("cpu", (f"Using the CPU, though there is a GPU. {cause}",))
         return DeviceChoice("cpu", details=("Using the CPU, as there is no NVIDIA driver.",))
+
+    if find_spec("torch") is None:
+        return DeviceChoice("cpu", ("Using the CPU: a GPU needs torch, which is not installed.",))
 
     from dragoman.model.backends.pytorch.devices import find_device
 

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-from dragoman.model.cores import available_cores
 from dragoman.model.interface import Capacity
+from dragoman.model.resources import available_cores
 from dragoman.model.spec import Spec
 
 Precision: TypeAlias = Literal["auto", "float32", "bfloat16", "float16", "int8"]

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import ClassVar
 
-from dragoman.model.checkpoint import Checkpoint
 from dragoman.model.errors import ModelError
+from dragoman.model.families.configured import ConfiguredCheckpoint
 from dragoman.model.spec import STACKS, Positions, Spec, Weights, paper_spec
 
 
-class BartLayout(Checkpoint):
+class BartLayout(ConfiguredCheckpoint):
     pre_norm: ClassVar[bool]
     positions: ClassVar[Positions]
     position_offset = 2

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
-from dragoman.model.checkpoint import Checkpoint, Frame, Task
+from dragoman.model.checkpoint import Frame, Task
+from dragoman.model.families.configured import ConfiguredCheckpoint
 from dragoman.model.spec import Spec, Weights, shapes
 from dragoman.model.storage import read_json
 from dragoman.model.tokenizer import PieceTokenizer, Tokenizer
@@ -32,7 +33,7 @@ def own_config(
     }
 
 
-class Own(Checkpoint):
+class Own(ConfiguredCheckpoint):
     family = "dragoman"
     files = ("source.spm", "target.spm", "source.json", "target.json")
 

@@ -4,8 +4,9 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from dragoman.model.checkpoint import Checkpoint, Frame, Task
+from dragoman.model.checkpoint import Frame, Task
 from dragoman.model.errors import ModelError
+from dragoman.model.families.configured import ConfiguredCheckpoint
 from dragoman.model.json_tokenizer import JsonTokenizer
 from dragoman.model.spec import STACKS, Spec, Weights
 from dragoman.model.tokenizer import PieceTokenizer, Tokenizer
@@ -14,7 +15,7 @@ from dragoman.model.vocabulary import Subwords
 MADLAD_TAG = re.compile(r"<2([a-z]{2,3}(?:[_-]\w+)*)>")
 
 
-class T5(Checkpoint):
+class T5(ConfiguredCheckpoint):
     family = "t5"
     files = ("generation_config.json", "tokenizer.json", "spiece.model")
 

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from dragoman.model.backends.pytorch.devices import choose_dtype
-from dragoman.model.checkpoint import Checkpoint
+from dragoman.model.families.configured import ConfiguredCheckpoint
 from dragoman.model.spec import Floats, Spec, Weights
 from dragoman.model.storage import open_tensors
 from dragoman.model.training.batches import Example, as_tensors, count_labels
@@ -39,7 +39,11 @@ def product_dtype(spec: Spec, device: torch.device, precision: Precision) -> tor
 
 class Learner:
     def __init__(
-        self, checkpoint: Checkpoint, recipe: Recipe, processes: ProcessGroup, precision: Precision
+        self,
+        checkpoint: ConfiguredCheckpoint,
+        recipe: Recipe,
+        processes: ProcessGroup,
+        precision: Precision,
     ) -> None:
         self._recipe, self._processes = recipe, processes
         self.dtype = product_dtype(checkpoint.spec, processes.device, precision)

@@ -10,7 +10,7 @@ import torch
 from torch import distributed
 
 from dragoman.model.backends.pytorch.devices import find_device
-from dragoman.model.cores import available_cores
+from dragoman.model.resources import available_cores
 
 
 @dataclass(frozen=True)

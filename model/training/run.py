@@ -11,8 +11,8 @@ import numpy as np
 import torch
 from safetensors import safe_open
 
-from dragoman.model.checkpoint import Checkpoint
 from dragoman.model.errors import ModelError
+from dragoman.model.families.configured import ConfiguredCheckpoint
 from dragoman.model.saving import write_tensors, write_weights
 from dragoman.model.storage import open_file, reading
 from dragoman.model.training.batches import Example, count_labels, make_batches
@@ -54,7 +54,7 @@ class Status(NamedTuple):
 class Run:
     def __init__(
         self,
-        checkpoint: Checkpoint,
+        checkpoint: ConfiguredCheckpoint,
         recipe: Recipe,
         processes: ProcessGroup,
         precision: Precision,

@@ -14,8 +14,8 @@ import torch
 from numpy.typing import NDArray
 from torch import nn
 
-from dragoman.model.checkpoint import Checkpoint
 from dragoman.model.errors import ModelError
+from dragoman.model.families.configured import ConfiguredCheckpoint
 from dragoman.model.families.own import own_config
 from dragoman.model.saving import write_tensors, write_weights
 from dragoman.model.spec import Floats, paper_spec
@@ -63,7 +63,7 @@ def new_model(folder: Path, pairs: Sequence[tuple[str, str]], recipe: Recipe) ->
     return own_config(spec, SIDE | {"start": None}, SIDE, BEAMS)
 
 
-def copy_model(folder: Path, original: Checkpoint) -> dict[str, Any]:
+def copy_model(folder: Path, original: ConfiguredCheckpoint) -> dict[str, Any]:
     """It keeps its family's layout, so other programs can still load it."""
     for name in {*original.files, "tokenizer_config.json"}:
         if (original.folder / name).exists():

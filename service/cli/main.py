@@ -9,7 +9,7 @@ import typer
 from pydantic import ValidationError
 from pydantic_settings import SettingsError
 
-from dragoman.model.errors import ModelError
+from dragoman.model.errors import ModelError, lacking_package
 from dragoman.service.cli.bench import bench
 from dragoman.service.cli.importing import import_state_dict
 from dragoman.service.cli.messages import describe
@@ -60,6 +60,8 @@ def main() -> None:
         message, status = f"{error.format_message()} See --help.", 2
     except ValidationError as error:
         message, status = explain(error), 2
+    except ModuleNotFoundError as error:
+        message, status = lacking_package(error), 1
     except (ModelError, TranslationError, SettingsError, OSError) as error:
         message, status = describe(error), 1
     print(f"dragoman: {message}", file=sys.stderr)

@@ -1,6 +1,8 @@
 """`dragoman models` and `dragoman download`."""
 
 import json
+import sys
+from collections import defaultdict
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,6 +12,7 @@ from dragoman.service.cli.flags import with_settings
 from dragoman.service.settings import Settings
 
 
+@with_settings("languages", "firefox_url", "offline")
 def models(
     pair: Annotated[
         list[str] | None, typer.Option(help="Show only what `serve` picks for a pair, as en:zh.")
@@ -18,25 +21,42 @@ def models(
         str | None, typer.Option(help="Show OPUS-MT's checkpoints only for this language.")
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    **given: Any,
 ) -> None:
     """List the catalogue of checkpoints, with their licences where those are known."""
     from dragoman.service.languages.tags import language_of, parse_pairs
-    from dragoman.service.registry import catalogue
+    from dragoman.service.registry import catalogue, selection
 
-    opus = catalogue.opus_models()
-    wanted = (opus[own] for own in opus if language is None or language_of(language) in own)
+    opus = [*catalogue.opus_models().items(), *catalogue.big_models().items()]
+    wanted = (entry for own, entry in opus if language is None or language_of(language) in own)
     entries = [*catalogue.general_models(), *wanted]
-    if pair:
-        known = {entry.name: entry for entry in (*entries, *opus.values())}
-        entries = [known[model.location] for model in catalogue.picks(parse_pairs(pair))]
+    better: dict[str, list[str]] = defaultdict(list)  # By the name of what is picked.
+    if pair or "languages" in given:
+        known = {entry.name: entry for entry in (*entries, *(entry for _, entry in opus))}
+        picked = catalogue.picks(parse_pairs(pair or ()))
+        entries = [known[model.location] for model in picked]
+        for model in picked:
+            for source, target in sorted(model.pairs):
+                if (best := catalogue.best_for(source, target)) not in (None, model.location):
+                    better[model.location].append(f"{best};pairs={source}:{target}")
+    if "languages" in given:
+        for offer in selection.for_languages(Settings(**given)):
+            pairs = " ".join(map(":".join, offer.settings.pairs))
+            entries.append(catalogue.Entry(offer.name, pairs, offer.licence))
     if as_json:
-        print(json.dumps([entry._asdict() for entry in entries], indent=2))
+        print(
+            json.dumps([one._asdict() | {"better": better[one.name]} for one in entries], indent=2)
+        )
         return
     for name, about, licence in entries:
         print(f"{name:42}{about:9} | Licence: {licence or f'see https://huggingface.co/{name}'}")
+        for value in better[name]:
+            print(f"  Better: --model '{value}'")
+    if "languages" not in given:
+        print("Firefox's models are smaller and mostly better: see --languages.", file=sys.stderr)
 
 
-@with_settings("model", "pair", "revision")
+@with_settings("model", "pair", "languages", "firefox_url", "revision")
 def download(
     output: Annotated[
         Path | None,
@@ -48,15 +68,24 @@ def download(
 ) -> None:
     """Download models, and print their folders."""
     from dragoman.service.languages.tags import parse_pairs
-    from dragoman.service.registry import catalogue
+    from dragoman.service.registry import catalogue, selection
+    from dragoman.service.registry.firefox_list import write_list
 
     settings = Settings(**given)
-    chosen = [*catalogue.named(settings), *catalogue.picks(parse_pairs(settings.pair))]
-    for model in chosen:
+    offers = selection.for_languages(settings, refresh=True)
+    firefox = [offer.firefox for offer in offers if offer.firefox]
+    on_hub = [*selection.named(settings), *catalogue.picks(parse_pairs(settings.pair))]
+    on_hub += [offer.settings for offer in offers if not offer.firefox]
+    for one in firefox:
+        print(one.fetch(output), flush=True)
+    if output and firefox:
+        print(f"Serve these with --firefox-url {write_list(firefox, output)}", file=sys.stderr)
+    for model in on_hub:
         hub = model.hub(settings.hub())
         if output is None:
             print(hub.download(model.location))
         else:
-            folder = output / Path(model.served_name).name if len(chosen) > 1 else output
+            is_alone = len(on_hub) == 1 and not offers
+            folder = output if is_alone else output / Path(model.served_name).name
             hub.export(model.location, folder)
             print(folder)

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from dragoman.model.errors import ModelError
+from dragoman.model.families.configured import ConfiguredCheckpoint
 from dragoman.model.hub import Hub
 from dragoman.model.saving import check_unused, write_config
 from dragoman.model.spec import Opening
@@ -25,7 +26,7 @@ from dragoman.service.languages.detection import Detector
 from dragoman.service.languages.tags import language_of
 from dragoman.service.registry.direction import Direction
 from dragoman.service.registry.model_settings import ModelSettings
-from dragoman.service.registry.router import Router
+from dragoman.service.registry.routed import RoutedModel
 from dragoman.service.registry.served import ServedModel
 from dragoman.service.text.sample import sample_of
 
@@ -83,7 +84,7 @@ def prepare(request: TrainingRequest, processes: ProcessGroup, say: Callable[[st
     processes.barrier()
     model = ServedModel.find(ModelSettings(str(folder)), Hub(offline=True))
     recipe = _begun_with(request, model.checkpoint.trained, digest)
-    [direction] = Router([model], 1).directions(*request.languages)
+    direction = RoutedModel.of_served(model).direction(*request.languages)
 
     examples, held = _tokenize(pairs, direction, skips), _tokenize(held_out, direction, held_skips)
     for line in skips.report():
@@ -104,7 +105,7 @@ def prepare(request: TrainingRequest, processes: ProcessGroup, say: Callable[[st
         [direction.token_limit(len(example.source), len(opening) - 1) for example in held.values()],
     )
     return Run(
-        model.checkpoint, recipe, processes, request.precision, [*examples.values()], validation
+        _trainable(model), recipe, processes, request.precision, [*examples.values()], validation
     )
 
 
@@ -138,11 +139,19 @@ def _make_folder(
         original = ServedModel.find(
             replace(ModelSettings.parse(request.init), pairs=(request.languages,)), Hub()
         )
-        config, prefix = copy_model(request.output, original.checkpoint), original.prefix
+        config, prefix = copy_model(request.output, _trainable(original)), original.prefix
     else:
         config = new_model(request.output, [pair[1:] for pair in pairs], recipe)
     served = {"pairs": [":".join(request.languages)], "prefix": prefix}
     write_config(request.output, config, **served, recipe=asdict(recipe), data=digest)
+
+
+def _trainable(model: ServedModel) -> ConfiguredCheckpoint:
+    if not isinstance(model.checkpoint, ConfiguredCheckpoint):
+        raise ModelError(
+            f"{model.name} is in Marian's own format, which cannot be fine-tuned here."
+        )
+    return model.checkpoint
 
 
 def _begun_with(request: TrainingRequest, stored: dict[str, Any], digest: int) -> Recipe:

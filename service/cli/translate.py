@@ -1,6 +1,7 @@
 """`dragoman translate`."""
 
 import asyncio
+import math
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -26,7 +27,17 @@ BeamSize = Annotated[int | None, typer.Option(help="1 is fastest; by default the
 ApiKey = Annotated[str | None, typer.Option(envvar="DRAGOMAN_API_KEY", help="The server's key.")]
 
 
-@with_settings("model", "pair", "revision", "offline", "device", "precision", "threads")
+@with_settings(
+    "model",
+    "pair",
+    "languages",
+    "firefox_url",
+    "revision",
+    "offline",
+    "device",
+    "precision",
+    "threads",
+)
 def translate(
     to: Annotated[str, typer.Option(help="The target language, or several as de,fr.")],
     text: Annotated[str | None, typer.Argument(help="By default, standard input.")] = None,
@@ -94,7 +105,7 @@ def translate(
         else:
             from dragoman.service.pipeline import pipeline
 
-            translator = pipeline.Pipeline(Settings(**given))
+            translator = pipeline.Pipeline(Settings(model_timeout=math.inf, **given))
         try:
             await translator.start()
             if file:

@@ -1,7 +1,6 @@
 """Messages between a process and its child, over a private socket."""
 
 import pickle
-import signal
 import socket
 import struct
 import sys
@@ -56,7 +55,4 @@ class Channel:
 
 def connect_to_parent() -> Channel:
     """For a module that `ChildProcess` has started."""
-    # A signal to the whole process group must not end a child while its parent's requests drain.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    signal.signal(signal.SIGTERM, signal.SIG_IGN)
     return Channel(socket.socket(fileno=int(sys.argv[1])))

@@ -4,14 +4,28 @@
 """
 
 import os
+import signal
 import socket
 import subprocess
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from dragoman.service.concurrency.peer import Peer
 from dragoman.service.concurrency.slicing import in_background
+
+
+@contextmanager
+def _blocking_signals() -> Iterator[None]:
+    """A child inherits this. A signal to the whole process group must not end it, not even as it
+    starts, while its parent's requests drain.
+    """
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT, signal.SIGTERM])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 class ChildProcess(Peer):
@@ -30,7 +44,7 @@ class ChildProcess(Peer):
         """
         ours, theirs = socket.socketpair()
         try:
-            with theirs:
+            with theirs, _blocking_signals():
                 descriptors = [one.fileno() for one in (theirs, *shared)]
                 self._process = subprocess.Popen(
                     [sys.executable, "-P", "-m", module, *map(str, descriptors)],

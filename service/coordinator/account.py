@@ -15,7 +15,7 @@ from dragoman.service.coordinator.coordinator import Coordinator
 from dragoman.service.engine.messages import Update
 from dragoman.service.engine.request import EngineRequest, error_for
 from dragoman.service.errors import TranslationError
-from dragoman.service.registry.model_settings import ModelSettings
+from dragoman.service.registry.offer import Offer
 from dragoman.service.schema import ModelInfo
 from dragoman.service.telemetry.metrics import Latencies
 
@@ -80,8 +80,7 @@ class Account:
         return all(map(registry.is_loaded, models))
 
     async def wait_for_models(self, models: Collection[str]) -> None:
-        for model in models:
-            await self._server.registry.load(model)
+        await self._server.registry.wait_for(models)
 
     def submit(self, ticket: int, tenant: str, model: str, queries: dict[int, Query]) -> None:
         """`queries` are by the number that their updates will carry."""
@@ -117,11 +116,14 @@ class Account:
         if not self._server.engine.is_running:
             raise error_for("not_ready")
 
-    def locate_models(self) -> list[tuple[ModelSettings, Path]]:
-        return [(model.settings, model.folder) for model in self._server.registry.models]
+    def list_offers(self) -> list[Offer]:
+        return self._server.registry.offers
+
+    def locate_loaded_models(self) -> dict[str, Path]:
+        return self._server.registry.locate_loaded()
 
     def describe_models(self) -> list[ModelInfo]:
-        return list(self._server.registry.infos.values())
+        return self._server.registry.describe()
 
     def count_request(self, route: str, outcome: str) -> None:
         self._server.metrics.requests.labels(route, outcome).inc()

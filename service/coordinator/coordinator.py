@@ -1,6 +1,7 @@
 """The engine, the models, the limits and the metrics: all that holds for a server as a whole."""
 
 from collections import Counter
+from collections.abc import Sequence
 
 from dragoman.model.backends.options import MEGABYTE
 from dragoman.service.concurrency.slicing import in_background
@@ -13,8 +14,9 @@ from dragoman.service.coordinator.allowance import (
 from dragoman.service.coordinator.rates import RateLimit
 from dragoman.service.engine.messages import Report
 from dragoman.service.engine.supervisor import EngineSupervisor
-from dragoman.service.registry.catalogue import open_models
 from dragoman.service.registry.registry import Registry
+from dragoman.service.registry.routed import RoutedModel
+from dragoman.service.registry.selection import select_models
 from dragoman.service.settings import Settings
 from dragoman.service.telemetry.metrics import Metrics
 
@@ -28,7 +30,7 @@ class Coordinator:
         self.engine = EngineSupervisor(
             settings.engine_timeout, self._record_report, self.metrics.engine_restarts.inc
         )
-        self.registry = Registry(self.engine, settings)
+        self.registry = Registry(self.engine, settings, self.metrics.models)
         self.rate_limit = RateLimit(settings.rate_limit)
         max_bytes = settings.max_mb_in_flight * MEGABYTE
         self.proven_bodies = Allowance(settings.max_requests_in_flight, max_bytes)
@@ -38,16 +40,19 @@ class Coordinator:
         self.billed_characters = Counter[str]()  # DeepL's count, by tenant.
         self.why_unready: str | None = None  # Though the engine may run.
 
-    async def start(self) -> None:
-        """Downloads the models if need be, loads them and warms them up."""
-        models = await in_background(lambda: open_models(self.settings))
-        for model in models:
-            self.metrics.of_model(model.name)  # So that its series start at zero.
+    async def start(self) -> Sequence[RoutedModel]:
+        """Downloads, loads and warms up the models that are not on demand."""
+        offers, models = await in_background(lambda: select_models(self.settings))
+        for offer in offers:
+            if not offer.is_on_demand:
+                self.metrics.of_model(offer.name)  # So that its series start at zero.
         await self.engine.start()
-        await self.registry.start(models)
+        await self.registry.start(offers)
         self.engine.supervise()
+        return models
 
     async def close(self) -> None:
+        await self.registry.close()
         await self.engine.close()
 
     def _record_report(self, report: Report) -> None:

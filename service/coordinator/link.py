@@ -7,7 +7,7 @@ from typing import Concatenate, ParamSpec, TypeVar
 
 from dragoman.service.coordinator.account import Account, Notification
 from dragoman.service.coordinator.coordinator import Coordinator
-from dragoman.service.registry.served import ServedModel
+from dragoman.service.registry.routed import RoutedModel
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -21,7 +21,7 @@ class Link(ABC):
         self._listeners: dict[int, Callable[[Notification], None]] = {}
 
     @abstractmethod
-    async def start(self) -> Sequence[ServedModel]:
+    async def start(self) -> Sequence[RoutedModel]:
         """Returns once the engine runs."""
 
     @abstractmethod
@@ -70,9 +70,8 @@ class LocalLink(Link):
         self._coordinator = coordinator
         self._account = Account(coordinator, self._notify)
 
-    async def start(self) -> Sequence[ServedModel]:
-        await self._coordinator.start()
-        return self._coordinator.registry.models
+    async def start(self) -> Sequence[RoutedModel]:
+        return await self._coordinator.start()
 
     async def close(self) -> None:
         await self._coordinator.close()

@@ -12,7 +12,7 @@ from dragoman.service.coordinator.account import Account, Notification
 from dragoman.service.coordinator.coordinator import Coordinator
 from dragoman.service.coordinator.link import Link, P, T
 from dragoman.service.errors import TranslationError, internal_error
-from dragoman.service.registry.served import ServedModel
+from dragoman.service.registry.routed import RoutedModel
 from dragoman.service.telemetry.logs import stack_of
 
 log = logging.getLogger(__name__)
@@ -44,9 +44,9 @@ class RemoteLink(Link):
         self._numbers = itertools.count()
         self._answers: dict[int, asyncio.Future[Any]] = {}
 
-    async def start(self) -> Sequence[ServedModel]:
-        located = await self.ask(Account.locate_models)
-        return await in_background(lambda: [ServedModel(*one) for one in located])
+    async def start(self) -> Sequence[RoutedModel]:
+        offers = await self.ask(Account.list_offers)
+        return await in_background(lambda: [*map(RoutedModel.of_offer, offers)])
 
     async def close(self) -> None:
         pass  # The main process closes the account when this one ends.

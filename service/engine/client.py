@@ -11,6 +11,7 @@ from dragoman.model.interface import Description
 from dragoman.service.concurrency.child_process import ChildProcess
 from dragoman.service.engine.messages import (
     Cancel,
+    CheckDevice,
     Failure,
     Load,
     Loaded,
@@ -47,7 +48,7 @@ class EngineClient:
         self._process.kill()  # It holds nothing that needs saving.
         await self._process.wait()
 
-    async def load(self, load: Load) -> Description:
+    async def load(self, load: Load | CheckDevice) -> Description:
         if self.ended.is_set():
             raise ModelError(ENDED_WHILE_LOADING)
         answer = self._loading[load.model] = asyncio.Future[Description | str]()
@@ -81,7 +82,7 @@ class EngineClient:
 
     def _receive(self, message: Loaded | Report) -> None:
         if isinstance(message, Loaded):
-            if isinstance(message.result, Description):
+            if message.model and isinstance(message.result, Description):
                 self._models.add(message.model)
             self._loading.pop(message.model).set_result(message.result)
         else:

@@ -4,7 +4,7 @@ import time
 import traceback
 from collections.abc import Callable, Collection, Sequence
 
-from dragoman.model.errors import NotFiniteError
+from dragoman.model.errors import NotFiniteError, summary_of
 from dragoman.model.interface import Backend, Memory
 from dragoman.model.search.batch import Batch, OverflowedSearchesError
 from dragoman.model.search.group import Progress, Search
@@ -43,6 +43,7 @@ class Engine:
         self._unreported: set[BatchEntry] = set()  # Streams with tokens that wait for an update.
         self._last_step_at = self._streams_due_at = 0.0
         self.pending = Report(model)
+        self.last_failure = ""  # In one line.
         self.is_broken = False  # The device will work again only for a new process.
 
     @property
@@ -98,6 +99,10 @@ class Engine:
             self._streams_due_at = now + pause
             for entry in list(self._unreported):
                 self._update(entry, None)
+
+    def trim(self) -> None:
+        """While it is not busy."""
+        self._backend.trim()
 
     def take_report(self) -> Report:
         report, self.pending = self.pending, Report(self._model)
@@ -215,5 +220,6 @@ class Engine:
         elif isinstance(error, MemoryError):
             kind = "out_of_memory"
             self._cache.clear()
+        self.last_failure = cause if kind == "not_finite" else summary_of(error)
         self.pending.failures += [Failure(request, kind, cause) for request in requests]
         self.is_broken = self.is_broken or not self._backend.is_usable()

@@ -14,9 +14,16 @@ from dragoman.model.spec import Floats
 
 class Load(NamedTuple):
     model: str  # The name by which all later messages know it.
-    folder: Path
+    path: Path
     backend: BackendOptions
     memory_cache_bytes: int
+
+
+class CheckDevice(NamedTuple):
+    """Answered like a `Load` of no model, whose name is empty."""
+
+    backend: BackendOptions
+    model: str = ""
 
 
 class Loaded(NamedTuple):

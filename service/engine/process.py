@@ -5,27 +5,40 @@ It is a process, not a thread, so that a step never waits for the interpreter lo
 
 import gc
 import os
+import sys
 import time
 import traceback
+from collections import deque
 from contextlib import suppress
 
 import numpy as np
 
-from dragoman.model.backends import load_backend
-from dragoman.model.errors import ModelError, summary_of
+from dragoman.model.backends import describe_device, load_backend
+from dragoman.model.errors import ModelError, lacking_package, summary_of
 from dragoman.model.families import open_checkpoint
 from dragoman.model.interface import Description
 from dragoman.model.search.query import Query
 from dragoman.model.spec import Opening, SearchOptions, TokenRules
 from dragoman.service.concurrency.channel import Channel, connect_to_parent
 from dragoman.service.engine.engine import Engine
-from dragoman.service.engine.messages import Cancel, Failure, Load, Loaded, Report, Submit, Unload
+from dragoman.service.engine.messages import (
+    Cancel,
+    CheckDevice,
+    Failure,
+    Load,
+    Loaded,
+    Report,
+    Submit,
+    Unload,
+)
 from dragoman.service.engine.scheduler import ModelScheduler
 
 # With no tokens to deliver, a report is due this often: it feeds the metrics and is the heartbeat.
 REPORT_SECONDS = 0.1
 # Between collections. At Python's 700, they would walk each sentence's objects while it runs.
 GC_ALLOCATIONS = 50_000
+# So many idle models, the last used, keep their working memory: a pivot has two.
+UNTRIMMED_MODELS = 2
 
 
 class EngineLoop:
@@ -36,17 +49,35 @@ class EngineLoop:
         self._cancelled: set[int] = set()
         # Models that have run, or lost a request, since their last report; and since when.
         self._unreported: dict[str, float] = {}
+        self._untrimmed: dict[str, None] = {}  # As an ordered set, with the last used last.
+        self._loads = deque[Load | CheckDevice]()
+        self._last_turn_at = 0.0
 
     def run(self) -> None:
         """Ends after a fault such as CUDA's, which lasts for as long as the process."""
         while not any(engine.is_broken for engine in self._engines.values()):
-            for message in self._channel.receive(wait=not self._busy_models()):
-                self._handle(message)
-            self._drop_cancelled()
-            self._step()
-            self._report()
+            self._turn(may_wait=not self._loads)
+            if self._loads:
+                load = self._loads.popleft()
+                self._channel.send(Loaded(load.model, self._load(load)))
 
-    def _handle(self, message: Load | Unload | Submit | Cancel) -> None:
+    def _turn(self, may_wait: bool) -> None:
+        for message in self._channel.receive(wait=may_wait and not self._busy_models()):
+            self._handle(message)
+        self._drop_cancelled()
+        self._step()
+        self._report()
+        self._last_turn_at = time.monotonic()
+
+    def _turns_within_load(self) -> None:
+        """The loaded models get as much time as the load has just had."""
+        now = time.monotonic()
+        until = now + (now - self._last_turn_at)
+        self._turn(may_wait=False)
+        while self._busy_models() and time.monotonic() < until:
+            self._turn(may_wait=False)
+
+    def _handle(self, message: Load | CheckDevice | Unload | Submit | Cancel) -> None:
         match message:
             case Submit() if message.model in self._engines:
                 self._engines[message.model].submit(message)
@@ -55,8 +86,8 @@ class EngineLoop:
                 self._channel.send(Report(message.model, failures=[failure]))
             case Cancel():
                 self._cancelled.add(message.request)
-            case Load():
-                self._channel.send(Loaded(message.model, self._load(message)))
+            case Load() | CheckDevice():
+                self._loads.append(message)
             case Unload():
                 self._unload(message.model)
 
@@ -80,6 +111,15 @@ class EngineLoop:
         self._unreported.setdefault(model, began)
         # A request that fails in one model is over in the others too.
         self._cancelled.update(failure.request for failure in engine.pending.failures)
+        self._trim_others(model)
+
+    def _trim_others(self, used: str) -> None:
+        self._untrimmed.pop(used, None)
+        self._untrimmed[used] = None
+        idle = [model for model in self._untrimmed if not self._engines[model].busy]
+        for model in idle[:-UNTRIMMED_MODELS]:
+            self._engines[model].trim()
+            del self._untrimmed[model]
 
     def _report(self) -> None:
         for model, since in list(self._unreported.items()):
@@ -89,19 +129,27 @@ class EngineLoop:
                 self._channel.send(engine.take_report())
                 del self._unreported[model]
 
-    def _load(self, load: Load) -> Description | str:
+    def _load(self, load: Load | CheckDevice) -> Description | str:
         try:
-            checkpoint = open_checkpoint(load.folder)
-            backend = load_backend(checkpoint, load.backend)
-            parts = load.model, backend, checkpoint.spec, checkpoint.rules
-            _warm_up(Engine(*parts, cache_bytes=0), checkpoint.rules)
+            return self._add(load) if isinstance(load, Load) else describe_device(load.backend)
         except ModelError as error:
             return str(error)
         except MemoryError:
             return "The model does not fit in memory; lower --kv-cache-mb."
+        except ModuleNotFoundError as error:
+            return lacking_package(error)
+        except ConnectionError:
+            raise
         except Exception as error:  # The other models need not end with this one.
             traceback.print_exc()
             return f"The model cannot be loaded ({summary_of(error)})."
+
+    def _add(self, load: Load) -> Description:
+        checkpoint = open_checkpoint(load.path)
+        backend = load_backend(checkpoint, load.backend, self._turns_within_load)
+        parts = load.model, backend, checkpoint.spec, checkpoint.rules
+        _warm_up(Engine(*parts, cache_bytes=0), checkpoint.rules)
+        backend.trim()
         self._engines[load.model] = Engine(*parts, load.memory_cache_bytes)
         gc.freeze()  # Or each full collection walks all of torch while clients wait.
         return backend.description
@@ -110,6 +158,7 @@ class EngineLoop:
         """No request holds a lease on it, so any sentences that remain are cancelled ones."""
         self._engines.pop(model, None)
         self._unreported.pop(model, None)
+        self._untrimmed.pop(model, None)
         gc.unfreeze()
         gc.collect()
         gc.freeze()
@@ -124,7 +173,9 @@ def _warm_up(engine: Engine, rules: TokenRules) -> None:
     while engine.busy:
         engine.step()
     if failures := engine.pending.failures:
-        raise ModelError(f"The model loaded but cannot run: {failures[0].cause.splitlines()[-1]}")
+        if failures[0].kind == "internal_error":
+            print(failures[0].cause, file=sys.stderr)
+        raise ModelError(f"The model loaded but cannot run: {engine.last_failure}")
 
 
 def main() -> None:

@@ -7,9 +7,10 @@ from collections import deque
 from collections.abc import Callable
 from functools import partial
 
+from dragoman.model.backends.options import BackendOptions
 from dragoman.model.interface import Description
 from dragoman.service.engine.client import EngineClient
-from dragoman.service.engine.messages import Load, Report
+from dragoman.service.engine.messages import CheckDevice, Load, Report
 
 log = logging.getLogger(__name__)
 
@@ -27,10 +28,11 @@ class EngineSupervisor:
         self._new_client = partial(EngineClient, timeout, on_report)
         self._timeout = timeout
         self._on_death = on_death
+        self.on_reload: Callable[[str, Description], None] = lambda *_: None
         # It stays the ended one until its successor has all the models.
         self.client = self._new_client()
         self._loads: dict[str, Load] = {}
-        self._load_seconds = 0.0
+        self._seconds_by_model: dict[str, float] = {}  # That each took to load.
         self._deaths = deque[float]()
         self._down_since: float | None = None
         self._supervising: asyncio.Task[None] | None = None
@@ -45,6 +47,10 @@ class EngineSupervisor:
         is_stuck = seconds_down > UNHEALTHY_SECONDS + self._load_seconds
         return is_stuck or self._recent_deaths() >= UNHEALTHY_DEATHS
 
+    @property
+    def _load_seconds(self) -> float:
+        return sum(self._seconds_by_model.values())
+
     async def start(self) -> None:
         await self.client.start()
 
@@ -52,11 +58,14 @@ class EngineSupervisor:
         began = time.monotonic()
         description = await self.client.load(load)
         self._loads[load.model] = load
-        self._load_seconds += time.monotonic() - began
+        self._seconds_by_model[load.model] = time.monotonic() - began
         return description
 
+    async def check_device(self, options: BackendOptions) -> Description:
+        return await self.client.load(CheckDevice(options))
+
     def unload(self, model: str) -> None:
-        del self._loads[model]
+        del self._loads[model], self._seconds_by_model[model]
         self.client.unload(model)
 
     def supervise(self) -> None:
@@ -94,7 +103,7 @@ class EngineSupervisor:
                 await client.start()
                 loaded = []
                 for load in list(self._loads.values()):
-                    await client.load(load)
+                    self.on_reload(load.model, await client.load(load))
                     loaded.append(load.model)
         except BaseException:
             await client.close()

@@ -41,5 +41,4 @@ class Document:
 
     @property
     def models(self) -> list[str]:
-        directions = self.routing.route.directions if self.sentences else ()
-        return [direction.model.name for direction in directions]
+        return [leg.model.name for leg in self.routing.route.legs if self.sentences]

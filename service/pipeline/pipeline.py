@@ -16,6 +16,7 @@ from dragoman.service.formats.table import source_of
 from dragoman.service.languages.detection import Detector
 from dragoman.service.pipeline.admit import Admission
 from dragoman.service.pipeline.detect import detect
+from dragoman.service.pipeline.opening import ModelOpener
 from dragoman.service.pipeline.parse import parse
 from dragoman.service.pipeline.reply import build_reply
 from dragoman.service.pipeline.request import Request, inputs_of
@@ -49,6 +50,7 @@ class _Loaded(NamedTuple):
 
     router: Router
     detector: Detector
+    opener: ModelOpener
 
 
 class Pipeline:
@@ -65,7 +67,7 @@ class Pipeline:
     async def _run(self, request: Request) -> Reply:
         """A deadline, a hang-up or `close` cancels this wherever it is."""
         settings, slices = self.settings, self.slices
-        router, detector = self._when_loaded()
+        router, detector, opener = self._when_loaded()
 
         # Admit. A pair that is not served and a full server are refused before any real work.
         with self._admission.admit(len(request.inputs), request.tenant) as permit:
@@ -76,7 +78,8 @@ class Pipeline:
             await parse(request, routes, self._workers)
             await slices.run(route(request.documents, routes))
             limits = await slices.run(split(request, settings.max_sentences))
-            await permit.reserve(limits.sentences, request.models)
+            await permit.reserve(limits.sentences, models := request.models)
+            await opener.open(models)
 
             # Translate, and write each document as soon as it is whole.
             translating = Translating(request, limits, permit, settings.max_beams)
@@ -130,17 +133,19 @@ class Pipeline:
             running.cancel()
 
     async def detect(self, texts: Sequence[str], count: int = 1) -> list[list[Detection]]:
-        router, detector = self._when_loaded()
+        router, detector, _ = self._when_loaded()
         with self._admission.admit(len(texts), tenant=""):
             return await self.slices.run(detect(texts, count, detector, router))
 
     async def score(self, request: ScoreRequest, tenant: str = "") -> list[Score]:
         options = Options(format="raw", **request.model_dump(exclude={"text", "translation"}))
-        router, detector = self._when_loaded()
+        router, detector, opener = self._when_loaded()
         with self._admission.admit(len(listed(request.text)), tenant) as permit:
             scoring = Scoring(request, RouteFinder(router, detector, options))
+            models = await self.slices.run(scoring.route())
+            await permit.reserve(scoring.unfinished, models)
+            await opener.open(models)
             queries = await self.slices.run(scoring.queries())
-            await permit.reserve(scoring.unfinished, list(queries))
             for model, own in queries.items():
                 permit.submit(model, own)
             while scoring.unfinished:
@@ -149,7 +154,9 @@ class Pipeline:
 
     async def start(self) -> None:
         models, detector = await asyncio.gather(self.link.start(), in_background(Detector))
-        self._loaded = _Loaded(Router(models, self.settings.max_beams), detector)
+        self._loaded = _Loaded(
+            Router(models, self.settings.max_beams), detector, ModelOpener(self.link, models)
+        )
 
     async def end_requests(self) -> None:
         """Those in flight, and all later ones, get `not_ready`."""

@@ -51,7 +51,7 @@ class RouteFinder:
             seems = f"Text {index + 1} seems to be {name_of(best.language)}; if not, give source."
             raise TranslationError(cause.code, f"{seems} {cause}")
         route = self._route(served.language)
-        is_only_way = route.directions and not self._has_choice
+        is_only_way = route.legs and not self._has_choice
         if served is best and (is_only_way or best.confidence >= SURE):
             return Routing(route, best.confidence)
         message = f"The text's language is unclear, and was taken for {name_of(route.source)}."
@@ -59,9 +59,7 @@ class RouteFinder:
 
     def _is_served(self, source: str) -> bool:
         target = self._options.target
-        return needs_no_model(source, self._options) or bool(
-            self._router.directions(source, target)
-        )
+        return needs_no_model(source, self._options) or bool(self._router.legs(source, target))
 
     def _route(self, source: str) -> Route:
         if source not in self._routes:

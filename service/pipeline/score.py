@@ -9,6 +9,7 @@ from dragoman.service.errors import TranslationError
 from dragoman.service.pipeline.calls import ModelCall
 from dragoman.service.pipeline.route import RouteFinder
 from dragoman.service.registry.direction import CHARACTERS_PER_TOKEN
+from dragoman.service.registry.router import Route
 from dragoman.service.schema import Notice, Score, ScoredToken, ScoreRequest, listed
 
 MAX_TOKENS = 500_000  # Each is an object of its own in the reply.
@@ -20,7 +21,8 @@ UNKNOWN = Notice(
 class Scoring:
     def __init__(self, request: ScoreRequest, routes: RouteFinder) -> None:
         self._pairs = [*zip(listed(request.text), listed(request.translation), strict=True)]
-        self._routes = routes
+        self._finder = routes
+        self._routes: list[Route] = []
         self._calls: list[ModelCall] = []
         self._warnings: list[list[Notice]] = []
         self._scores: dict[int, Score] = {}
@@ -28,6 +30,13 @@ class Scoring:
     @property
     def unfinished(self) -> int:
         return len(self._pairs) - len(self._scores)
+
+    def route(self) -> Steps[set[str]]:
+        """Returns the names of the models."""
+        for index, (text, _) in enumerate(self._pairs):
+            self._routes.append(self._route_of(index, text))
+            yield
+        return {route.legs[0].model.name for route in self._routes}
 
     def queries(self) -> Steps[dict[str, dict[int, Query]]]:
         """By model."""
@@ -60,17 +69,20 @@ class Scoring:
     def scores(self) -> list[Score]:
         return [self._scores[index] for index in range(len(self._pairs))]
 
-    def _prepare(self, index: int, text: str, translation: str) -> ModelCall:
-        route, _, doubt = self._routes.find([text], index)
+    def _route_of(self, index: int, text: str) -> Route:
+        route, _, doubt = self._finder.find([text], index)
         if doubt:
             message = f"The language of text {index + 1} is unclear; give source."
             raise TranslationError("invalid_request", message)
-        if len(route.directions) > 1:
+        if len(route.legs) > 1:
             raise TranslationError(
                 "unsupported_language",
                 f"No one model serves {route.source} to {route.target}, and a pivot has no score.",
             )
-        [direction] = route.directions
+        return route
+
+    def _prepare(self, index: int, text: str, translation: str) -> ModelCall:
+        [direction] = self._routes[index].directions
         tokenizer, room = direction.tokenizer, direction.max_length - len(direction.task.opening)
         fits = len(translation) <= room * CHARACTERS_PER_TOKEN
         if not fits or len(target := tokenizer.encode_target(translation)) > room:

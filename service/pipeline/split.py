@@ -32,7 +32,7 @@ def _spans(text: str, route: Route, options: Options) -> Iterator[list[Span]]:
     """Those that each small step finds."""
     if options.format == "raw":
         yield [(0, len(text))]
-    elif route.directions:
+    elif route.legs:
         for found in find_sentences(text, language_of(route.source), options.split):
             yield []
             for sentence in found:

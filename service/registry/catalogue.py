@@ -1,8 +1,6 @@
-"""From `--model` and `--pair` to models. A pair gets only checkpoints that are known to exist."""
+"""The checkpoints on the hub that are known to exist, and which of them a pair gets."""
 
-import logging
 import tomllib
-from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import cache
@@ -11,13 +9,9 @@ from typing import Any, NamedTuple
 
 from dragoman.model.errors import ModelError
 from dragoman.model.families.multilingual import M2M100_LANGUAGES
-from dragoman.service.languages.tags import code_of, language_of, parse_pairs
+from dragoman.service.languages.tags import code_of, language_of
 from dragoman.service.registry.model_settings import ModelSettings
-from dragoman.service.registry.router import PIVOT, Router
-from dragoman.service.registry.served import ServedModel
-from dragoman.service.settings import Settings
-
-log = logging.getLogger(__name__)
+from dragoman.service.registry.router import PIVOT
 
 DEFAULT_MODEL = "google-t5/t5-small"
 FILLS_GAPS = "facebook/m2m100_418M"
@@ -54,6 +48,38 @@ def opus_models() -> dict[tuple[str, str], Entry]:
     }
 
 
+@cache
+def big_models() -> dict[tuple[str, str], Entry]:
+    """OPUS-MT's later and larger checkpoints, by their languages."""
+    pairs = (pair.split("-") for pair in _read()["opus"]["tc-big"].split())
+    return {
+        (source, target): Entry(
+            f"Helsinki-NLP/opus-mt-tc-big-{source}-{target}", f"{source}:{target}", None
+        )
+        for source, target in pairs
+    }
+
+
+def best_for(source: str, target: str) -> str | None:
+    """The best one model, in the order in which `--languages` takes them."""
+    pair = language_of(source), language_of(target)
+    in_general = FILLS_GAPS if _fills_gap(source, target) else None
+    if f"{pair[0]}-{pair[1]}" in _read()["opus"]["worse-than-m2m100"].split():
+        return in_general
+    entry = big_models().get(pair) or opus_models().get(pair)
+    return entry.name if entry and _opus_writes(target) else in_general
+
+
+def _opus_writes(target: str) -> bool:
+    """Of its languages only Chinese has a tag for its other script."""
+    return code_of(target) in (language_of(target), "zh-Hant")
+
+
+def _fills_gap(source: str, target: str) -> bool:
+    listed = M2M100_LANGUAGES["m2m100"]
+    return {language_of(source), code_of(target)} <= set(map(code_of, listed.split()))
+
+
 def licence_of(name: str) -> str | None:
     if name.startswith("Helsinki-NLP/"):
         return next((entry.licence for entry in opus_models().values() if entry.name == name), None)
@@ -63,20 +89,19 @@ def licence_of(name: str) -> str | None:
 
 
 def pick(source: str, target: str) -> list[ModelSettings]:
-    """OPUS-MT's checkpoint, or else M2M100, or else two of OPUS-MT's through English."""
+    """For `--pair`: OPUS-MT's checkpoint, or M2M100, or else two of OPUS-MT's through English."""
 
     def opus(source: str, target: str) -> list[ModelSettings]:
         entry = opus_models().get((language_of(source), language_of(target)))
-        # Of these only Chinese has a tag for its other script.
-        writes = code_of(target) in (language_of(target), "zh-Hant")
-        return [ModelSettings(entry.name, pairs=((source, target),))] if entry and writes else []
+        if entry and _opus_writes(target):
+            return [ModelSettings(entry.name, pairs=((source, target),))]
+        return []
 
     if code_of(source) == code_of(target):
         raise ModelError(f"{source}:{target} needs no model; give two different languages.")
     if direct := opus(source, target):
         return direct
-    listed = M2M100_LANGUAGES["m2m100"]
-    if {language_of(source), code_of(target)} <= set(map(code_of, listed.split())):
+    if _fills_gap(source, target):
         return [ModelSettings(FILLS_GAPS, pairs=((source, target),))]
     if (first := opus(source, PIVOT)) and (second := opus(PIVOT, target)):
         return first + second
@@ -93,26 +118,3 @@ def picks(pairs: Iterable[tuple[str, str]]) -> list[ModelSettings]:
         earlier = merged.get(picked.location, picked)
         merged[picked.location] = replace(picked, pairs=(*{*earlier.pairs, *picked.pairs},))
     return list(merged.values())
-
-
-def named(settings: Settings) -> list[ModelSettings]:
-    return [*map(ModelSettings.parse, settings.model or ([] if settings.pair else [DEFAULT_MODEL]))]
-
-
-def open_models(settings: Settings) -> list[ServedModel]:
-    """Those named, then those picked for the pairs that the named ones do not serve directly."""
-    hub, pairs = settings.hub(), parse_pairs(settings.pair)
-    models = [ServedModel.find(picked, hub) for picked in named(settings)]
-    router = Router(models, settings.max_beams)
-    for picked in picks(pair for pair in pairs if len(router.directions(*pair)) != 1):
-        page = f"https://huggingface.co/{picked.location}"
-        log.info("Picked %s; see %s for its licence.", picked.location, page)
-        models.append(ServedModel.find(picked, hub))
-    for name, count in Counter(model.name for model in models).items():
-        if count > 1:
-            raise ModelError(f"Two models are called {name}; add ;name=OTHER to one --model.")
-    for model in models:
-        if model.checkpoint.family == "nllb":
-            licence = licence_of(NON_COMMERCIAL)
-            log.warning("%s is an NLLB model, and NLLB's licence is %s.", model.name, licence)
-    return models

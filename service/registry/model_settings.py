@@ -40,9 +40,9 @@ class ModelSettings:
 
     @property
     def served_name(self) -> str:
-        """A folder is served under its own name: clients have no need of the server's paths."""
+        """A folder or file goes by its own name: clients have no need of the server's paths."""
         folder = Path(self.location)
-        return self.name or (folder.resolve().name if folder.is_dir() else self.location)
+        return self.name or (folder.resolve().name if folder.exists() else self.location)
 
     def hub(self, default: Hub) -> Hub:
         return replace(default, revision=self.revision or default.revision)

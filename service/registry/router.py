@@ -6,19 +6,47 @@ from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from dragoman.service.errors import TranslationError, quoted
-from dragoman.service.languages.tags import code_of, name_of, regional_code
+from dragoman.service.languages.tags import code_of, language_of, name_of, regional_code
 from dragoman.service.registry.direction import Direction
-from dragoman.service.registry.served import ServedModel
+from dragoman.service.registry.routed import RoutedModel
 from dragoman.service.schema import Language, Options
 
 PIVOT = "en"
-MOST_PAIRS_LISTED = 30
+MOST_PAIRS_LISTED, MOST_MODELS_LISTED = 30, 10
 
 
-class Route(NamedTuple):
+class Leg(NamedTuple):
+    model: RoutedModel
     source: str
     target: str
-    directions: tuple[Direction, ...]  # Empty where the text is already in the target language.
+
+
+class Route:
+    """For one request."""
+
+    def __init__(self, source: str, legs: Sequence[Leg], options: Options, max_beams: int) -> None:
+        self.source, self.target = code_of(source), regional_code(options.target)
+        self.legs = legs  # Empty where the text is already in the target language.
+        self._options = options
+        self._max_beams = max_beams
+        self._directions: list[Direction] = []
+        if all(leg.model.opened for leg in legs):
+            self._tune()  # So that an option beyond a model's limits is refused at once.
+
+    @property
+    def directions(self) -> Sequence[Direction]:
+        """One for each leg. The request must hold its leases."""
+        if not self._directions:
+            self._tune()
+        return self._directions
+
+    def _tune(self) -> None:
+        self._directions = [
+            leg.model.direction(leg.source, leg.target).tuned(
+                self._options, self._max_beams, is_last=leg is self.legs[-1]
+            )
+            for leg in self.legs
+        ]
 
 
 def needs_no_model(source: str, options: Options) -> bool:
@@ -28,19 +56,17 @@ def needs_no_model(source: str, options: Options) -> bool:
 class Router:
     """Of several models that serve a pair, the first is taken."""
 
-    def __init__(self, models: Sequence[ServedModel], max_beams: int) -> None:
+    def __init__(self, models: Sequence[RoutedModel], max_beams: int) -> None:
         self.models = models
         self.max_beams = max_beams
-        self.directions = lru_cache(maxsize=1024)(self._directions)
+        self.legs = lru_cache(maxsize=1024)(self._legs)
         self.sources_of = lru_cache(maxsize=1024)(self._sources_of)
         self._singles = {m.name: Router([m], max_beams) for m in models if len(models) > 1}
 
     def only(self, name: str | None) -> "Router":
-        names = [model.name for model in self.models]
-        if name is not None and name not in names:
-            raise TranslationError(
-                "unknown_model", f"{quoted(name)} is not loaded; use {' or '.join(names)}."
-            )
+        if name is not None and name not in (names := [model.name for model in self.models]):
+            choice = " or ".join(names) if len(names) <= MOST_MODELS_LISTED else "one in /v1/models"
+            raise TranslationError("unknown_model", f"{quoted(name)} is not loaded; use {choice}.")
         return self._singles.get(name or "", self)
 
     def route(self, source: str, options: Options) -> Route:
@@ -51,11 +77,10 @@ class Router:
             limit = self.max_beams - 1
             raise TranslationError("invalid_request", f"alternatives is at most {limit}.")
         if needs_no_model(source, options):
-            return Route(code_of(source), regional_code(target), ())
-        if not (directions := self.directions(source, target)):
+            return Route(source, (), options, self.max_beams)
+        if not (legs := self.legs(source, target)):
             raise self.refusal(code_of(source), target)
-        tuned = (one.tuned(options, self.max_beams, one is directions[-1]) for one in directions)
-        return Route(code_of(source), regional_code(target), tuple(tuned))
+        return Route(source, legs, options, self.max_beams)
 
     def refusal(self, source: str | None, target: str) -> TranslationError:
         """`source` is None where the request leaves it open."""
@@ -94,10 +119,10 @@ class Router:
 
     def _sources_of(self, target: str) -> tuple[str, ...]:
         """English first, as the guess for a text that gives no clue."""
-        found = (source for source in self.targets if self._directions(source, target))
+        found = (source for source in self.targets if self._legs(source, target))
         return tuple(sorted(found, key=lambda source: (source != PIVOT, source)))
 
-    def _directions(self, source: str, target: str) -> tuple[Direction, ...]:
+    def _legs(self, source: str, target: str) -> tuple[Leg, ...]:
         if direct := self._direct(source, target):
             return (direct,)
         if len({code_of(source), PIVOT, code_of(target)}) < 3:
@@ -105,11 +130,17 @@ class Router:
         first, second = self._direct(source, PIVOT), self._direct(PIVOT, target)
         return (first, second) if first and second else ()
 
-    def _direct(self, source: str, target: str) -> Direction | None:
+    def _direct(self, source: str, target: str) -> Leg | None:
+        models = self._by_languages.get((language_of(source), language_of(target)), ())
+        found = (model for model in models if model.tasks.find(source, target))
+        return next((Leg(model, source, target) for model in found), None)
+
+    @cached_property
+    def _by_languages(self) -> dict[tuple[str, str], list[RoutedModel]]:
+        """So that a hundred models need not each be asked."""
+        found = defaultdict(list)
         for model in self.models:
-            if found := model.tasks.find(source, target):
-                task, frame = found
-                prefix = model.task_prefix(task, source, target)
-                codes = code_of(source), code_of(target)
-                return Direction(model, *codes, task, frame, prefix, task.search)
-        return None
+            for source, targets in model.tasks.targets.items():
+                for target in set(map(language_of, targets)):
+                    found[language_of(source), target].append(model)
+        return found

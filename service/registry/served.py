@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dragoman.model.checkpoint import Frame, Task
-from dragoman.model.errors import ModelError
+from dragoman.model.errors import MissingFileError, ModelError
 from dragoman.model.families import open_checkpoint
 from dragoman.model.hub import Hub
 from dragoman.service.languages.tags import (
@@ -80,9 +80,9 @@ class Tasks:
 
 
 class ServedModel:
-    def __init__(self, settings: ModelSettings, folder: Path) -> None:
-        self.settings, self.name, self.folder = settings, settings.served_name, folder
-        self.checkpoint = checkpoint = open_checkpoint(self.folder)
+    def __init__(self, settings: ModelSettings, path: Path) -> None:
+        self.settings, self.name, self.path = settings, settings.served_name, path
+        self.checkpoint = checkpoint = open_checkpoint(path)
         self.alphabet = Alphabet(checkpoint.tokenizer, checkpoint.spec.target_vocabulary)
         self.prefix = (
             checkpoint.trained.get("prefix") if settings.prefix is None else settings.prefix
@@ -100,7 +100,14 @@ class ServedModel:
     @classmethod
     def find(cls, settings: ModelSettings, hub: Hub) -> "ServedModel":
         """Downloads the model if it is not on disk."""
-        return cls(settings, settings.hub(hub).locate(settings.location))
+        hub = settings.hub(hub)
+        try:
+            return cls(settings, hub.locate(settings.location))
+        except MissingFileError:
+            if hub.offline or Path(settings.location).exists():
+                raise
+        # Other tools share the hub's cache, and may have fetched the weights alone.
+        return cls(settings, hub.download(settings.location))
 
     def task_prefix(self, task: Task, source: str, target: str) -> str:
         if self.prefix is None:

@@ -8,7 +8,7 @@ from types import FrameType
 
 import uvloop
 
-from dragoman.model.cores import available_cores
+from dragoman.model.resources import available_cores
 from dragoman.service.api.call import Services
 from dragoman.service.api.keys import Keys
 from dragoman.service.coordinator.coordinator import Coordinator
@@ -87,14 +87,19 @@ class MainServer(HttpServer):
             count = self.settings.workers or default_workers(on_gpu, available_cores())
             if count > 1 and not self.should_exit:
                 await self._workers.start(count)
-                self._stop_accepting()
-                log.info("%d HTTP workers are running.", count)
         except Exception:
             self.config.timeout_lame_duck, self.should_exit = 0, True
             raise
-        if not self.should_exit:
-            self._coordinator.why_unready = None
-        for info in infos:
+        if self.should_exit:
+            return
+        if count > 1:
+            self._stop_accepting()
+            log.info("%d HTTP workers are running.", count)
+        self._coordinator.why_unready = None
+        if on_demand := sum(offer.is_on_demand for offer in self._coordinator.registry.offers):
+            message = "Serving %d models at %s, each loaded at its first use"
+            log.info(message, on_demand, url, extra={"url": url})
+        for info in infos[: len(infos) - on_demand]:
             how = f"{info.device}, {info.precision}, {info.kernels} kernels"
             log.info("Serving %s (%s) at %s", info.name, how, url, extra={"url": url})
 

@@ -4,7 +4,7 @@ import asyncio
 import os
 import socket
 import sys
-from types import FrameType
+from contextlib import suppress
 
 import uvloop
 
@@ -38,9 +38,6 @@ class WorkerServer(HttpServer):
         finally:
             await self.pipeline.close()
 
-    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
-        """A signal to the whole process group is for the main process to act on."""
-
     def _receive(self, message: Drain | AccountAnswer | TicketNotification) -> None:
         if isinstance(message, Drain):
             self.should_exit = True
@@ -61,4 +58,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    with suppress(ConnectionError):  # The main process has gone.
+        main()

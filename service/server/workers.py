@@ -64,7 +64,7 @@ class HttpWorkers:
         self._listener = listener
         self._start = start
         self._current: dict[asyncio.Task[None], _Worker] = {}  # By the task that replaces it.
-        self._is_draining = False
+        self._has_started = self._is_draining = False
 
     @property
     def any_running(self) -> bool:
@@ -79,6 +79,7 @@ class HttpWorkers:
                 raise OSError(
                     "An HTTP worker ended as it started; check memory, or lower --workers."
                 )
+        self._has_started = True
 
     def drain(self) -> None:
         self._is_draining = True
@@ -104,7 +105,7 @@ class HttpWorkers:
             except OSError as error:  # No process can be made for now.
                 cause = str(error)
                 worker.has_started.set()
-            if self._is_draining:
+            if self._is_draining or not (self._has_started or worker.is_serving):
                 return
             log.error("An HTTP worker has stopped (%s), and is being replaced.", cause)
             self._coordinator.metrics.worker_restarts.inc()

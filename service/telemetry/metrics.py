@@ -4,13 +4,14 @@ from bisect import bisect_left
 from collections.abc import Iterator, Mapping
 from functools import cache, partial
 from itertools import accumulate
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, get_args
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 from prometheus_client.core import HistogramMetricFamily
 from prometheus_client.registry import Collector
 
 from dragoman.service.engine.messages import Report
+from dragoman.service.schema import ModelState
 from dragoman.service.telemetry.processes import HttpProcesses
 
 M = TypeVar("M", Counter, Gauge, Histogram)
@@ -56,6 +57,29 @@ class InterTokenLatency(Collector):
         yield family
 
 
+class RegistryMetrics:
+    def __init__(self, registry: CollectorRegistry) -> None:
+        def counter(name: str, text: str) -> Counter:
+            return Counter(f"dragoman_model_{name}", text, ["model"], registry=registry)
+
+        self.loads = counter("loads", "Times the model was loaded.")
+        self.load_failures = counter("load_failures", "Times it could not be fetched or loaded.")
+        self.evictions = counter("evictions", "Times it was unloaded to make room.")
+        self._state = Gauge(
+            "dragoman_model_state", "1 for its state.", ["model", "state"], registry=registry
+        )
+        self._bytes = Gauge(
+            "dragoman_model_bytes", "Its part of --max-models-mb.", ["model"], registry=registry
+        )
+
+    def record_state(self, model: str, state: ModelState, loaded_bytes: int) -> None:
+        for one in get_args(ModelState):
+            self._state.labels(model, one).set(one == state)
+        self._bytes.labels(model).set(loaded_bytes)
+        for counter in (self.loads, self.load_failures, self.evictions):
+            counter.labels(model)  # So that its series starts at zero.
+
+
 class Metrics:
     def __init__(self) -> None:
         self.registry = CollectorRegistry()
@@ -73,6 +97,7 @@ class Metrics:
         self.worker_restarts = Counter(
             "dragoman_worker_restarts", "Times an HTTP worker died or hung.", registry=self.registry
         )
+        self.models = RegistryMetrics(self.registry)
         self.inter_token = InterTokenLatency()
         self.registry.register(self.inter_token)
         self._families: dict[str, Any] = {}

@@ -1,12 +1,18 @@
 """The standard `process_` metrics, over the main process and its HTTP workers together."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Callable, Iterable
 
 from prometheus_client import Metric, ProcessCollector
 from prometheus_client.registry import Collector
 
 CPU_SECONDS = "process_cpu_seconds_total"
-START_TIME = "process_start_time_seconds"  # The main process's; all others are sums.
+# All others are sums. Descriptors run out in each process by itself.
+COMBINED_BY: dict[str, Callable[[list[float]], float]] = {
+    "process_start_time_seconds": min,
+    "process_open_fds": max,
+    "process_max_fds": min,
+}
 
 
 class HttpProcesses(Collector):
@@ -24,16 +30,18 @@ class HttpProcesses(Collector):
         self._seconds_of_ended += self._last_seconds.pop(pid, 0)
 
     def collect(self) -> Iterable[Metric]:
-        added: dict[str, float] = {}
+        of_workers = defaultdict(list)
         for pid, collector in self._workers.items():
             for family in collector.collect():
                 [sample] = family.samples
-                added[sample.name] = added.get(sample.name, 0) + sample.value
+                of_workers[sample.name].append(sample.value)
                 if sample.name == CPU_SECONDS:
                     self._last_seconds[pid] = sample.value
-        added[CPU_SECONDS] = sum(self._last_seconds.values()) + self._seconds_of_ended
-        added[START_TIME] = 0
+        of_workers[CPU_SECONDS] = [*self._last_seconds.values(), self._seconds_of_ended]
         for family in self._main.collect():
             [sample] = family.samples
-            family.samples = [sample._replace(value=sample.value + added.get(sample.name, 0))]
+            combine = COMBINED_BY.get(sample.name, sum)
+            family.samples = [
+                sample._replace(value=combine([sample.value, *of_workers[sample.name]]))
+            ]
             yield family

@@ -95,7 +95,9 @@ void fill(void* model, const DragomanSpec& spec) {
     else floats(stack + ".positions", noise(spec.max_length * width, 1));
     for (const std::string& layer : {stack + ".layers.0.", stack + ".layers.1."}) {
       for (const char* sublayer : {"self_attention", "cross_attention", "feed_forward"}) norm(layer + sublayer + ".norm");
-      linear(layer + "self_attention.input", 3 * inner, width), linear(layer + "self_attention.output", width, inner);
+      const bool is_recurrent = spec.recurrent_decoder && stack == "decoder";
+      linear(layer + "self_attention.input", is_recurrent ? 2 * round_up(width, kBlock) : 3 * inner, width);
+      linear(layer + "self_attention.output", width, inner);
       linear(layer + "cross_attention.input", inner, width), linear(layer + "cross_attention.output", width, inner);
       linear(layer + "memory", 2 * inner, width);
       linear(layer + "feed_forward.input", (spec.gated + 1) * 256, width, -1);  // ReLU leaves about a sixth.
@@ -114,11 +116,13 @@ void check_model(int variant) {
   constexpr int kRows = 41, kLength = 9, kWidth = 5;
   DragomanSpec spec{};
   spec.width = variant % 2 ? 44 : 136;
-  spec.head_groups = 1 + variant % 2, spec.head_depth = 16 - 8 * (variant % 2), spec.head_parts = 1 << variant;
+  spec.head_groups = 1 + variant % 2, spec.head_depth = 16 - 8 * (variant % 2), spec.head_parts = 1 << variant % 4;
   spec.encoder_layers = spec.decoder_layers = 2;
   spec.encoder_hidden = spec.decoder_hidden = 250;
   spec.vocabulary = variant == 3 ? 3 : 333, spec.max_length = kLength;
-  spec.pre_norm = spec.rms_norm = variant % 2 == 0, spec.activation = variant, spec.gated = variant == 2;
+  spec.pre_norm = spec.rms_norm = variant % 2 == 0, spec.activation = variant % 4, spec.gated = variant == 2;
+  spec.recurrent_decoder = spec.starts_from_zeros = spec.has_alignment_head = variant == 4;
+  if (spec.recurrent_decoder) spec.width = 128, spec.pre_norm = spec.rms_norm = false;  // As wide as its heads.
   spec.norm_epsilon = 1e-5f, spec.embedding_scale = 2, spec.output_scale = 0.7f;
   spec.renormalize = variant > 1, spec.narrow_cache = variant != 1, spec.screened = variant != 2;
   spec.rows = kRows + 2, spec.source_tokens = kLength + 1, spec.slots = spec.source_tokens + kRows * kLength;
@@ -178,7 +182,7 @@ int main() {
     check_worst_cases(packing);
     std::printf("product %llx\n", static_cast<unsigned long long>(digest));
   }
-  for (int variant = 0; variant < 4; ++variant) {
+  for (int variant = 0; variant < 5; ++variant) {
     check_model(variant);
     std::printf("model %llx\n", static_cast<unsigned long long>(digest));
   }

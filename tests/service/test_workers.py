@@ -178,6 +178,15 @@ def test_the_rate_limit_and_draining_hold_for_the_whole_server(endless):
         assert {json.loads(line)["level"] for line in server.log.splitlines()} == {"INFO"}
 
 
+def test_ctrl_c_while_workers_start_is_a_quiet_end(endless):
+    with start(endless, "--workers", 2, wait=False) as server:
+        wait_until(lambda: len(workers_of(server)) == 2)
+        for process in reversed(server.processes):
+            process.send_signal(signal.SIGINT)
+        assert server.process.wait(30) == 0
+        assert {json.loads(line)["level"] for line in server.log.splitlines()} == {"INFO"}
+
+
 def test_workers_end_with_the_main_process(shared):
     """The last test of this server."""
     workers = workers_of(shared)

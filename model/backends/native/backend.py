@@ -30,9 +30,6 @@ class NativeBackend:
             raise ModelError(f"The kernels {build!r} do not run here; use {', '.join(builds)}.")
         narrow = options.kv_precision == "auto"
         self.capacity = options.cpu_capacity(spec, 1 if narrow else 4)
-        self.description = Description(
-            backend="native", device="cpu", precision="int8", kernels=build
-        )
         self._spec = spec
         self._library = load_build(build)
         heads = HeadLayout(spec)
@@ -51,6 +48,9 @@ class NativeBackend:
             rms_norm=spec.norm == "rms",
             activation=ACTIVATIONS.index(spec.activation),
             gated=spec.gated,
+            recurrent_decoder=spec.recurrent_decoder,
+            starts_from_zeros=spec.starts_from_zeros,
+            has_alignment_head=spec.has_alignment_head,
             norm_epsilon=spec.norm_epsilon,
             embedding_scale=spec.embedding_scale,
             output_scale=spec.output_scale,
@@ -69,6 +69,13 @@ class NativeBackend:
         weakref.finalize(self, self._library.dragoman_destroy, self._model)
         upload(spec, heads, weights, self._call)
         self._call("set_banned", np.array(rules.banned, np.int32), len(rules.banned))
+        self.description = Description(
+            backend="native",
+            device="cpu",
+            precision="int8",
+            kernels=build,
+            idle_bytes=self._library.dragoman_weight_bytes(self._model),
+        )
 
         shape = (self.capacity.rows, self.capacity.beams + 1)
         self._tokens, self._scores = np.zeros(shape, np.int32), np.zeros(shape, np.float32)
@@ -98,6 +105,9 @@ class NativeBackend:
         self, memories: Sequence[Memory], inputs: Sequence[Ints], given: Sequence[int]
     ) -> Sequence[Floats]:
         return [*map(self._score, cast(Sequence[Floats], memories), inputs, given)]
+
+    def trim(self) -> None:
+        self._call("trim")
 
     def is_usable(self) -> bool:
         return True  # A fault in the library ends the process by itself.

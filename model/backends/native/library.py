@@ -2,7 +2,7 @@
 
 import ctypes
 import platform
-from ctypes import c_char_p, c_float, c_int, c_int32, c_void_p
+from ctypes import c_char_p, c_float, c_int, c_int32, c_int64, c_void_p
 from functools import cache
 from importlib.util import find_spec
 
@@ -21,6 +21,8 @@ class NativeSpec(ctypes.Structure):
         *((name, c_int32) for name in ("encoder_hidden", "decoder_hidden")),
         *((name, c_int32) for name in ("vocabulary", "max_length")),
         *((name, c_int32) for name in ("pre_norm", "rms_norm", "activation", "gated")),
+        *((name, c_int32) for name in ("recurrent_decoder", "starts_from_zeros")),
+        ("has_alignment_head", c_int32),
         *((name, c_float) for name in ("norm_epsilon", "embedding_scale", "output_scale")),
         *((name, c_int32) for name in ("renormalize", "end_token")),
         *((name, c_int32) for name in ("rows", "slots", "source_tokens")),
@@ -35,6 +37,8 @@ SIGNATURES = {
     "set_table": [c_void_p, c_void_p, c_void_p, c_int, c_int, c_int, c_int],
     "set_floats": [c_void_p, c_char_p, c_void_p, c_int],
     "set_banned": [c_void_p, c_void_p, c_int],
+    "weight_bytes": [c_void_p],
+    "trim": [c_void_p],
     "encode": [c_void_p, c_void_p, c_void_p, c_int, c_void_p],
     "attach": [c_void_p, c_void_p, c_void_p, c_void_p, c_void_p, c_int],
     "step": [c_void_p, c_void_p, c_int, c_void_p, c_void_p, c_int],
@@ -55,6 +59,7 @@ def load_build(build: str) -> ctypes.CDLL:
     for name, arguments in SIGNATURES.items():
         getattr(library, f"dragoman_{name}").argtypes = arguments
     library.dragoman_create.restype = c_void_p
+    library.dragoman_weight_bytes.restype = c_int64
     return library
 
 

@@ -75,12 +75,20 @@ def _pad(values: Floats, length: int) -> Floats:
     return np.pad(values, widths)
 
 
+def _in_whole_blocks(values: Floats, parts: int) -> Floats:
+    """Pads each of the equal parts along the first axis."""
+    rest = values.shape[1:]
+    each = values.reshape(parts, -1, *rest)
+    return _pad(each, math.ceil(each.shape[1] / BLOCK) * BLOCK).reshape(-1, *rest)
+
+
 def _prepared(spec: Spec, heads: HeadLayout, name: str, values: Floats) -> Floats:
     """A linear layer's matrix [outputs, inputs] or bias [outputs]."""
+    is_recurrent = spec.recurrent_decoder and name.startswith("decoder.")
     if name.endswith("feed_forward.input"):
-        rest = values.shape[1:]
-        halves = values.reshape(2 if spec.gated else 1, -1, *rest)
-        values = _pad(halves, math.ceil(halves.shape[1] / BLOCK) * BLOCK).reshape(-1, *rest)
+        values = _in_whole_blocks(values, parts=2 if spec.gated else 1)
+    elif is_recurrent and name.endswith("self_attention.input"):
+        values = _in_whole_blocks(values, parts=2)
     elif name.endswith("attention.input"):
         query = values[: spec.inner] * np.float32(spec.attention_scale)
         values = heads.arrange(np.concatenate([query, values[spec.inner :]]))

@@ -39,6 +39,7 @@ class TorchBackend:
             device=str(forward.device),
             precision=str(forward.cache.dtype).removeprefix("torch."),
             kernels=forward.kernels.name,
+            idle_bytes=forward.idle_bytes,
         )
 
     def encode(self, sources: Sequence[Ints]) -> Sequence[Memory]:
@@ -84,6 +85,10 @@ class TorchBackend:
             scores[first - 1 : len(own) - 1]
             for scores, own, first in zip(padded, inputs, given, strict=True)
         ]
+
+    def trim(self) -> None:
+        with computing():
+            self.forward.trim()
 
     def is_usable(self) -> bool:
         """After an illegal address or a failed assertion, CUDA fails every later call."""

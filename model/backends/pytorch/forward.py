@@ -16,7 +16,7 @@ from torch.nn import functional
 from dragoman.model.backends.pytorch.kernels import LOGIT_CHUNK, Kernels, Keys, RowSettings
 from dragoman.model.backends.pytorch.sampling import draw
 from dragoman.model.interface import Capacity
-from dragoman.model.transformer import Layer, Stack, Sublayer, Transformer, activate
+from dragoman.model.transformer import Layer, Stack, Sublayer, Transformer, activate, next_state
 
 Mix = Callable[[Tensor], Tensor]
 
@@ -39,8 +39,7 @@ class Forward:
         self.device = device = weight.device
         # One more row and slot than asked for: the rows that pad a bucket work there.
         self.spare_row, self.spare_slot = capacity.table_rows, capacity.slots
-        self.cache = weight.new_empty(spec.decoder_layers, capacity.slots + 1, 2 * spec.inner)
-        self.cache[:, self.spare_slot] = 0
+        self._clear_slots()
         table_shape = (capacity.table_rows + 1, spec.max_length)
         self.table = torch.full(table_shape, self.spare_slot, dtype=torch.int32, device=device)
         self.slot_tokens = torch.zeros(capacity.slots + 1, dtype=torch.int64, device=device)
@@ -101,10 +100,20 @@ class Forward:
             cache.index_copy_(0, slots, qkv[:, inner:])
             return self.kernels.attend(qkv[:, :inner], cache, own)
 
+        if self.spec.recurrent_decoder:
+            earlier = inherited.gather(1, (positions[:, None] - 1).clamp(min=0))[:, 0]  # Slots.
+
+        def recur(cache: Tensor, projected: Tensor) -> Tensor:
+            # In 16 bits, a slot's key and value have just the room for a state in float32.
+            states = cache.view(torch.float32)[:, : self.spec.width]
+            state = next_state(torch.where(positions[:, None] > 0, states[earlier], 0.0), projected)
+            states.index_copy_(0, slots, state)
+            return state.relu().to(projected.dtype)
+
         sublayers: list[tuple[Sublayer, Mix]] = []
         for cache, layer in zip(self.cache, layers_of(stack), strict=True):
             sublayers += [
-                (layer.self_attention, partial(attend_own, cache)),
+                (layer.self_attention, partial(recur if layer.is_recurrent else attend_own, cache)),
                 (layer.cross_attention, partial(self.kernels.attend, cache=cache, keys=source)),
                 self.feed_forward(layer),
             ]
@@ -131,6 +140,20 @@ class Forward:
         scores = unedited.gather(1, tokens[:, None])[:, 0]
         return torch.stack([tokens.int(), scores.view(torch.int32)], dim=1)
 
+    @property
+    def idle_bytes(self) -> int:
+        """On a CPU, slots take memory only once they are used."""
+        held = [
+            *self.model.parameters(),
+            self._output,
+            *([self.cache] if self.cache.is_cuda else []),
+        ]
+        return sum(tensor.nbytes for tensor in held)
+
+    def trim(self) -> None:
+        if not self.cache.is_cuda:  # Graphs hold the address of a GPU's.
+            self._clear_slots()
+
     def biased_logits(self, states: Tensor) -> Tensor:
         """[R, W] -> float32 [R, vocabulary]."""
         bias = self.kernels.output_bias
@@ -152,6 +175,11 @@ class Forward:
         if stack.final_norm is not None:
             return add_norm(stream, update, stack.final_norm, replace=False)
         return states if update is None else (stream + update).to(states.dtype)
+
+    def _clear_slots(self) -> None:
+        shape = (self.spec.decoder_layers, self.spare_slot + 1, 2 * self.spec.inner)
+        self.cache: Tensor = self.model.output.weight.new_empty(shape)
+        self.cache[:, self.spare_slot] = 0
 
     def _logits(self, states: Tensor) -> Tensor:
         if states.is_cuda and states.dtype != torch.float32:

@@ -13,7 +13,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from dragoman.model.backends.pytorch.forward import Forward, Mix, layers_of
 from dragoman.model.spec import Ints
-from dragoman.model.transformer import Layer, Sublayer, attend, hide
+from dragoman.model.transformer import Layer, Sublayer, hide
 
 
 def passes(memories: Sequence[Tensor], inputs: Sequence[Ints], budget: int) -> Iterator[slice]:
@@ -44,6 +44,8 @@ class ForcedPass:
     def attention(self) -> Tensor:
         """[B, T, S], as `interface.Backend.attention` defines it."""
         self._states(self._spec.aligning_layers)
+        if self._spec.has_alignment_head:
+            return self._weights[-1]
         return torch.stack(self._weights).mean(0)
 
     def scores(self, rows_at_once: int) -> Tensor:
@@ -62,23 +64,20 @@ class ForcedPass:
         """[B * T, W]. A target's padding needs no mask: no token attends to a later one."""
         forward, stack = self._forward, self._forward.model.decoder
         steps = torch.arange(self._tokens.shape[1], device=forward.device)
-        attend_own = partial(
-            self._attend_own, stack.with_relative_bias(hide(steps > steps[:, None]))
-        )
+        bias = stack.with_relative_bias(hide(steps > steps[:, None]))
         sublayers: list[tuple[Sublayer, Mix]] = []
         for layer in layers_of(stack)[:layers]:
             sublayers += [
-                (layer.self_attention, attend_own),
+                (layer.self_attention, partial(self._mix_own, layer, bias)),
                 (layer.cross_attention, partial(self._attend_source, layer)),
                 forward.feed_forward(layer),
             ]
         stream = stack.place(forward.model.target_embedding(self._tokens), steps)
         return forward.run(stack, stream.flatten(0, 1), sublayers)
 
-    def _attend_own(self, bias: Tensor, qkv: Tensor) -> Tensor:
-        inner, wide = self._spec.inner, qkv.float().unflatten(0, self._tokens.shape)
-        mixed = attend(self._spec, wide[..., :inner], wide[..., inner:], bias)
-        return mixed.flatten(0, 1).to(qkv.dtype)
+    def _mix_own(self, layer: Layer, bias: Tensor, projected: Tensor) -> Tensor:
+        mixed = layer.mix_own(bias, projected.float().unflatten(0, self._tokens.shape))
+        return mixed.flatten(0, 1).to(projected.dtype)
 
     def _attend_source(self, layer: Layer, query: Tensor) -> Tensor:
         heads = (self._spec.heads, self._spec.head_width)
@@ -87,6 +86,6 @@ class ForcedPass:
             "bthd,bshd->bhts", query.float().view(*self._tokens.shape, *heads), key
         )
         weights = (scores * self._spec.attention_scale + self._source_bias).softmax(3)
-        self._weights.append(weights.mean(1))
+        self._weights.append(weights[:, 0] if self._spec.has_alignment_head else weights.mean(1))
         mixed = torch.einsum("bhts,bshd->bthd", weights, value)
         return mixed.reshape(query.shape).to(query.dtype)

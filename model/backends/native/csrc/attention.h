@@ -16,7 +16,7 @@ struct Span {
   const int32_t* slots;
   int length;
   const float* bias;  // [length, groups, 8], or null.
-  float* tally = nullptr;  // [length], if given: each key's weights in all lanes are added to it.
+  float* tally = nullptr;  // [length], if given: each key's weights in the aligning lanes are added to it.
 };
 
 struct Query {
@@ -35,9 +35,12 @@ class KeyValues {
         parts_(spec.head_parts),
         count_(8 * spec.head_depth),
         is_narrow_(spec.narrow_cache),
+        has_alignment_head_(spec.has_alignment_head),
         row_bytes_(count_ * (is_narrow_ ? NarrowFormat::kNumberBytes : WideFormat::kNumberBytes)),
         group_bytes_(kScaleBytes + 2 * row_bytes_),
         slots_(arena, slots, groups_ * group_bytes_) {}
+
+  char* room_of(int slot) const { return slots_[slot]; }
 
   // `key_value` is [2, groups, depth, 8].
   void write(int slot, const float* key_value) const {
@@ -92,7 +95,7 @@ class KeyValues {
     score<Format, kQueries>(queries, work, 0, group, 0, shared);
     for (int q = 0; q < kQueries; ++q) {
       score<Format, 1>(queries, work, q, group, shared, queries[q].span.length);
-      const Eight share = softmax(queries[q].span, work.weights[q], work.values[q]);
+      const Eight share = softmax(queries[q].span, group, work.weights[q], work.values[q]);
       work.scales[q] = share * Format::prepare_weights(work.weights[q], 8 * round_up(queries[q].span.length, 2));
     }
 
@@ -135,8 +138,13 @@ class KeyValues {
     return parts_ > 4 ? sums + swap_lanes<4>(sums) : sums;
   }
 
+  float aligning_part(Eight weights, int group) const {
+    if (!has_alignment_head_) return lane_sum(weights);
+    return group == 0 ? weights[0] : 0;
+  }
+
   // In place, from scores to weights times their values' scales. Returns one over the weights' sum.
-  Eight softmax(const Span& span, float* weights, const char* const* values) const {
+  Eight softmax(const Span& span, int group, float* weights, const char* const* values) const {
     const int count = 8 * round_up(span.length, 2);
     std::fill(weights + 8 * span.length, weights + count, kNever);
     const Floats peak = spread(max_by_lane(count, [&](int i) { return load<Floats>(weights + i); }));
@@ -148,7 +156,7 @@ class KeyValues {
     });
     for (int j = 0; j < span.length; ++j) {
       const Eight weight = load<Eight>(weights + 8 * j);
-      if (span.tally) span.tally[j] += lane_sum(weight * share);
+      if (span.tally) span.tally[j] += aligning_part(weight * share, group);
       store(weights + 8 * j, weight * load<Eight>(values[j] - row_bytes_ - sizeof(Eight)));
     }
     std::fill(weights + 8 * span.length, weights + count, 0);
@@ -156,7 +164,7 @@ class KeyValues {
   }
 
   int groups_, parts_, count_;
-  bool is_narrow_;
+  bool is_narrow_, has_alignment_head_;
   int row_bytes_, group_bytes_;
   Rows<char> slots_;
 };

@@ -68,6 +68,12 @@ int dragoman_set_banned(void* model, const int32_t* tokens, int count) {
   return guarded(model, [&](Transformer& t) { t.weights.banned.assign(tokens, tokens + count); });
 }
 
+int64_t dragoman_weight_bytes(void* model) { return static_cast<Transformer*>(model)->arena.bytes(); }
+
+int dragoman_trim(void* model) {
+  return guarded(model, [&](Transformer& t) { t.trim(); });
+}
+
 int dragoman_encode(void* model, const int32_t* tokens, const int32_t* lengths, int count, float* memory) {
   return guarded(model, [&](Transformer& t) { t.encode(tokens, lengths, count, memory); });
 }

@@ -14,6 +14,7 @@ struct DragomanSpec {
   int32_t encoder_layers, decoder_layers, encoder_hidden, decoder_hidden;
   int32_t vocabulary, max_length;
   int32_t pre_norm, rms_norm, activation, gated;
+  int32_t recurrent_decoder, starts_from_zeros, has_alignment_head;
   float norm_epsilon, embedding_scale, output_scale;
   int32_t renormalize, end_token;
   int32_t rows, slots, source_tokens;  // Capacities: table rows, K/V slots, tokens in one encoding.
@@ -40,6 +41,9 @@ int dragoman_set_table(void* model, const float* weights, const float* mean, int
                        int for_output);
 int dragoman_set_floats(void* model, const char* name, const float* values, int count);
 int dragoman_set_banned(void* model, const int32_t* tokens, int count);
+int64_t dragoman_weight_bytes(void* model);
+// Gives the memory of slots and scratch rows back to the system. No row may be in use.
+int dragoman_trim(void* model);
 
 // tokens [total] -> memory [total, width], for `count` sources of the given lengths.
 int dragoman_encode(void* model, const int32_t* tokens, const int32_t* lengths, int count, float* memory);
@@ -49,7 +53,7 @@ int dragoman_attach(void* model, const float* memory, const int32_t* slots, cons
 // plan [count] -> tokens and scores [count, stride], best first.
 int dragoman_step(void* model, const DragomanRow* plan, int count, int32_t* tokens, float* scores, int stride);
 // Feeds the decoder inputs [count] over memory [length, width], outside any row or slot. The first adds
-// each lane's cross-attention in the first `layers` layers to weights [count, length]. The second
+// the aligning lanes' cross-attention in the first `layers` layers to weights [count, length]. The second
 // gives the log-probabilities [count - given] of inputs[given:].
 int dragoman_attention(void* model, const float* memory, int length, const int32_t* inputs, int count, int layers,
                        float* weights);

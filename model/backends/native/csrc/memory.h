@@ -29,12 +29,20 @@ class Arena {
   template <class T>
   T* allocate(size_t count) {
     size_t bytes = (count * sizeof(T) + 63) / 64 * 64;
+    bytes_ += bytes;
 #if defined(__SANITIZE_ADDRESS__)  // Separate blocks let the sanitizer see each array's ends.
     return reinterpret_cast<T*>(guarded_.emplace_back(bytes / 64).data());
 #endif
     if (bytes > left_) grow(std::max(bytes, kRegion));
     left_ -= bytes;
     return reinterpret_cast<T*>(std::exchange(next_, next_ + bytes));
+  }
+
+  size_t bytes() const { return bytes_; }
+
+  // All arrays stay, but lose their contents.
+  void discard() {
+    for (auto [address, size] : regions_) madvise(address, size, MADV_DONTNEED);
   }
 
  private:
@@ -55,7 +63,7 @@ class Arena {
   std::vector<std::vector<Line>> guarded_;
   std::vector<std::pair<void*, size_t>> regions_;
   char* next_ = nullptr;
-  size_t left_ = 0;
+  size_t left_ = 0, bytes_ = 0;
 };
 
 // This thread's room for `count` values, until it next asks for the same type. 64-byte aligned.

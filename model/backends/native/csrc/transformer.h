@@ -5,6 +5,7 @@
 
 #include "attention.h"
 #include "elementwise.h"
+#include "recurrence.h"
 #include "weights.h"
 
 namespace dragoman {
@@ -12,7 +13,7 @@ namespace dragoman {
 class Transformer {
  public:
   const DragomanSpec spec;
-  Arena arena;
+  Arena arena;  // For what is kept.
   const std::shared_ptr<Threads> shared_threads;
   Threads& threads;
   Weights weights;
@@ -25,23 +26,25 @@ class Transformer {
         decoder_(weights, "decoder", spec.decoder_layers, spec.decoder_hidden),
         width_(round_up(spec.width, kBlock)),
         inner_(spec.head_groups * spec.head_depth * 8),
-        encoder_cache_(arena, spec.source_tokens, spec) {
+        encoder_cache_(work_, spec.source_tokens, spec) {
     const int rows = std::max(spec.rows, spec.source_tokens), hidden = std::max(encoder_.hidden, decoder_.hidden);
     // Strides get 16 spare floats so that a tile's rows fall into different cache sets.
-    stream_ = {arena, size_t(rows), size_t(width_ + 16)};
-    normed_ = {arena, size_t(rows), size_t(width_ + 16)};
-    mixed_ = {arena, size_t(rows), size_t(round_up(inner_, kBlock) + 16)};
-    projected_ = {arena, size_t(rows), size_t(round_up(std::max(3 * inner_, (spec.gated ? 2 : 1) * hidden), kBlock) + 16)};
-    logits_ = {arena, size_t(logit_rows()), size_t(round_up(Logits::room(spec.vocabulary), kBlock) + 16)};
-    quantized_ = {arena, rows, round_up(std::max({width_, inner_, hidden}), kBlock)};
-    table_ = {arena, size_t(spec.rows), size_t(spec.max_length)};
-    inherited_ = {arena, size_t(spec.rows), size_t(spec.max_length)};
-    slot_tokens_ = arena.allocate<int32_t>(spec.slots);
+    stream_ = {work_, size_t(rows), size_t(width_ + 16)};
+    normed_ = {work_, size_t(rows), size_t(width_ + 16)};
+    mixed_ = {work_, size_t(rows), size_t(round_up(inner_, kBlock) + 16)};
+    projected_ = {work_, size_t(rows), size_t(round_up(std::max({3 * inner_, 2 * width_, (spec.gated ? 2 : 1) * hidden}), kBlock) + 16)};
+    logits_ = {work_, size_t(logit_rows()), size_t(round_up(Logits::room(spec.vocabulary), kBlock) + 16)};
+    quantized_ = {work_, rows, round_up(std::max({width_, inner_, hidden}), kBlock)};
+    table_ = {work_, size_t(spec.rows), size_t(spec.max_length)};
+    inherited_ = {work_, size_t(spec.rows), size_t(spec.max_length)};
+    slot_tokens_ = work_.allocate<int32_t>(spec.slots);
     counting_ = arena.allocate<int32_t>(spec.source_tokens);
     std::iota(counting_, counting_ + spec.source_tokens, 0);
     for (int i = 0; i < spec.decoder_layers; ++i)
-      caches_.emplace_back(arena, spec.slots, spec);
+      caches_.emplace_back(work_, spec.slots, spec);
   }
+
+  void trim() { work_.discard(); }
 
   void encode(const int32_t* tokens, const int32_t* lengths, int count, float* memory) {
     std::vector<Span> spans;  // Token i's keys and values go to slot i of the encoder's own cache.
@@ -80,11 +83,19 @@ class Transformer {
       const Layer& layer = decoder_.layers[i];
       const KeyValues& cache = caches_[i];
       enter(layer.self_attention);
-      attend(layer.self_attention, cache, [&](int row) {
-        const DragomanRow& own = plan[row];
-        cache.write(own.slot, projected_[row] + inner_);  // No other row reads it in this step.
-        return Span{table_[own.row], own.position + 1, bias_at(decoder_, own.position)};
-      });
+      if (spec.recurrent_decoder) {
+        each_row([&](int row) {
+          const DragomanRow& own = plan[row];
+          recur(row, own.position ? cache.room_of(table_[own.row][own.position - 1]) : nullptr, cache.room_of(own.slot));
+        });
+        pending_norm_ = &layer.self_attention.norm;
+      } else {
+        attend(layer.self_attention, cache, [&](int row) {
+          const DragomanRow& own = plan[row];
+          cache.write(own.slot, projected_[row] + inner_);  // No other row reads it in this step.
+          return Span{table_[own.row], own.position + 1, bias_at(decoder_, own.position)};
+        });
+      }
       enter(layer.cross_attention);
       attend(layer.cross_attention, cache, [&](int row) {
         return Span{table_[plan[row].source_row], plan[row].source_length, nullptr};
@@ -115,14 +126,21 @@ class Transformer {
     for (int i = 0; i < layers; ++i) {
       const Layer& layer = decoder_.layers[i];
       enter(layer.self_attention);
-      each_row([&](int row) { encoder_cache_.write(row, projected_[row] + inner_); });
-      attend(layer.self_attention, encoder_cache_, [&](int row) { return Span{counting_, row + 1, bias_at(decoder_, row)}; });
+      if (spec.recurrent_decoder) {
+        char* state = encoder_cache_.room_of(0);
+        for (int row = 0; row < count; ++row) recur(row, row ? state : nullptr, state);
+        pending_norm_ = &layer.self_attention.norm;
+      } else {
+        each_row([&](int row) { encoder_cache_.write(row, projected_[row] + inner_); });
+        attend(layer.self_attention, encoder_cache_, [&](int row) { return Span{counting_, row + 1, bias_at(decoder_, row)}; });
+      }
+      const bool aligns = tally && (!spec.has_alignment_head || i == layers - 1);
       rows_ = length;
       project(layer, memory, encoder_cache_, counting_);
       rows_ = count;
       enter(layer.cross_attention);
       attend(layer.cross_attention, encoder_cache_, [&](int row) {
-        return Span{counting_, length, nullptr, tally ? tally + size_t(row) * length : nullptr};
+        return Span{counting_, length, nullptr, aligns ? tally + size_t(row) * length : nullptr};
       });
       feed_forward(layer.feed_forward, decoder_.hidden);
     }
@@ -142,7 +160,8 @@ class Transformer {
   }
 
   void embed(const TokenTable& table, const Stack& stack, int token, int position, int row) {
-    table.look_up(token, spec.embedding_scale, stream_[row]);
+    const bool is_zeros = spec.starts_from_zeros && &stack == &decoder_ && position == 0;
+    table.look_up(token, is_zeros ? 0 : spec.embedding_scale, stream_[row]);
     if (stack.positions.empty()) return;
     for (int i = 0; i < spec.width; ++i) stream_[row][i] += stack.positions[size_t(position) * spec.width + i];
     const Norm& norm = stack.embedding_norm;
@@ -178,6 +197,15 @@ class Transformer {
   void leave(const Sublayer& sublayer) {
     sublayer.output.apply(threads, quantized_, rows_, stream_, Write::kAdd);
     pending_norm_ = &sublayer.norm;
+  }
+
+  // projected, as inputs and then gates -> the slot `own`, and added to stream
+  void recur(int row, const char* previous, char* own) {
+    const int count = round_up(spec.width, kSumLanes);
+    float *state = projected_[row], *stream = stream_[row];
+    advance_state(state, state + width_, count, previous);
+    StoredState::write(state, count, own);
+    for (int i = 0; i < count; i += kFloats) store(stream + i, load<Floats>(stream + i) + activate(load<Floats>(state + i), kRelu));
   }
 
   // Neighbouring rows of one sentence attend together: its beams, or its tokens.
@@ -265,6 +293,7 @@ class Transformer {
     choose_candidates(logits, own, history, shared, weights.banned, spec, tokens, scores);
   }
 
+  Arena work_;  // For slots and scratch rows.
   const Stack encoder_, decoder_;
   const int width_, inner_;  // The stream's padded width, and all heads side by side.
   KeyValues encoder_cache_;

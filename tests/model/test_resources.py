@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from dragoman.model.cores import available_cores
+from dragoman.model.resources import available_cores
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,107 @@
+"""Mozilla's list of Firefox's translation models."""
+
+import json
+import logging
+import zlib
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+from urllib.parse import urljoin, urlsplit
+from urllib.request import url2pathname
+
+from pydantic import ValidationError
+
+from dragoman.model.backends.options import MEGABYTE
+from dragoman.model.errors import ModelError
+from dragoman.model.storage import locked, replacing
+from dragoman.service.languages.tags import is_one_language, regional_code
+from dragoman.service.registry.firefox_model import LIST_NAME, FirefoxModel, ListEntry, read_url
+
+log = logging.getLogger(__name__)
+
+MAX_LIST_BYTES = 32 * MEGABYTE
+
+
+class FirefoxList:
+    """One copy of Mozilla's list. Like the hub's models, one on the network is fetched only once,
+    until `dragoman download` refreshes it.
+    """
+
+    def __init__(self, location: str, offline: bool) -> None:
+        from huggingface_hub.constants import HF_ASSETS_CACHE
+
+        self._offline = offline
+        self._store = Path(HF_ASSETS_CACHE, "dragoman", "firefox")
+        self._url = location if "://" in location else Path(location).absolute().as_uri()
+        parts = urlsplit(self._url)
+        self._file = Path(url2pathname(parts.path)) if parts.scheme == "file" else None
+        self._kept = self._store / f"models-{zlib.crc32(self._url.encode()):08x}.json"
+
+    def read(self, refresh: bool = False) -> dict[tuple[str, str], FirefoxModel]:
+        """The best released model of each pair."""
+        if self._file is None and self._kept.exists() and not refresh:
+            return self._parse(self._kept.read_bytes())
+        if self._file is None and self._offline:
+            raise ModelError(
+                "Firefox's list of models is not on disk and --offline forbids a download; run "
+                "`dragoman download --languages` first, or give --firefox-url a file."
+            )
+        content = read_url(self._url, MAX_LIST_BYTES, "Firefox's list of models (--firefox-url)")
+        models = self._parse(content)
+        if self._file is None:
+            self._keep(content)
+        return models
+
+    def _keep(self, content: bytes) -> None:
+        try:
+            self._store.mkdir(parents=True, exist_ok=True)
+            with locked(self._store, wait=True), replacing(self._kept) as file:
+                file.write_bytes(content)
+        except OSError as error:
+            log.warning("Models cannot be stored, as HF_HOME is not writable: %s", error)
+
+    def _parse(self, content: bytes) -> dict[tuple[str, str], FirefoxModel]:
+        try:
+            listed = json.loads(content)
+            base_url = urljoin(self._url, listed["baseUrl"])
+            records = [record for own in listed["models"].values() for record in own]
+            entries = sorted(_released(records), key=lambda entry: entry.preference)
+        except (ValueError, LookupError, TypeError, AttributeError):
+            raise ModelError(
+                f"--firefox-url is not a list in the format of Mozilla's {LIST_NAME}."
+            ) from None
+        if self._file is None and urlsplit(base_url).scheme not in ("http", "https"):
+            raise ModelError(f"The baseUrl in {LIST_NAME} is not on the web.")
+        stores = (self._file.parent, self._store) if self._file else (self._store,)
+        models = {}
+        for entry in entries:
+            pair = regional_code(entry.source_language), regional_code(entry.target_language)
+            models[pair] = FirefoxModel(*pair, entry, base_url, stores)
+        return models
+
+
+def _released(records: Iterable[dict[str, Any]]) -> Iterable[ListEntry]:
+    for record in records:
+        if not (record.get("releaseStatus") or "").startswith("Release"):
+            continue
+        try:
+            entry = ListEntry.model_validate(record)
+        except ValidationError:  # One odd entry must not cost all the others.
+            pair = record.get("sourceLanguage"), record.get("targetLanguage")
+            log.warning("Firefox's model for %r to %r is listed incompletely, and left out.", *pair)
+        else:
+            if is_one_language(entry.source_language) and is_one_language(entry.target_language):
+                yield entry
+
+
+def write_list(models: Iterable[FirefoxModel], store: Path) -> Path:
+    """Lists the models in their store, after any that it already lists."""
+    path = store / LIST_NAME
+    listed = json.loads(path.read_bytes()) if path.exists() else {"models": {}}
+    for model in models:
+        listed["baseUrl"] = model.base_url
+        entry = model.entry.model_dump(by_alias=True, exclude_none=True)
+        listed["models"][f"{model.source}-{model.target}"] = [entry]
+    with locked(store, wait=True), replacing(path) as file:
+        file.write_text(json.dumps(listed, indent=1))
+    return path
