@@ -21,7 +21,7 @@ serve: $(VENV)/installed
 test: $(VENV)/installed-dev
 	$(BIN)/pytest -q -n 2 --dist loadfile $(ARGS)
 
-test-slow: $(VENV)/installed-dev
+test-slow: $(VENV)/installed-marian
 	$(BIN)/pytest -q -m slow $(ARGS)
 
 test-install: $(VENV)/installed-dev
@@ -72,3 +72,8 @@ $(VENV)/installed-dev: pyproject.toml constraints.txt $(NATIVE) | $(BIN)/python
 	@echo "Installing Dragoman and its test tools into $(VENV); this takes minutes, once."
 	$(call install,'.[dev]')
 	touch $@ $(VENV)/installed
+
+# Oracles for slow tests and benchmarks alone, as the first is 600 MB.
+$(VENV)/installed-marian: $(VENV)/installed-dev
+	$(BIN)/pip install -q -c constraints.txt pymarian fxtranslate
+	touch $@

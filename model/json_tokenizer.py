@@ -67,6 +67,12 @@ class JsonTokenizer:
     def spells(self, character: str) -> bool:
         return self.source_unknown not in self.encode(character)
 
+    def unspelt(self, text: str) -> list[tuple[int, int]]:
+        if self.source_unknown not in (ids := self.encode(text)):
+            return []
+        located = zip(ids, self.locate(text, ids), strict=False)
+        return [(start, end) for i, (_, start, end) in located if i == self.source_unknown]
+
     def piece(self, target_id: int) -> str:
         return str(self._piece(target_id))
 

@@ -28,7 +28,10 @@ class Tokenizer(Protocol):
         """Whether some of a source is unknown, given the ids that it was encoded to."""
 
     def spells(self, character: str) -> bool:
-        """Whether a source can hold it."""
+        """Whether a source can hold it, on its own."""
+
+    def unspelt(self, text: str) -> list[tuple[int, int]]:
+        """The spans of characters that this very source cannot hold."""
 
     def piece(self, target_id: int) -> str: ...
 
@@ -67,6 +70,9 @@ class PieceTokenizer:
 
     def spells(self, character: str) -> bool:
         return self._source.spells(character)
+
+    def unspelt(self, text: str) -> list[tuple[int, int]]:
+        return self._source.unspelt(text)
 
     def piece(self, target_id: int) -> str:
         return self._target.pieces.get(target_id, "")

@@ -62,6 +62,10 @@ class Side(ABC):
     def spells(self, character: str) -> bool:
         return not self.loses(character)
 
+    def unspelt(self, text: str) -> list[tuple[int, int]]:
+        located = self.locate(text) if self.loses(text) else []
+        return [(start, end) for piece, start, end in located if piece not in self.plain]
+
 
 class Subwords(Side):
     """SentencePiece, by default with its own ids."""
@@ -137,6 +141,9 @@ class Words(Side):
         return self._cased(character) in self._characters or (
             self._is_spaced and character.isalnum()
         )
+
+    def unspelt(self, text: str) -> list[tuple[int, int]]:
+        return [(i, i + 1) for i, character in enumerate(text) if not self.spells(character)]
 
     def _cased(self, text: str) -> str:
         return text.lower() if self._lowercase else text

@@ -82,7 +82,7 @@ def time_model(report, model, backend):
     report.say(f"Beam 4 in bulk: {bulk:,.0f} tokens a second")
     if not find_spec("transformers"):
         report.say("transformers is not installed, so there is no peer")
-    elif model.spec.positions != "relative":  # The peer is a Marian.
+    elif model.spec.positions == "halves":  # The peer is one of OPUS-MT's kind.
         with report.phase("Timing transformers"):
             rates = speed.transformers_rates(
                 model, backend.forward.device, backend.forward.cache.dtype
@@ -113,7 +113,7 @@ def check_all(report, arguments):
             "The CPU" if device.type == "cpu" else str(torch.cuda.get_device_properties(device))
         )
         for name in arguments.shapes or (
-            ["tiny"] if device.type == "cpu" else ["opus-base", "t5-small"]
+            ["tiny"] if device.type == "cpu" else ["opus-base", "firefox", "t5-small"]
         ):
             with report.going_on_after_errors():
                 check_model(report, MODELS[name], arguments)
@@ -122,7 +122,7 @@ def check_all(report, arguments):
 def main():
     parser = argparse.ArgumentParser(prog="make gpu-check ARGS=", description=__doc__)
     parser.add_argument("--device", default="cuda", help="on cpu, Triton's interpreter runs")
-    parser.add_argument("--shapes", nargs="+", choices=["opus-base", "t5-small", "tiny"])
+    parser.add_argument("--shapes", nargs="+", choices=["opus-base", "firefox", "t5-small", "tiny"])
     parser.add_argument("--eager", action="store_true", help="leave out Triton and graphs")
     parser.add_argument("--report", type=Path, default=Path("build/gpu-check.txt"))
     parser.add_argument("--patience", type=float, default=90, help="silent seconds that are a hang")

@@ -82,10 +82,20 @@ T5_SMALL = replace(
     output_scale=512**-0.5,
     fits_float16=False,
 )
+FIREFOX = replace(
+    like_marian(32000, 384, 8, 1536, 6, max_length=256),
+    decoder_layers=4,
+    activation="relu",
+    positions="marian",
+    recurrent_decoder=True,
+    starts_from_zeros=True,
+    has_alignment_head=True,
+)
 MODELS = {
     model.name: model
     for model in (
         Model("opus-base", like_marian(65001, 512, 8, 2048, 6), ("float32", "float16")),
+        Model("firefox", FIREFOX, ("float16",)),
         Model("t5-small", T5_SMALL, ("bfloat16",)),
         # Small enough for Triton's interpreter.
         Model(

@@ -5,6 +5,7 @@ import lzma
 import math
 import shutil
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
 
 import numpy as np
 import regex
@@ -17,6 +18,8 @@ from dragoman.service.schema import Detection
 # Head starts over a language that is not served, as logarithms of odds.
 SOURCE_LEAD, TARGET_LEAD = 4.2, 3.8
 ENGLISH_LEAD = 0.6  # Its words turn up in every other language.
+RIVAL_ODDS = 2
+BEYOND_LEAD = 0.98  # No head start makes a language this sure against such odds.
 # These are seldom met, and would take texts from the large language that each resembles.
 LOOKALIKES = "an ary arz ext fuv gcf gcr grc hbo lij ltg pcm uzs vec vo wuu yue"
 
@@ -81,6 +84,15 @@ class Detector:
             yield Detection(
                 language=_with_script(language, words), confidence=round(odd / total, 4)
             )
+
+    def rival_of(self, best: Detection, words: str) -> str | None:
+        """The language that is clearly likelier, if `best` has won only by its head start."""
+        if best.confidence > BEYOND_LEAD:
+            return None
+        ranked = self.rank(words, {})
+        first = next(ranked)
+        own = next(one for one in chain([first], ranked) if one.language == best.language)
+        return first.language if first.confidence > RIVAL_ODDS * own.confidence else None
 
 
 def _with_script(language: str, text: str) -> str:

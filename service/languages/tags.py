@@ -11,6 +11,7 @@ from dragoman.service.errors import TranslationError, quoted
 UNSPACED_SCRIPTS = {"Hans", "Hant", "Jpan"}
 # What checkpoints and clients mean by codes that the standard keeps apart or does not know.
 ALIASES = {"no": "nb", "ns": "nso", "pbt": "ps", "pob": "pt-BR", "ko-Hang": "ko"}
+ALIASES |= {"quy": "qu", "fuv": "ff"}  # NLLB's one variety of each.
 
 
 @lru_cache(maxsize=4096)

@@ -40,6 +40,8 @@ class ProtectingTranslator:
     def translate(self, source: Traced, is_live: bool = False, choices: str = "") -> Calls[Traced]:
         """`choices` names the ICU choices that the sentence lies within."""
         alphabet = self.direction.alphabet
+        if not source.text.isascii() and (silent := alphabet.silent_places(source.text)):
+            source = source.without(silent)
         folded = _ODD_SPACE.sub(" ", source.text)
         if not folded.isascii():
             folded = folded.translate(alphabet.folding)

@@ -42,7 +42,7 @@ class RouteFinder:
         """For the request's text of this index."""
         if not self.detects:
             return Routing(self.default)
-        found = self._detector.rank(sample_of(passages), self._leads)
+        found = self._detector.rank(sample := sample_of(passages), self._leads)
         if (best := next(found, None)) is None:
             return Routing(self.default)
         served = next((one for one in chain([best], found) if self._is_served(one.language)), None)
@@ -52,9 +52,11 @@ class RouteFinder:
             raise TranslationError(cause.code, f"{seems} {cause}")
         route = self._route(served.language)
         is_only_way = route.legs and not self._has_choice
-        if served is best and (is_only_way or best.confidence >= SURE):
-            return Routing(route, best.confidence)
         message = f"The text's language is unclear, and was taken for {name_of(route.source)}."
+        if served is best and (is_only_way or best.confidence >= SURE):
+            if not (rival := self._detector.rival_of(best, sample)):
+                return Routing(route, best.confidence)
+            message += f" It may be {name_of(rival)}."
         return Routing(route, served.confidence, Notice(code="source_uncertain", message=message))
 
     def _is_served(self, source: str) -> bool:

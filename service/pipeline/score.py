@@ -7,7 +7,7 @@ from dragoman.service.concurrency.slicing import Steps
 from dragoman.service.engine.messages import Update
 from dragoman.service.errors import TranslationError
 from dragoman.service.pipeline.calls import ModelCall
-from dragoman.service.pipeline.route import RouteFinder
+from dragoman.service.pipeline.route import SURE, RouteFinder
 from dragoman.service.registry.direction import CHARACTERS_PER_TOKEN
 from dragoman.service.registry.router import Route
 from dragoman.service.schema import Notice, Score, ScoredToken, ScoreRequest, listed
@@ -70,8 +70,8 @@ class Scoring:
         return [self._scores[index] for index in range(len(self._pairs))]
 
     def _route_of(self, index: int, text: str) -> Route:
-        route, _, doubt = self._finder.find([text], index)
-        if doubt:
+        route, confidence, doubt = self._finder.find([text], index)
+        if doubt and (confidence or 0) < SURE:
             message = f"The language of text {index + 1} is unclear; give source."
             raise TranslationError("invalid_request", message)
         if len(route.legs) > 1:

@@ -3,12 +3,19 @@
 import unicodedata
 from functools import cache, lru_cache
 
+import regex
+
 from dragoman.model.tokenizer import Tokenizer
+from dragoman.service.text.words import JOINERS
 
 # Punctuation that a plainer mark stands for, where a vocabulary lacks it.
 PLAINER = {"‘’‚‛′": "'", "“”„‟″«»": '"', "‐‑‒–—―−": "-"}
 # Accented letters that start words. t5-small has most of them only as small letters.
 INITIALS = {"de": "äöü", "es": "áéíóúñ", "fr": "àâçéêîô", "pt": "áàâéêíóú", "ro": "âîșțşţ"}
+SOFT_HYPHEN = "\u00ad"
+_WITHIN_WORD = regex.compile(
+    rf"(?<=[\p{{L}}\p{{M}}])(?:{SOFT_HYPHEN}(?=\p{{L}})|[{JOINERS}](?!\p{{So}}))"
+)
 
 
 class Alphabet:
@@ -25,22 +32,40 @@ class Alphabet:
             if not self.reads(mark)
         }
 
-    def unreadable(self, text: str) -> set[str]:
-        others = set(text) - self._ascii
-        return {character for character in others if not self.reads(character)}
+    def unreadable(self, text: str) -> set[int]:
+        """The positions of the characters that would not reach the model as they are."""
+        if not (others := set(text) - self._ascii):
+            return set()
+        # A vocabulary may have a letter only within its words, or only on its own.
+        spans = self._tokenizer.unspelt(text)
+        places = {index for span in spans for index in range(*span) if not text[index].isspace()}
+        if changed := set(filter(_is_changed, others)):
+            places.update(index for index, character in enumerate(text) if character in changed)
+        return places
+
+    def silent_places(self, text: str) -> list[int]:
+        """Of the invisible characters within words that the model is not to see."""
+        return [
+            match.start()
+            for match in _WITHIN_WORD.finditer(text)
+            if match[0] == SOFT_HYPHEN or not self._tokenizer.spells(match[0])
+        ]
 
     def _reads(self, character: str) -> bool:
-        """False also for what normalising would change, as ™ to TM or ² to 2, or drop."""
-        if character.isspace():
-            return True
-        if (
-            unicodedata.category(character) in ("So", "No", "Co", "Cc", "Cf", "Me")
-            or character == "▁"
-        ):
-            return character == "°" and self._tokenizer.spells(character)
-        return self._tokenizer.spells(character) and not "\ufe00" <= character <= "\ufe0f"
+        """On its own."""
+        return not _is_changed(character) and (
+            character.isspace() or self._tokenizer.spells(character)
+        )
 
     def _missing_capitals(self, language: str) -> list[int]:
         """The ids of the language's small letters whose capitals the model cannot write."""
         letters = [x for x in INITIALS.get(language, "") if not self.reads(x.upper())]
         return [i for i in range(self._target_vocabulary) if self._tokenizer.piece(i) in letters]
+
+
+def _is_changed(character: str) -> bool:
+    """By normalising, as ™ to TM or ² to 2, or dropped by it. Joiners are spelling, and go on."""
+    if character.isspace() or character in JOINERS or character == "°":
+        return False
+    is_symbol = unicodedata.category(character) in ("So", "No", "Co", "Cc", "Cf", "Me")
+    return is_symbol or character == "▁" or "\ufe00" <= character <= "\ufe0f"

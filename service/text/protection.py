@@ -10,15 +10,15 @@ import regex
 from dragoman.service.text.glossary import Glossary
 from dragoman.service.text.patterns import COUNTING, ORDERED, branches, find_patterns
 from dragoman.service.text.traced import Traced, join
-from dragoman.service.text.words import SPACED_LETTER
+from dragoman.service.text.words import JOINERS, SPACED_LETTER
 
-Unreadable: TypeAlias = Callable[[str], set[str]]  # The characters of a text that a model lacks.
+Unreadable: TypeAlias = Callable[[str], set[int]]  # Where a text has what a model cannot read.
 
 # Invented names, which models copy. None is part of another.
 NAMES = ("Zorbek", "Valtrix", "Pindor", "Kelvano", "Dormak", "Tarvin", "Moxtel", "Brandix")
 
 _CLUSTER = regex.compile(r"\X")
-_SPACED_WORD = regex.compile(rf"(?V1){SPACED_LETTER}[{SPACED_LETTER}\p{{M}}]*")
+_SPACED_WORD = regex.compile(rf"(?V1){SPACED_LETTER}[{SPACED_LETTER}\p{{M}}{JOINERS}]*")
 _ORNAMENT = regex.compile(r"(?:[\p{So}\p{Sk}\p{Cf}\p{M}\s•]|[\d#*]\ufe0f)+")
 
 
@@ -42,7 +42,9 @@ def find_kept(
     kept += (Kept(*term, "term") for term in glossary.find(sentence))
     if unreadable := unreadable_of(sentence):
         for pattern in (_SPACED_WORD, _CLUSTER):  # A name stays whole, and so does an emoji.
-            found = (m for m in pattern.finditer(sentence) if not unreadable.isdisjoint(m[0]))
+            found = (
+                m for m in pattern.finditer(sentence) if not unreadable.isdisjoint(range(*m.span()))
+            )
             kept += (Kept(*match.span(), match[0], "unreadable") for match in found)
     return _joined(original, kept) if kept else []
 

@@ -2,6 +2,7 @@
 
 from array import array
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from dragoman.service.languages.tags import uses_spaces
@@ -23,6 +24,11 @@ class Traced(NamedTuple):
     def gives(self, text: str) -> "Traced":
         """Other text, all of which comes from where this starts."""
         return Traced(text, array("i", self.origins[:1] or [0]) * len(text))
+
+    def without(self, places: Sequence[int]) -> "Traced":
+        """`places` rise."""
+        edges = pairwise([-1, *places, len(self.text)])
+        return join(self.part(before + 1, after) for before, after in edges)
 
     def upper(self) -> "Traced":
         counts = (len(character.upper()) for character in self.text)  # ß becomes SS.

@@ -4,6 +4,7 @@ import re
 
 import regex
 
+JOINERS = "\u200c\u200d"  # In Persian and in Indic scripts they are part of a word.
 # Letters of the scripts with spaces; in the others each character stands alone.
 SPACED_LETTER = r"[\p{L}--[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]]"
 # What is aligned, and what an element can enclose: a word, or one character of punctuation or of a

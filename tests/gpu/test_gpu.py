@@ -106,6 +106,17 @@ def test_alignment_and_scoring_equal_the_cpu_s(any_folder):
         np.testing.assert_allclose(found, expected, atol=1e-3)
 
 
+def test_the_recurrent_decoder_equals_the_cpu_s(folders):
+    folder = folders["ssru"]
+    fast, plain = (
+        on_gpu(folder, precision="float32", kernels="triton"),
+        backend_for(folder, precision="float32"),
+    )
+    ours, expected = (decode(folder, one, mixed_searches(folder, 70)) for one in (fast, plain))
+    assert tokens_of(ours) == tokens_of(expected)
+    assert errors_against_reference(folder, on_gpu(folder, kernels="triton")).mean() < 0.02
+
+
 def test_a_model_s_graphs_outlive_another_s(folders):
     folder = folders["marian"]
     first, second = (on_gpu(folder, precision="float32", kernels="triton") for _ in range(2))

@@ -29,6 +29,7 @@ from tests.support.decoding import (
     sources_for,
     tokens_of,
 )
+from tests.support.fixtures import KINDS
 
 triton = pytest.importorskip("triton")
 
@@ -46,7 +47,7 @@ def poisoned(folder):
 
 
 @without_gpu
-@pytest.mark.parametrize("name", ["gated-t5", "marian", "mbart50"])
+@pytest.mark.parametrize("name", ["gated-t5", "marian", "mbart50", "ssru"])
 def test_interpreted_kernels_equal_the_plain_ones(folders, name):
     eager, spec = poisoned(folders[name]), open_checkpoint(folders[name]).spec
     # Only the step is interpreted: the encoder uses the same kernels, on far more rows.
@@ -83,9 +84,10 @@ def test_kernels_compile_for_gpus(folders, capability):
     assert set(compiled.stdout.split()) == {"attend", "add_norm", "summarize", "pick"}
 
 
-def test_a_step_reads_nothing_on_the_host(any_folder):
+@pytest.mark.parametrize("name", [*KINDS, "ssru"])
+def test_a_step_reads_nothing_on_the_host(folders, name):
     """Meta tensors have no values, so any branch on one raises."""
-    checkpoint = open_checkpoint(any_folder)
+    checkpoint = open_checkpoint(folders[name])
     spec = checkpoint.spec
     model = Transformer.load(spec, checkpoint.read_weights(), "meta")
     kernels = Kernels(spec, checkpoint.rules, torch.zeros(spec.target_vocabulary, device="meta"), 5)
@@ -102,8 +104,9 @@ def test_buckets_cover_every_size_with_little_padding():
     assert all(large <= 1.25 * small for small, large in pairwise(sizes) if small >= 256)
 
 
-def test_padded_fixed_buffers_change_no_result(folders):
-    folder = folders["marian"]
+@pytest.mark.parametrize("name", ["marian", "ssru"])
+def test_padded_fixed_buffers_change_no_result(folders, name):
+    folder = folders[name]
 
     def run(backend):
         sources = sources_for(folder, 6)

@@ -92,3 +92,21 @@ def test_a_revision_is_pinned_and_another_model_is_not_overwritten(hub, tmp_path
     assert hub.run("download", "--revision", "old", "--output", output)[0] == 0
     assert "already holds another model" in hub.run("download", "--output", output)[2]
     assert json.loads((output / "config.json").read_text())["model_type"] == "marian"
+
+
+def test_a_cached_model_without_its_tokenizer_is_completed(hub):
+    status, folder, _ = hub.run("download")
+    for name in ("spiece.model", "tokenizer.json"):
+        Path(folder.strip(), name).unlink(missing_ok=True)
+    arguments = "translate", "--to=de", "--from=en", "Baba."
+    assert "is missing" in hub.run(*arguments, "--offline")[2]
+    assert (status, hub.run(*arguments)[0]) == (0, 0)
+
+
+def test_a_language_that_firefox_lacks_comes_from_the_hub_at_its_first_use(hub, folders, tmp_path):
+    hub.revisions["main"] = folders["tagged-marian"]
+    (tmp_path / "models.json").write_text('{"baseUrl": "files", "models": {}}')
+    arguments = "--languages=zh", f"--firefox-url={tmp_path}/models.json", "--from=en", "--to=zh"
+    assert dragoman("translate", *arguments, "Baba.", **hub.variables)[0] == 0
+    cached = Path(hub.variables["HF_HOME"]).glob("hub/models--*")
+    assert [path.name for path in cached] == ["models--Helsinki-NLP--opus-mt-en-zh"]

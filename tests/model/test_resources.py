@@ -1,8 +1,9 @@
 import os
 
+import psutil
 import pytest
 
-from dragoman.model.resources import available_cores
+from dragoman.model.resources import available_cores, available_memory
 
 
 @pytest.mark.parametrize(
@@ -29,3 +30,19 @@ def test_cores_follow_affinity_and_quota(tmp_path, monkeypatch, groups, files, e
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
     assert available_cores(tmp_path) == expected
+
+
+@pytest.mark.parametrize(
+    ("groups", "file", "text", "is_limited"),
+    [
+        ("0::/", "memory.max", "1000000", True),
+        ("0::/", "memory.max", "max", False),
+        ("5:memory:/a", "memory/memory.limit_in_bytes", "1000000", True),
+        ("5:memory:/a", "memory/memory.limit_in_bytes", "9223372036854771712", False),
+    ],
+)
+def test_memory_follows_the_container_s_limit(tmp_path, groups, file, text, is_limited):
+    for name, content in {f"sys/fs/cgroup/{file}": text, "proc/self/cgroup": groups}.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(content)
+    assert available_memory(tmp_path) == (10**6 if is_limited else psutil.virtual_memory().total)

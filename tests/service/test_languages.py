@@ -162,3 +162,20 @@ def test_the_catalogue_has_no_groups_and_never_picks_nllb():
     listed = {entry["name"]: entry for entry in json.loads(dragoman("models", "--json")[1])}
     assert "non-commercial" in listed[catalogue.NON_COMMERCIAL]["licence"]
     assert "Helsinki-NLP/opus-mt-en-zh" in listed
+
+
+@pytest.mark.parametrize(
+    ("text", "is_warned_of"),
+    [
+        *((text, True) for text in ("Ciao, come stai?", "Bonjour", "Hasta luego")),
+        *((text, False) for text in ("Save", "Are you OK?", "Page not found")),
+    ],
+)
+def test_a_short_foreign_text_that_is_taken_for_english_gets_a_warning(server, text, is_warned_of):
+    [translation] = server.translate(text, source="auto")["translations"]
+    codes = [warning["code"] for warning in translation["warnings"]]
+    assert (translation["source"], "source_uncertain" in codes) == ("en", is_warned_of)
+
+
+def test_nllb_s_varieties_answer_to_their_languages():
+    assert [code_of(tag) for tag in ("quy_Latn", "fuv_Latn")] == [code_of("qu"), code_of("ff")]

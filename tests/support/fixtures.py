@@ -5,7 +5,7 @@ from functools import partial
 import pytest
 import torch
 
-from tests.support import checkpoints
+from tests.support import checkpoints, marian
 
 torch.set_num_threads(1)  # The models are tiny: more threads only wait for each other.
 
@@ -22,6 +22,7 @@ MAKERS = {
     "tagged-marian": partial(
         checkpoints.make_marian, pair="eng:mul", tags=["cmn", "cmn_Hans", "cmn_Hant", "pob", "por"]
     ),
+    "ssru": marian.make_native,
     "mt5": partial(checkpoints.make_t5, shape=checkpoints.TINY_GATED_T5, kind="MT5"),
     "madlad": partial(
         checkpoints.make_t5, shape=checkpoints.TINY_GATED_T5, tags=["de", "en", "fr", "zh_Hant"]
@@ -52,10 +53,10 @@ def folder(request, folders):
     return folders[request.param]
 
 
-@pytest.fixture(
-    scope="session",
-    params=["t5", "gated-t5", "marian", "separate-marian", "mt5", "m2m100", "bart", "mbart50"],
-)
+KINDS = ["t5", "gated-t5", "marian", "separate-marian", "mt5", "m2m100", "bart", "mbart50"]
+
+
+@pytest.fixture(scope="session", params=KINDS)
 def any_folder(request, folders):
     """Every kind of Transformer, for the tests that are quick."""
     return folders[request.param]

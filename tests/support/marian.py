@@ -100,7 +100,8 @@ def as_binary(items):
             levels = np.rint(values * scale).astype(np.int8)
             stored = levels if name.endswith("Wemb") else levels.T
             records.append((name, 0x4101, values.shape, stored.tobytes() + scale.tobytes()))
-            records.append((f"{name}_QuantMultA", 0x0404, (1, 1), np.float32(20).tobytes()))
+            if name != "encoder_Wemb":  # It is only looked up, never multiplied.
+                records.append((f"{name}_QuantMultA", 0x0404, (1, 1), np.float32(20).tobytes()))
     records.append(("none_QuantMultA", 0x0404, (1, 1), np.float32(20).tobytes()))
     records = [(*rest, data + bytes(-len(data) % 256)) for *rest, data in records]
     head = struct.pack("<2Q", 1, len(records))

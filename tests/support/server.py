@@ -73,9 +73,10 @@ class Endpoint:
 class LiveServer(Endpoint):
     def __init__(self, model, *flags, port=None, env=None, wait=True, command=COMMAND):
         super().__init__(port or free_port())
+        named = ["--model", str(model)] if model else []
         self._log = tempfile.NamedTemporaryFile()  # noqa: SIM115
         self.process = subprocess.Popen(
-            [*command, "serve", "--model", str(model), "--port", str(self.port), *map(str, flags)],
+            [*command, "serve", *named, "--port", str(self.port), *map(str, flags)],
             stderr=self._log,
             env=os.environ | (env or {}),
         )

@@ -8,11 +8,16 @@ replicas: 2 # Ignored with autoscaling.
 
 model:
   name: "" # A name on the hub or a folder under /models; empty for the image's own.
+  # As [en, de, ja] or [all]: every direction among them, each fetched at its first use.
+  languages: []
   revision: ""
   offline: false
   # What is mounted at /models: emptyDir (each pod downloads), claim, or image (a baked model).
   volume: emptyDir
   claimName: "" # Shared by all pods, so it must allow many nodes.
+  # Asked of the node for an emptyDir with `languages`. All of Firefox's models take about 3 GB, one
+  # of OPUS-MT's 0.3 to 0.9, and M2M100 1.9.
+  storage: 6Gi
   loadSeconds: 600 # How long a rollout waits for a download and a load.
 
 # LibreTranslate's clients download a translated file in a second request, which may reach another
@@ -27,7 +32,9 @@ apiKeys:
   values: [] # The chart puts these into a Secret,
   existingSecret: "" # or name your own, whose entry `keys` has a key on each line.
 
-# Threads follow the CPU limit, so give a whole number of cores.
+# Threads follow the CPU limit, so give a whole number of cores. With `languages`, loaded models take
+# up to half of the memory limit, some 18 of Firefox's here, so a pod then requests all of it. For
+# M2M100, or for OPUS-MT's tc-big, allow 4Gi.
 resources:
   requests: { cpu: "2", memory: 1Gi }
   limits: { cpu: "2", memory: 2Gi }

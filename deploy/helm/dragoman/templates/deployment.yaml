@@ -1,6 +1,14 @@
 {{- $secret := .Values.apiKeys.existingSecret | default (and .Values.apiKeys.values (include "dragoman.name" .)) }}
 {{- $settings := dict "model" .Values.model.name "revision" .Values.model.revision "offline" .Values.model.offline }}
 {{- $_ := set $settings "port" 8000 }}
+{{- $resources := deepCopy (ternary .Values.gpu.resources .Values.resources .Values.gpu.enabled) }}
+{{- if .Values.gpu.enabled }}{{ $_ := merge $resources (dict "limits" (dict "nvidia.com/gpu" 1)) }}{{ end }}
+{{- with .Values.model.languages }}
+{{- $_ := set $settings "languages" . }}
+{{- $requests := pick ($resources.limits | default dict) "memory" }}
+{{- if eq $.Values.model.volume "emptyDir" }}{{ $_ := set $requests "ephemeral-storage" $.Values.model.storage }}{{ end }}
+{{- $_ := mergeOverwrite $resources (dict "requests" $requests) }}
+{{- end }}
 {{- $_ := set $settings "device" (ternary "cuda" "cpu" .Values.gpu.enabled) }}
 {{- $_ := set $settings "drain-delay" .Values.drain.delaySeconds }}
 {{- $_ := set $settings "drain-timeout" .Values.drain.timeoutSeconds }}
@@ -75,11 +83,7 @@ spec:
             httpGet: { path: /readyz, port: http }
             periodSeconds: 2
             timeoutSeconds: 2
-          {{- if .Values.gpu.enabled }}
-          resources: {{ toJson (merge (dict "limits" (dict "nvidia.com/gpu" 1)) .Values.gpu.resources) }}
-          {{- else }}
-          resources: {{ toJson .Values.resources }}
-          {{- end }}
+          resources: {{ toJson $resources }}
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true

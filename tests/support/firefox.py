@@ -1,0 +1,75 @@
+"""A server on the loopback interface that is laid out like Mozilla's, with faults on demand."""
+
+import gzip
+import hashlib
+import json
+import threading
+from collections import Counter
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        mirror, path = self.server, self.path.lstrip("/")
+        mirror.fetched[path] += 1
+        fault = mirror.faults.get(path)
+        if isinstance(fault, threading.Event):
+            fault.wait(60)
+        body = mirror.listing() if path == "db/models.json" else mirror.files.get(path)
+        if body is None or fault == "missing":
+            return self.send_error(404)
+        if isinstance(fault, bytes):
+            body = gzip.compress(fault)
+        self.send_response(200)
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        return self.wfile.write(body[: len(body) // 2] if fault == "cut" else body)
+
+    def log_message(self, *_):
+        pass
+
+
+class Mirror(ThreadingHTTPServer):
+    """A fault is "missing", "cut", other content, or an event to wait for."""
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.base_url = f"http://127.0.0.1:{self.server_port}"
+        self.url = f"{self.base_url}/db/models.json"
+        self.models, self.files, self.faults, self.fetched = {}, {}, {}, Counter()
+        self._packed = {}
+        threading.Thread(target=self.serve_forever, daemon=True).start()
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()
+
+    def listing(self):
+        return json.dumps(
+            {"generated": "", "baseUrl": self.base_url, "models": self.models}
+        ).encode()
+
+    def add(self, pair, model, vocabularies, status="Release", architecture="base-memory"):
+        """Returns the model's path."""
+
+        def file(name, content):
+            path = f"models/{pair}/{architecture}/exported/{name}.gz"
+            if content not in self._packed:
+                self._packed[content] = gzip.compress(content, 1)
+            self.files[path] = self._packed[content]
+            return {"path": path}
+
+        source, target = pair.split("-")
+        own = file(f"model.{source}{target}.intgemm.alphas.bin", model)
+        own |= {
+            "uncompressedSize": len(model),
+            "uncompressedHash": hashlib.sha256(model).hexdigest(),
+        }
+        files = {"model": own, "lexicalShortlist": {"path": "never/fetched"}}
+        names = ["vocab"] if len(vocabularies) == 1 else ["srcVocab", "trgVocab"]
+        for name, content in zip(names, vocabularies, strict=True):
+            files[name] = file(f"{name.lower()}.{source}{target}.spm", content)
+        entry = {"architecture": architecture, "releaseStatus": status, "files": files}
+        entry |= {"sourceLanguage": source, "targetLanguage": target}
+        self.models.setdefault(pair, []).append(entry)
+        return own["path"]
