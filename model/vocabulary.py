@@ -72,12 +72,12 @@ class Subwords(Side):
 
     def __init__(
         self,
-        path: Path,
+        model: Path | SentencePieceProcessor,
         vocabulary: dict[str, int] | None = None,
         tag: re.Pattern[str] = NO_TAGS,
         special: Collection[int | None] = (),
     ) -> None:
-        self._splitter = read_sentencepiece(path)
+        self._splitter = read_sentencepiece(model) if isinstance(model, Path) else model
         vocabulary = vocabulary or own_vocabulary(self._splitter)
         tags, unknown = find_tags(vocabulary, tag), vocabulary.get("<unk>", self._splitter.unk_id())
         super().__init__(

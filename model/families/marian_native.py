@@ -57,6 +57,7 @@ class MarianNative(Checkpoint):
         with reading(path):
             self._config = dict(yaml.safe_load(text))
         self.spec = spec_of(self._config, path)
+        self._target_splitter = read_sentencepiece(self._vocabularies[1])
         self.rules = self._read_rules()
 
     @cached_property
@@ -79,7 +80,7 @@ class MarianNative(Checkpoint):
         )
 
     def _read_rules(self) -> TokenRules:
-        splitter = read_sentencepiece(self._vocabularies[1])
+        splitter = self._target_splitter
         self._check_size(self._vocabularies[1], len(splitter), self.spec.target_vocabulary)
         unknown, end = splitter.unk_id(), splitter.eos_id()
         banned = {unknown, *map(splitter.piece_to_id, CONTROL_BYTES)}
@@ -88,11 +89,10 @@ class MarianNative(Checkpoint):
 
     def _read_tokenizer(self) -> Tokenizer:
         source_file, target_file = self._vocabularies
-        source = Subwords(source_file)
+        target = Subwords(self._target_splitter)
+        source = target if source_file == target_file else Subwords(source_file)
         self._check_size(source_file, len(source.vocabulary), self.spec.source_vocabulary)
-        return PieceTokenizer(
-            source, source if source_file == target_file else Subwords(target_file)
-        )
+        return PieceTokenizer(source, target)
 
     def _check_size(self, vocabulary: Path, pieces: int, expected: int) -> None:
         if pieces != expected:

@@ -37,7 +37,7 @@ from dragoman.service.engine.scheduler import ModelScheduler
 REPORT_SECONDS = 0.1
 # Between collections. At Python's 700, they would walk each sentence's objects while it runs.
 GC_ALLOCATIONS = 50_000
-# So many idle models, the last used, keep their working memory: a pivot has two.
+# So many models, the last used, keep their working memory while idle: a pivot has two.
 UNTRIMMED_MODELS = 2
 
 
@@ -111,15 +111,15 @@ class EngineLoop:
         self._unreported.setdefault(model, began)
         # A request that fails in one model is over in the others too.
         self._cancelled.update(failure.request for failure in engine.pending.failures)
-        self._trim_others(model)
+        self._untrimmed.pop(model, None)
+        self._untrimmed[model] = None
+        self._trim_idle(list(self._untrimmed)[:-UNTRIMMED_MODELS])
 
-    def _trim_others(self, used: str) -> None:
-        self._untrimmed.pop(used, None)
-        self._untrimmed[used] = None
-        idle = [model for model in self._untrimmed if not self._engines[model].busy]
-        for model in idle[:-UNTRIMMED_MODELS]:
-            self._engines[model].trim()
-            del self._untrimmed[model]
+    def _trim_idle(self, models: list[str]) -> None:
+        for model in models:
+            if not self._engines[model].busy:
+                self._engines[model].trim()
+                del self._untrimmed[model]
 
     def _report(self) -> None:
         for model, since in list(self._unreported.items()):
@@ -145,6 +145,7 @@ class EngineLoop:
             return f"The model cannot be loaded ({summary_of(error)})."
 
     def _add(self, load: Load) -> Description:
+        self._trim_idle(list(self._untrimmed))  # A load needs working memory of its own.
         checkpoint = open_checkpoint(load.path)
         backend = load_backend(checkpoint, load.backend, self._turns_within_load)
         parts = load.model, backend, checkpoint.spec, checkpoint.rules

@@ -15,7 +15,8 @@ from dragoman.model.backends.options import MEGABYTE
 from dragoman.model.errors import ModelError
 from dragoman.model.storage import locked, replacing
 from dragoman.service.languages.tags import is_one_language, regional_code
-from dragoman.service.registry.firefox_model import LIST_NAME, FirefoxModel, ListEntry, read_url
+from dragoman.service.registry.fetching import read_url
+from dragoman.service.registry.firefox_model import LIST_NAME, FirefoxModel, ListEntry
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +47,8 @@ class FirefoxList:
                 "Firefox's list of models is not on disk and --offline forbids a download; run "
                 "`dragoman download --languages` first, or give --firefox-url a file."
             )
-        content = read_url(self._url, MAX_LIST_BYTES, "Firefox's list of models (--firefox-url)")
+        what = "Firefox's list of models (--firefox-url)"
+        content = b"".join(read_url(self._url, MAX_LIST_BYTES, what))
         models = self._parse(content)
         if self._file is None:
             self._keep(content)

@@ -1,15 +1,13 @@
 """One of Firefox's translation models: its entry in Mozilla's list, and its files on disk."""
 
-import gzip
 import hashlib
-import io
 import shutil
-import zlib
+from collections.abc import Mapping
+from contextlib import ExitStack
 from dataclasses import dataclass
-from http.client import HTTPException
 from pathlib import Path
-from urllib.error import HTTPError, URLError
-from urllib.request import urlopen
+from tempfile import TemporaryFile
+from typing import IO
 
 from pydantic import BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
@@ -18,11 +16,11 @@ from dragoman.model.backends.options import MEGABYTE
 from dragoman.model.errors import ModelError
 from dragoman.model.families import open_checkpoint
 from dragoman.model.storage import locked, replacing
+from dragoman.service.registry.fetching import read_url
 
 LICENCE = "MPL-2.0"
-LIST_NAME = "models.json"
+LIST_NAME, MODEL = "models.json", "model.bin"
 ARCHITECTURES = ("tiny", "base-memory", "base")  # From worst to best.
-SILENT_SECONDS = 20
 MAX_VOCABULARY_BYTES = 32 * MEGABYTE
 MAX_MODEL_BYTES = 2048 * MEGABYTE
 
@@ -89,33 +87,46 @@ class FirefoxModel:
             return folder
         try:
             folder.parent.mkdir(parents=True, exist_ok=True)
-            _store(self._download(), folder)
+            with ExitStack() as stack:
+                # They have no names, so a cut download leaves nothing, even after a crash.
+                fetched = {
+                    name: stack.enter_context(TemporaryFile(dir=folder.parent))
+                    for name in self._files()
+                }
+                self._download(fetched)
+                _store(fetched, folder)
         except OSError as error:
             raise ModelError(
-                f"{self.name} cannot be stored ({error.strerror}); HF_HOME must be writable."
+                f"{self.name} cannot be stored ({error.strerror}); HF_HOME must be writable, with room."
             ) from None
         return folder
 
-    def _download(self) -> dict[str, bytes]:
-        """Into memory, so that a cut download leaves nothing behind, even after a crash."""
-        files, model = self.entry.files, self.entry.files.model
-        vocabularies = {"srcvocab.spm": files.src_vocab, "trgvocab.spm": files.trg_vocab}
-        if not all(vocabularies.values()):
-            vocabularies = {"vocab.spm": files.vocab}
-        contents = {"model.bin": self._read(model, model.uncompressed_size)}
-        if hashlib.sha256(contents["model.bin"]).hexdigest() != model.uncompressed_hash.lower():
-            raise ModelError(f"{self.name} does not match its hash in {LIST_NAME}.")
-        for name, file in vocabularies.items():
-            if file is None:
-                raise ModelError(f"{self.name} has no vocabulary in {LIST_NAME}.")
-            contents[name] = self._read(file, MAX_VOCABULARY_BYTES)
-        return contents
+    def _files(self) -> dict[str, _File]:
+        """By the names that they get."""
+        files = self.entry.files
+        if files.src_vocab and files.trg_vocab:
+            return {
+                MODEL: files.model,
+                "srcvocab.spm": files.src_vocab,
+                "trgvocab.spm": files.trg_vocab,
+            }
+        if files.vocab is None:
+            raise ModelError(f"{self.name} has no vocabulary in {LIST_NAME}.")
+        return {MODEL: files.model, "vocab.spm": files.vocab}
 
-    def _read(self, file: _File, limit: int) -> bytes:
-        return read_url(f"{self.base_url.rstrip('/')}/{file.path.lstrip('/')}", limit, self.name)
+    def _download(self, outputs: Mapping[str, IO[bytes]]) -> None:
+        model = self.entry.files.model
+        for name, file in self._files().items():
+            url, digest = f"{self.base_url.rstrip('/')}/{file.path.lstrip('/')}", hashlib.sha256()
+            limit = model.uncompressed_size if name == MODEL else MAX_VOCABULARY_BYTES
+            for chunk in read_url(url, limit, self.name):
+                outputs[name].write(chunk)
+                digest.update(chunk)
+            if name == MODEL and digest.hexdigest() != model.uncompressed_hash.lower():
+                raise ModelError(f"{self.name} does not match its hash in {LIST_NAME}.")
 
 
-def _store(contents: dict[str, bytes], folder: Path) -> None:
+def _store(fetched: Mapping[str, IO[bytes]], folder: Path) -> None:
     partial = folder.with_name(".partial")
     with locked(folder.parent, wait=True):  # Replicas may share the store.
         if folder.is_dir():
@@ -123,36 +134,13 @@ def _store(contents: dict[str, bytes], folder: Path) -> None:
         try:
             shutil.rmtree(partial, ignore_errors=True)  # After a crash.
             partial.mkdir()
-            for name, content in contents.items():
-                with replacing(partial / name) as file:
-                    file.write_bytes(content)
+            for name, content in fetched.items():
+                content.seek(0)
+                with replacing(partial / name) as path, path.open("wb") as file:
+                    shutil.copyfileobj(content, file)
             open_checkpoint(partial).tokenizer.encode("")  # Vocabularies have no hash.
             partial.rename(folder)
         except ModelError as error:
             raise ModelError(str(error).replace(f"{partial}/", "")) from None
         finally:
             shutil.rmtree(partial, ignore_errors=True)
-
-
-def read_url(url: str, limit: int, what: str) -> bytes:
-    """Unpacked, if it is gzipped."""
-    try:
-        with urlopen(url, timeout=SILENT_SECONDS) as response:
-            content: bytes = response.read(limit + MEGABYTE)
-            if getattr(response, "length", 0) and len(content) <= limit:
-                raise EOFError("the connection was cut")
-        if content.startswith(b"\x1f\x8b"):
-            content = gzip.GzipFile(fileobj=io.BytesIO(content)).read(limit + 1)
-    except (OSError, EOFError, HTTPException, ValueError, zlib.error) as error:
-        raise ModelError(f"{what} could not be downloaded ({_cause_of(error)}).") from None
-    if len(content) > limit:
-        raise ModelError(f"{what} has a file of more than the expected {limit} bytes.")
-    return content
-
-
-def _cause_of(error: Exception) -> object:
-    """Without an address or a path, as clients see it."""
-    if isinstance(error, HTTPError):
-        return f"HTTP {error.code}"
-    cause = error.reason if isinstance(error, URLError) else error
-    return getattr(cause, "strerror", None) or cause

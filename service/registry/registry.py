@@ -27,7 +27,8 @@ log = logging.getLogger(__name__)
 # How many models on demand will be loaded is not known. They count as this many where memory is
 # shared out.
 ON_DEMAND_SHARES = 8
-DOWNLOADS_AT_ONCE = 3  # Each is held in memory until it is checked.
+DOWNLOADS_AT_ONCE = 4
+TOKENIZER_BYTES = 12 * MEGABYTE  # For 32,000 pieces, in each HTTP process.
 # After a failure, a model on demand is left alone for 2 seconds, then for 4, and so on.
 LONGEST_PAUSE_SECONDS = 120
 RETRY_WHILE_LOADING_SECONDS = 5
@@ -195,6 +196,8 @@ class Registry:
             self._describe(name, await self._engine.load(Load(name, path, backend, cache_bytes)))
             entry.is_loaded, entry.last_used = True, time.monotonic()
             entry.size = entry.description.idle_bytes + cache_bytes
+            if entry.offer.is_on_demand:  # The others' tokenizers stay open.
+                entry.size += TOKENIZER_BYTES * (settings.workers or 1)
             self._loaded_bytes += entry.size
             self._make_room()
         self._metrics.loads.labels(name).inc()

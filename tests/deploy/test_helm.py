@@ -26,6 +26,7 @@ EVERYTHING = {
     "autoscaling": {"enabled": True},
 }
 BAKED = {"model": {"volume": "image"}, "apiKeys": {"existingSecret": "mine"}}
+LANGUAGES = {"model": {"languages": ["en", "de"]}}
 # The operator's own definition is not at hand, so only a ServiceMonitor's metadata is checked.
 SERVICE_MONITORS = """
 apiVersion: apiextensions.k8s.io/v1
@@ -102,7 +103,9 @@ def kubectl(start, tmp_path_factory):
     )
 
 
-@pytest.mark.parametrize(("values", "objects"), [({}, 3), (BAKED, 3), (EVERYTHING, 6)])
+@pytest.mark.parametrize(
+    ("values", "objects"), [({}, 3), (BAKED, 3), (LANGUAGES, 3), (EVERYTHING, 6)]
+)
 def test_the_api_server_accepts_the_chart(kubectl, values, objects):
     applied = kubectl(render(values))
     assert (applied.returncode, applied.stderr) == (0, "")
@@ -127,3 +130,11 @@ def test_the_pod_s_variables_are_the_server_s_settings(monkeypatch):
     assert (str(settings.api_key_file), settings.access_log) == ("/keys/keys", False)
     assert pod["terminationGracePeriodSeconds"] > settings.drain_delay + settings.drain_timeout + 2
     assert container["resources"]["limits"] == {"nvidia.com/gpu": 1, "memory": "8Gi"}
+
+
+def test_languages_get_their_variable_memory_and_storage():
+    [deployment] = [o for o in yaml.safe_load_all(render(LANGUAGES)) if o["kind"] == "Deployment"]
+    [container] = deployment["spec"]["template"]["spec"]["containers"]
+    assert {"name": "DRAGOMAN_LANGUAGES", "value": "en,de"} in container["env"]
+    wanted = {"cpu": "2", "memory": "2Gi", "ephemeral-storage": "6Gi"}
+    assert container["resources"]["requests"] == wanted

@@ -21,6 +21,7 @@ from tests.support.server import LiveServer, wait_until
 PAIRS = [
     f"{a}-{b}" for x in ("de", "fr", "ja", "es", "it", "zh_hant") for a, b in ((x, "en"), ("en", x))
 ]
+LIMIT = 70  # Two of these models, each with its tokenizers and its part of the memory cache.
 RAW = {"format": "raw", "max_new_tokens": 6}
 vocabulary = cache(marian.small_vocabulary)
 
@@ -52,8 +53,7 @@ def home(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def polyglot(mirror, home):
-    """Its limit holds two of these models, each with its megabyte of the memory cache."""
-    flags = "--languages all --max-models-mb 3 --memory-cache-mb 8 --model-timeout 2 --workers 2"
+    flags = f"--languages all --max-models-mb {LIMIT} --model-timeout 2 --workers 2"
     flags += f" --threads 1 --firefox-url {mirror.url}"
     with LiveServer(None, *flags.split(), env={"HF_HOME": str(home)}) as server:
         yield server
@@ -112,7 +112,7 @@ def test_a_slow_download_holds_up_only_its_own_requests(polyglot, mirror):
 @pytest.mark.parametrize(
     ("pair", "file", "fault", "cause"),
     [
-        ("en-es", "model", "cut", "the connection was cut"),
+        ("en-es", "model", "cut", "it was cut short"),
         ("es-en", "model", b"tampered", "does not match its hash"),
         ("en-it", "vocab", "missing", "HTTP 404"),
         ("it-en", "vocab", b"not a vocabulary", "vocab.spm cannot be read"),
@@ -153,7 +153,7 @@ def test_the_least_recently_used_goes_and_comes_back_from_disk(polyglot, mirror)
     use("fr")
     assert polyglot.metric("model_evictions_total", model="firefox/en-de") == evictions + 1
     assert (use("de"), mirror.fetched[mirror.paths["en-de"]]) == (first, 1)
-    assert polyglot.metric("model_bytes") <= 3 * 2**20
+    assert polyglot.metric("model_bytes") <= LIMIT * 2**20
 
 
 def test_pivots_that_need_more_than_the_limit_all_finish_while_a_stream_goes_on(polyglot):
@@ -169,7 +169,7 @@ def test_pivots_that_need_more_than_the_limit_all_finish_while_a_stream_goes_on(
         assert [len(one["models"]) for [one] in clients.map(translate, routes)] == [2] * 12
     assert (next(events)[0], states(polyglot)["en-ja"]) == ("delta", "loaded")
     events.close()
-    wait_until(lambda: polyglot.metric("model_bytes") <= 3 * 2**20)
+    wait_until(lambda: polyglot.metric("model_bytes") <= LIMIT * 2**20)
 
 
 def test_scoring_loads_its_model_too_and_a_new_engine_gets_the_loaded_ones(polyglot):
