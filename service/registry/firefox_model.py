@@ -97,7 +97,7 @@ class FirefoxModel:
                 _store(fetched, folder)
         except OSError as error:
             raise ModelError(
-                f"{self.name} cannot be stored ({error.strerror}); HF_HOME must be writable, with room."
+                f"{self.name} cannot be stored ({error.strerror}); check HF_HOME."
             ) from None
         return folder
 
