@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Protocol
 
 from dragoman.service.formats.charsets import decode
 from dragoman.service.formats.skeleton import Parsing, Skeleton, TagRules, Writing
+from dragoman.service.text.syntaxes import PROSE, Syntaxes
 
 
 class File(NamedTuple):
@@ -52,8 +53,10 @@ class TextFormat:
     # a costly document before it is parsed.
     tokens: Mapping[str, int]
     takes_existing: bool = False
+    syntaxes: Syntaxes = PROSE
 
     def parse(self, source: Source, parsing: Parsing) -> _ParsedText:
+        parsing.syntaxes = self.syntaxes
         if isinstance(source.content, str):
             text, line_end = source.content, "\n"
         else:

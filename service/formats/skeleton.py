@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
 from dragoman.service.errors import TranslationError, too_many_sentences
+from dragoman.service.text.syntaxes import PROSE, Syntaxes
 from dragoman.service.text.traced import Traced
 
 
@@ -19,6 +20,7 @@ class Passage(NamedTuple):
     where: str | None  # Its place: a key, a line or a cue. None if it is the whole document.
     # Where inline elements start and end in it, in order; None if it has none.
     marks: Sequence[int] | None = None
+    syntaxes: Syntaxes = PROSE  # What in it must not change.
 
 
 class FormatWarning(NamedTuple):
@@ -91,6 +93,7 @@ class Parsing:
     tag_rules: TagRules
     is_file: bool
     existing: str = ""  # The translation as it stands, for a format that takes one.
+    syntaxes: Syntaxes = PROSE  # Of the passages that are added.
 
     passages: list[Passage] = field(default_factory=list)
     warnings: list[FormatWarning] = field(default_factory=list)
@@ -101,7 +104,7 @@ class Parsing:
         self.limits.passages += 1
         if self.limits.passages > self.limits.max_passages:
             raise too_many_sentences(self.limits.max_passages)
-        self.passages.append(passage)
+        self.passages.append(passage._replace(syntaxes=self.syntaxes))
         return len(self.passages) - 1
 
     def plain_text(self, text: str, where: str | None) -> str | Text:

@@ -1,5 +1,6 @@
 """The formats, by their names in a request and by their files' suffixes."""
 
+from functools import partial
 from pathlib import PurePath
 
 from dragoman.service.errors import TranslationError, quoted
@@ -11,14 +12,17 @@ from dragoman.service.formats.messages.json import parse_json
 from dragoman.service.formats.messages.yaml import parse_yaml
 from dragoman.service.formats.plain import parse_plain
 from dragoman.service.formats.subtitles.cues import parse_srt, parse_vtt
+from dragoman.service.text.syntaxes import MESSAGE
+
+_messages = partial(TextFormat, takes_existing=True, syntaxes=MESSAGE)
 
 PLAIN = TextFormat(parse_plain, tokens={})
 HTML = TextFormat(parse_html, tokens={"<": 1})
 XML = TextFormat(parse_xml, tokens={"<": 1, "&": 1})
 MARKDOWN = TextFormat(parse_markdown, tokens={"\n": 2, "|": 4} | dict.fromkeys("*_`[<&\\", 1))
-GETTEXT = TextFormat(parse_gettext, tokens={"\n": 1, "<": 1}, takes_existing=True)
-JSON = TextFormat(parse_json, tokens=dict.fromkeys(",[{<", 1), takes_existing=True)
-YAML = TextFormat(parse_yaml, tokens=dict.fromkeys("\n,[{", 3) | {"<": 1}, takes_existing=True)
+GETTEXT = _messages(parse_gettext, tokens={"\n": 1, "<": 1})
+JSON = _messages(parse_json, tokens=dict.fromkeys(",[{<", 1))
+YAML = _messages(parse_yaml, tokens=dict.fromkeys("\n,[{", 3) | {"<": 1})
 SUBRIP = TextFormat(parse_srt, tokens={"\n": 1})
 WEBVTT = TextFormat(parse_vtt, tokens={"\n": 1})
 
@@ -29,6 +33,7 @@ SUFFIXES: dict[str, Format] = {
     ".htm": HTML,
     ".md": MARKDOWN,
     ".markdown": MARKDOWN,
+    ".mdx": MARKDOWN,
     ".po": GETTEXT,
     ".pot": GETTEXT,
     ".json": JSON,

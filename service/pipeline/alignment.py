@@ -2,6 +2,7 @@
 
 from array import array
 from bisect import bisect_right
+from collections.abc import Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -12,7 +13,7 @@ from dragoman.model.tokenizer import Tokenizer
 from dragoman.service.registry.direction import Direction
 from dragoman.service.schema import Alignment
 from dragoman.service.text.traced import Traced
-from dragoman.service.text.words import unit_lengths
+from dragoman.service.text.words import unit_lengths, unit_lengths_without_hyphens
 
 
 class Aligned(NamedTuple):
@@ -37,6 +38,7 @@ def align(
     tokens: list[int],
     text: str,
     attention: Floats,
+    marks: Sequence[int],
 ) -> Aligned:
     """Gives each word of `text` the origin of the source word that its tokens attend to most.
 
@@ -58,7 +60,8 @@ def align(
     weights /= weights.sum(axis=1, keepdims=True)
 
     last_characters = [min(located[column][2] - prefix, len(source.text)) - 1 for column in columns]
-    words = _word_starts(source.text, last_characters)  # For each column.
+    units = unit_lengths_without_hyphens if _marks_a_hyphen(source, marks) else unit_lengths
+    words = _word_starts(source.text, units(source.text), last_characters)  # For each column.
     firsts = [index for index, word in enumerate(words) if index == 0 or word != words[index - 1]]
     by_word = np.add.reduceat(weights, firsts, axis=1)
     by_word /= np.sqrt(np.maximum(by_word.sum(axis=0), 1))  # Some words draw everyone's attention.
@@ -66,7 +69,7 @@ def align(
     # Each character votes with its token's weights, and each unit takes its characters' winner.
     ends = _token_ends(tokenizer, tokens, spellings, text)
     row_of_character = np.searchsorted(ends, np.arange(len(text)), "right")
-    lengths = np.array(unit_lengths(text))
+    lengths = np.array(units(text))
     votes = np.add.reduceat(
         by_word.take(row_of_character, 0, mode="clip"), lengths.cumsum() - lengths
     )
@@ -75,9 +78,17 @@ def align(
     return Aligned(Traced(text, origins), pieces, [tokens[row] for row in rows], weights)
 
 
-def _word_starts(text: str, positions: list[int]) -> list[int]:
+def _marks_a_hyphen(source: Traced, marks: Sequence[int]) -> bool:
+    """Whether an element starts or ends at one, so that its sides cannot count as one word."""
+    if "-" not in source.text:
+        return False
+    hyphens = {origin for character, origin in zip(*source, strict=True) if character == "-"}
+    return any(mark in hyphens or mark - 1 in hyphens for mark in marks)
+
+
+def _word_starts(text: str, lengths: list[int], positions: list[int]) -> list[int]:
     """Where the word at each position starts. A space counts with the word after it."""
-    starts = [0, *accumulate(unit_lengths(text))]
+    starts = [0, *accumulate(lengths)]
     return [
         min(position + 1, len(text) - 1)
         if text[position].isspace()

@@ -56,7 +56,9 @@ class Attempts:
     """Makes the attempts at one sentence in one direction, and records those that are accepted."""
 
     direction: Direction
-    traces_words: bool  # To their source words, not only to their sentence.
+    # The origins at which elements start and end. With any, words are traced to their source
+    # words, and not only to their sentence.
+    marks: Sequence[int]
     reports_alignment: bool = False
     prefix: str = ""  # Until an attempt has used it.
     scored: bool = False
@@ -66,6 +68,15 @@ class Attempts:
     warnings: set[str] = field(default_factory=set)
     alignments: list[Alignment] = field(default_factory=list)
     used: list[Output] = field(default_factory=list)
+
+    def trial(self, marks: Sequence[int]) -> "Attempts":
+        """Attempts like these, whose record counts only if it is adopted."""
+        return replace(self, marks=marks, warnings=set(), alignments=[], used=[])
+
+    def adopt(self, trial: "Attempts") -> None:
+        self.warnings |= trial.warnings
+        self.alignments += trial.alignments
+        self.used += trial.used
 
     def translate_raw(self, source: Traced, is_live: bool) -> Calls[Traced]:
         direction, tokenizer = self.direction, self.direction.tokenizer
@@ -153,7 +164,7 @@ class Attempts:
             streamed=is_live,
             scored=self.scored,
             ranked=ranked,
-            aligned=self.traces_words or self.reports_alignment,
+            aligned=bool(self.marks) or self.reports_alignment,
         )
         answer = yield ModelCall(self.direction, query, given.prefix, given.text)
         attention = iter(answer.outcome.alignments)
@@ -193,6 +204,6 @@ class Attempts:
         warnings = {code for code, is_there in faults.items() if is_there}
         if output.attention is None:
             return Attempt(source.gives(text), warnings, None, output)
-        aligned = align(self.direction, source, ids, tokens, text, output.attention)
+        aligned = align(self.direction, source, ids, tokens, text, output.attention, self.marks)
         alignment = aligned.report(self.direction.tokenizer) if self.reports_alignment else None
         return Attempt(aligned.result, warnings, alignment, output)

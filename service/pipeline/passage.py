@@ -1,6 +1,6 @@
 """A passage with its sentences, which it joins in the source's order and with its whitespace."""
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Mapping
 
 from dragoman.service.formats.skeleton import Passage
@@ -13,19 +13,18 @@ FULL_WIDTH_ENDS = tuple("。！？」”")
 
 
 class SplitPassage:
-    __slots__ = ("marks", "sentences", "text", "where")
+    __slots__ = ("marks", "sentences", "syntaxes", "text", "where")
 
     def __init__(self, passage: Passage) -> None:
-        self.text, self.where, self.marks = passage
+        self.text, self.where, self.marks, self.syntaxes = passage
         self.sentences: list[Sentence] = []
 
     def start(self, sentence: Sentence, settings: SentenceSettings, prefix: str) -> None:
         start, end = sentence.span
         marks = self.marks or ()
-        next_mark = bisect_right(marks, start)
-        has_marks = next_mark < len(marks) and marks[next_mark] < end
+        within = marks[bisect_right(marks, start) : bisect_left(marks, end)]
         source = trace(self.text[start:end], start)
-        sentence.start(source, settings, prefix, has_marks, keeps_origins=self.marks is not None)
+        sentence.start(source, settings, prefix, within, keeps_origins=self.marks is not None)
 
     def result(self, route: Route, variants: Mapping[Sentence, Traced]) -> Traced:
         """With these variants in place of translations. It has origins only if there are marks."""

@@ -5,11 +5,14 @@ from collections.abc import Callable
 from itertools import pairwise
 
 from dragoman.service.languages.tags import language_of
-from dragoman.service.pipeline.attempts import Attempts
+from dragoman.service.pipeline.attempts import Attempt, Attempts
 from dragoman.service.pipeline.calls import Calls
+from dragoman.service.pipeline.elements import put_back, take_out
 from dragoman.service.registry.direction import CHARACTERS_PER_TOKEN
 from dragoman.service.text.glossary import Glossary
-from dragoman.service.text.patterns import branches
+from dragoman.service.text.numbers import has_numbers
+from dragoman.service.text.pairs import Pair, find_pairs
+from dragoman.service.text.patterns import branches, find_patterns
 from dragoman.service.text.protection import (
     Kept,
     carried,
@@ -20,11 +23,14 @@ from dragoman.service.text.protection import (
     set_apart,
     stand_ins,
     substitute,
+    with_numbers,
 )
 from dragoman.service.text.splitting import LETTER, Span, cut_run_on, find_sentences, shorten
-from dragoman.service.text.traced import Traced, join, join_words
+from dragoman.service.text.syntaxes import Syntaxes
+from dragoman.service.text.traced import Traced, join, join_words, trace
 
 MAX_CHOICE_DEPTH = 8
+MAX_PAIRS = 100  # In one sentence; more are carried like placeholders.
 FRAME_TOKENS = 4  # At most: a first word's mark, the end token and language tags.
 
 _CORE = re.compile(r"[^\W_](?s:.*[^\W_])?")
@@ -32,20 +38,49 @@ _ODD_SPACE = re.compile(r"[^\S ]")
 
 
 class ProtectingTranslator:
-    __slots__ = ("attempts", "direction", "glossary")
+    __slots__ = ("attempts", "direction", "glossary", "syntaxes")
 
-    def __init__(self, attempts: Attempts, glossary: Glossary) -> None:
-        self.attempts, self.direction, self.glossary = attempts, attempts.direction, glossary
+    def __init__(self, attempts: Attempts, glossary: Glossary, syntaxes: Syntaxes) -> None:
+        self.attempts, self.direction = attempts, attempts.direction
+        self.glossary, self.syntaxes = glossary, syntaxes
 
     def translate(self, source: Traced, is_live: bool = False, choices: str = "") -> Calls[Traced]:
         """`choices` names the ICU choices that the sentence lies within."""
+        # A format's own elements need the origins that paired marks would use.
+        if not (self.attempts.marks or self.attempts.prefix):
+            pairs = find_pairs(source.text, self.syntaxes)
+            if 0 < len(pairs) <= MAX_PAIRS and (
+                text := (yield from self._around(source, pairs, choices))
+            ):
+                return source.gives(text)
+        return (yield from self._without_pairs(source, is_live, choices))
+
+    def _around(self, source: Traced, pairs: list[Pair], choices: str) -> Calls[str | None]:
+        """None if the marks find too few words; they are then carried like placeholders."""
+        paragraph, attempts = take_out(source.text, pairs), self.attempts
+        trial = attempts.trial(
+            [edge for one in paragraph.elements for edge in (one.start, one.end)]
+        )
+        translator = ProtectingTranslator(trial, self.glossary, self.syntaxes)
+        result = yield from translator.translate(trace(paragraph.text), choices=choices)
+        if (text := put_back(paragraph, result)) is not None:
+            attempts.adopt(trial)
+        return text
+
+    def _without_pairs(self, source: Traced, is_live: bool, choices: str) -> Calls[Traced]:
         alphabet = self.direction.alphabet
         if not source.text.isascii() and (silent := alphabet.silent_places(source.text)):
-            source = source.without(silent)
+            protected = list(find_patterns(source.text, self.syntaxes))
+            source = source.without(
+                [i for i in silent if not any(a <= i < b for a, b in protected)]
+            )
         folded = _ODD_SPACE.sub(" ", source.text)
         if not folded.isascii():
             folded = folded.translate(alphabet.folding)
-        kept = find_kept(source.text, folded, alphabet.unreadable, self.glossary, "p" in choices)
+        in_plural = "p" in choices
+        kept = find_kept(
+            source.text, folded, alphabet.unreadable, self.glossary, in_plural, self.syntaxes
+        )
         # A prefix is not for a choice's messages.
         prefix, self.attempts.prefix = self.attempts.prefix, ""
         for index, item in enumerate(kept):
@@ -153,12 +188,26 @@ class ProtectingTranslator:
             source = source.replaced(LETTER.sub(lambda m: m[0].upper()[0], lowered, count=1))
             # A prefix sets the tone.
             shouting = self.attempts.prefix == self.attempts.prefix.upper()
-        if kept:
-            return (yield from self._protected(source, kept, shouting))
-        result = yield from self._plain(source, is_live and not shouting)
-        return result.upper() if shouting else result
+        # A long number is left to the model, which knows the target's separators, unless it errs.
+        all_kept = with_numbers(source.text, kept)
+        numbers = [item.text for item in all_kept if item.kind == "number"]
+        attempt = yield from self._whole(source, kept, shouting, is_live and not numbers)
+        if numbers and not (attempt and has_numbers(attempt.result.text, numbers)):
+            kept = all_kept
+            attempt = yield from self._whole(source, kept, shouting, is_live=False)
+        if attempt is None:
+            return (yield from self._in_pieces(source, kept, shouting))
+        result = self.attempts.accept(attempt)
+        return result if result.text else source.upper() if shouting else source
 
-    def _protected(self, source: Traced, kept: list[Kept], shouting: bool) -> Calls[Traced]:
+    def _whole(
+        self, source: Traced, kept: list[Kept], shouting: bool, is_live: bool
+    ) -> Calls[Attempt | None]:
+        """None if the model loses the stand-ins, however they are written."""
+        if not kept:
+            prefix = self.attempts.prefix
+            attempt = yield from self.attempts.attempt(source, is_live and not shouting, prefix)
+            return attempt._replace(result=attempt.result.upper()) if shouting else attempt
         for words in stand_ins(source.text, kept, self.direction.alphabet.unreadable):
             masked = substitute(source, kept, set_apart(source.text, kept, words))
             prefix = self.attempts.prefix
@@ -167,9 +216,11 @@ class ProtectingTranslator:
             attempt = yield from self.attempts.attempt(masked, is_live=False, start=prefix)
             result = attempt.result.upper() if shouting else attempt.result
             if (restored := restore(result, source, kept, words)) is not None:
-                return self.attempts.accept(attempt._replace(result=restored))
+                return attempt._replace(result=restored)
+        return None
 
-        # The last resort cannot lose a span: the model never sees one.
+    def _in_pieces(self, source: Traced, kept: list[Kept], shouting: bool) -> Calls[Traced]:
+        """The last resort cannot lose a span: the model never sees one."""
         self.attempts.warnings.add("translated_around")
         parts = []
         edges = [0, *(edge for item in kept for edge in (item.start, item.end)), len(source.text)]
@@ -179,7 +230,7 @@ class ProtectingTranslator:
             if index % 2:
                 parts.append(part.replaced(kept[index // 2].text))
             elif core and LETTER.search(core[0]):
-                result = yield from self._plain(part.part(*core.span()), is_live=False)
+                result = yield from self._plain(part.part(*core.span()))
                 if result.text.endswith((".", "。")):  # The source's own punctuation follows.
                     result = result.part(0, -1)
                 parts += [part.part(0, core.start()), result.upper() if shouting else result]
@@ -188,8 +239,7 @@ class ProtectingTranslator:
                 parts.append(part)
         return join_words(parts, self.direction.target)
 
-    def _plain(self, source: Traced, is_live: bool) -> Calls[Traced]:
-        result = self.attempts.accept(
-            (yield from self.attempts.attempt(source, is_live, self.attempts.prefix))
-        )
+    def _plain(self, source: Traced) -> Calls[Traced]:
+        attempt = yield from self.attempts.attempt(source, False, self.attempts.prefix)
+        result = self.attempts.accept(attempt)
         return result if result.text else source

@@ -13,6 +13,7 @@ from dragoman.service.registry.router import Route
 from dragoman.service.schema import Alignment, Options
 from dragoman.service.text.glossary import Glossary
 from dragoman.service.text.splitting import Span
+from dragoman.service.text.syntaxes import Syntaxes
 from dragoman.service.text.traced import Traced
 
 # An alternative is dropped if it has one of these warnings and the translation itself has not.
@@ -20,11 +21,12 @@ FLAWS = {"length", "repetition", "empty_translation", "translated_around"}
 
 
 class SentenceSettings(NamedTuple):
-    """What all sentences of a document are translated by."""
+    """What all sentences of a passage are translated by."""
 
     route: Route
     options: Options
     glossary: Glossary
+    syntaxes: Syntaxes
     max_beams: int
     is_live: bool  # Text is wanted as it settles.
 
@@ -69,12 +71,12 @@ class Sentence:
         source: Traced,
         settings: SentenceSettings,
         prefix: str,
-        has_marks: bool,
+        marks: Sequence[int],
         keeps_origins: bool,
     ) -> None:
         """Leaves the first call in `call`, or None if the sentence needs no model."""
         self._is_raw, self._keeps_origins = settings.options.format == "raw", keeps_origins
-        self._calls = self._run(source, settings, prefix, has_marks)
+        self._calls = self._run(source, settings, prefix, marks)
         self.call = next(self._calls, None)
 
     def answer(self, outcome: Outcome) -> None:
@@ -106,25 +108,25 @@ class Sentence:
             yield from zip(self.tokens, self.log_probabilities, strict=False)
 
     def _run(
-        self, source: Traced, settings: SentenceSettings, prefix: str, has_marks: bool
+        self, source: Traced, settings: SentenceSettings, prefix: str, marks: Sequence[int]
     ) -> Calls[None]:
-        options, glossary = settings.options, settings.glossary
+        options = settings.options
         *pivots, last = settings.route.directions
         for direction in pivots:
-            attempts = Attempts(direction, has_marks, options.alignment)
+            attempts = Attempts(direction, marks, options.alignment)
             self._attempts += (attempts,)
-            source = yield from self._translate(attempts, source, glossary, is_live=False)
-            glossary = glossary.onward
+            source = yield from self._translate(attempts, source, settings, is_live=False)
+            settings = settings._replace(glossary=settings.glossary.onward)
         rankings: Rankings | None = {} if options.alternatives else None
-        attempts = Attempts(last, has_marks, options.alignment, prefix, options.tokens, rankings)
+        attempts = Attempts(last, marks, options.alignment, prefix, options.tokens, rankings)
         self._attempts += (attempts,)
-        result = yield from self._translate(attempts, source, glossary, settings.is_live)
+        result = yield from self._translate(attempts, source, settings, settings.is_live)
         self.text, self.origins = self._stored(result)
         self.finished = True
         if not result.text.startswith(prefix):
             attempts.warnings.add("prefix_not_placed")
         if rankings is not None:
-            yield from self._find_variants(source, settings._replace(glossary=glossary), prefix)
+            yield from self._find_variants(source, settings, prefix)
             rankings.clear()
 
     def _find_variants(
@@ -138,12 +140,12 @@ class Sentence:
             for index in range(beams):
                 other = Attempts(
                     own.direction,
-                    own.traces_words,
+                    own.marks,
                     prefix=prefix,
                     rankings=own.rankings,
                     rank=Rank(index, beams),
                 )
-                result = yield from self._translate(other, source, settings.glossary, is_live=False)
+                result = yield from self._translate(other, source, settings, is_live=False)
                 is_flawed = not self._is_raw and (other.warnings - own.warnings) & FLAWS
                 if other.used and not is_flawed:
                     score = fmean(output.score for output in other.used)
@@ -153,11 +155,12 @@ class Sentence:
         self.variants = tuple(sorted(found.values(), key=lambda variant: -variant.score))
 
     def _translate(
-        self, attempts: Attempts, source: Traced, glossary: Glossary, is_live: bool
+        self, attempts: Attempts, source: Traced, settings: SentenceSettings, is_live: bool
     ) -> Calls[Traced]:
         if self._is_raw:
             return attempts.translate_raw(source, is_live)
-        return ProtectingTranslator(attempts, glossary).translate(source, is_live)
+        translator = ProtectingTranslator(attempts, settings.glossary, settings.syntaxes)
+        return translator.translate(source, is_live)
 
     def _stored(self, result: Traced) -> Traced:
         return result if self._keeps_origins else Traced(result.text, ())

@@ -74,7 +74,9 @@ class Translating:
     def _start(self, document: Document, passage: SplitPassage, sentence: Sentence) -> None:
         options, route = self._request.options, document.routing.route
         is_live = self._request.stream is not None and document.template is None
-        settings = SentenceSettings(route, options, self._glossary, self._max_beams, is_live)
+        settings = SentenceSettings(
+            route, options, self._glossary, passage.syntaxes, self._max_beams, is_live
+        )
         prefix = options.target_prefix if sentence is document.sentences[0] else ""
         passage.start(sentence, settings, prefix)
         self._characters += sentence.length

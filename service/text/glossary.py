@@ -10,6 +10,7 @@ import regex
 from dragoman.service.text.words import SPACED_LETTER
 
 _WORD = regex.compile(rf"(?sV1)[{SPACED_LETTER}\p{{M}}\p{{N}}]+|.")
+LONGEST_ACRONYM = 5
 
 
 class Term(NamedTuple):
@@ -19,7 +20,9 @@ class Term(NamedTuple):
 
 
 class Glossary:
-    """Terms match whole words in any letter case, the longest first."""
+    """Terms match whole words in any letter case, the longest first. An acronym matches only in
+    capitals, or IT would replace "it".
+    """
 
     def __init__(self, terms: dict[str, str]) -> None:
         self._exact = terms
@@ -27,7 +30,8 @@ class Glossary:
         self._lengths: dict[str, set[int]] = defaultdict(set)  # Of the terms, by their first word.
         for term, translation in terms.items():
             lowered = " ".join(term.lower().split())
-            self._lowered[lowered] = translation
+            if not (term.isupper() and len(term) <= LONGEST_ACRONYM):
+                self._lowered[lowered] = translation
             if first_word := _WORD.match(term):
                 self._lengths[first_word[0].lower()] |= {len(term), len(lowered)}
 

@@ -1,49 +1,17 @@
-"""Recognises what no model may change: placeholders, addresses, paths, code and ICU choices."""
+"""Finds what no model may change: the rows of `syntaxes.py`, and ICU's choices."""
 
 import re
 from collections.abc import Iterator
+from functools import cache
 
 import regex
 
-_FORMAT = (
-    r"%(?:\(\w+\)|\d+\$)?[-+#0]*(?:\d+|\*)?(?:\.(?:\d+|\*))?(?:hh|ll|[hlzjt])?[diouxXeEfFgGcsrp@]"
-)
-# An address ends before the punctuation that follows it, but keeps its own balanced brackets.
-_TAIL = r"""(?:\([^\s()]*\)|[^\s<>"“”()\p{Co}，。])*(?<![.,;:!?'’\]*])"""
-_EXTENSIONS = (
-    "com|org|net|io|dev|edu|gov|txt|md|rst|py|js|ts|json|ya?ml|toml|ini|cfg|conf|html?|css|xml|csv"
-    "|pdf|png|jpe?g|svg|zip|gz|exe|sh|log"
-)
+from dragoman.service.text.syntaxes import PROSE, SYNTAXES, Syntaxes
 
-# Balanced to a fixed depth: a recursive pattern takes quadratic time on braces that never close.
-_BRACES = r"\{(?:[^{}]++|" * 16 + r"\{[^{}]*+\}" + r")*+\}" * 16
-
-_KINDS = "|".join(
-    [
-        # Placeholders: in braces, printf's and the shell's.
-        rf"[$%#]?{_BRACES}",
-        rf"{_FORMAT}|%%|%\d+(?!\w)|\$\(\w+\)|\$[A-Za-z_]\w+",
-        # Code in backticks, a typed tag, an entity or an escape.
-        r"`[^`\n]{1,200}`|</?[\w:-]+(?:\s[^<>]{0,200}=[^<>]{0,200})?\s?/?>|&#?\w+;|\\[ntr]",
-        # Web and mail addresses, handles and hashtags.
-        rf"\b(?:[a-z][a-z0-9+]{{1,15}}://|www\.|mailto:){_TAIL}",
-        r"(?<![\w.+-])[\w.+-]++@[\w-]+(?:\.[\w-]+)+",
-        r"(?<![\w&])[@#]\p{L}\w*(?:[.@-]\w+)*",
-        # Paths, and file or host names.
-        rf"(?<![\w/])(?:~|\.{{0,2}})/[\w.]{_TAIL}|\b[A-Za-z]:\\{_TAIL}",
-        rf"(?<![\w./-])(?=[\w./-]{{1,200}}+(?![\w./-]))[\w./-]+\.(?:{_EXTENSIONS})\b(?:/{_TAIL})?",
-        # Versions, flags and identifiers.
-        r"\bv?\d++(?:\.\d++){2,}|(?<![\w-])--\p{L}[\w-]*",
-        r"(?<![\w.])(?=[\w.]{0,200}\w_\w|\w[\w.]{0,200}\(\))\w+(?:\.\w+)*(?:\(\))?",
-    ]
-)
-# That is slow, so it is tried only on words that pass a far cheaper test. \K starts the match.
-_IN_WORD = regex.compile(rf"\S*?\K(?:{_KINDS})")
-_HINT = re.compile(r"[{%$`<&\\/@#_]|[.:]\w|--|\(\)")
 _WORD_START = regex.compile(r"(?r)\S*")
 _WORD_END = re.compile(r"\s|\Z")
-# Placeholders that are filled in by position, and tags, must also keep their order.
-ORDERED = regex.compile(r"%(?![(\d]+\$|\(\w|%|\{)|\{(?::[^{}]*)?\}|</?\w")
+# Placeholders that are filled in by position, tags and colour codes must also keep their order.
+ORDERED = regex.compile(r"§|%(?![(\d]+\$|\(\w|%|\{|<|\w{3,}%)|\{(?::[^{}]*)?\}|</?\w")
 COUNTING = regex.compile(
     r"(?i)%[\d$.l]*[diuf]|#|\$?\{+\s*(?:n|\w*(?:count|num|total|amount)\w*)\b[^{}]*\}+|%\(\w+\)d"
 )
@@ -53,11 +21,19 @@ _BRACE = regex.compile(r"[{}]")
 MAX_CHOICE_CHARACTERS = 4000
 
 
-def find_patterns(text: str) -> Iterator[tuple[int, int]]:
-    position = 0
-    while hint := _HINT.search(text, position):
+@cache
+def _compiled(syntaxes: Syntaxes) -> tuple[re.Pattern[str], regex.Pattern[str]]:
+    """The patterns are slow, so they are tried only on words with a hint. \\K starts the match."""
+    rows = [syntax for syntax in SYNTAXES if syntax.name in syntaxes]
+    hints = "|".join(dict.fromkeys(row.hint for row in rows))
+    return re.compile(hints), regex.compile(rf"\S*?\K(?:{'|'.join(row.pattern for row in rows)})")
+
+
+def find_patterns(text: str, syntaxes: Syntaxes = PROSE) -> Iterator[tuple[int, int]]:
+    position, (hints, in_word) = 0, _compiled(syntaxes)
+    while hint := hints.search(text, position):
         word = _WORD_START.match(text, position, hint.start())
-        if found := _IN_WORD.match(text, word.start() if word else position):
+        if found := in_word.match(text, word.start() if word else position):
             yield found.span()
             position = found.end()
         else:

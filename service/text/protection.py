@@ -8,7 +8,9 @@ from typing import Literal, NamedTuple, TypeAlias
 import regex
 
 from dragoman.service.text.glossary import Glossary
+from dragoman.service.text.numbers import find_long_numbers
 from dragoman.service.text.patterns import COUNTING, ORDERED, branches, find_patterns
+from dragoman.service.text.syntaxes import PROSE, Syntaxes
 from dragoman.service.text.traced import Traced, join
 from dragoman.service.text.words import JOINERS, SPACED_LETTER
 
@@ -18,7 +20,7 @@ Unreadable: TypeAlias = Callable[[str], set[int]]  # Where a text has what a mod
 NAMES = ("Zorbek", "Valtrix", "Pindor", "Kelvano", "Dormak", "Tarvin", "Moxtel", "Brandix")
 
 _CLUSTER = regex.compile(r"\X")
-_SPACED_WORD = regex.compile(rf"(?V1){SPACED_LETTER}[{SPACED_LETTER}\p{{M}}{JOINERS}]*")
+_SPACED_WORD = regex.compile(rf"(?V1){SPACED_LETTER}[{SPACED_LETTER}\p{{M}}\p{{No}}{JOINERS}]*")
 _ORNAMENT = regex.compile(r"(?:[\p{So}\p{Sk}\p{Cf}\p{M}\s•]|[\d#*]\ufe0f)+")
 
 
@@ -28,14 +30,19 @@ class Kept(NamedTuple):
     start: int
     end: int
     text: str
-    kind: Literal["pattern", "unreadable", "term"]
+    kind: Literal["pattern", "unreadable", "term", "number"]
 
 
 def find_kept(
-    original: str, sentence: str, unreadable_of: Unreadable, glossary: Glossary, in_plural: bool
+    original: str,
+    sentence: str,
+    unreadable_of: Unreadable,
+    glossary: Glossary,
+    in_plural: bool,
+    syntaxes: Syntaxes = PROSE,
 ) -> list[Kept]:
     """`sentence` is `original` with plainer spaces and punctuation, and is equally long."""
-    spans = list(find_patterns(original))
+    spans = list(find_patterns(original, syntaxes))
     if in_plural:  # There # is the number.
         spans += (mark.span() for mark in re.finditer("#", sentence))
     kept = [Kept(start, end, original[start:end], "pattern") for start, end in spans]
@@ -72,6 +79,17 @@ def _joined(sentence: str, candidates: Iterable[Kept]) -> list[Kept]:
     return result
 
 
+def with_numbers(sentence: str, kept: list[Kept]) -> list[Kept]:
+    """And the long numbers beside those."""
+    if not (spans := find_long_numbers(sentence)):
+        return kept
+    free = bytearray(b"\1") * len(sentence)
+    for item in kept:
+        free[item.start : item.end] = bytes(item.end - item.start)
+    numbers = (Kept(a, b, sentence[a:b], "number") for a, b in spans if 0 not in free[a:b])
+    return sorted([*kept, *numbers])
+
+
 def is_ornament(kept: Kept) -> bool:
     """An emoji or a bullet: at a sentence's edge it plays no part in the grammar."""
     return kept.kind == "unreadable" and _ORNAMENT.fullmatch(kept.text) is not None
@@ -87,7 +105,7 @@ def stand_ins(sentence: str, kept: list[Kept], unreadable_of: Unreadable) -> Ite
     if len(kept) <= min(len(names), len(numbers)):
         # A number in place of a count gets the right plural around it.
         invented = [
-            number if COUNTING.fullmatch(item.text) else name
+            number if item.kind == "number" or COUNTING.fullmatch(item.text) else name
             for item, name, number in zip(kept, names, numbers, strict=False)
         ]
         # The target's own term, where the model copies it, gets the right article.

@@ -16,3 +16,8 @@ _ASCII_UNIT = re.compile(r"(?s)\w+(?:[-'.,]\w+)*|\r\n|.")  # The same, several t
 def unit_lengths(text: str) -> list[int]:
     """Units cover the whole text."""
     return [*map(len, (_ASCII_UNIT if text.isascii() else _UNIT).findall(text))]
+
+
+def unit_lengths_without_hyphens(text: str) -> list[int]:
+    """Likewise, but a hyphen joins no words."""
+    return unit_lengths(text.replace("-", " "))

@@ -167,6 +167,8 @@ class _Parser:
             kind, start, _, name = node.token
             if kind == "text":
                 yield unescape(self._text[start : node.end])
+            elif name == "wbr" and self._is_within_word(start, node.end):
+                continue  # Like a soft hyphen, it has no place in the translation.
             elif node.is_kept:
                 yield Atom(self._text[start : node.end], is_word=name != "svg")
             elif node.end_tag_start is None:
@@ -176,6 +178,9 @@ class _Parser:
                 yield Opening(self._tag(node))
                 pending.append(Closing(self._text[node.end_tag_start : node.end]))
                 pending += reversed(node.children)
+
+    def _is_within_word(self, start: int, end: int) -> bool:
+        return self._text[start - 1 : start].isalpha() and self._text[end : end + 1].isalpha()
 
     def _tag(self, node: Node) -> str | Tag:
         kind, start, end, name = node.token

@@ -12,9 +12,10 @@ from markdown_it import MarkdownIt, rules_inline
 from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 from mdit_py_plugins.footnote import footnote_plugin
-from mdit_py_plugins.front_matter import front_matter_plugin
 
+from dragoman.service.formats.markup.anchors import Anchors
 from dragoman.service.formats.markup.attributes import parse_tag
+from dragoman.service.formats.markup.front_matter import parse_front_matter
 from dragoman.service.formats.markup.html import HTML, parse_html
 from dragoman.service.formats.markup.inline import (
     Atom,
@@ -22,20 +23,25 @@ from dragoman.service.formats.markup.inline import (
     Opening,
     Paragraph,
     Piece,
+    Tag,
     parse_paragraph,
 )
 from dragoman.service.formats.markup.placement import write_paragraph
+from dragoman.service.formats.markup.site_blocks import site_blocks_plugin
+from dragoman.service.formats.markup.site_inlines import site_inlines_plugin
 from dragoman.service.formats.skeleton import Parsing, Skeleton, Slot, Writing, has_letters
 
 Rule = Callable[[StateInline, bool], bool]
 
 # Task boxes, GitHub's alerts and footnote marks, which the parser takes for text.
-_MARKS = re.compile(r"(^\[[ xX]\](?= )|^\[![A-Z]+\]|\[\^[^\[\]\s]++\])")
+_MARKS = re.compile(r"(^\[[ xX]\](?= )|^\[![A-Za-z]+\][-+]?|\[\^[^\[\]\s]++\])")
 # What would turn text into markup, within a line and at its start. Addresses are left alone.
 _SPECIAL = re.compile(
     r"(?P<address>\b\w++://\S+)|[\\`*\[\]]|(?<!\w)_|_(?!\w)|<(?=[\w/!?])|&(?=#?\w++;)|~(?=~)"
 )
 _BLOCK_START = re.compile(r"^(?:\d{1,9}(?=[.)](?: |$))|(?=#{1,6}(?: |$)|>|[-+](?: |$)|[-=]+$))")
+# Its description has no markup, and does not name its address.
+_PLAIN_IMAGE = re.compile(r"!\[[^\[\]\\`*_<&~\n]++\](?:\(|\[[^\]])")
 _HTML_TAG = re.compile(r"<(/?)(\w*)")
 NO_SPACE = "\0"  # Marks where the spaces on either side are to be dropped.
 TOKENS_PER_CELL = 4
@@ -51,8 +57,11 @@ class _Layout(NamedTuple):
 
     line_break: str  # With what continues its lines, such as a quotation's `> `.
     in_table: bool
+    in_quotes: bool = False
+    anchor: str = ""  # What keeps a heading's old address.
 
     def write(self, content: str) -> str:
+        content = self.anchor + (content.replace('"', "&quot;") if self.in_quotes else content)
         content = content.replace("|", "\\|") if self.in_table else content
         return content.replace("\n", self.line_break)
 
@@ -88,6 +97,14 @@ class MarkdownParagraph(Slot):
             message = "Emphasis may not render; check it."
             writing.warn("markup_misplaced", message, self.paragraph.where)
         return self.layout.write(result)
+
+
+@dataclass(slots=True)
+class Escaped(Slot):
+    text: Slot
+
+    def fill(self, writing: Writing) -> str:
+        return _escape(self.text.fill(writing))
 
 
 def _with_source(rule: Rule) -> Rule:
@@ -133,7 +150,8 @@ def _inline_tokens(content: str, references: dict[str, Any]) -> list[Token]:
 
 def _new_parser(most_nested: int) -> MarkdownIt:
     parser = MarkdownIt("commonmark", {"maxNesting": most_nested})
-    parser.enable(["table", "strikethrough"]).disable("text_join").use(front_matter_plugin)
+    parser.enable(["table", "strikethrough"]).disable("text_join")
+    parser.use(site_blocks_plugin).use(site_inlines_plugin)
     parser.use(footnote_plugin, inline=False, move_to_end=False).disable("footnote_ref")
     for name in ("link", "image", "autolink"):
         parser.inline.ruler.at(name, _with_source(getattr(rules_inline, name)))
@@ -148,11 +166,12 @@ def parse_markdown(text: str, parsing: Parsing) -> Skeleton:
     references: dict[str, Any] = {}
     lines = re.findall(r"[^\r\n]*(?:\r\n|\r|\n|$)", text)
     offsets = [0, *accumulate(map(len, lines))]
-    skeleton: Skeleton = []
-    copied = 0  # The text up to here is in the skeleton,
+    skeleton, copied = parse_front_matter(text, parsing)  # The text up to here is in the skeleton,
     searched = 0  # and the blocks up to here have been found.
     in_table = False
-    for token in _block_parser(most_nested).parse(text, references):
+    body = re.sub(r"[^\r\n]+", "", text[:copied]) + text[copied:]  # With the same line numbers.
+    tokens, anchors = _block_parser(most_nested).parse(body, references), Anchors(text)
+    for index, token in enumerate(tokens):
         in_table = (in_table or token.type == "table_open") and token.type != "table_close"
         if not token.map:
             continue
@@ -161,15 +180,22 @@ def parse_markdown(text: str, parsing: Parsing) -> Skeleton:
         if token.level >= most_nested - 1:  # The parser skips what lies deeper.
             message = "Text that is nested too deep was not translated."
             parsing.warn("markup_misplaced", message, where)
-        if token.type not in ("inline", "html_block") or not token.content.strip():
+        if token.type not in ("inline", "html_block", "title") or not token.content.strip():
             continue
         content = token.content.replace("|", "\\|") if in_table else token.content
-        found = _locate(text, content, max(searched, offsets[first_line]), offsets[end_line])
+        searched = max(searched, offsets[first_line])
+        if token.type == "title":  # Its words may also be in its keyword.
+            searched = text.find(token.meta["before"], searched) + len(token.meta["before"])
+        found = _locate(text, content, searched, offsets[end_line])
         if found is None:
             parsing.warn("markup_misplaced", "A block was not translated.", where)
             continue
         start, searched, line_break = found
         written, layout = text[start:searched], _Layout(line_break, in_table)
+        if token.type == "title":
+            layout = layout._replace(in_quotes=token.meta["before"].endswith('"'))
+        elif tokens[index - 1].type == "heading_open":
+            layout = layout._replace(anchor=anchors.pin(token.content))
         if slot := _slot(token, written, layout, references, where, parsing):
             skeleton += [text[copied:start], slot]
             copied = searched
@@ -203,8 +229,8 @@ def _slot(
         return HtmlBlock(written, layout, content, parse_html(content, parsing, where))
     parsing.count_tokens(sum(map(token.content.count, INLINE_STOPS)))
     children = _inline_tokens(token.content, references)
-    pieces = list(_pieces(iter(children), where, parsing))
-    if not any(isinstance(piece, str) and has_letters(piece) for piece in pieces):
+    pieces = list(_pieces(iter(_attach_attributes(children)), where, parsing))
+    if not any(map(_has_text, pieces)):
         return None
     paragraph = parse_paragraph(pieces, where, parsing)
     return MarkdownParagraph(written, layout, paragraph, _structure(children), references)
@@ -220,6 +246,18 @@ def _locate(text: str, content: str, start: int, end: int) -> tuple[int, int, st
     between = text[spans[0][1] : spans[1][0]].lstrip(" \t") if len(lines) > 1 else "\n"
     own_indent = lines[1][: -len(lines[1].lstrip()) or None] if len(lines) > 1 else ""
     return spans[0][0], spans[-1][1], between.removesuffix(own_indent)
+
+
+def _attach_attributes(tokens: list[Token]) -> list[Token]:
+    """Those of a link, an image or code must stay right behind it."""
+    kept: list[Token] = []
+    for token in tokens:
+        if token.type == "site_attributes" and kept and "source" in kept[-1].meta:
+            for key in kept[-1].meta.keys() & {"source", "closing"}:
+                kept[-1].meta[key] += token.meta["source"]
+        else:
+            kept.append(token)
+    return kept
 
 
 def _pieces(tokens: Iterator[Token], where: str, parsing: Parsing) -> Iterator[Piece]:
@@ -242,6 +280,10 @@ def _pieces(tokens: Iterator[Token], where: str, parsing: Parsing) -> Iterator[P
             yield Atom(f"{NO_SPACE}\\\n{NO_SPACE}", breaks=True)
         elif token.type == "softbreak":
             yield " "
+        elif token.type == "image" and _PLAIN_IMAGE.match(token.meta["source"]):
+            yield Atom(_image(token.meta["source"], where, parsing), is_word=False)
+        elif token.type == "site_attributes":
+            yield Atom(token.meta["source"], breaks=True)
         elif "source" in token.meta:
             yield Atom(token.meta["source"], is_word=token.type != "image")
         elif in_code:
@@ -250,11 +292,24 @@ def _pieces(tokens: Iterator[Token], where: str, parsing: Parsing) -> Iterator[P
             yield from _text_and_marks(token.content)
 
 
+def _has_text(piece: Piece) -> bool:
+    if isinstance(piece, str):
+        return has_letters(piece)
+    return isinstance(piece, Atom) and isinstance(piece.markup, Tag)
+
+
+def _image(written: str, where: str, parsing: Parsing) -> str | Tag:
+    description, bracket, rest = written[2:].partition("]")
+    text = parsing.plain_text(description, where)
+    return written if isinstance(text, str) else Tag(written, ["![", Escaped(text), bracket + rest])
+
+
 def _text_and_marks(text: str) -> Iterator[Piece]:
     for index, part in enumerate(_MARKS.split(text)):
         is_mark = index % 2
         if is_mark and part.startswith("[!"):
-            yield Atom(f"{part}\n{NO_SPACE}", breaks=True)
+            has_title = bool(text[len(part) :].strip())  # On the same line.
+            yield Atom(part if has_title else f"{part}\n{NO_SPACE}", breaks=True)
         elif is_mark:
             yield Atom(part, is_word=False)
         elif part:

@@ -9,12 +9,13 @@ from babel.messages.plurals import get_plural
 from dragoman.service.errors import TranslationError
 from dragoman.service.formats.messages.gettext_entries import Entry, read_entries, write_string
 from dragoman.service.formats.messages.keys import LONGEST_PLACE
-from dragoman.service.formats.messages.message import parse_message
+from dragoman.service.formats.messages.message import parse_java_message, parse_message
 from dragoman.service.formats.skeleton import Parsing, RequiredSource, Skeleton, Slot, Writing
 from dragoman.service.languages.tags import code_of, is_one_language, language_of
 
 _ACCESS_KEY = re.compile(r"(?<!\S)[&_](?=[a-zA-Z]+(?![\w;(]))|(?<=[a-zA-Z])&(?=[a-z]+(?![\w;=]))")
 LONGEST_MENU_ITEM = 60
+CREDITS = ("translator-credits", "translator_credits", "Your names", "Your emails")  # GNOME, KDE.
 GENERATED_COMMENTS = ("#.", "#:")  # By the tool that made the template, not by a translator.
 
 
@@ -168,6 +169,8 @@ def _translation(entry: Entry, forms: int, parsing: Parsing) -> Skeleton:
     has_become_plural = entry.is_plural and "msgstr" in entry.strings
     if entry.is_header or entry.is_obsolete or (entry.is_translated and not has_become_plural):
         return list(entry.translation_lines)
+    if entry.value("msgid") in CREDITS and not entry.is_plural:
+        return [write_string("msgstr", "")]  # Only a translator has credits to give.
     entry.set_flags(["fuzzy", *entry.flags])
     singular: Skeleton = [entry.value("msgstr")]
     if not entry.is_translated:
@@ -184,8 +187,9 @@ def _translation(entry: Entry, forms: int, parsing: Parsing) -> Skeleton:
 def _message(entry: Entry, keyword: str, parsing: Parsing) -> Skeleton:
     text, where = entry.value(keyword), entry.value("msgid")[:LONGEST_PLACE]
     marks = list(_ACCESS_KEY.finditer(text)) if len(text) < LONGEST_MENU_ITEM else []
+    parse = parse_java_message if "java-format" in entry.flags else parse_message
     if len(marks) != 1:
-        return parse_message(text, where, parsing)
+        return parse(text, where, parsing)
     place = marks[0].start()
-    message = parse_message(text[:place] + text[place + 1 :], where, parsing)
+    message = parse(text[:place] + text[place + 1 :], where, parsing)
     return [WithAccessKey(text, place, message)]

@@ -26,29 +26,44 @@ from dragoman.service.formats.skeleton import (
 from dragoman.service.formats.subtitles.sharing import share
 from dragoman.service.languages.tags import uses_spaces
 
-# A timing line, and the text up to the next empty line.
-_CUE = re.compile(r"(?m)^[ \t]*+[\d:.,]++[ \t]*+-->.*+\n((?:[^\S\n]*+\S.*+(?:\n|\Z))*+)")
+_TIMING = re.compile(r"(?m)^[ \t]*+[\d:.,]++[ \t]*+-->.*+\n")
 _NUMBER_ABOVE = re.compile(r"(?m)^(\d++)[^\S\n]*+\n\Z")
 _ANY_TIMING = re.compile(r"(?m)^[^\d\n]*+\d.*-->")
-_NEXT_CUE = re.compile(r"(?m)^(?:\d++[^\S\n]*+\n)?.*-->|\Z")
-_NEXT_SPEAKER = re.compile(r"\n(?=(?:<[^<>]++>)*+[-–]|<v )")
-# A speaker's dash and the styles around all of a cue's text. The second is matched backwards.
-_BEFORE_TEXT = re.compile(r"(?:\s|<[^<>/]++>|\{\\[^{}]*+\}|[-–♪])*+")
-_AFTER_TEXT = regex.compile(r"(?r)(?:\s|♪|</[^<>]+>)*+")
-_SENTENCE_END = re.compile(r"""(?<!\.)[.!?。！？♪)\]]["'”’]*+$""")
+# What ends a cue's text before the next timing line: that cue's number and, in WebVTT, its name, a
+# note or an empty line. A line of spaces is not empty, and YouTube starts its cues with one.
+_CUE_ENDS = {
+    "srt": re.compile(r"(?m)^[^\S\n]*+\d++[^\S\n]*+\n\Z|\Z"),
+    "vtt": re.compile(r"(?m)^\n|(?<=\n)[^\S\n]++\n(?:NOTE\b|.++\n\Z)|^\d++[^\S\n]*+\n\Z|\Z"),
+}
+_STYLE = r"<[^<>/]++>|\{\\[^{}]*+\}"
+_SPEAKER = r"[-–♪♫]|>>|&gt;&gt;|<v[ .][^<>]*+>|\p{Lu}[\p{Lu}\d .'#-]{1,30}+:(?=\s)"
+_STARTS_TURN = regex.compile(rf"(?:\s|{_STYLE})*?(?:{_SPEAKER})")
+_END = r"""(?<!\b(?:Mrs?|Ms|Dr|St|Prof|vs|\p{Lu})|\.)[.!?。！？]["'”’]*+"""
+# Within a cue, text is cut before a speaker, at a blank line, and after a sentence or a sound.
+_CUT = regex.compile(
+    rf"\n(?=(?:{_STYLE})*?(?:{_SPEAKER})|[^\S\n]*+\n)"
+    rf"|(?:{_END}|[♪♫\])](?=(?:</\w>)*+\n))(?:</\w>)*+(?:[^\S\n]*+\n|\s++(?!\p{{Ll}}))"
+    r"|(?<=^(.{1,99}))\n(?=\1$)",  # A line that is repeated.
+    regex.MULTILINE,
+)
+# A speaker and the styles around all of a part's text. The second is matched backwards.
+_BEFORE_TEXT = regex.compile(rf"(?:\s|{_SPEAKER}|{_STYLE})*+")
+_AFTER_TEXT = regex.compile(r"(?r)(?:\s|[♪♫]|</[^<>]+>)*+")
+_SENTENCE_END = regex.compile(rf"(?r)(?:{_END}|[♪♫)\]])(?:\s|</\w>)*$")
 _UNESCAPED = re.compile(r"&(?!#?\w++;)|<|>")
 MAX_CUES = 6  # In one sentence; captions without punctuation would otherwise be a single one.
 MAX_GAP_MS = 2000
 
 
 class _Speech(NamedTuple):
-    """One speaker's text in one cue, without what is wrapped around it."""
+    """One sentence's text in one cue, without what is wrapped around it."""
 
     cue: str
     start: int
     end: int
     text: str
-    continues: bool  # Its sentence goes on in the next.
+    is_open: bool  # Its sentence may go on in the next cue.
+    starts_turn: bool
 
 
 @dataclass(slots=True)
@@ -110,8 +125,8 @@ def _as_sentence(texts: list[str]) -> str:
 
 
 def _speeches(text: str, kind: str) -> Iterator[_Speech]:
-    cues = list(_CUE.finditer(text))
-    timings = "\n\n".join(cue[0].partition("\n")[0] + "\n-" for cue in cues)
+    cues = list(_TIMING.finditer(text))
+    timings = "\n\n".join(f"{cue[0]}-" for cue in cues)
     try:
         events = pysubs2.SSAFile.from_string(timings, kind).events if cues else []
     except ValueError:
@@ -123,30 +138,40 @@ def _speeches(text: str, kind: str) -> Iterator[_Speech]:
     for index, cue in enumerate(cues):
         is_last = index + 1 == len(cues)
         is_near_next = not is_last and events[index + 1].start - events[index].end <= MAX_GAP_MS
-        # Without an empty line between cues, the next one's number or timing ends this one's text.
-        body = cue[1][: next(_NEXT_CUE.finditer(cue[1])).start()]
+        before_next = text[cue.end() : None if is_last else cues[index + 1].start()]
+        # The last cue's last line is no other's number or name.
+        body = before_next[: next(_CUE_ENDS[kind].finditer(before_next + "\0" * is_last)).start()]
+        text_end = len(body.rstrip())
         own_number = _NUMBER_ABOVE.search(text, max(0, cue.start() - 20), cue.start())
         number = own_number[1] if own_number else str(index + 1)
-        turns = [0, *(found.end() for found in _NEXT_SPEAKER.finditer(body)), len(body)]
-        for first, last in pairwise(turns):
-            start = next(_BEFORE_TEXT.finditer(body, first, last)).end()
-            end = next(_AFTER_TEXT.finditer(body, start, last)).start()
-            if own := body[start:end]:
-                continues = is_near_next and last == len(body) and not _SENTENCE_END.search(own)
-                yield _Speech(number, cue.start(1) + start, cue.start(1) + end, own, continues)
+        cuts = [0, *(found.end() for found in _CUT.finditer(body)), len(body)]
+        for first, last in pairwise(cuts):
+            part = body[first:last]
+            start = next(_BEFORE_TEXT.finditer(part)).end()
+            end = next(_AFTER_TEXT.finditer(part, start)).start()
+            if own := part[start:end]:
+                is_open = is_near_next and last >= text_end and not _SENTENCE_END.match(part)
+                place = cue.end() + first
+                starts_turn = _STARTS_TURN.match(part) is not None
+                yield _Speech(number, place + start, place + end, own, is_open, starts_turn)
+
+
+def _goes_on(speech: _Speech, following: _Speech) -> bool:
+    """In doubt it does not: a sentence in two halves is better than words in another's cue."""
+    # Inner tags must stay in their cue, so such a cue is translated alone.
+    has_tags = any(mark in one.text for one in (speech, following) for mark in "<{")
+    is_new_sentence = following.text[0].isupper() and not following.text.isupper()
+    if has_tags or following.starts_turn or following.text == speech.text:
+        return False
+    return speech.is_open and (speech.text.endswith(",") or not is_new_sentence)
 
 
 def _sentences(speeches: Iterator[_Speech]) -> Iterator[list[_Speech]]:
     group: list[_Speech] = []
     for speech in speeches:
-        # Inner tags must stay in their cue, so such a cue is translated alone.
-        is_alone = "<" in speech.text or "{" in speech.text
-        if group and is_alone:
+        if group and (len(group) == MAX_CUES or not _goes_on(group[-1], speech)):
             yield group
             group = []
         group.append(speech)
-        if is_alone or not speech.continues or len(group) == MAX_CUES:
-            yield group
-            group = []
     if group:
         yield group

@@ -1,0 +1,119 @@
+"""What no model may change, as one table. Each passage says which of its rows apply."""
+
+from typing import NamedTuple, TypeAlias
+
+Syntaxes: TypeAlias = frozenset[str]  # By their names.
+
+
+class Syntax(NamedTuple):
+    name: str
+    example: str
+    pattern: str  # For the `regex` module. Where two match at one place, the earlier row wins.
+    # Something that each match has in its first word, and that is cheap to find, for `re`.
+    hint: str
+    in_prose: bool = True  # Or it applies only to messages, being ordinary text elsewhere.
+
+
+# Balanced to a fixed depth: a recursive pattern takes quadratic time on braces that never close.
+_BRACES = r"\{(?:[^{}]++|" * 16 + r"\{[^{}]*+\}" + r")*+\}" * 16
+_PRINTF = (
+    r"%(?:\(\w+\)|<\w+>|\d+\$)?[-+#0']*(?:\d+|\*(?:\d+\$)?)?(?:\.(?:\d+|\*(?:\d+\$)?))?"
+    r"(?:hh|ll|I32|I64|[hlLqzjt])?"
+)
+# An address ends before the punctuation that follows it, but keeps its own balanced brackets.
+_TAIL = r"""(?:\([^\s()]*\)|\[[\w:-]*\]|[^\s<>"“”()\[\]`\p{Co}，。])*(?<![.,;:!?'’*])"""
+_EXTENSIONS = (
+    "com|org|net|io|dev|edu|gov|txt|md|rst|py|js|ts|json|ya?ml|toml|ini|cfg|conf|html?|css|xml|csv"
+    "|pdf|png|jpe?g|svg|zip|gz|exe|sh|log"
+)
+# A date's pattern is a run of fields, some of which could be no words of a sentence.
+_LONG_FIELD = "yyyy|YYYY|MMMM?|EEEE?|LLLL?|dddd?"
+# The fields "a" and "do" are also English words, so no other word may follow them.
+_FIELD = rf"(?:{_LONG_FIELD}|yy?|YY|MM?|dd?|D[Do]?|HH?|hh?|mm|ss|SSS|(?:do|[aAEzZ])(?! \w\w))\b"
+_THEN = "[-/.:, ]{1,2}"
+_SURE = rf"(?:{_LONG_FIELD})\b|[Hh]{{1,2}}:mm|mm:ss|MM?[-/.][dDyY]|[dD]{{1,2}}[-/.]M"
+_DATE = rf"\b(?=(?:{_FIELD}{_THEN}){{0,8}}(?:{_SURE})){_FIELD}(?:{_THEN}{_FIELD}){{0,9}}"
+
+SYNTAXES = [
+    Syntax("braces", "{name}", rf"[$%#]?{_BRACES}", r"\{"),
+    Syntax("percent name", "%price%", r"%[A-Za-z_]\w{2,}%", "%"),
+    Syntax("stringsdict", "%#@files@", r"%(?:\d+\$)?#@\w+@", "%"),
+    Syntax("printf", "%.1Lf", rf"{_PRINTF}(?!E[cCxXyY]\b)[diouxXeEfFgGcsrp@]|%%|%\d+(?!\w)", "%"),
+    Syntax("strftime", "%-y", r"%(?:[-_0^#]|:{1,2})?\d?[EO]?[A-Za-z]", "%", in_prose=False),
+    Syntax("date pattern", "MMMM d, yyyy", _DATE, _DATE, in_prose=False),
+    Syntax(
+        "i18next reference",
+        "$t(terms of use)",
+        r"\$t\((?:[^()]{1,200}|\([^()]{0,200}\)){1,9}+\)",
+        r"\$",
+    ),
+    Syntax(
+        "vue-i18n reference",
+        "@:errors.tooMany",
+        rf"@(?:\.\w+)?:(?:\([\w.-]+\)|{_BRACES}|[\w-]+(?:\.[\w-]+)*)",
+        "@",
+    ),
+    Syntax("dollar name", "$USER$", r"\$[A-Za-z_]\w*\$", r"\$", in_prose=False),
+    Syntax("shell variable", "$HOME", r"\$\(\w+\)|\$[A-Za-z_]\w+", r"\$"),
+    Syntax("dollar number", "$1", r"\$[1-9](?![.,]?\d)", r"\$", in_prose=False),
+    Syntax("role", ":func:`open`", r"(?<!\w):[a-z][\w:.-]{0,30}:`[^`\n]{1,200}`", r":\w"),
+    Syntax(
+        "emoji name",
+        ":coffee:",
+        r"(?<![\w:])(?::(?:[a-z][a-z0-9_+-]{0,40}|[+-]1):)++(?!\w)",
+        r":[\w+-]",
+    ),
+    Syntax("colon name", ":attribute", r"(?<![\w:]):[A-Za-z_]\w+", r":\w", in_prose=False),
+    Syntax(
+        "message colour code",
+        "§6",
+        r"(?:[§&]#[\da-fA-F]{6}|§[\da-fk-orxA-FK-OR])++"
+        r"|(?<![\w&])(?:&[\da-fk-or])++(?=[\p{Lu}%{\[])|&r(?!\w)",
+        "[§&]",
+        in_prose=False,
+    ),
+    Syntax("colour code", "§c", r"(?:§[a-fk-or]|§\d(?=§|\p{Lu}\p{L}))++", "§"),
+    Syntax("backticks", "`make test`", r"``[^`\n]{1,200}``|`[^`\n]{1,200}`", "`"),
+    Syntax(
+        "code element",
+        "[code]make test[/code]",
+        r"<(?P<tag>code|kbd|tt)>[^<\n]{1,200}</(?P=tag)>"
+        r"|\[(?P<code>code|img|url)\][^\[\n]{1,200}\[/(?P=code)\]",
+        r"[<\[]",
+    ),
+    Syntax(
+        "tag", "<color=red>", r"</?[\w:-]+(?:=[^<>]{1,200}|\s[^<>]{0,200}=[^<>]{0,200})?\s?/?>", "<"
+    ),
+    Syntax("bracket tag", "[size=12]", r"\[(?:/\w+|\w+(?: \w+)?=[^\[\]\n]{1,200})\]", r"\["),
+    Syntax("entity or escape", "&nbsp;", r"&#?\w+;|\\[ntr]", r"[&\\]"),
+    Syntax(
+        "web address",
+        "https://example.org/a",
+        rf"\b(?:[a-z][a-z0-9+]{{1,15}}://|www\.|mailto:){_TAIL}",
+        r"/|[.:]\w",
+    ),
+    Syntax("mail address", "me@example.org", r"(?<![\w.+-])[\w.+-]++@[\w-]+(?:\.[\w-]+)+", "@"),
+    Syntax("handle or hashtag", "@maria", r"(?<![\w&])[@#]\p{L}\w*(?:[.@-]\w+)*", "[@#]"),
+    Syntax(
+        "path",
+        "/etc/hosts",
+        rf"(?<![\w/])(?:~|\.{{0,2}})/[\w.]{_TAIL}|\b[A-Za-z]:\\{_TAIL}",
+        r"[/\\]",
+    ),
+    Syntax(
+        "file or host name",
+        "guide.md",
+        rf"(?<![\w./-])(?=[\w./-]{{1,200}}+(?![\w./-]))[\w./-]+\.(?:{_EXTENSIONS})\b(?:/{_TAIL})?",
+        r"\.\w",
+    ),
+    Syntax("version", "2.10.1", r"\bv?\d++(?:\.\d++){2,}", r"\.\w"),
+    Syntax("flag", "--dry-run", r"(?<![\w-])--\p{L}[\w-]*", "--"),
+    Syntax(
+        "identifier",
+        "user_id",
+        r"(?<![\w.])(?=[\w.]{0,200}\w_\w|\w[\w.]{0,200}\(\))\w+(?:\.\w+)*(?:\(\))?",
+        r"_|\(\)",
+    ),
+]
+PROSE: Syntaxes = frozenset(syntax.name for syntax in SYNTAXES if syntax.in_prose)
+MESSAGE: Syntaxes = frozenset(syntax.name for syntax in SYNTAXES)
