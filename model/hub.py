@@ -7,6 +7,7 @@ from typing import Any
 
 from dragoman.model.errors import ModelError
 from dragoman.model.families import family_of
+from dragoman.model.families.marian_native import MODEL_FILE
 from dragoman.model.storage import WEIGHT_FILES, claimed, tensor_files
 
 
@@ -19,6 +20,8 @@ class Hub:
         """The folder or file of that name, or else the hub's repository, downloaded once."""
         if Path(model).exists():
             return Path(model)
+        if MODEL_FILE.fullmatch(model):
+            raise ModelError(f"There is no file {model}.")
         return self.find_cached(model) or self.download(model)
 
     def download(self, model: str, staging: Path | None = None) -> Path:

@@ -30,7 +30,7 @@ LAYERS = [
         service
         model.importing model.training
         model.backends
-        model.search model.hub
+        model.search model.hub model.saving
         model.families
         model
     """.strip().splitlines()

@@ -69,17 +69,22 @@ def download(
     """Download models, and print their folders."""
     from dragoman.service.languages.tags import parse_pairs
     from dragoman.service.registry import catalogue, selection
-    from dragoman.service.registry.firefox_list import write_list
+    from dragoman.service.registry.firefox_list import FirefoxList, write_list
 
     settings = Settings(**given)
     offers = selection.for_languages(settings, refresh=True)
     firefox = [offer.firefox for offer in offers if offer.firefox]
     on_hub = [*selection.named(settings), *catalogue.picks(parse_pairs(settings.pair))]
     on_hub += [offer.settings for offer in offers if not offer.firefox]
+    if offers and not output:  # The refreshed list no longer leads to the older versions.
+        listed = FirefoxList(settings.firefox_url, settings.offline).read().values()
+        firefox += [one for one in listed if one not in firefox and one.has_older_version()]
     for one in firefox:
         print(one.fetch(output), flush=True)
+        if output:
+            write_list([one], output)
     if output and firefox:
-        print(f"Serve these with --firefox-url {write_list(firefox, output)}", file=sys.stderr)
+        print(f"Serve these with --firefox-url {output}", file=sys.stderr)
     for model in on_hub:
         hub = model.hub(settings.hub())
         if output is None:

@@ -33,6 +33,8 @@ class FirefoxList:
 
         self._offline = offline
         self._store = Path(HF_ASSETS_CACHE, "dragoman", "firefox")
+        if "://" not in location and Path(location).is_dir():
+            location = f"{location}/{LIST_NAME}"
         self._url = location if "://" in location else Path(location).absolute().as_uri()
         parts = urlsplit(self._url)
         self._file = Path(url2pathname(parts.path)) if parts.scheme == "file" else None

@@ -15,12 +15,15 @@ from pydantic.alias_generators import to_camel
 from dragoman.model.backends.options import MEGABYTE
 from dragoman.model.errors import ModelError
 from dragoman.model.families import open_checkpoint
-from dragoman.model.storage import locked, replacing
+from dragoman.model.saving import write_json
+from dragoman.model.storage import locked, read_json, replacing
 from dragoman.service.registry.fetching import read_url
 
 LICENCE = "MPL-2.0"
 LIST_NAME, MODEL = "models.json", "model.bin"
 ARCHITECTURES = ("tiny", "base-memory", "base")  # From worst to best.
+HASHES = "sha256.json"  # Of a folder's files, as they were fetched.
+HASH_DIGITS = 16  # In a folder's name.
 MAX_VOCABULARY_BYTES = 32 * MEGABYTE
 MAX_MODEL_BYTES = 2048 * MEGABYTE
 
@@ -72,18 +75,21 @@ class FirefoxModel:
 
     @property
     def _folder_name(self) -> str:
-        return (
-            f"{self.source}-{self.target}-{self.entry.files.model.uncompressed_hash[:16].lower()}"
-        )
+        digest = self.entry.files.model.uncompressed_hash.lower()
+        return f"{self.source}-{self.target}-{digest[:HASH_DIGITS]}"
 
-    def find_on_disk(self) -> Path | None:
+    def find_on_disk(self, is_checked: bool = False) -> Path | None:
         folders = (store / self._folder_name for store in self.stores)
-        return next((folder for folder in folders if folder.is_dir()), None)
+        return next(filter(_is_whole if is_checked else Path.is_dir, folders), None)
+
+    def has_older_version(self) -> bool:
+        pattern = f"{self.source}-{self.target}-{'[0-9a-f]' * HASH_DIGITS}"
+        return not self.find_on_disk() and any(self.stores[-1].glob(pattern))
 
     def fetch(self, store: Path | None = None) -> Path:
-        """The folder appears whole and checked, or not at all."""
+        """The folder appears whole and checked, or not at all. A damaged one is replaced."""
         folder = (store or self.stores[-1]) / self._folder_name
-        if folder.is_dir():
+        if _is_whole(folder):
             return folder
         try:
             folder.parent.mkdir(parents=True, exist_ok=True)
@@ -126,10 +132,24 @@ class FirefoxModel:
                 raise ModelError(f"{self.name} does not match its hash in {LIST_NAME}.")
 
 
+def _hash_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _is_whole(folder: Path) -> bool:
+    try:
+        return all(
+            _hash_of(folder / name) == own for name, own in read_json(folder / HASHES).items()
+        )
+    except (OSError, ModelError):
+        return False
+
+
 def _store(fetched: Mapping[str, IO[bytes]], folder: Path) -> None:
     partial = folder.with_name(".partial")
     with locked(folder.parent, wait=True):  # Replicas may share the store.
-        if folder.is_dir():
+        if _is_whole(folder):
             return
         try:
             shutil.rmtree(partial, ignore_errors=True)  # After a crash.
@@ -139,6 +159,8 @@ def _store(fetched: Mapping[str, IO[bytes]], folder: Path) -> None:
                 with replacing(partial / name) as path, path.open("wb") as file:
                     shutil.copyfileobj(content, file)
             open_checkpoint(partial).tokenizer.encode("")  # Vocabularies have no hash.
+            write_json(partial / HASHES, {name: _hash_of(partial / name) for name in fetched})
+            shutil.rmtree(folder, ignore_errors=True)
             partial.rename(folder)
         except ModelError as error:
             raise ModelError(str(error).replace(f"{partial}/", "")) from None

@@ -32,8 +32,8 @@ class Offer:
         """Downloads it unless it is on disk."""
         if self.firefox is None:
             return self.path or ServedModel.find(self.settings, hub).path
-        if folder := self.firefox.find_on_disk():
+        if folder := self.firefox.find_on_disk(is_checked=True):
             return folder
         if hub.offline:
-            raise ModelError(f"{self.name} is not on disk, and --offline forbids a download.")
+            raise ModelError(f"{self.name} is not whole on disk, and --offline forbids a download.")
         return self.firefox.fetch()

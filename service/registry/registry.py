@@ -238,4 +238,5 @@ def unavailable(name: str, error: Exception, path: Path | None) -> TranslationEr
     cause = str(error) if is_expected else "The server's log has the cause."
     if path is not None:
         cause = cause.replace(f"{path.parent}/", "")
-    return TranslationError("not_ready", f"{name} cannot be loaded. {cause}")
+    message = cause if cause.startswith(f"{name} ") else f"{name} cannot be loaded. {cause}"
+    return TranslationError("not_ready", message)

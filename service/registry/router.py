@@ -132,8 +132,10 @@ class Router:
 
     def _direct(self, source: str, target: str) -> Leg | None:
         models = self._by_languages.get((language_of(source), language_of(target)), ())
-        found = (model for model in models if model.tasks.find(source, target))
-        return next((Leg(model, source, target) for model in found), None)
+        found = [model for model in models if model.tasks.find(source, target)]
+        # Any model reads a language in another script, but one for that very script comes first.
+        exact = [model for model in found if code_of(source) in map(code_of, model.tasks.targets)]
+        return Leg((exact or found)[0], source, target) if found else None
 
     @cached_property
     def _by_languages(self) -> dict[tuple[str, str], list[RoutedModel]]:

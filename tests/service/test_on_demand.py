@@ -11,7 +11,8 @@ import sentencepiece
 
 from dragoman.service.library import ModelError, Options, TranslationError, Translator
 from dragoman.service.registry import catalogue
-from dragoman.service.registry.selection import for_languages
+from dragoman.service.registry.router import Router
+from dragoman.service.registry.selection import for_languages, select_models
 from dragoman.service.settings import Settings
 from tests.service.test_cli import dragoman
 from tests.support import marian
@@ -170,6 +171,44 @@ def test_pivots_that_need_more_than_the_limit_all_finish_while_a_stream_goes_on(
     assert (next(events)[0], states(polyglot)["en-ja"]) == ("delta", "loaded")
     events.close()
     wait_until(lambda: polyglot.metric("model_bytes") <= LIMIT * 2**20)
+
+
+@pytest.mark.parametrize(("source", "model"), [("zh-TW", "zh-Hant-en"), ("zh-CN", "zh-en")])
+def test_a_source_s_script_picks_its_model(mirror, tmp_path, source, model):
+    listed = json.loads(mirror.listing())
+    listed["models"]["zh-en"] = [
+        own | {"sourceLanguage": "zh"} for own in listed["models"]["de-en"]
+    ]
+    (tmp_path / "models.json").write_text(json.dumps(listed))
+    _, models = select_models(Settings(languages="all", firefox_url=str(tmp_path)))
+    for ordered in (models, models[::-1]):
+        [leg] = Router(ordered, 1).legs(source, "en")
+        assert leg.model.name == f"firefox/{model}"
+
+
+@pytest.mark.parametrize("damage", ["model.bin", "vocab.spm"])
+def test_a_damaged_copy_is_fetched_again(polyglot, mirror, home, damage):
+    def use(target):
+        return polyglot.translate("Baba.", target=target, **RAW)["translations"]
+
+    expected, [path] = use("de"), home.glob(f"assets/dragoman/firefox/en-de-*/{damage}")
+    for other in ("fr", "ja"):  # Which unloads it.
+        use(other)
+    content = path.read_bytes()
+    path.write_bytes(content[:-9000] + bytes(500) + content[-8500:])
+    assert (use("de"), path.read_bytes()) == (expected, content)
+
+
+def test_downloading_one_language_keeps_another_working(tmp_path):
+    with Mirror() as own:
+        flags, home = f"--firefox-url={own.url}", {"HF_HOME": str(tmp_path)}
+        for version, language in enumerate(["fr", "de"]):
+            own.models.clear()
+            for pair in PAIRS[:4]:
+                own.add(pair, model_bytes(version), [vocabulary()])
+            assert dragoman("download", f"--languages={language}", flags, **home)[0] == 0
+    arguments = "translate", "--languages=fr", flags, "--offline", "--from=en", "--to=fr", "Baba."
+    assert dragoman(*arguments, **home)[0] == 0
 
 
 def test_scoring_loads_its_model_too_and_a_new_engine_gets_the_loaded_ones(polyglot):

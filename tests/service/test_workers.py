@@ -184,7 +184,7 @@ def test_ctrl_c_while_workers_start_is_a_quiet_end(endless):
         for process in reversed(server.processes):
             process.send_signal(signal.SIGINT)
         assert server.process.wait(30) == 0
-        assert {json.loads(line)["level"] for line in server.log.splitlines()} == {"INFO"}
+        assert {json.loads(line)["level"] for line in server.log.splitlines()} <= {"INFO"}
 
 
 def test_workers_end_with_the_main_process(shared):

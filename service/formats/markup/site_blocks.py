@@ -17,6 +17,8 @@ LINES = [
     rf":{{3,}} ?(?:{_KINDS}) +(?P<title>[^\W\d_][^{{}}]*)",  # :::note A title
     r":{3,} ?[\w-]+\[(?P<title>.*)\](?:\{.*\})?",  # :::note[A title]
     r":{3,}.*",
+    r"/{3,} *(?!html\b)[\w-]+ *\| *(?P<title>[^\W\d_].*)",  # PyMdown's /// note | A title
+    r"/{3,}(?: *[\w-]+.*)?",
     rf"(?:{_TAG}\s*+)++",  # Shortcodes and template tags.
     r"\{[:.#][^{}]*\}",  # The attributes of the block above.
     r"\*\[[^\]]+\]:.*|-+8<-+.*|\[TOC\]|\[\[_?(?:TOC|toc)_?\]\]",  # An abbreviation; inclusions.

@@ -134,3 +134,7 @@ def test_a_joiner_cuts_no_word(folders):
     assert [
         item.text.replace("\u200c", "") for item in kept_in(alphabet, "Da نکرده\u200cام baba")[1]
     ] == ["نکردهام"]
+
+
+def test_a_placeholder_keeps_its_soft_hyphen(server):
+    assert "{na\u00adme}" in server.translate("Baba {na\u00adme} dibo.")["translations"][0]["text"]

@@ -12,6 +12,7 @@ SAMPLES = {
     "nested tabs": '???+ tip\n\n    === "«Linux»"\n        «Run it.»\n\n    === "«Other»"\n\n        - «An item»\n',
     "container": "«Before»\n:::tip\n«Restart it.»\n:::\n\n::::warning[«Be careful»]\n«Now.»\n::::\n",
     "container's title": ":::note «A title»\n«Text.»\n:::\n\n::: package.module\n    options: no\n",
+    "slashes": "/// tip | «A title»\n    open: true\n«Text.»\n///\n\n/// html | div.own\n///\n",
     "alerts": "> [!note]\n> «Gone.»\n\n> [!TIP] «A title»\n",
     "definitions": "«Term»\n: «Its meaning.»\n\n«Other»\n:   «First.»\n\n    «Second.»\n",
     "maths": "«Area»\n$$\na \\, \\alpha\n$$\n\n«It is» $\\pi r^2$ «or» \\(a_b\\) «for $5 or $6.»\n\n\\[\nx\n\\]\n",
