@@ -51,8 +51,8 @@ def ours(server, lines, tokens):
         "beam_size": 1,
         "max_new_tokens": tokens,
     }
-    requests = [TranslateRequest(text=group, **fields) for group in common.in_groups(lines, 16)]
-    return common.put_under_load(server.url, requests, 32)[0]["output_tokens_per_second"] / tokens
+    requests = [TranslateRequest(text=group, **fields) for group in common.in_groups(lines, 64)]
+    return common.put_under_load(server.url, requests, 8)[0]["output_tokens_per_second"] / tokens
 
 
 def theirs(peer, model, lines, *flags):

@@ -24,7 +24,7 @@ from dragoman.service.telemetry.logs import configure_logs
 
 log = logging.getLogger(__name__)
 
-# Each has its own detector and tokenizers, and the main process can feed about this many.
+# Each has its own detector and tokenizers, and the main process can feed five to ten.
 MOST_DEFAULT_WORKERS = 8
 KILL_AFTER_DRAIN_SECONDS = 4
 

@@ -148,6 +148,8 @@ def test_a_bad_file_is_refused_with_the_cause(name, content, cause):
     "table",
     [
         'door,Tür\n"red, dark",dunkelrot',
+        "Our terms;;\n;en;de\n;door;Tür\n;red, dark;dunkelrot",
+        "door;;Tür\nred, dark;;dunkelrot",
         "English;German;Note\r\n\r\ndoor;Tür;x\r\nred, dark;dunkelrot;\r\n;;",
         "source\ttarget\ndoor \t Tür\nred, dark\tdunkelrot\n",
         'target,source\nTür,door\ndunkelrot,"red, dark"',
