@@ -246,7 +246,7 @@ def test_a_model_that_marian_trained_gives_marian_s_text(file, precision, share)
 def test_real_shapes_give_marian_s_text_and_fxtranslate_reads_them(tmp_path, shape, count, more):
     pytest.importorskip("pymarian")
     real = [SHARED / "models/firefox/vocab.esen.spm", SHARED / "models/marian-ssru-en-zh/vocab.spm"]
-    vocabularies, files = [path.read_bytes() for path in real[:count]], ["model.npz", BINARY]
+    vocabularies, files = [path.read_bytes() for path in real[:count]], ["model.npz"]
     folder = marian.make_native(tmp_path / "m", marian.SHAPES[shape], vocabularies, files, **more)
     lines = (SHARED / "data/ntrex/news.en").read_text().splitlines()
     # Each is its own batch, so that Marian's limit of twice the source's length is its own.
@@ -259,5 +259,8 @@ def test_real_shapes_give_marian_s_text_and_fxtranslate_reads_them(tmp_path, sha
             options = Options(target="de", format="raw", beam_size=1, max_new_tokens=limit)
             assert translator.translate(line, options).translations[0].text == text
     assert len(set(expected)) == 6
-    if not more:
-        assert all(run_peer("fxtranslate", folder / BINARY, lines[:2])[0])
+    if not more:  # It bans no unknown token, and writes nothing for one.
+        own = marian.make_native(
+            tmp_path / "own", marian.SHAPES[shape], vocabularies, [BINARY], unknown=-9
+        )
+        assert all(run_peer("fxtranslate", own / BINARY, lines[:2])[0])

@@ -36,7 +36,7 @@ def run_check(folder, flags, compiler="g++", runner=()):
 @pytest.fixture(scope="module")
 def portable(tmp_path_factory):
     digests = run_check(tmp_path_factory.mktemp("portable"), SANITIZED)
-    assert len(set(digests.splitlines())) == 7
+    assert len(set(digests.splitlines())) == 8
     return digests
 
 

@@ -47,8 +47,8 @@ def configuration(shape, sizes, is_recurrent):
     }
 
 
-def random_items(shape, sizes, is_recurrent=True, seed=0, ending=3.0, **changes):
-    """`sizes` has one vocabulary's, or two. `ending` is the end token's bias."""
+def random_items(shape, sizes, is_recurrent=True, seed=0, ending=3.0, unknown=9.0, **changes):
+    """`sizes` has one vocabulary's, or two. The last two are those tokens' biases."""
     (width, hidden, _, *depths), chance, items = shape, np.random.default_rng(seed), {}
 
     def normal(scale, *dimensions):
@@ -68,7 +68,7 @@ def random_items(shape, sizes, is_recurrent=True, seed=0, ending=3.0, **changes)
     if changes.get("tied-embeddings") is False:
         items["decoder_ff_logit_out_Wt"] = normal(2.5 * width**-0.5, sizes[-1], width)
     items["decoder_ff_logit_out_b"] = normal(0.3, 1, sizes[-1])
-    items["decoder_ff_logit_out_b"][0, :2] = ending, 9  # So that the unknown token's ban matters.
+    items["decoder_ff_logit_out_b"][0, :2] = ending, unknown  # By default its ban matters.
     for stack, depth in zip(("encoder", "decoder"), depths, strict=True):
         for layer in (f"{stack}_l{number + 1}" for number in range(depth)):
             attentions = ["self"] if stack == "encoder" else ["self", "context"][is_recurrent:]
