@@ -13,7 +13,7 @@ from packaging.requirements import Requirement
 pytestmark = pytest.mark.slow
 
 ROOT = Path(__file__).parents[1]
-ENGINE = ["torch", "triton", "numpy", "safetensors", "sentencepiece", "tokenizers"]
+ENGINE = ["torch", "triton", "numpy"]
 
 
 def python_with(folder, names):
@@ -75,7 +75,7 @@ def test_the_check_fails_without_its_device_and_shows_where_it_hangs(bare, tmp_p
 
 
 def test_the_gpu_s_tests_are_collected_without_the_server_s_packages(tmp_path):
-    python = python_with(tmp_path, [*ENGINE, "transformers", "pytest"])
+    python = python_with(tmp_path, [*ENGINE, "transformers", "sentencepiece", "pytest"])
     run = make("test-gpu", python, "--collect-only -qq")
     assert run.returncode == 0, run.stdout + run.stderr
     collected = [line for line in run.stdout.splitlines() if "::" in line]

@@ -3,19 +3,22 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 from dragoman.model.backends.auto import choose_device
 from dragoman.model.backends.native.backend import NativeBackend
 from dragoman.model.backends.native.library import runnable_builds
 from dragoman.model.backends.options import BackendOptions
-from dragoman.model.checkpoint import Checkpoint
 from dragoman.model.errors import ModelError
 from dragoman.model.interface import Backend, Description
 from dragoman.model.spec import Floats, Weights
 
+if TYPE_CHECKING:  # `make gpu-check` runs without the tokenizers' libraries.
+    from dragoman.model.checkpoint import Checkpoint
+
 
 def load_backend(
-    checkpoint: Checkpoint,
+    checkpoint: "Checkpoint",
     options: BackendOptions,
     between_weights: Callable[[], None] = lambda: None,
 ) -> Backend:
@@ -38,7 +41,7 @@ def load_backend(
 
 
 def _load(
-    checkpoint: Checkpoint, weights: Weights, options: BackendOptions, notices: list[str]
+    checkpoint: "Checkpoint", weights: Weights, options: BackendOptions, notices: list[str]
 ) -> Backend:
     spec, rules = checkpoint.spec, checkpoint.rules
     if options.device != "cpu" and options.precision == "int8":
