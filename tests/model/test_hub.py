@@ -51,6 +51,7 @@ def hub(folders, tmp_path):
         server.shutdown()
 
 
+@pytest.mark.slow
 def test_an_interrupted_download_is_no_model_and_can_be_finished(hub, folders, tmp_path):
     output, offline = tmp_path / "model", ["translate", "--to", "de", "Baba.", "--offline"]
     hub.failing = "model.safetensors"
@@ -67,6 +68,7 @@ def test_an_interrupted_download_is_no_model_and_can_be_finished(hub, folders, t
     )
 
 
+@pytest.mark.slow
 def test_a_sharded_model_counts_as_downloaded_only_with_all_its_shards(hub, folders):
     hub.revisions["main"], offline = (
         folders["nllb"],
@@ -94,6 +96,7 @@ def test_a_revision_is_pinned_and_another_model_is_not_overwritten(hub, tmp_path
     assert json.loads((output / "config.json").read_text())["model_type"] == "marian"
 
 
+@pytest.mark.slow
 def test_a_cached_model_without_its_tokenizer_is_completed(hub):
     status, folder, _ = hub.run("download")
     for name in ("spiece.model", "tokenizer.json"):

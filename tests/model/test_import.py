@@ -120,6 +120,7 @@ def test_logits_equal_pytorch_s_and_cached_steps_the_full_pass(
     assert errors_against_reference(folder, backend_for(folder)).mean() < 0.03
 
 
+@pytest.mark.slow
 def test_from_a_state_dict_to_a_translation(trained, tmp_path):
     state, config, folder = lay_out(tmp_path, trained)
     assert dragoman("import", state, "--config", tmp_path / "new.toml")[0] == 0

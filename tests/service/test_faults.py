@@ -166,6 +166,7 @@ def test_a_device_that_stays_broken_gets_a_new_engine(folders):
         assert "illegal memory access" in server.log
 
 
+@pytest.mark.slow
 def test_readiness_fails_during_a_restart_and_health_after_three_deaths(folders, tmp_path):
     folder = shutil.copytree(folders["t5"], tmp_path / "t5")
     with start(folder) as server:

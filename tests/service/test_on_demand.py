@@ -199,6 +199,7 @@ def test_a_damaged_copy_is_fetched_again(polyglot, mirror, home, damage):
     assert (use("de"), path.read_bytes()) == (expected, content)
 
 
+@pytest.mark.slow
 def test_downloading_one_language_keeps_another_working(tmp_path):
     with Mirror() as own:
         flags, home = f"--firefox-url={own.url}", {"HF_HOME": str(tmp_path)}
@@ -222,6 +223,7 @@ def test_scoring_loads_its_model_too_and_a_new_engine_gets_the_loaded_ones(polyg
 
 
 @pytest.mark.parametrize("into_folder", [False, True])
+@pytest.mark.slow
 def test_download_prepares_a_machine_with_no_network(tmp_path, into_folder):
     home, languages = {"HF_HOME": str(tmp_path / "home")}, "--languages=de,fr"
     with Mirror() as own:

@@ -49,6 +49,7 @@ def test_a_parser_beyond_its_limits_gets_413(limited, name, content, limit):
     wait_until(lambda: len(limited.processes) == 2)
 
 
+@pytest.mark.slow
 def test_a_deadline_and_sigterm_stop_the_parser(folders):
     flags = ["--deadline", 3, "--drain-timeout", 0]
     with start(folders["t5"], *flags) as server, ThreadPoolExecutor() as pool:
@@ -80,6 +81,7 @@ def test_books_hold_up_no_page_and_sigterm_ends_their_parsers(folders):
         assert [book.result().status_code for book in books] == [503] * 5
 
 
+@pytest.mark.slow
 def test_a_long_write_can_be_stopped_and_is_no_fault_of_the_engine(folders):
     page = PAIR | {"text": "<p>Baba.</p>" + " " * 50_000, "format": "html"}
     with start(folders["t5"], "--engine-timeout", 1.5) as server:

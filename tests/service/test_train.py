@@ -72,6 +72,7 @@ def weights(folder):
     )
 
 
+@pytest.mark.slow
 def test_a_model_learns_and_is_served_on_every_back_end(data, tmp_path):
     folder = tmp_path / "numbers"
     status, output, _ = dragoman(
@@ -90,6 +91,7 @@ def test_a_model_learns_and_is_served_on_every_back_end(data, tmp_path):
         assert "".join(event.text for event in events if isinstance(event, Delta)) == "三一八。"
 
 
+@pytest.mark.slow
 def test_a_killed_run_resumes_to_the_same_weights(data, tmp_path):
     killed = arguments(data, tmp_path / "killed", "--epochs=3", "--save-minutes=0.002")
     with subprocess.Popen([*COMMAND, *killed], stdout=subprocess.DEVNULL) as process:

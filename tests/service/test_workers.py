@@ -154,6 +154,7 @@ def test_all_workers_go_on_with_a_new_engine(shared, both):
         assert one.translate("Baba.", **SHORT)["usage"]["output_tokens"] == 3
 
 
+@pytest.mark.slow
 def test_the_rate_limit_and_draining_hold_for_the_whole_server(endless):
     flags = "--workers 2 --rate-limit 4/hour --api-key one --drain-delay 1"
     with start(endless, *flags.split()) as server, ThreadPoolExecutor() as pool:
@@ -178,6 +179,7 @@ def test_the_rate_limit_and_draining_hold_for_the_whole_server(endless):
         assert {json.loads(line)["level"] for line in server.log.splitlines()} == {"INFO"}
 
 
+@pytest.mark.slow
 def test_ctrl_c_while_workers_start_is_a_quiet_end(endless):
     with start(endless, "--workers", 2, wait=False) as server:
         wait_until(lambda: len(workers_of(server)) == 2)
