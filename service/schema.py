@@ -10,6 +10,7 @@ Format = Literal["text", "html", "xml", "markdown", "raw"]
 Split = Literal["sentences", "paragraphs", "lines"]
 Term = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^\S([^\n\r]*\S)?$")]
 MAX_GLOSSARY_TERMS = 10_000
+MAX_EXCLUDED = 100
 MARKUP_MARKS = {"html": "<", "xml": "<", "markdown": "<*`["}
 Texts = str | Annotated[list[str], Field(fail_fast=True)]
 
@@ -107,6 +108,19 @@ class TranslateRequest(Options):
     @property
     def texts(self) -> list[str]:
         return listed(self.text)
+
+
+class UpdateOptions(Strict):
+    """How a file's existing translation is brought up to date."""
+
+    force: bool = Field(default=False, description="Translates all of our own text again.")
+    exclude: list[Annotated[str, Field(max_length=200)]] = Field(
+        default=[], max_length=MAX_EXCLUDED, description="Globs of the keys to leave alone."
+    )
+    anchors: list[str] = Field(
+        default=[], description="Ids of a Markdown file's headings to which other files link."
+    )
+    review: bool = Field(default=False, description="Lists and scores our translations.")
 
 
 class DetectRequest(Strict):
@@ -238,6 +252,43 @@ class Token(BaseModel):
     id: int
     token: str
     log_probability: float
+
+
+class Progress(BaseModel):
+    sentences_done: int
+    sentences: int
+
+
+class Counts(BaseModel):
+    """Of a message file's messages."""
+
+    new: int = 0
+    changed: int = Field(default=0, description="Ours, and translated again.")
+    kept: int = 0
+    stale: int = Field(default=0, description="A person's, kept though the source differs.")
+
+
+class ReviewItem(BaseModel):
+    where: str
+    source: str
+    translation: str
+    state: Literal["translated", "kept", "stale", "new", "changed"] = Field(
+        description="The last two are still to be translated, and come only from a check."
+    )
+    score: float | None = Field(
+        default=None, description="A token's mean log-probability, in the worst sentence."
+    )
+    warnings: list[str] = []
+
+
+class FileReply(BaseModel):
+    model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
+
+    content: bytes
+    warnings: list[Notice]
+    record: str | None = Field(description="For a message file: to send with its next update.")
+    counts: Counts
+    review: list[ReviewItem] = Field(description="What is stale; with `review`, also what is ours.")
 
 
 class Detection(BaseModel):

@@ -10,9 +10,11 @@ from dragoman.service.api.decoding import MULTIPART, M, body_kind, decode_json, 
 from dragoman.service.api.protocol import Body
 from dragoman.service.errors import TranslationError
 from dragoman.service.formats.format import File
-from dragoman.service.schema import Options, refusal
+from dragoman.service.formats.updating import UpdateRules
+from dragoman.service.schema import Options, UpdateOptions, listed, refusal
 
-FILE_FIELDS = ("file", "existing", "glossary")
+FILE_FIELDS = ("file", "existing", "record", "glossary")
+REPEATED_FIELDS = ("exclude", "anchors")
 NOT_FOR_FILES = ("format", "alignment", "alternatives", "tokens")
 UPLOAD_SCHEMA = {"type": "string", "format": "binary"}
 _Terms = RootModel[dict[str, str]]
@@ -53,18 +55,22 @@ class UploadForm(Body[Upload]):
         files = {name: value for name, value in values.items() if isinstance(value, File)}
         fields = {name: value for name, value in values.items() if value and name not in files}
         if "file" not in files or not files.keys() <= set(FILE_FIELDS):
-            message = "Send file, and at most existing and glossary, as files."
+            message = "Send file, and at most existing, record and glossary, as files."
             raise TranslationError("invalid_request", message)
         if misplaced := [name for name in NOT_FOR_FILES if name in fields]:
             raise TranslationError("invalid_request", f"{misplaced[0]} does not apply to a file.")
         if isinstance(terms := fields.get("glossary"), str):
             fields["glossary"] = decode_json(terms.encode(), _Terms, max_texts).root
+        given = {name: fields.pop(name) for name in UpdateOptions.model_fields if name in fields}
+        given |= {name: listed(given[name]) for name in REPEATED_FIELDS if name in given}
         try:
+            update = UpdateOptions.model_validate(given, strict=False)
             options = Options.model_validate(fields, strict=False)
         except ValidationError as error:
             raise refusal(error) from None
         contents = {name: file.content for name, file in files.items()}
-        file = files["file"]._replace(existing=contents.get("existing"))
+        rules = UpdateRules(contents.get("record"), **update.model_dump())
+        file = files["file"]._replace(existing=contents.get("existing"), rules=rules)
         return Upload(file, options, contents.get("glossary"))
 
     def describe(self, method: str) -> dict[str, Any]:
@@ -72,6 +78,7 @@ class UploadForm(Body[Upload]):
         fields = {
             name: one for name, one in schema["properties"].items() if name not in NOT_FOR_FILES
         }
+        fields |= UpdateOptions.model_json_schema()["properties"]
         fields |= dict.fromkeys(FILE_FIELDS, UPLOAD_SCHEMA)
         return request_body(
             schema | {"properties": fields, "required": ["file", "target"]}, MULTIPART

@@ -90,7 +90,7 @@ async def decode_multipart(request: Request, content: bytearray, max_texts: int)
     parser = MultiPartParser(
         request.headers,
         chunks(),
-        max_files=3,
+        max_files=4,
         max_fields=max_texts + OTHER_FIELDS,
         max_part_size=len(content),
     )

@@ -4,6 +4,7 @@ import json
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AbstractAsyncContextManager
 from itertools import chain
+from typing import TypeAlias
 from urllib.parse import quote
 
 from fastapi import Response
@@ -12,9 +13,11 @@ from pydantic_core import to_json
 from starlette.types import Receive, Scope, Send
 
 from dragoman.service.api.problems import as_problem
-from dragoman.service.pipeline.stream import Event
-from dragoman.service.schema import Delta, Notice, Reply
+from dragoman.service.schema import Delta, Notice, Progress, Token
 
+# Lists of what has happened meanwhile, and at the end the reply.
+Events: TypeAlias = AsyncIterator[Sequence[BaseModel] | BaseModel]
+EVENT_NAMES: dict[type[BaseModel], str] = {Delta: "delta", Token: "token", Progress: "progress"}
 STREAM_HEADERS = [
     (b"content-type", b"text/event-stream; charset=utf-8"),
     (b"cache-control", b"no-cache"),
@@ -30,7 +33,7 @@ EVENTS = {
     "text/event-stream": {
         "type": "object",
         "properties": {
-            "event": {"enum": ["delta", "token", "done", "error"]},
+            "event": {"enum": ["delta", "token", "progress", "done", "error"]},
             "data": {"type": "string"},
         },
         "required": ["event", "data"],
@@ -81,7 +84,7 @@ def download_headers(name: str) -> dict[str, str]:
 
 
 class EventStream(Response):
-    def __init__(self, stream: AbstractAsyncContextManager[AsyncIterator[Event]]) -> None:
+    def __init__(self, stream: AbstractAsyncContextManager[Events]) -> None:
         super().__init__()
         self._stream = stream
 
@@ -95,10 +98,10 @@ class EventStream(Response):
         await send({"type": "http.response.body", "body": last})
 
 
-async def _send_settled(events: AsyncIterator[Event], send: Send) -> bytes:
+async def _send_settled(events: Events, send: Send) -> bytes:
     """Returns the closing event."""
-    while not isinstance(event := await anext(events), Reply):
-        body = b"".join(_event("delta" if isinstance(e, Delta) else "token", e) for e in event)
+    while not isinstance(event := await anext(events), BaseModel):
+        body = b"".join(_event(EVENT_NAMES[type(one)], one) for one in event)
         await send({"type": "http.response.body", "body": body, "more_body": True})
     return _event("done", event)
 

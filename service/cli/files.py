@@ -1,19 +1,26 @@
-"""`dragoman translate --file`: which files go where, and writing them."""
+"""`dragoman translate --file`: carries out a plan, and tells the user what happened."""
 
 import asyncio
+import shutil
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import typer
 from rich.console import Console
-from rich.progress import Progress
+from rich.progress import Progress as ProgressBar
 
 from dragoman.model.storage import locked, replacing
+from dragoman.service.cli import updating
 from dragoman.service.cli.messages import describe
+from dragoman.service.cli.planning import Copy, Plan, Task
+from dragoman.service.cli.report import Report
 from dragoman.service.errors import TranslationError
-from dragoman.service.formats.format import File
-from dragoman.service.formats.table import SUFFIXES, source_of, suffix_of, translated_name
-from dragoman.service.schema import Options
+from dragoman.service.formats.updating import UpdateRules
+from dragoman.service.schema import Counts, Progress, ReviewItem
 
 if TYPE_CHECKING:
     from dragoman.service.cli.remote import RemoteTranslator
@@ -21,122 +28,125 @@ if TYPE_CHECKING:
 
 # Warnings which mean that a sentence is not whole.
 FAILURES = {"length", "repetition", "empty_translation"}
-MAX_ROUNDS = 3  # Of translating a file whose output changes meanwhile.
 FILES_AT_ONCE = 4  # Small files fill a batch only together.
+MOST_LISTED = 20  # Of a file's missing and stale messages.
+PENDING = {"new": "Not translated yet.", "changed": "Our translation is out of date."}
 
 
-class Task(NamedTuple):
-    source: Path
-    destination: Path
-    options: Options
-
-
-def plan(path: Path, output: Path | None, targets: list[Options]) -> list[Task]:
-    """guide.md becomes guide.de.md, and the folder docs becomes docs.de."""
-    path.stat()  # Names a missing one before the model is loaded.
-    if output and len(targets) > 1 and "{lang}" not in str(output):
-        output = output / "{lang}" if path.is_dir() else output / "{lang}" / _name(path)
-    elif output and output.is_dir() and not path.is_dir():
-        output = output / _name(path)
-
-    def root(target: str) -> Path:
-        if output:
-            return Path(str(output).replace("{lang}", target))
-        if path.is_dir():
-            return Path(f"{path.resolve()}.{target}")
-        return path.with_name(translated_name(path.name, target))
-
-    roots = [root(options.target) for options in targets]
-    if path.resolve() in map(Path.resolve, roots) and suffix_of(path.name) != ".po":
-        raise typer.BadParameter("--output would overwrite the source.")
-    if not path.is_dir():
-        source_of(File(path.name, b""))  # Likewise one of an unknown format.
-        return [Task(path, place, options) for place, options in zip(roots, targets, strict=True)]
-
-    found = [
-        file
-        for file in sorted(path.rglob("*"))
-        if file.is_file()
-        and not any(part.startswith(".") for part in file.relative_to(path).parts)
-        and not any(
-            file.resolve().is_relative_to(r.resolve())
-            and not path.resolve().is_relative_to(r.resolve())
-            for r in roots
-        )
-    ]
-    sources = [file for file in found if suffix_of(file.name) in SUFFIXES]
-    if not sources:
-        raise typer.BadParameter(f"{path} holds no file of a supported format.")
-    if others := sorted(
-        {suffix_of(file.name) or "no extension" for file in found} - SUFFIXES.keys()
-    ):
-        typer.echo(f"Skipping files of other formats: {', '.join(others)}", err=True)
-    return [
-        Task(file, place / file.parent.relative_to(path) / _name(file), options)
-        for place, options in zip(roots, targets, strict=True)
-        for file in sources
-    ]
-
-
-def _name(path: Path) -> str:
-    return f"{path.stem}.po" if suffix_of(path.name) == ".pot" else path.name
-
-
-async def translate_all(translator: "RemoteTranslator | Pipeline", tasks: list[Task]) -> None:
+class FileRun:
     """One bad file does not stop the others, but does make the exit status 1."""
-    console, pending, failed = Console(stderr=True), iter(tasks), list[str]()
 
-    def say(line: str) -> None:
-        console.print(line, markup=False, highlight=False, soft_wrap=True, emoji=False)
+    def __init__(self, plan: Plan, rules: UpdateRules, report: Report | None) -> None:
+        self._plan = plan
+        self._rules = rules
+        self._report = report
+        self._console = Console(stderr=True)
+        self._counts = Counter[str]()
+        self._has_failed = False
 
-    async def translate(task: Task) -> None:
-        source, destination, options = task
-        takes_existing = SUFFIXES[suffix_of(source.name)].takes_existing
-        content = source.read_bytes()
-        # Another run or a person may write the output meanwhile, and what they wrote must stay.
-        for _ in range(MAX_ROUNDS):
-            existing = _read_if_there(destination)
-            if existing is not None and not takes_existing:
-                return say(f"{destination}: kept, as it exists; delete it to translate anew")
-            file = File(source.name, content, existing)
-            result, warnings = await translator.translate_file(file, options)
-            if _replace(destination, existing, result):
-                break
-        else:
-            raise OSError(f"{destination} keeps changing, and was left alone; try again.")
-        say(f"{destination}: written")
-        for warning in warnings:
-            say(f"{destination}: warning: {warning.as_line()}")
-        return failed.extend(FAILURES.intersection(warning.code for warning in warnings))
+    async def translate(self, translator: "RemoteTranslator | Pipeline") -> None:
+        # A file that holds several languages takes them in turn.
+        by_output: dict[Path, list[Task]] = defaultdict(list)
+        for task in self._plan.tasks:
+            by_output[task.destination].append(task)
+        pending, console = iter(by_output.values()), self._console
+        bars = ProgressBar(console=console, transient=True, disable=not console.is_terminal)
+        bar = bars.add_task("Translating", total=len(self._plan.tasks))
 
-    async def work() -> None:
-        for task in pending:
-            try:
-                await translate(task)
-            except (TranslationError, OSError) as error:
-                names_a_file = isinstance(error, OSError) and error.filename
-                subject = "" if names_a_file else f"{task.source}: "
-                say(f"dragoman: {subject}{describe(error)}")
-                failed.append(str(error))
-            progress.advance(bar)
+        async def run(task: Task) -> None:
+            shown = 0.0  # Of this file's part of the bar.
 
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
-        bar = progress.add_task("Translating", total=len(tasks) if len(tasks) > 1 else None)
-        await asyncio.gather(*(work() for _ in range(FILES_AT_ONCE)))
-    if failed:
-        raise typer.Exit(1)
+            def show(progress: Progress) -> None:
+                nonlocal shown
+                share = progress.sentences_done / max(progress.sentences, 1)
+                bars.advance(bar, share - shown)
+                shown = share
+
+            translate = partial(translator.translate_file, options=task.options, on_progress=show)
+            with self._going_on(task.source):
+                self._note(task, await updating.update(task, self._rules, translate))
+            bars.advance(bar, 1 - shown)
+
+        async def work() -> None:
+            for tasks in pending:
+                for task in tasks:
+                    await run(task)
+
+        with bars:
+            await asyncio.gather(*(work() for _ in range(FILES_AT_ONCE)))
+        copied = 0
+        for copy in self._plan.copies:
+            with self._going_on(copy.source):
+                copied += _copy(copy)
+        self._finish(f" Other files copied: {copied}." if copied else "")
+
+    def check(self) -> None:
+        for task in self._plan.tasks:
+            with self._going_on(task.source):
+                self._note(task, updating.check(task, self._rules))
+        absent = [copy for copy in self._plan.copies if not _is_there(copy.destination)]
+        for copy in absent:
+            self._say(f"{copy.destination}: missing")
+        if absent or self._counts.total() > self._counts["kept"]:
+            self._has_failed = True
+        self._finish(" Nothing was written.")
+
+    def _note(self, task: Task, outcome: updating.Outcome) -> None:
+        reply, name = outcome.reply, task.destination
+        if outcome.is_written:
+            self._say(f"{name}: written")
+        for warning in reply.warnings:
+            self._say(f"{name}: warning: {warning.as_line()}")
+            self._has_failed |= warning.code in FAILURES
+        outdated = [item for item in reply.review if item.state not in ("translated", "kept")]
+        for item in outdated[:MOST_LISTED]:
+            self._say(f"{name}: {_describe(item)}")
+        if unlisted := len(outdated[MOST_LISTED:]):
+            self._say(f"{name}: and {unlisted} more, which --report lists")
+        self._counts.update(reply.counts.model_dump())
+        if self._report:
+            self._report.add(name, reply.review)
+
+    def _finish(self, remark: str) -> None:
+        if self._report:
+            self._report.write()
+        counts = ", ".join(f"{self._counts[name]} {name}" for name in Counts.model_fields)
+        if self._counts or not self._has_failed:  # Or no file got as far as being counted.
+            self._say(f"{counts}.{remark}")
+        if self._has_failed:
+            raise typer.Exit(1)
+
+    @contextmanager
+    def _going_on(self, source: Path) -> Iterator[None]:
+        try:
+            yield
+        except (TranslationError, OSError) as error:
+            names_a_file = isinstance(error, OSError) and error.filename
+            self._say(f"dragoman: {'' if names_a_file else f'{source}: '}{describe(error)}")
+            self._has_failed = True
+
+    def _say(self, line: str) -> None:
+        """Keys and file names may hold what a terminal would act on."""
+        shown = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in line)
+        self._console.print(shown, markup=False, highlight=False, soft_wrap=True, emoji=False)
 
 
-def _read_if_there(path: Path) -> bytes | None:
-    return path.read_bytes() if path.exists() else None
+def _describe(item: ReviewItem) -> str:
+    place = "" if item.where == updating.WHOLE_FILE and not item.source else f"{item.where}: "
+    return f"{item.state}: {place}{' '.join(item.warnings) or PENDING[item.state]}"
 
 
-def _replace(path: Path, old: bytes | None, new: bytes) -> bool:
-    """False if the file no longer holds `old`."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with locked(path.parent, wait=True):
-        if _read_if_there(path) != old:
+def _is_there(path: Path) -> bool:
+    return path.exists() or path.is_symlink()
+
+
+def _copy(copy: Copy) -> bool:
+    """Never over an existing file."""
+    source, destination = copy
+    destination.parent.mkdir(parents=True, exist_ok=True)
+    with locked(destination.parent, wait=True):
+        if _is_there(destination):
             return False
-        with replacing(path) as partial:
-            partial.write_bytes(new)
+        with replacing(destination) as partial:
+            shutil.copy(source, partial)
     return True

@@ -2,7 +2,7 @@
 
 import io
 import json
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING
 
@@ -10,7 +10,7 @@ import aiohttp
 from pydantic import ValidationError
 
 from dragoman.service.errors import TranslationError
-from dragoman.service.schema import Delta, Notice, Options, Reply, TranslateRequest
+from dragoman.service.schema import Delta, FileReply, Options, Progress, Reply, TranslateRequest
 
 if TYPE_CHECKING:
     from dragoman.service.formats.format import File
@@ -37,16 +37,27 @@ class RemoteTranslator:
         async with self._post("/v1/translate", _as_json(request)) as response:
             return Reply.model_validate_json(await response.read())
 
-    async def translate_file(self, file: "File", options: Options) -> tuple[bytes, list[Notice]]:
+    async def translate_file(
+        self, file: "File", options: Options, *, on_progress: Callable[[Progress], None]
+    ) -> FileReply:
         form = aiohttp.FormData()
         for name, value in options.model_dump(exclude_defaults=True).items():
             form.add_field(name, value if isinstance(value, str) else json.dumps(value))
-        form.add_field("file", io.BytesIO(file.content), filename=file.name)
-        if file.existing is not None:
-            form.add_field("existing", io.BytesIO(file.existing), filename=file.name)
-        async with self._post("/v1/translate/file", form) as response:
-            warnings = json.loads(response.headers.get("X-Translation-Warnings", "[]"))
-            return await response.read(), [Notice(**warning) for warning in warnings]
+        rules = file.rules
+        for name, values in {"exclude": rules.exclude, "anchors": rules.anchors}.items():
+            for value in values:
+                form.add_field(name, value)
+        form.add_field("force", json.dumps(rules.force))
+        form.add_field("review", json.dumps(rules.review))
+        uploads = {"file": file.content, "existing": file.existing, "record": rules.record}
+        for name, content in uploads.items():
+            if content is not None:
+                form.add_field(name, io.BytesIO(content), filename=file.name)
+        async with self._post("/v1/translate/file/stream", form) as response:
+            async for name, data in _named_events(response):
+                if name == "progress":
+                    on_progress(Progress.model_validate_json(data))
+            return FileReply.model_validate_json(data)
 
     @asynccontextmanager
     async def stream(
@@ -79,18 +90,30 @@ def _as_json(request: TranslateRequest) -> aiohttp.BytesPayload:
 
 
 async def _events(response: aiohttp.ClientResponse) -> AsyncIterator[list[Delta] | Reply]:
-    received = b""
+    async for name, data in _named_events(response):
+        if name == "delta":
+            yield [Delta.model_validate_json(data)]
+        elif name == "done":
+            yield Reply.model_validate_json(data)
+
+
+async def _named_events(response: aiohttp.ClientResponse) -> AsyncIterator[tuple[str, bytes]]:
+    """The last is `done`. An `error` is raised."""
+    received = bytearray()
     async for chunk in response.content.iter_any():
-        *events, received = (received + chunk).split(b"\n\n")
+        received += chunk
+        if b"\n" not in chunk:  # A file's one event can have many megabytes.
+            continue
+        *events, received = received.split(b"\n\n")
         for event in events:
-            name, _, data = event.partition(b"\ndata: ")
-            if name == b"event: delta":
-                yield [Delta.model_validate_json(data)]
-            elif name == b"event: error":
+            head, _, data = bytes(event).partition(b"\ndata: ")
+            name = head.decode(errors="replace").removeprefix("event: ")
+            if name == "error":
                 raise _error(data)
-            elif name == b"event: done":
+            if name == "done":
                 await response.read()  # Only a response that was read to its end is reused.
-                yield Reply.model_validate_json(data)
+            yield name, data
+            if name == "done":
                 return
     raise OSError("The stream ended before the translation did.")
 

@@ -10,7 +10,14 @@ import typer
 
 from dragoman.service.cli.flags import with_settings
 from dragoman.service.formats.charsets import decode, read_text
-from dragoman.service.schema import Delta, Options, Reply, TranslateRequest, build_request
+from dragoman.service.schema import (
+    Delta,
+    Options,
+    Reply,
+    TranslateRequest,
+    UpdateOptions,
+    build_request,
+)
 from dragoman.service.settings import Settings
 
 if TYPE_CHECKING:
@@ -47,8 +54,21 @@ def translate(
         Path | None,
         typer.Option(help="Where files go; {lang} is the target. By default beside the source."),
     ] = None,
+    force: Annotated[
+        bool, typer.Option("--force", help="Translate all of our own text in the output again.")
+    ] = False,
+    check: Annotated[
+        bool, typer.Option("--check", help="Change nothing; fail if anything is missing or stale.")
+    ] = False,
+    exclude: Annotated[
+        list[str] | None,
+        typer.Option(metavar="KEY_GLOB", help="Keys to leave alone, as 'date.*'; repeatable."),
+    ] = None,
+    report: Annotated[
+        Path | None, typer.Option(help="Write what needs review to this .csv or .json file.")
+    ] = None,
     glossary: Annotated[
-        Path | None, typer.Option(help="A CSV or TSV of source and target terms.")
+        Path | None, typer.Option(help="A CSV or TSV of terms, with a column for each language.")
     ] = None,
     split: Annotated[
         str, typer.Option(help="sentences, paragraphs (soft wraps) or lines.")
@@ -68,8 +88,17 @@ def translate(
         raise typer.BadParameter(
             "--file takes no TEXT, --stream or --format; its name gives its format."
         )
-    if output and not file:
-        raise typer.BadParameter("--output needs --file.")
+    of_files = {
+        "output": output,
+        "force": force,
+        "check": check,
+        "exclude": exclude,
+        "report": report,
+    }
+    if not file and (flag := next((name for name, value in of_files.items() if value), None)):
+        raise typer.BadParameter(f"--{flag} needs --file.")
+    if force and check:
+        raise typer.BadParameter("--check changes nothing, so it takes no --force.")
     if text is None and not file:
         text = decode(sys.stdin.buffer.read(), "Standard input")
     fields: dict[str, Any] = {
@@ -80,21 +109,22 @@ def translate(
         "model": model,
     }
     tags = list(dict.fromkeys(tag.strip() for tag in to.split(",")))
-    if glossary:
-        from dragoman.service.formats.tables.glossary import read_glossary
-        from dragoman.service.languages.tags import language_of
-
-        if len(tags) > 1:
-            raise typer.BadParameter("a glossary is for one target language.")
-        table = read_text(glossary)
-        fields["glossary"] = read_glossary(table, str(glossary), language_of(tags[0]))
-    requests = [build_request(text=text or "", target=tag, **fields) for tag in tags]
+    requests = [
+        build_request(text=text or "", target=tag, **fields, **terms)
+        for tag, terms in zip(tags, _glossaries(glossary, source, tags), strict=True)
+    ]
     if file:
-        from dragoman.service.cli import files
+        from dragoman.service.cli.files import FileRun
+        from dragoman.service.cli.planning import plan
+        from dragoman.service.cli.report import Report
+        from dragoman.service.formats.updating import UpdateRules
 
-        tasks = files.plan(
-            file, output, [Options(**r.model_dump(exclude={"text"})) for r in requests]
-        )
+        targets = [Options(**request.model_dump(exclude={"text"})) for request in requests]
+        update = UpdateOptions(force=force, exclude=exclude or [], review=report is not None)
+        rules = UpdateRules(**update.model_dump())
+        file_run = FileRun(plan(file, output, targets), rules, Report(report) if report else None)
+        if check:
+            return file_run.check()
 
     async def run() -> None:
         translator: RemoteTranslator | Pipeline
@@ -109,14 +139,27 @@ def translate(
         try:
             await translator.start()
             if file:
-                return await files.translate_all(translator, tasks)
+                return await file_run.translate(translator)
             for request in requests:
                 label = f"{request.target}: " if len(requests) > 1 else ""
                 await _print_translation(translator, request, stream, label)
         finally:
             await translator.close()
 
-    asyncio.run(run())
+    return asyncio.run(run())
+
+
+def _glossaries(path: Path | None, source: str | None, targets: list[str]) -> list[dict[str, Any]]:
+    """Each target's field."""
+    if path is None:
+        return [{} for _ in targets]
+    from dragoman.service.formats.tables.glossary import read_glossary
+
+    table, is_shared = read_text(path), len(targets) > 1
+    return [
+        {"glossary": read_glossary(table, str(path), target, source, is_shared)}
+        for target in targets
+    ]
 
 
 async def _print_translation(

@@ -1,10 +1,11 @@
 """Parses and writes documents of any format. A worker process runs these for large ones."""
 
 import pickle
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from dragoman.service.formats.format import Source
+from dragoman.service.formats.record import read_record
 from dragoman.service.formats.skeleton import (
     FormatWarning,
     Limits,
@@ -15,6 +16,7 @@ from dragoman.service.formats.skeleton import (
     too_deep,
 )
 from dragoman.service.formats.table import FORMATS
+from dragoman.service.formats.updating import Finding, State, Updating
 from dragoman.service.text.traced import Traced
 
 
@@ -23,10 +25,18 @@ class Template(NamedTuple):
 
     format: str
     skeleton: Any
+    updating: Any  # None unless it is a message file.
     is_file: bool
     source_size: int
-    # A large skeleton stays pickled between workers: it would take long to open, and much memory.
+    # Large ones stay pickled between workers: they would take long to open, and much memory.
     is_pickled: bool = False
+
+
+class Update(NamedTuple):
+    """What translating a file does to its existing translation."""
+
+    counts: Mapping[State, int]
+    findings: list[Finding]
 
 
 class Parsed(NamedTuple):
@@ -34,6 +44,7 @@ class Parsed(NamedTuple):
     passages: list[Passage]
     warnings: list[FormatWarning]
     required_source: RequiredSource | None
+    update: Update
 
 
 class Draft(NamedTuple):
@@ -52,10 +63,13 @@ class Draft(NamedTuple):
 class Written(NamedTuple):
     content: bytes
     warnings: list[FormatWarning]
+    record: str | None  # For a message file.
 
 
 def parse_document(source: Source, language: str | None, target: str, limits: Limits) -> Parsed:
+    updating = Updating(source.rules, target, read_record(source.rules.record))
     parsing = Parsing(
+        updating=updating,
         source=language,
         target=target,
         limits=limits,
@@ -66,8 +80,10 @@ def parse_document(source: Source, language: str | None, target: str, limits: Li
         skeleton = FORMATS[source.format].parse(source, parsing)
     except RecursionError:
         raise too_deep(limits.max_depth) from None
-    template = Template(source.format, skeleton, parsing.is_file, source.size)
-    return Parsed(template, parsing.passages, parsing.warnings, parsing.required_source)
+    update, updating.findings = Update(updating.counts, updating.findings), []
+    recorded = updating if FORMATS[source.format].takes_existing else None
+    template = Template(source.format, skeleton, recorded, parsing.is_file, source.size)
+    return Parsed(template, parsing.passages, parsing.warnings, parsing.required_source, update)
 
 
 def parse_documents(
@@ -77,17 +93,24 @@ def parse_documents(
     results = []
     for source in sources:
         parsed = parse_document(source, language, target, limits)
-        pickled = pickle.dumps(parsed.template.skeleton, pickle.HIGHEST_PROTOCOL)
-        template = parsed.template._replace(skeleton=pickled, is_pickled=True)
+        template = parsed.template._replace(
+            skeleton=pickle.dumps(parsed.template.skeleton, pickle.HIGHEST_PROTOCOL),
+            updating=pickle.dumps(parsed.template.updating, pickle.HIGHEST_PROTOCOL),
+            is_pickled=True,
+        )
         results.append(parsed._replace(template=template))
     return results
 
 
 def write_document(draft: Draft) -> Written:
     template = draft.template
-    skeleton = pickle.loads(template.skeleton) if template.is_pickled else template.skeleton
+    skeleton, updating = template.skeleton, template.updating
+    if template.is_pickled:
+        skeleton, updating = pickle.loads(skeleton), pickle.loads(updating)
     writing = Writing(translations=draft.translations, source=draft.source, target=draft.target)
-    return Written(FORMATS[template.format].write(skeleton, writing), writing.warnings)
+    content = FORMATS[template.format].write(skeleton, writing)
+    record = updating.new_record(writing.digests) if updating else None
+    return Written(content, writing.warnings, record)
 
 
 def write_documents(drafts: Sequence[Draft]) -> list[Written]:

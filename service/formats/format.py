@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Protocol
 
 from dragoman.service.formats.charsets import decode
 from dragoman.service.formats.skeleton import Parsing, Skeleton, TagRules, Writing
+from dragoman.service.formats.updating import UpdateRules
 from dragoman.service.text.syntaxes import PROSE, Syntaxes
 
 
@@ -13,6 +14,7 @@ class File(NamedTuple):
     name: str
     content: bytes
     existing: bytes | None = None  # Its translation as it stands, which is kept and added to.
+    rules: UpdateRules = UpdateRules()
 
 
 class Source(NamedTuple):
@@ -22,10 +24,11 @@ class Source(NamedTuple):
     content: bytes | str  # A file's bytes, or the markup of a request.
     existing: bytes | None = None
     tag_rules: TagRules = TagRules()
+    rules: UpdateRules = UpdateRules()
 
     @property
     def size(self) -> int:
-        return len(self.content) + len(self.existing or b"")
+        return len(self.content) + len(self.existing or b"") + len(self.rules.record or b"")
 
 
 class Format(Protocol):

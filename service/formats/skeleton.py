@@ -3,12 +3,16 @@
 All of it is plain data, so that it can pass between processes.
 """
 
+import json
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
 from dragoman.service.errors import TranslationError, too_many_sentences
+from dragoman.service.formats.record import digest
+from dragoman.service.formats.updating import Updating
+from dragoman.service.text.plurals import Count
 from dragoman.service.text.syntaxes import PROSE, Syntaxes
 from dragoman.service.text.traced import Traced
 
@@ -21,6 +25,7 @@ class Passage(NamedTuple):
     # Where inline elements start and end in it, in order; None if it has none.
     marks: Sequence[int] | None = None
     syntaxes: Syntaxes = PROSE  # What in it must not change.
+    counter: Count | None = None  # If it is a plural form.
 
 
 class FormatWarning(NamedTuple):
@@ -58,6 +63,19 @@ Skeleton: TypeAlias = list[str | Slot]  # The strings are written as they are.
 
 
 @dataclass(slots=True)
+class JsonString(Slot):
+    """JSON's strings are also YAML's and TOML's."""
+
+    written: str
+    value: str
+    text: Skeleton
+
+    def fill(self, writing: "Writing") -> str:
+        result = writing.fill(self.text)
+        return self.written if result == self.value else json.dumps(result, ensure_ascii=False)
+
+
+@dataclass(slots=True)
 class Text(Slot):
     """A passage's translation, as it is."""
 
@@ -65,6 +83,19 @@ class Text(Slot):
 
     def fill(self, writing: "Writing") -> str:
         return writing.translations[self.passage].text
+
+
+@dataclass(slots=True)
+class Recorded(Slot):
+    """A message's new translation, as its format will read it back."""
+
+    name: str  # From `Updating.decide`.
+    message: Skeleton
+
+    def fill(self, writing: "Writing") -> str:
+        text = writing.fill(self.message)
+        writing.digests[self.name] = digest(text)
+        return text
 
 
 class TooManyTokensError(TranslationError):
@@ -92,8 +123,10 @@ class Parsing:
     limits: Limits
     tag_rules: TagRules
     is_file: bool
+    updating: Updating
     existing: str = ""  # The translation as it stands, for a format that takes one.
-    syntaxes: Syntaxes = PROSE  # Of the passages that are added.
+    syntaxes: Syntaxes = PROSE  # Of the passages that are added,
+    counter: Count | None = None  # as is this.
 
     passages: list[Passage] = field(default_factory=list)
     warnings: list[FormatWarning] = field(default_factory=list)
@@ -104,7 +137,7 @@ class Parsing:
         self.limits.passages += 1
         if self.limits.passages > self.limits.max_passages:
             raise too_many_sentences(self.limits.max_passages)
-        self.passages.append(passage._replace(syntaxes=self.syntaxes))
+        self.passages.append(passage._replace(syntaxes=self.syntaxes, counter=self.counter))
         return len(self.passages) - 1
 
     def plain_text(self, text: str, where: str | None) -> str | Text:
@@ -135,12 +168,29 @@ class Writing:
     source: str
     target: str
     warnings: list[FormatWarning] = field(default_factory=list)
+    digests: dict[str, str] = field(default_factory=dict)  # Of what is `Recorded`, by name.
 
     def fill(self, skeleton: Iterable[str | Slot]) -> str:
         return "".join([part if isinstance(part, str) else part.fill(self) for part in skeleton])
 
     def warn(self, code: str, message: str, where: str) -> None:
         _warn(self.warnings, FormatWarning(code, message, where))
+
+
+class Edit(NamedTuple):
+    start: int
+    end: int
+    replacement: Skeleton
+
+
+def edited(text: str, edits: Iterable[Edit]) -> Skeleton:
+    """They do not overlap. Those at one position stay in their order."""
+    skeleton: Skeleton = []
+    position = 0
+    for start, end, replacement in sorted(edits, key=lambda edit: edit.start):
+        skeleton += [text[position:start], *replacement]
+        position = end
+    return [*skeleton, text[position:]]
 
 
 def _warn(warnings: list[FormatWarning], warning: FormatWarning) -> None:

@@ -63,4 +63,4 @@ def source_of(file: File) -> Source:
         raise TranslationError("unsupported_format", f"{kind} are not supported, only {offered}.")
     if file.existing is not None and not SUFFIXES[suffix].takes_existing:
         raise TranslationError("invalid_request", "Only message files take existing translations.")
-    return Source(suffix, file.content, file.existing)
+    return Source(suffix, file.content, file.existing, rules=file.rules)

@@ -26,11 +26,13 @@ class Document:
         self.passages = [SplitPassage(passage) for passage in parsed.passages] if parsed else []
         self.required_source = parsed.required_source if parsed else None
         self.format_warnings = parsed.warnings if parsed else []
+        self.update = parsed.update if parsed else None
 
         self.sentences: list[Sentence] = []  # From `split`; of all passages.
         self.unfinished = 0
 
         self.content: str | bytes | None = None  # From `write`; bytes for a file.
+        self.record: str | None = None
         self.alternatives: list[Alternative] | None = None
 
     @classmethod

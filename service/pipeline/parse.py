@@ -1,7 +1,6 @@
 """Parses a request's inputs into documents."""
 
 from dragoman.service.formats.format import Source
-from dragoman.service.languages.tags import language_of
 from dragoman.service.pipeline.document import Document
 from dragoman.service.pipeline.request import Request
 from dragoman.service.pipeline.route import RouteFinder
@@ -11,13 +10,13 @@ from dragoman.service.schema import build_options
 
 async def parse(request: Request, routes: RouteFinder, workers: DocumentWorkers) -> None:
     target = routes.default.target
+    language = None if routes.detects else routes.default.source
     if request.glossary_file is not None:
-        terms = await workers.parse_glossary(request.glossary_file, language_of(target))
+        terms = await workers.parse_glossary(request.glossary_file, target, language)
         given = request.options.model_dump(exclude_unset=True)
         request.options = build_options(**given | {"glossary": terms})
 
     sources = [source for source in request.inputs if isinstance(source, Source)]
-    language = None if routes.detects else routes.default.source
     parsed = iter(await workers.parse(sources, language, target) if sources else ())
     request.documents = [
         Document.of_text(index, source)

@@ -13,10 +13,10 @@ FULL_WIDTH_ENDS = tuple("。！？」”")
 
 
 class SplitPassage:
-    __slots__ = ("marks", "sentences", "syntaxes", "text", "where")
+    __slots__ = ("counter", "marks", "sentences", "syntaxes", "text", "where")
 
     def __init__(self, passage: Passage) -> None:
-        self.text, self.where, self.marks, self.syntaxes = passage
+        self.text, self.where, self.marks, self.syntaxes, self.counter = passage
         self.sentences: list[Sentence] = []
 
     def start(self, sentence: Sentence, settings: SentenceSettings, prefix: str) -> None:

@@ -1,7 +1,7 @@
 """The one way to translate, which every front end adapts. `Pipeline._run` leads each request."""
 
 import asyncio
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from typing import NamedTuple
 
@@ -18,7 +18,7 @@ from dragoman.service.pipeline.admit import Admission
 from dragoman.service.pipeline.detect import detect
 from dragoman.service.pipeline.opening import ModelOpener
 from dragoman.service.pipeline.parse import parse
-from dragoman.service.pipeline.reply import build_reply
+from dragoman.service.pipeline.reply import build_file_reply, build_reply
 from dragoman.service.pipeline.request import Request, inputs_of
 from dragoman.service.pipeline.route import RouteFinder, route
 from dragoman.service.pipeline.score import Scoring
@@ -30,9 +30,10 @@ from dragoman.service.pipeline.write import write
 from dragoman.service.registry.router import Router
 from dragoman.service.schema import (
     Detection,
+    FileReply,
     ModelInfo,
-    Notice,
     Options,
+    Progress,
     Reply,
     Score,
     ScoreRequest,
@@ -84,6 +85,8 @@ class Pipeline:
             # Translate, and write each document as soon as it is whole.
             translating = Translating(request, limits, permit, settings.max_beams)
             while not translating.is_done:
+                if request.on_progress:
+                    request.on_progress(translating.progress)
                 grown = await translating.advance(slices)
                 await write(grown, request.options, self._workers, slices)
                 if request.stream:
@@ -104,13 +107,15 @@ class Pipeline:
         return await self._run(Request(inputs_of(request, tag_rules), request, tenant))
 
     async def translate_file(
-        self, file: File, options: Options, tenant: str = "", glossary_file: bytes | None = None
-    ) -> tuple[bytes, list[Notice]]:
-        request = Request([source_of(file)], options, tenant, glossary_file)
-        reply = await self._run(request)
-        content = request.documents[0].content
-        assert isinstance(content, bytes)
-        return content, reply.translations[0].warnings
+        self,
+        file: File,
+        options: Options,
+        tenant: str = "",
+        glossary_file: bytes | None = None,
+        on_progress: Callable[[Progress], None] | None = None,
+    ) -> FileReply:
+        request = Request([source_of(file)], options, tenant, glossary_file, None, on_progress)
+        return await self.slices.run(build_file_reply(request, await self._run(request)))
 
     @asynccontextmanager
     async def stream(

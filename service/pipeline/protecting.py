@@ -9,10 +9,12 @@ from dragoman.service.pipeline.attempts import Attempt, Attempts
 from dragoman.service.pipeline.calls import Calls
 from dragoman.service.pipeline.elements import put_back, take_out
 from dragoman.service.registry.direction import CHARACTERS_PER_TOKEN
+from dragoman.service.text.choices import is_plural, source_branches, target_branches
 from dragoman.service.text.glossary import Glossary
 from dragoman.service.text.numbers import has_numbers
 from dragoman.service.text.pairs import Pair, find_pairs
 from dragoman.service.text.patterns import branches, find_patterns
+from dragoman.service.text.plurals import Count
 from dragoman.service.text.protection import (
     Kept,
     carried,
@@ -23,6 +25,7 @@ from dragoman.service.text.protection import (
     set_apart,
     stand_ins,
     substitute,
+    with_count,
     with_numbers,
 )
 from dragoman.service.text.splitting import LETTER, Span, cut_run_on, find_sentences, shorten
@@ -30,6 +33,7 @@ from dragoman.service.text.syntaxes import Syntaxes
 from dragoman.service.text.traced import Traced, join, join_words, trace
 
 MAX_CHOICE_DEPTH = 8
+MAX_PLURAL_DEPTH = 2  # Deeper ones keep the source's forms, as each level multiplies them.
 MAX_PAIRS = 100  # In one sentence; more are carried like placeholders.
 FRAME_TOKENS = 4  # At most: a first word's mark, the end token and language tags.
 
@@ -38,11 +42,14 @@ _ODD_SPACE = re.compile(r"[^\S ]")
 
 
 class ProtectingTranslator:
-    __slots__ = ("attempts", "direction", "glossary", "syntaxes")
+    __slots__ = ("attempts", "counter", "direction", "glossary", "syntaxes")
 
-    def __init__(self, attempts: Attempts, glossary: Glossary, syntaxes: Syntaxes) -> None:
+    def __init__(
+        self, attempts: Attempts, glossary: Glossary, syntaxes: Syntaxes, counter: Count | None
+    ) -> None:
         self.attempts, self.direction = attempts, attempts.direction
         self.glossary, self.syntaxes = glossary, syntaxes
+        self.counter = counter  # If the sentence is part of a plural form.
 
     def translate(self, source: Traced, is_live: bool = False, choices: str = "") -> Calls[Traced]:
         """`choices` names the ICU choices that the sentence lies within."""
@@ -61,7 +68,7 @@ class ProtectingTranslator:
         trial = attempts.trial(
             [edge for one in paragraph.elements for edge in (one.start, one.end)]
         )
-        translator = ProtectingTranslator(trial, self.glossary, self.syntaxes)
+        translator = ProtectingTranslator(trial, self.glossary, self.syntaxes, self.counter)
         result = yield from translator.translate(trace(paragraph.text), choices=choices)
         if (text := put_back(paragraph, result)) is not None:
             attempts.adopt(trial)
@@ -81,6 +88,7 @@ class ProtectingTranslator:
         kept = find_kept(
             source.text, folded, alphabet.unreadable, self.glossary, in_plural, self.syntaxes
         )
+        kept = with_count(kept, self.counter)
         # A prefix is not for a choice's messages.
         prefix, self.attempts.prefix = self.attempts.prefix, ""
         for index, item in enumerate(kept):
@@ -91,17 +99,27 @@ class ProtectingTranslator:
 
     def _choice(self, source: Traced, item: Kept, choices: str) -> Calls[str]:
         """Translates the messages inside an ICU plural or select."""
-        choices += "s" if re.match(r"[^,]*,\s*select\s*,", item.text) else "p"
-        whole, parts, position = source.part(item.start, item.end), [], 0
-        for first, last in branches(item.text):
-            for found in find_sentences(item.text[first:last], language_of(self.direction.source)):
+        source_language = language_of(self.direction.source)
+        choices += "p" if is_plural(item.text) else "s"
+        if choices.count("p") <= MAX_PLURAL_DEPTH:
+            wanted, ending = target_branches(item.text, source_language, self.direction.target)
+        else:
+            wanted, ending = source_branches(item.text)
+        whole, parts = source.part(item.start, item.end), []
+        for before, first, last, counter in wanted:
+            translator = ProtectingTranslator(
+                self.attempts, self.glossary, self.syntaxes, counter or self.counter
+            )
+            parts.append(before)
+            position = first
+            for found in find_sentences(item.text[first:last], source_language):
                 for start, end in found:
-                    inner = yield from self.translate(
-                        whole.part(first + start, first + end), choices=choices
-                    )
+                    sentence = whole.part(first + start, first + end)
+                    inner = yield from translator.translate(sentence, choices=choices)
                     parts += [item.text[position : first + start], inner.text]
                     position = first + end
-        return "".join([*parts, item.text[position:]])
+            parts.append(item.text[position:last])
+        return "".join([*parts, ending])
 
     def _divide(self, source: Traced, kept: list[Kept], is_live: bool) -> Calls[Traced]:
         """Takes off ornaments, and cuts what is too long, never inside a kept span."""
@@ -208,7 +226,7 @@ class ProtectingTranslator:
             prefix = self.attempts.prefix
             attempt = yield from self.attempts.attempt(source, is_live and not shouting, prefix)
             return attempt._replace(result=attempt.result.upper()) if shouting else attempt
-        for words in stand_ins(source.text, kept, self.direction.alphabet.unreadable):
+        for words in stand_ins(source.text, kept, self.direction.alphabet.unreadable, self.counter):
             masked = substitute(source, kept, set_apart(source.text, kept, words))
             prefix = self.attempts.prefix
             for item, word in zip(kept, words, strict=True) if prefix else ():

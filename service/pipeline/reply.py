@@ -2,8 +2,9 @@
 
 from dragoman.service.concurrency.slicing import Steps
 from dragoman.service.pipeline.request import Request
+from dragoman.service.pipeline.review import review_of
 from dragoman.service.pipeline.warnings import warnings_of
-from dragoman.service.schema import Reply, Translation
+from dragoman.service.schema import Counts, FileReply, Reply, Translation
 
 
 def build_reply(request: Request) -> Steps[Reply]:
@@ -28,3 +29,16 @@ def build_reply(request: Request) -> Steps[Reply]:
         yield
     meter = request.meter
     return Reply(translations=translations, usage=meter.usage(), timing=meter.timing())
+
+
+def build_file_reply(request: Request, reply: Reply) -> Steps[FileReply]:
+    [document] = request.documents
+    assert isinstance(document.content, bytes)
+    assert document.update is not None
+    return FileReply(
+        content=document.content,
+        warnings=reply.translations[0].warnings,
+        record=document.record,
+        counts=Counts.model_validate(document.update.counts),
+        review=(yield from review_of(document, request.is_reviewed)),
+    )

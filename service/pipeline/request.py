@@ -1,6 +1,6 @@
 """One request to translate, as it passes from phase to phase."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from dragoman.service.formats.format import Source
@@ -9,7 +9,7 @@ from dragoman.service.formats.table import MARKUP
 from dragoman.service.pipeline.document import Document
 from dragoman.service.pipeline.stream import Stream
 from dragoman.service.pipeline.usage import UsageMeter
-from dragoman.service.schema import Options, TranslateRequest
+from dragoman.service.schema import Options, Progress, TranslateRequest
 
 
 @dataclass(eq=False)
@@ -19,6 +19,7 @@ class Request:
     tenant: str
     glossary_file: bytes | None = None
     stream: Stream | None = None
+    on_progress: Callable[[Progress], None] | None = None
 
     documents: list[Document] = field(default_factory=list)  # One for each input, once parsed.
     meter: UsageMeter = field(default_factory=UsageMeter)
@@ -26,6 +27,10 @@ class Request:
     @property
     def size(self) -> int:
         return sum(len(one) if isinstance(one, str) else one.size for one in self.inputs)
+
+    @property
+    def is_reviewed(self) -> bool:
+        return isinstance(first := self.inputs[0], Source) and first.rules.review
 
     @property
     def models(self) -> set[str]:

@@ -12,6 +12,7 @@ from dragoman.service.pipeline.protecting import ProtectingTranslator
 from dragoman.service.registry.router import Route
 from dragoman.service.schema import Alignment, Options
 from dragoman.service.text.glossary import Glossary
+from dragoman.service.text.plurals import Count
 from dragoman.service.text.splitting import Span
 from dragoman.service.text.syntaxes import Syntaxes
 from dragoman.service.text.traced import Traced
@@ -27,8 +28,10 @@ class SentenceSettings(NamedTuple):
     options: Options
     glossary: Glossary
     syntaxes: Syntaxes
+    counter: Count | None
     max_beams: int
     is_live: bool  # Text is wanted as it settles.
+    is_scored: bool
 
 
 class Variant(NamedTuple):
@@ -65,6 +68,13 @@ class Sentence:
     @property
     def alignments(self) -> list[Alignment]:
         return [alignment for attempts in self._attempts for alignment in attempts.alignments]
+
+    @property
+    def score(self) -> float | None:
+        """The last model's mean log-probability of a token, if it was scored and needed one."""
+        used = self._attempts[-1].used if self._attempts else []
+        values = [value for output in used for value in output.log_probabilities]
+        return fmean(values) if values else None
 
     def start(
         self,
@@ -118,7 +128,7 @@ class Sentence:
             source = yield from self._translate(attempts, source, settings, is_live=False)
             settings = settings._replace(glossary=settings.glossary.onward)
         rankings: Rankings | None = {} if options.alternatives else None
-        attempts = Attempts(last, marks, options.alignment, prefix, options.tokens, rankings)
+        attempts = Attempts(last, marks, options.alignment, prefix, settings.is_scored, rankings)
         self._attempts += (attempts,)
         result = yield from self._translate(attempts, source, settings, settings.is_live)
         self.text, self.origins = self._stored(result)
@@ -159,7 +169,9 @@ class Sentence:
     ) -> Calls[Traced]:
         if self._is_raw:
             return attempts.translate_raw(source, is_live)
-        translator = ProtectingTranslator(attempts, settings.glossary, settings.syntaxes)
+        translator = ProtectingTranslator(
+            attempts, settings.glossary, settings.syntaxes, settings.counter
+        )
         return translator.translate(source, is_live)
 
     def _stored(self, result: Traced) -> Traced:

@@ -12,6 +12,7 @@ from dragoman.service.pipeline.limits import RequestLimits
 from dragoman.service.pipeline.passage import SplitPassage
 from dragoman.service.pipeline.request import Request
 from dragoman.service.pipeline.sentence import Sentence, SentenceSettings
+from dragoman.service.schema import Progress
 from dragoman.service.text.glossary import Glossary
 
 # A sentence under way can take a hundred times the memory of its text, so only this many
@@ -45,6 +46,11 @@ class Translating:
         # Since the last `advance`, as an ordered set. Some documents need no model.
         self._grown = {document: None for document in request.documents if not document.unfinished}
 
+    @property
+    def progress(self) -> Progress:
+        total = self._limits.sentences
+        return Progress(sentences_done=total - self._unfinished, sentences=total)
+
     async def advance(self, slices: Slices) -> list[Document]:
         """Waits for answers, if any are owed, and submits the queries that follow from them.
         Returns the documents that may have grown.
@@ -75,7 +81,14 @@ class Translating:
         options, route = self._request.options, document.routing.route
         is_live = self._request.stream is not None and document.template is None
         settings = SentenceSettings(
-            route, options, self._glossary, passage.syntaxes, self._max_beams, is_live
+            route,
+            options,
+            self._glossary,
+            passage.syntaxes,
+            passage.counter,
+            self._max_beams,
+            is_live,
+            is_scored=options.tokens or self._request.is_reviewed,
         )
         prefix = options.target_prefix if sentence is document.sentences[0] else ""
         passage.start(sentence, settings, prefix)

@@ -61,11 +61,15 @@ class DocumentWorkers:
             return await self._slices.run(_each(documents.write_document, drafts))
         return await self._in_worker(sizes, documents.write_documents, drafts)
 
-    async def parse_glossary(self, content: bytes, target: str) -> dict[str, str]:
+    async def parse_glossary(
+        self, content: bytes, target: str, source: str | None
+    ) -> dict[str, str]:
         sizes = [len(content)]
         if _are_small(sizes):
-            return parse_glossary(content, target, MAX_GLOSSARY_TERMS)
-        return await self._in_worker(sizes, parse_glossary, content, target, MAX_GLOSSARY_TERMS)
+            return parse_glossary(content, target, source, MAX_GLOSSARY_TERMS)
+        return await self._in_worker(
+            sizes, parse_glossary, content, target, source, MAX_GLOSSARY_TERMS
+        )
 
     async def close(self) -> None:
         await self._medium_pool.close()

@@ -64,7 +64,9 @@ def _keep(versions: Sequence[_Version], written: list[Written], alternatives: in
         else:
             result = next(results)
             content = result.content if document.template.is_file else result.content.decode()
-            document.format_warnings += result.warnings if score is None else []
+            if score is None:
+                document.format_warnings += result.warnings
+                document.record = result.record
         if score is None:
             document.content = content
             document.alternatives = [] if alternatives else None

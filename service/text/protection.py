@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import Literal, NamedTuple, TypeAlias
 
 import regex
@@ -10,6 +10,7 @@ import regex
 from dragoman.service.text.glossary import Glossary
 from dragoman.service.text.numbers import find_long_numbers
 from dragoman.service.text.patterns import COUNTING, ORDERED, branches, find_patterns
+from dragoman.service.text.plurals import Count
 from dragoman.service.text.syntaxes import PROSE, Syntaxes
 from dragoman.service.text.traced import Traced, join
 from dragoman.service.text.words import JOINERS, SPACED_LETTER
@@ -21,6 +22,7 @@ NAMES = ("Zorbek", "Valtrix", "Pindor", "Kelvano", "Dormak", "Tarvin", "Moxtel",
 
 _CLUSTER = regex.compile(r"\X")
 _SPACED_WORD = regex.compile(rf"(?V1){SPACED_LETTER}[{SPACED_LETTER}\p{{M}}\p{{No}}{JOINERS}]*")
+_SEPARATED = re.compile(r"\d{4,}|\d+\.\d+")
 _ORNAMENT = regex.compile(r"(?:[\p{So}\p{Sk}\p{Cf}\p{M}\s•]|[\d#*]\ufe0f)+")
 
 
@@ -30,7 +32,7 @@ class Kept(NamedTuple):
     start: int
     end: int
     text: str
-    kind: Literal["pattern", "unreadable", "term", "number"]
+    kind: Literal["pattern", "unreadable", "term", "number", "count"]
 
 
 def find_kept(
@@ -90,16 +92,26 @@ def with_numbers(sentence: str, kept: list[Kept]) -> list[Kept]:
     return sorted([*kept, *numbers])
 
 
+def with_count(kept: list[Kept], count: Count | None) -> list[Kept]:
+    return [
+        item._replace(kind="count") if count and item.text == count.placeholder else item
+        for item in kept
+    ]
+
+
 def is_ornament(kept: Kept) -> bool:
     """An emoji or a bullet: at a sentence's edge it plays no part in the grammar."""
     return kept.kind == "unreadable" and _ORNAMENT.fullmatch(kept.text) is not None
 
 
-def stand_ins(sentence: str, kept: list[Kept], unreadable_of: Unreadable) -> Iterator[list[str]]:
+def stand_ins(
+    sentence: str, kept: list[Kept], unreadable_of: Unreadable, count: Count | None = None
+) -> Iterator[list[str]]:
     """Ways to write the kept spans into the source, best first."""
     lowered = sentence.lower()
     names = [name for name in NAMES if name.lower() not in lowered]
-    numbers = [str(n) for n in range(37, 99, 3) if str(n) not in sentence]
+    counts = count.numbers if count and any(item.kind == "count" for item in kept) else ()
+    numbers = [str(n) for n in range(37, 99, 3) if str(n) not in sentence and str(n) not in counts]
     codes = [f"{x}{n}" for x in "XQ" for n in range(1, 10) if f"{x.lower()}{n}" not in lowered]
 
     if len(kept) <= min(len(names), len(numbers)):
@@ -113,9 +125,10 @@ def stand_ins(sentence: str, kept: list[Kept], unreadable_of: Unreadable) -> Ite
             item.text if item.kind == "term" and not unreadable_of(item.text) else other
             for item, other in zip(kept, invented, strict=True)
         ]
-        if with_terms != invented:
-            yield with_terms
-        yield invented
+        ways = [invented] if with_terms == invented else [with_terms, invented]
+        for own, words in product(counts, ways):
+            yield [own if i.kind == "count" else w for i, w in zip(kept, words, strict=True)]
+        yield from ways
     for others in (codes, numbers):
         if len(kept) <= len(others):
             yield others[: len(kept)]
@@ -141,6 +154,8 @@ def set_apart(source: str, kept: list[Kept], words: list[str]) -> list[str]:
 
 
 def _touching(source: str, item: Kept) -> tuple[bool, bool]:
+    if item.kind == "count":  # As in "1st" and "5km".
+        return False, False
     before, after = source[max(0, item.start - 1) : item.start], source[item.end : item.end + 1]
     return bool(_SPACED_WORD.match(before)), bool(_SPACED_WORD.match(after))
 
@@ -161,7 +176,10 @@ def restore(result: Traced, source: Traced, kept: list[Kept], words: list[str]) 
     places: list[tuple[int, int, Kept]] = []
     for word in dict.fromkeys(words):
         items = [item for item, own in zip(kept, words, strict=True) if own == word]
-        found = list(re.finditer(rf"(?<!\d){re.escape(word)}(?!\d)", result.text, re.IGNORECASE))
+        # A number may come back with the target's separators.
+        pattern = r"[.,\s]?".join(word.replace(".", "")) if _SEPARATED.fullmatch(word) else None
+        pattern = rf"(?<!\d){pattern or re.escape(word)}(?!\d)"
+        found = list(re.finditer(pattern, result.text, re.IGNORECASE))
         if len(found) != len(items):
             return None
         places += ((*match.span(), item) for match, item in zip(found, items, strict=True))

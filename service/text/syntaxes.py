@@ -12,6 +12,7 @@ class Syntax(NamedTuple):
     # Something that each match has in its first word, and that is cheap to find, for `re`.
     hint: str
     in_prose: bool = True  # Or it applies only to messages, being ordinary text elsewhere.
+    is_placeholder: bool = False  # A program fills it in, so every translation must have it.
 
 
 # Balanced to a fixed depth: a recursive pattern takes quadratic time on braces that never close.
@@ -35,10 +36,16 @@ _SURE = rf"(?:{_LONG_FIELD})\b|[Hh]{{1,2}}:mm|mm:ss|MM?[-/.][dDyY]|[dD]{{1,2}}[-
 _DATE = rf"\b(?=(?:{_FIELD}{_THEN}){{0,8}}(?:{_SURE})){_FIELD}(?:{_THEN}{_FIELD}){{0,9}}"
 
 SYNTAXES = [
-    Syntax("braces", "{name}", rf"[$%#]?{_BRACES}", r"\{"),
-    Syntax("percent name", "%price%", r"%[A-Za-z_]\w{2,}%", "%"),
-    Syntax("stringsdict", "%#@files@", r"%(?:\d+\$)?#@\w+@", "%"),
-    Syntax("printf", "%.1Lf", rf"{_PRINTF}(?!E[cCxXyY]\b)[diouxXeEfFgGcsrp@]|%%|%\d+(?!\w)", "%"),
+    Syntax("braces", "{name}", rf"[$%#]?{_BRACES}", r"\{", is_placeholder=True),
+    Syntax("percent name", "%price%", r"%[A-Za-z_]\w{2,}%", "%", is_placeholder=True),
+    Syntax("stringsdict", "%#@files@", r"%(?:\d+\$)?#@\w+@", "%", is_placeholder=True),
+    Syntax(
+        "printf",
+        "%.1Lf",
+        rf"{_PRINTF}(?!E[cCxXyY]\b)[diouxXeEfFgGcsrp@]|%%|%\d+(?!\w)",
+        "%",
+        is_placeholder=True,
+    ),
     Syntax("strftime", "%-y", r"%(?:[-_0^#]|:{1,2})?\d?[EO]?[A-Za-z]", "%", in_prose=False),
     Syntax("date pattern", "MMMM d, yyyy", _DATE, _DATE, in_prose=False),
     Syntax(
@@ -53,9 +60,13 @@ SYNTAXES = [
         rf"@(?:\.\w+)?:(?:\([\w.-]+\)|{_BRACES}|[\w-]+(?:\.[\w-]+)*)",
         "@",
     ),
-    Syntax("dollar name", "$USER$", r"\$[A-Za-z_]\w*\$", r"\$", in_prose=False),
+    Syntax(
+        "dollar name", "$USER$", r"\$[A-Za-z_]\w*\$", r"\$", in_prose=False, is_placeholder=True
+    ),
     Syntax("shell variable", "$HOME", r"\$\(\w+\)|\$[A-Za-z_]\w+", r"\$"),
-    Syntax("dollar number", "$1", r"\$[1-9](?![.,]?\d)", r"\$", in_prose=False),
+    Syntax(
+        "dollar number", "$1", r"\$[1-9](?![.,]?\d)", r"\$", in_prose=False, is_placeholder=True
+    ),
     Syntax("role", ":func:`open`", r"(?<!\w):[a-z][\w:.-]{0,30}:`[^`\n]{1,200}`", r":\w"),
     Syntax(
         "emoji name",
@@ -63,7 +74,14 @@ SYNTAXES = [
         r"(?<![\w:])(?::(?:[a-z][a-z0-9_+-]{0,40}|[+-]1):)++(?!\w)",
         r":[\w+-]",
     ),
-    Syntax("colon name", ":attribute", r"(?<![\w:]):[A-Za-z_]\w+", r":\w", in_prose=False),
+    Syntax(
+        "colon name",
+        ":attribute",
+        r"(?<![\w:]):[A-Za-z_]\w+",
+        r":\w",
+        in_prose=False,
+        is_placeholder=True,
+    ),
     Syntax(
         "message colour code",
         "§6",
@@ -117,3 +135,4 @@ SYNTAXES = [
 ]
 PROSE: Syntaxes = frozenset(syntax.name for syntax in SYNTAXES if syntax.in_prose)
 MESSAGE: Syntaxes = frozenset(syntax.name for syntax in SYNTAXES)
+PLACEHOLDERS: Syntaxes = frozenset(syntax.name for syntax in SYNTAXES if syntax.is_placeholder)

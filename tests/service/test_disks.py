@@ -11,9 +11,11 @@ import pytest
 from safetensors.numpy import load_file, save_file
 
 from dragoman.model.storage import locked
-from dragoman.service.cli import files
+from dragoman.service.cli.files import FileRun
+from dragoman.service.cli.planning import Plan, Task
 from dragoman.service.errors import TranslationError
-from dragoman.service.schema import Options
+from dragoman.service.formats.updating import UpdateRules
+from dragoman.service.schema import Counts, FileReply, Options
 from dragoman.service.settings import Settings
 from dragoman.service.store.downloads import Downloads
 from tests.service.test_cli import dragoman
@@ -74,7 +76,7 @@ def test_two_runs_on_one_output_both_succeed(server, tmp_path):
     ]
     runs = [subprocess.Popen(command, stderr=subprocess.DEVNULL) for _ in range(2)]
     assert [run.wait() for run in runs] == [0, 0]
-    written = {path.name: path.read_text() for path in (tmp_path / "in.de").iterdir()}
+    written = {path.name: path.read_text() for path in (tmp_path / "in.de").glob("[!.]*")}
     assert written == {f"{number}.json": f'["{number}"]' for number in range(60)}
 
 
@@ -83,13 +85,14 @@ def test_what_is_written_during_a_translation_stays(tmp_path, name, expected):
     source, output = tmp_path / name, tmp_path / "output"
 
     class SlowerThanAPerson:
-        async def translate_file(self, file, options):
+        async def translate_file(self, file, options, on_progress):
             output.write_bytes(b"Mine")
-            return (file.existing or b"") + b", and more", []
+            content = (file.existing or b"") + b", and more"
+            return FileReply(content=content, warnings=[], record=None, counts=Counts(), review=[])
 
     source.touch()
-    tasks = [files.Task(source, output, Options(target="de"))]
-    asyncio.run(files.translate_all(SlowerThanAPerson(), tasks))
+    plan = Plan([Task(source, output, Options(target="de"))], [])
+    asyncio.run(FileRun(plan, UpdateRules(), None).translate(SlowerThanAPerson()))
     assert output.read_bytes() == expected
 
 

@@ -4,6 +4,7 @@ from dragoman.service.formats.documents import Draft, parse_documents, write_doc
 from dragoman.service.formats.format import File, Source
 from dragoman.service.formats.skeleton import Limits
 from dragoman.service.formats.table import source_of
+from dragoman.service.formats.updating import UpdateRules
 from dragoman.service.text.traced import trace
 
 
@@ -37,3 +38,26 @@ def shouted(name, content, existing=None, target="de", asked=None):
     content = content.encode() if isinstance(content, str) else content
     file = File(name, content, existing and existing.encode())
     return convert(source_of(file), model, target).content.decode()
+
+
+class Locale:
+    """A message file's translation and its record, from one run to the next."""
+
+    def __init__(self, name, target="de", text=None):
+        self.name, self.target, self.text = name, target, text
+        self.record = None
+
+    def update(self, source, model=shout, **rules):
+        """Returns the counts that are not zero."""
+        existing = None if self.text is None else self.text.encode()
+        file = File(self.name, source.encode(), existing, UpdateRules(self.record, **rules))
+        parsed = parse(source_of(file), self.target)
+        self.passages, self.findings = parsed.passages, parsed.update.findings
+        translations = [model(passage.text) for passage in parsed.passages]
+        written = write_document(Draft(parsed.template, translations, "en", self.target))
+        self.text, self.record = written.content.decode(), written.record.encode()
+        return dict(parsed.update.counts)
+
+    def edit(self, old, new):
+        assert old in self.text
+        self.text = self.text.replace(old, new)

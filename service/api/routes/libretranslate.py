@@ -142,12 +142,12 @@ async def detect(call: Call, fields: DetectFields) -> Response:
 async def translate_file(call: Call, fields: FileFields) -> Response:
     """Answers with the address at which the translated file waits."""
     options = build_options(source=fields.source, target=fields.target)
-    content, warnings = await call.pipeline.translate_file(fields.file, options, call.tenant)
-    token = await asyncio.to_thread(call.services.downloads.put, content)
+    reply = await call.pipeline.translate_file(fields.file, options, call.tenant)
+    token = await asyncio.to_thread(call.services.downloads.put, reply.content)
     name = quote(translated_name(fields.file.name, options.target), safe="", errors="replace")
     base = (call.pipeline.settings.public_url or str(call.request.base_url)).rstrip("/")
     url = f"{base}/download_file/{token}/{name}"
-    return as_foreign_json(TranslatedFile(translatedFileUrl=url), warnings)
+    return as_foreign_json(TranslatedFile(translatedFileUrl=url), reply.warnings)
 
 
 @protocol.route("/download_file/{token}/{name}", "GET", access="open", gives=PLAIN_TEXT)

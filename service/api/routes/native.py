@@ -1,5 +1,7 @@
 """Dragoman's own routes, under /v1."""
 
+from functools import partial
+
 from fastapi import Response
 from pydantic import BaseModel
 
@@ -15,6 +17,7 @@ from dragoman.service.api.responses import (
     download_headers,
     warnings_header,
 )
+from dragoman.service.pipeline.file_stream import file_events
 from dragoman.service.schema import (
     Detections,
     DetectRequest,
@@ -59,10 +62,20 @@ async def stream(call: Call, request: TranslateRequest) -> Response:
 )
 async def translate_file(call: Call, upload: Upload) -> Response:
     """Answers with the translated file; `X-Translation-Warnings` holds its warnings as JSON."""
-    content, warnings = await call.pipeline.translate_file(
-        upload.file, upload.options, call.tenant, upload.glossary_file
-    )
-    return Response(content, headers=download_headers(upload.file.name) | warnings_header(warnings))
+    file, options, glossary_file = upload
+    reply = await call.pipeline.translate_file(file, options, call.tenant, glossary_file)
+    headers = download_headers(file.name) | warnings_header(reply.warnings)
+    return Response(reply.content, headers=headers)
+
+
+@protocol.route(
+    "/v1/translate/file/stream", "POST", access="metered", takes=UploadForm(), gives=EVENTS
+)
+async def stream_file(call: Call, upload: Upload) -> Response:
+    """Sends `progress` events, then `done` with the file and its record, or `error`."""
+    file, options, glossary_file = upload
+    translate = partial(call.pipeline.translate_file, file, options, call.tenant, glossary_file)
+    return EventStream(file_events(translate))
 
 
 @protocol.route("/v1/detect", "POST", access="metered", takes=Json(DetectRequest), gives=Detections)

@@ -1,28 +1,54 @@
-"""Keeps a Markdown document's links to its own headings, whose ids change with their words."""
+"""Keeps the links to a Markdown document's headings, whose ids change with their words."""
 
 import re
+import unicodedata
 from collections import Counter
+from collections.abc import Set
 from urllib.parse import unquote
 
-_LINK = re.compile(r"""(?:\]\(|\]: *+|href=["'])#([^\s)"']++)""")
+_OWN_LINK = re.compile(r"""(?:\]\(|\]: *+|href=["'])#([^\s)"']++)""")
+# Also in Hugo's `ref "page#id"`. An address with a scheme leads to another site.
+_LINK = re.compile(r"""(?:\]\(<?|\]: *+|href=["']|ref ")[^\s#:()\[\]"']++#([^\s)>"']++)""")
+_HEADING = re.compile(r"(?m)^[ \t>]*+#{1,6}+[ \t]++(.*+)|^(.++)\n[=-]++[ \t\r]*+$")
 _TARGET = re.compile(r"\]\([^()]*+\)|<[^<>]*+>")
 _OWN_ID = re.compile(r"\{:? ?#")
 
 
 class Anchors:
-    def __init__(self, text: str) -> None:
-        self._linked = {unquote(name) for name in _LINK.findall(text)}
+    def __init__(self, linked: Set[str]) -> None:
+        self._linked = linked
         self._seen = Counter[str]()
 
     def pin(self, heading: str) -> str:
         """For each heading in turn: HTML with its old id, if a link needs that."""
+        return "".join(f'<a id="{name}"></a>' for name in self.needed(heading))
+
+    def needed(self, heading: str) -> list[str]:
         if not self._linked or _OWN_ID.search(heading):
-            return ""
-        slug = re.sub(r"[^\w -]", "", _TARGET.sub("", heading).strip().lower()).replace(" ", "-")
+            return []
+        words = _TARGET.sub("", heading).rstrip("# \r").strip().lower()
+        slug = re.sub(r"[^\w -]", "", words).replace(" ", "-")
         earlier = self._seen[slug]
         self._seen[slug] += 1
         # As GitHub, Hugo and Docusaurus spell it, and as MkDocs does.
-        single = re.sub("-+", "-", slug)
+        plain = unicodedata.normalize("NFKD", slug).encode("ascii", "ignore").decode()
+        single = re.sub("-+", "-", plain)
         names = [f"{slug}-{earlier}", f"{single}_{earlier}"] if earlier else [slug, single]
-        linked = (name for name in dict.fromkeys(names) if name in self._linked)
-        return "".join(f'<a id="{name}"></a>' for name in linked)
+        names += [] if earlier else [single.strip("-")]
+        return [name for name in dict.fromkeys(names) if name in self._linked]
+
+
+def own_links(text: str) -> set[str]:
+    return {unquote(name) for name in _OWN_LINK.findall(text)}
+
+
+def links_to_other_files(text: str) -> set[str]:
+    """The ids that they name."""
+    return {unquote(name) for name in _LINK.findall(text)}
+
+
+def ids_among(linked: Set[str], text: str) -> list[str]:
+    """Those that may be of this text's headings."""
+    anchors = Anchors(linked)
+    headings = (found[1] or found[2] or "" for found in _HEADING.finditer(text))
+    return sorted({name for heading in headings for name in anchors.needed(heading)})

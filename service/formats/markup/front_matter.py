@@ -1,13 +1,11 @@
 """A Markdown file's front matter, in YAML or TOML. All but its words for readers stays."""
 
-import json
 import re
 import tomllib
-from dataclasses import dataclass
 
 import yaml
 
-from dragoman.service.formats.skeleton import Parsing, Skeleton, Slot, Writing
+from dragoman.service.formats.skeleton import JsonString, Parsing, Skeleton
 
 _BLOCK = re.compile(r"(?s)(---|\+\+\+)[ \t]*+\r?\n(?!\r?\n)(?:.*?\n)??\1[ \t]*+(?:\r?\n|\Z)")
 _KEYS = "title|description|subtitle|summary|linkTitle|sidebar_label"
@@ -22,18 +20,6 @@ _FIELDS = {
 LONGEST_VALUE = 4000
 
 
-@dataclass(slots=True)
-class Field(Slot):
-    written: str
-    value: str
-    text: Skeleton
-
-    def fill(self, writing: Writing) -> str:
-        result = writing.fill(self.text)
-        # JSON's strings are also YAML's and TOML's.
-        return self.written if result == self.value else json.dumps(result, ensure_ascii=False)
-
-
 def parse_front_matter(text: str, parsing: Parsing) -> tuple[Skeleton, int]:
     """With its length, which is 0 if there is none."""
     if not (block := _BLOCK.match(text)):
@@ -46,7 +32,7 @@ def parse_front_matter(text: str, parsing: Parsing) -> tuple[Skeleton, int]:
         written = field[1].rstrip()
         if value := _read(written, block[1]):
             line += text.count("\n", position, field.start(1))
-            slot = Field(written, value, [parsing.plain_text(value, f"line {line}")])
+            slot = JsonString(written, value, [parsing.plain_text(value, f"line {line}")])
             skeleton += [text[position : field.start(1)], slot]
             position = field.start(1) + len(written)
             line += written.count("\n")

@@ -13,7 +13,7 @@ from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 from mdit_py_plugins.footnote import footnote_plugin
 
-from dragoman.service.formats.markup.anchors import Anchors
+from dragoman.service.formats.markup.anchors import Anchors, own_links
 from dragoman.service.formats.markup.attributes import parse_tag
 from dragoman.service.formats.markup.front_matter import parse_front_matter
 from dragoman.service.formats.markup.html import HTML, parse_html
@@ -170,7 +170,8 @@ def parse_markdown(text: str, parsing: Parsing) -> Skeleton:
     searched = 0  # and the blocks up to here have been found.
     in_table = False
     body = re.sub(r"[^\r\n]+", "", text[:copied]) + text[copied:]  # With the same line numbers.
-    tokens, anchors = _block_parser(most_nested).parse(body, references), Anchors(text)
+    tokens = _block_parser(most_nested).parse(body, references)
+    anchors = Anchors(own_links(text).union(parsing.updating.rules.anchors))
     for index, token in enumerate(tokens):
         in_table = (in_table or token.type == "table_open") and token.type != "table_close"
         if not token.map:

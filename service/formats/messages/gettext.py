@@ -1,7 +1,9 @@
-"""gettext catalogues. New translations are marked fuzzy; existing ones are left alone."""
+"""gettext catalogues. New translations are marked fuzzy; a person's are left alone."""
 
 import re
 from dataclasses import dataclass
+from functools import partial
+from gettext import c2py
 
 from babel import localedata
 from babel.messages.plurals import get_plural
@@ -9,9 +11,18 @@ from babel.messages.plurals import get_plural
 from dragoman.service.errors import TranslationError
 from dragoman.service.formats.messages.gettext_entries import Entry, read_entries, write_string
 from dragoman.service.formats.messages.keys import LONGEST_PLACE
-from dragoman.service.formats.messages.message import parse_java_message, parse_message
+from dragoman.service.formats.messages.message import (
+    Message,
+    Plural,
+    parse_java_message,
+    parse_message,
+    update_message,
+)
 from dragoman.service.formats.skeleton import Parsing, RequiredSource, Skeleton, Slot, Writing
+from dragoman.service.formats.updating import Existing
 from dragoman.service.languages.tags import code_of, is_one_language, language_of
+from dragoman.service.text.placeholders import counted_by
+from dragoman.service.text.plurals import Form, forms_by
 
 _ACCESS_KEY = re.compile(r"(?<!\S)[&_](?=[a-zA-Z]+(?![\w;(]))|(?<=[a-zA-Z])&(?=[a-z]+(?![\w;=]))")
 LONGEST_MENU_ITEM = 60
@@ -71,7 +82,8 @@ def parse_gettext(text: str, parsing: Parsing) -> Skeleton:
             raise TranslationError("invalid_request", message)
         entries = _merged(earlier, entries)
 
-    forms = _set_header(entries, parsing.target)
+    rule = _set_header(entries, parsing.target)
+    forms = _forms(rule) if any(entry.is_plural for entry in entries) else []
     skeleton: Skeleton = []
     for entry in entries:
         translation = _translation(entry, forms, parsing)
@@ -136,8 +148,8 @@ def _update(entry: Entry, model: Entry) -> None:
         entry.strings["msgid_plural"] = model.strings["msgid_plural"]
 
 
-def _set_header(entries: list[Entry], target: str) -> int:
-    """Makes it true of the result, and returns the number of plural forms."""
+def _set_header(entries: list[Entry], target: str) -> str:
+    """Makes it true of the result, and returns its rule for plurals."""
     if not any(entry.is_header for entry in entries):
         if entries and entries[0].comments[:1] != ["\n"]:
             entries[0].comments.insert(0, "\n")
@@ -161,33 +173,79 @@ def _set_header(entries: list[Entry], target: str) -> int:
         lines |= {name: f"{name}: {value}" for name, value in changes.items()}
         text = "".join(f"{line}\n" for line in lines.values() if line)
         header.translation_lines = [write_string("msgstr", text)]
-    return int(re.findall(r"nplurals *= *([1-9])", (fields | changes)["Plural-Forms"])[0])
+    return (fields | changes)["Plural-Forms"]
 
 
-def _translation(entry: Entry, forms: int, parsing: Parsing) -> Skeleton:
-    """The entry's msgstr lines. It is marked fuzzy if any of them is ours."""
-    has_become_plural = entry.is_plural and "msgstr" in entry.strings
-    if entry.is_header or entry.is_obsolete or (entry.is_translated and not has_become_plural):
+def _forms(rule: str) -> list[Form | None]:
+    """By the catalogue's own rule. None is for a form that no usual number has."""
+    count = int(re.findall(r"nplurals *= *([1-9])", rule)[0])
+    expression = re.search(r"\bplural *=([^;]*)", rule)
+    try:
+        forms = forms_by(c2py(expression[1].strip() if expression else "n != 1"))
+    except (ValueError, ArithmeticError, SyntaxError):
+        message = "The header's Plural-Forms has no valid expression; mend or delete that line."
+        raise TranslationError("invalid_request", message) from None
+    return [forms.get(index) for index in range(count)]
+
+
+def _translation(entry: Entry, forms: list[Form | None], parsing: Parsing) -> Skeleton:
+    """The entry's msgstr lines. It is marked fuzzy if any of them is new."""
+    if entry.is_header or entry.is_obsolete:
         return list(entry.translation_lines)
-    if entry.value("msgid") in CREDITS and not entry.is_plural:
-        return [write_string("msgstr", "")]  # Only a translator has credits to give.
+    context, text = entry.key
+    key = (text if context is None else f"{context}|{text}")[:LONGEST_PLACE]
+    is_credit = text in CREDITS and not entry.is_plural  # Only a translator has credits to give.
+    if is_credit or parsing.updating.excludes(key):
+        for message in _messages(entry, key, forms).values():
+            parsing.updating.leave(message.key, copied=None)
+        if entry.is_translated:
+            return list(entry.translation_lines)
+        return [write_string(keyword, "") for keyword in _messages(entry, key, forms)]
+
+    has_become_plural = entry.is_plural and "msgstr" in entry.strings
+    if has_become_plural:
+        entry.strings["msgstr[0]"] = entry.strings.pop("msgstr")
+    elif not entry.is_plural and entry.is_translated and "msgstr" not in entry.strings:
+        return list(entry.translation_lines)  # Its forms are from when it had a plural.
+    parse = partial(_parse, is_java="java-format" in entry.flags)
+    new: dict[str, Slot] = {}
+    for keyword, message in _messages(entry, key, forms).items():
+        own = entry.value(keyword)
+        existing = Existing(own, is_approved="fuzzy" not in entry.flags) if own else None
+        if translation := update_message(message, existing, parsing, parse):
+            new[keyword] = GettextString(keyword, translation)
+    if not (new or has_become_plural):
+        return list(entry.translation_lines)
     entry.set_flags(["fuzzy", *entry.flags])
-    singular: Skeleton = [entry.value("msgstr")]
-    if not entry.is_translated:
-        singular = _message(entry, "msgid", parsing)
+    kept = {
+        keyword: f"{keyword} " + "".join(f'"{line}"\n' for line in lines)
+        for keyword, lines in entry.strings.items()
+        if keyword.startswith("msgstr") and any(lines)
+    }
+    comments = [line for line in entry.translation_lines if line.lstrip().startswith("#")]
+    lines: dict[str, str | Slot] = {**kept, **new}
+    return [*comments, *(lines[keyword] for keyword in sorted(lines))]
+
+
+def _messages(entry: Entry, key: str, forms: list[Form | None]) -> dict[str, Message]:
+    """By the keywords of their translations."""
+    singular, plural = entry.value("msgid"), entry.value("msgid_plural")
     if not entry.is_plural:
-        return [GettextString("msgstr", singular)]
-    # The first form is the singular, unless it is the only one. Where a language has several
-    # plurals all get the same text, which is why the entry is fuzzy.
-    plural = _message(entry, "msgid_plural", parsing)
-    first = singular if forms > 1 or entry.is_translated else plural
-    return [GettextString(f"msgstr[{n}]", plural if n else first) for n in range(forms)]
+        return {"msgstr": Message(key, singular)}
+    placeholder, messages = counted_by(plural), {}
+    for index, form in enumerate(forms):
+        is_singular = form is not None and form.example(placeholder is not None) == 1
+        messages[f"msgstr[{index}]"] = Message(
+            f"{key}[{index}]",
+            singular if is_singular else plural,
+            Plural(form.counter(placeholder) if form else None, (singular, plural)),
+        )
+    return messages
 
 
-def _message(entry: Entry, keyword: str, parsing: Parsing) -> Skeleton:
-    text, where = entry.value(keyword), entry.value("msgid")[:LONGEST_PLACE]
+def _parse(text: str, where: str, parsing: Parsing, is_java: bool) -> Skeleton:
     marks = list(_ACCESS_KEY.finditer(text)) if len(text) < LONGEST_MENU_ITEM else []
-    parse = parse_java_message if "java-format" in entry.flags else parse_message
+    parse = parse_java_message if is_java else parse_message
     if len(marks) != 1:
         return parse(text, where, parsing)
     place = marks[0].start()

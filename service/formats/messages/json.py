@@ -1,158 +1,154 @@
-"""JSON message files. The result has the source's layout, and every value that the existing
-translation has, as it was written there.
+"""JSON message files. An existing translation stays as it is, comments too, and gains the
+source's missing members.
 """
 
-import json
 import re
 from collections import defaultdict
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
 
-from dragoman.service.errors import TranslationError
-from dragoman.service.formats.messages.keys import place_of, warn_of_other_shape, whole_characters
-from dragoman.service.formats.messages.message import parse_message
-from dragoman.service.formats.skeleton import Parsing, Skeleton, Slot, Writing
+from dragoman.service.formats.messages.json_tree import JsonFile, Value, read_json
+from dragoman.service.formats.messages.keys import place_of, warn_of_other_shape
+from dragoman.service.formats.messages.message import Message, Plural, new_message, update_message
+from dragoman.service.formats.messages.plural_forms import Member, rewrite_keys
+from dragoman.service.formats.skeleton import Edit, JsonString, Parsing, Skeleton, edited
+from dragoman.service.formats.updating import Existing
 
-# In valid JSON: a string, with its colon if it is a key; a bracket; or any other value.
-_TOKEN = re.compile(r'("(?:[^"\\]++|\\.)*+")(\s*+:)?|[\[\]{}]|[^\s,\[\]{}]++')
 UNTRANSLATED = ('""', "null")  # How tools mark a message that nobody has translated yet.
+WIDEST_INDENT = 8
 
 
-@dataclass(slots=True)
-class JsonString(Slot):
-    written: str
-    value: str
-    message: Skeleton
-
-    def fill(self, writing: Writing) -> str:
-        result = writing.fill(self.message)
-        return self.written if result == self.value else json.dumps(result, ensure_ascii=False)
-
-
-@dataclass(slots=True)
-class _Value:
-    key: str | int  # Within its object or array.
-    key_start: int  # In an array, the same as `start`.
-    start: int
-    end: int
-    members: list["_Value"] = field(default_factory=list)
+def parse_json(
+    text: str, parsing: Parsing, is_metadata: Callable[[str], bool] = lambda _: False
+) -> Skeleton:
+    """A value whose place `is_metadata` is copied."""
+    source, plurals = read_json(text, "The file", parsing), dict[str, Plural]()
+    if edits := [*_plural_edits(source, source.root, "", plurals, parsing)]:
+        text = "".join(map(str, edited(text, edits)))
+        source = read_json(text, "The file", parsing)
+    copier = _Copier(source, plurals, is_metadata, parsing)
+    if not parsing.existing.strip():
+        return copier.copy(source.root, "", 0, len(text))
+    existing = read_json(parsing.existing, "The existing translation", parsing)
+    updater = _Updater(copier, existing, parsing)
+    updater.merge(source.root, existing.root, "")
+    return edited(existing.text, updater.edits)
 
 
-class _File(NamedTuple):
-    text: str
-    root: _Value
-
-    def kind(self, value: _Value) -> str:
-        """Its first character."""
-        return self.text[value.start]
-
-    def written(self, value: _Value) -> str:
-        return self.text[value.start : value.end]
-
-
-def parse_json(text: str, parsing: Parsing) -> Skeleton:
-    existing = parsing.existing
-    source = _read(text, "The file", parsing)
-    earlier = _read(existing, "The existing translation", parsing) if existing else None
-    merger = _Merger(source, earlier or source, parsing)
-    merger.add(source.root, earlier.root if earlier else None, "")
-    return [text[: source.root.start], *merger.skeleton, text[source.root.end :]]
-
-
-def _read(text: str, name: str, parsing: Parsing) -> _File:
-    try:
-        json.loads(text, parse_int=float)  # An integer may have too many digits for `int`.
-    except json.JSONDecodeError as error:
-        raise TranslationError("invalid_request", f"{name} is not JSON: {error}.") from None
-    path = [_Value("", 0, 0, 0)]
-    key = None
-    for token in _TOKEN.finditer(text):
-        if token[2]:
-            key = token
-        elif token[0] in ("]", "}"):
-            path.pop().end = token.end()
-        else:
-            siblings = path[-1].members
-            if key:
-                value = _Value(json.loads(key[1]), key.start(), *token.span())
-            else:
-                value = _Value(len(siblings), token.start(), *token.span())
-            siblings.append(value)
-            key = None
-            if token[0] in ("[", "{"):
-                parsing.check_depth(len(path))
-                path.append(value)
-    return _File(text, path[0].members[0])
+def _plural_edits(
+    source: JsonFile, value: Value, where: str, plurals: dict[str, Plural], parsing: Parsing
+) -> Iterator[Edit]:
+    """Also adds to `plurals`, by place."""
+    if any(str(member.key).endswith("other") for member in value.members):
+        members = [
+            Member(
+                name=str(member.key),
+                text=source.string(member),
+                start=member.key_start,
+                end=member.end,
+                key=source.text[member.key_start : member.start],
+                value="" if member.members else source.written(member),
+                separator="," + source.space_before(member),
+            )
+            for member in value.members
+        ]
+        edits, own = rewrite_keys(members, parsing)
+        plurals |= {place_of(where, name): plural for name, plural in own.items()}
+        yield from edits
+    for member in value.members:
+        if member.members:
+            yield from _plural_edits(source, member, place_of(where, member.key), plurals, parsing)
 
 
-class _Merger:
-    def __init__(self, source: _File, existing: _File, parsing: Parsing) -> None:
-        self._source = source
+class _Copier:
+    def __init__(
+        self,
+        source: JsonFile,
+        plurals: dict[str, Plural],
+        is_metadata: Callable[[str], bool],
+        parsing: Parsing,
+    ) -> None:
+        self.source = source
+        self.is_metadata = is_metadata
+        self._plurals = plurals
+        self._parsing = parsing
+
+    def message(self, value: Value, where: str) -> Message | None:
+        text = self.source.string(value)
+        return Message(where, text, self._plurals.get(where)) if text else None
+
+    def copy(self, value: Value, where: str, start: int, end: int) -> Skeleton:
+        """The source's text from `start` to `end`, with a slot for each message in the value."""
+        skeleton: Skeleton = []
+        pending = [(value, where)]
+        while pending:
+            value, where = pending.pop()
+            if self.is_metadata(where):
+                continue
+            pending += [(one, place_of(where, one.key)) for one in reversed(value.members)]
+            if message := self.message(value, where):
+                translation = new_message(message, self._parsing)
+                slot = JsonString(self.source.written(value), message.text, translation)
+                skeleton += [self.source.text[start : value.start], slot]
+                start = value.end
+        return [*skeleton, self.source.text[start:end]]
+
+
+class _Updater:
+    def __init__(self, copier: _Copier, existing: JsonFile, parsing: Parsing) -> None:
+        self.edits: list[Edit] = []
+        self._copier = copier
         self._existing = existing
         self._parsing = parsing
-        self.skeleton: Skeleton = []
+        self._indents = copier.source.indent(), existing.indent()
 
-    def add(self, value: _Value, earlier: _Value | None, where: str) -> None:
+    def merge(self, value: Value, earlier: Value, where: str) -> None:
         """`earlier` is the existing translation's value in the same place."""
-        source, existing, skeleton = self._source, self._existing, self.skeleton
-        kind = source.kind(value)
-        has_messages = value.members or (kind == '"' and source.written(value) != '""')
-        if earlier and has_messages and existing.text.startswith(UNTRANSLATED, earlier.start):
-            earlier = None
-        if earlier and not (value.members and existing.kind(earlier) == kind):
-            if value.members:
-                warn_of_other_shape(self._parsing, where)
-            skeleton.append(existing.written(earlier))
+        source, existing = self._copier.source, self._existing
+        message = self._copier.message(value, where)
+        if self._copier.is_metadata(where) or not (message or value.members):
             return
-        if not value.members:
-            written = source.written(value)
-            skeleton.append(self._string(written, where) if kind == '"' else written)
-            return
+        if existing.text.startswith(UNTRANSLATED, earlier.start):
+            copied = self._copy(value, where, value.start, value.end)
+            self.edits.append(Edit(earlier.start, earlier.end, copied))
+        elif source.kind(value) != existing.kind(earlier):
+            warn_of_other_shape(self._parsing, where)
+        elif message:
+            text = existing.string(earlier) or ""
+            if translation := update_message(message, Existing(text), self._parsing):
+                slot = JsonString(existing.written(earlier), text, translation)
+                self.edits.append(Edit(earlier.start, earlier.end, [slot]))
+        elif earlier.members:
+            self._merge_members(value, earlier, where)
+        else:  # Any comment in it stays.
+            start = earlier.start + 1
+            start += len(existing.text[start : earlier.end - 1].rstrip(" \t"))
+            copied = self._copy(value, where, value.start + 1, value.end - 1)
+            self.edits.append(Edit(start, earlier.end - 1, copied))
 
-        counterparts = {member.key: member for member in earlier.members} if earlier else {}
-        before, after = _extra_members(value, earlier) if earlier else ({}, {})
-        separator = self._separator(value)
-        position = value.start
-        for member in value.members:
-            skeleton.append(source.text[position : member.key_start])
-            for extra in before.pop(member.key, ()):
-                skeleton += [existing.text[extra.key_start : extra.end], separator]
-            skeleton.append(source.text[member.key_start : member.start])
-            self.add(member, counterparts.get(member.key), place_of(where, member.key))
-            for extra in after.pop(member.key, ()):
-                skeleton += [separator, existing.text[extra.key_start : extra.end]]
-            position = member.end
-        skeleton.append(source.text[position : value.end])
+    def _merge_members(self, value: Value, earlier: Value, where: str) -> None:
+        counterparts = earlier.by_key()
+        missing: dict[Value | None, list[Skeleton]] = defaultdict(list)  # By what they follow.
+        previous = None
+        for key, member in value.by_key().items():
+            place = place_of(where, key)
+            if key in counterparts:
+                previous = counterparts[key]
+                self.merge(member, previous, place)
+            else:
+                missing[previous].append(self._copy(member, place, member.key_start, member.end))
+        for previous, members in missing.items():
+            self.edits += self._existing.insert(earlier, previous, members)
 
-    def _string(self, written: str, where: str) -> JsonString:
-        value = whole_characters(json.loads(written))
-        return JsonString(written, value, parse_message(value, where, self._parsing))
-
-    def _separator(self, container: _Value) -> str:
-        first, *others = container.members
-        if others:
-            return self._source.text[first.end : others[0].key_start]
-        return "," + (self._source.text[container.start + 1 : first.key_start] or " ")
-
-
-_Extras = dict[str | int, list[_Value]]
-
-
-def _extra_members(source: _Value, existing: _Value) -> tuple[_Extras, _Extras]:
-    """The members that only `existing` has, by the source's key before or after which they go."""
-    keys = {member.key for member in source.members}
-    last = {member.key: member for member in existing.members}
-    before: _Extras = defaultdict(list)
-    after: _Extras = defaultdict(list)
-    previous = None
-    for member in existing.members:
-        if member is not last[member.key]:
-            # Of a repeated key the last counts, so the others must stay ahead of it.
-            before[source.members[0].key].append(member)
-        elif member.key in keys:
-            previous = member.key
-        elif previous is None:
-            before[source.members[0].key].append(member)
-        else:
-            after[previous].append(member)
-    return before, after
+    def _copy(self, value: Value, where: str, start: int, end: int) -> Skeleton:
+        """Indented as the existing translation is."""
+        skeleton = self._copier.copy(value, where, start, end)
+        old, new = self._indents
+        if not old or not new or old == new or len(new) > WIDEST_INDENT:
+            return skeleton
+        levels = re.compile(rf"(?<=\n)(?:{old})+")
+        return [
+            levels.sub(lambda found: new * (len(found[0]) // len(old)), part)
+            if isinstance(part, str)
+            else part
+            for part in skeleton
+        ]

@@ -5,51 +5,51 @@ An existing translation stays as it is, comments too, and gains the source's mis
 
 import re
 from collections import defaultdict
-from typing import NamedTuple
 
 from dragoman.service.errors import TranslationError
-from dragoman.service.formats.messages.keys import place_of, warn_of_other_shape
+from dragoman.service.formats.messages.keys import place_of, warn_of_other_shape, whole_characters
+from dragoman.service.formats.messages.message import update_message
 from dragoman.service.formats.messages.yaml_copy import (
     CHARACTERS_PER_TOKEN,
     Copier,
     YamlSlot,
+    YamlString,
     indented,
-    only_key,
 )
-from dragoman.service.formats.messages.yaml_tree import Node, read_yaml
-from dragoman.service.formats.skeleton import Parsing, Skeleton
+from dragoman.service.formats.messages.yaml_source import YamlSource
+from dragoman.service.formats.messages.yaml_tree import (
+    Node,
+    column_of,
+    only_key,
+    read_yaml,
+    value_span,
+)
+from dragoman.service.formats.skeleton import Edit, Parsing, Skeleton, edited
+from dragoman.service.formats.updating import Existing
 from dragoman.service.languages.tags import is_one_language, language_of
 
 _Member = tuple[Node, Node]  # A key and its value.
 _BEFORE_DASH = re.compile(r"(?:[&!]\S*+|#.*+|\s)*+")  # A block sequence's anchor and tag.
-_HEADER = re.compile(r"(?:[ \t]*+(?:#.*)?\n)*+")  # Comments and empty lines.
-
-
-class _Edit(NamedTuple):
-    """Of the existing translation."""
-
-    start: int
-    end: int
-    replacement: Skeleton
 
 
 def parse_yaml(text: str, parsing: Parsing) -> Skeleton:
     existing = parsing.existing
-    roots = read_yaml(text, "The file", parsing)
+    source = YamlSource(text, parsing)
     earlier = read_yaml(existing, "The existing translation", parsing)
     if existing and any(root.start < root.end for root in earlier):
-        return _Updater(text, roots, existing, earlier, parsing).update()
-    copier = Copier(text, roots, parsing, provide_anchor=lambda _: False)
-    skeleton = copier.copy(0, len(text), [(root, "") for root in roots])
+        return _Updater(source, existing, earlier, parsing).update()
+    copier = Copier(source, parsing, provide_anchor=lambda _: False)
+    skeleton = copier.copy(0, len(source.text), [(root, "") for root in source.roots])
     comments = re.findall(r"#.*", existing)
     return [*(f"{line}\n" for line in comments if line not in text), *skeleton]
 
 
 class _Updater:
     def __init__(
-        self, text: str, roots: list[Node], existing: str, earlier: list[Node], parsing: Parsing
+        self, source: YamlSource, existing: str, earlier: list[Node], parsing: Parsing
     ) -> None:
-        self._source, self._roots = text, roots
+        self._messages = source
+        self._source, self._roots = source.text, source.roots
         self._existing, self._earlier = existing, earlier
         self._parsing = parsing
         self._anchor_starts = {
@@ -58,34 +58,25 @@ class _Updater:
             for node in root.descendants()
             if node.anchor and node.kind != "alias"
         }
-        self._copier = Copier(text, roots, parsing, self._provide_anchor)
+        self._copier = Copier(source, parsing, self._provide_anchor)
         # For the source's nodes with anchors: the existing value in the same place, and its key.
         self._counterparts: dict[Node, tuple[Node, Node | None]] = {}
-        self._edits: list[_Edit] = []
+        self._edits: list[Edit] = []
         self._position = 0  # Of the edit that is being made.
         self._ends_in_line_break = existing.endswith("\n")
         self._renamed: dict[Node, str] = {}  # The source's language key, as the target has it.
 
     def update(self) -> Skeleton:
         source, existing = self._source, self._existing
-        header = _HEADER.match(source)
-        if header and "#" in header[0] and "#" not in existing[: self._earlier[0].start]:
-            self._edits.append(_Edit(0, 0, [header[0]]))
         for root, earlier in zip(self._roots, self._earlier, strict=False):
             self._match_language_keys(root, earlier)
             self._merge(root, earlier, None, "")
         for root in self._roots[len(self._earlier) :]:
             self._position = len(existing)
             copied = self._copier.copy(root.start, root.end, [(root, "")])
-            self._insert_lines(["---\n", " " * _column(source, root.start), *copied, "\n"])
+            self._insert_lines(["---\n", " " * column_of(source, root.start), *copied, "\n"])
 
-        skeleton: Skeleton = []
-        position = 0
-        # The sort is stable, so at one position a nested mapping's members come first.
-        for start, end, replacement in sorted(self._edits, key=lambda edit: edit.start):
-            skeleton += [existing[position:start], *replacement]
-            position = end
-        skeleton.append(existing[position:])
+        skeleton = edited(existing, self._edits)  # At one position, nested members come first.
         if self._edits:
             self._check(skeleton)
         return skeleton
@@ -117,10 +108,26 @@ class _Updater:
             for key, value in earlier.members():
                 name = self._name(self._existing, key)
                 if name in members:
-                    self._merge(members[name][1], value, key, place_of(where, name))
+                    source_key, source_value = members[name]
+                    self._merge(
+                        source_value, value, key, self._messages.place_of(where, source_key)
+                    )
                 self._add_after(missing.pop(name, []), key, value, where)
         elif node.children and earlier.kind != "alias":
             warn_of_other_shape(self._parsing, where)
+        elif (source := node.aliased or node).is_message and source.value:
+            self._update_message(source, earlier, where)
+
+    def _update_message(self, node: Node, earlier: Node, where: str) -> None:
+        if earlier.kind != "scalar":
+            return
+        start, end = value_span(self._existing, earlier)
+        written, text = self._existing[start:end], whole_characters(earlier.value)
+        has_comment = written.startswith(("|", ">")) and "#" in written.partition("\n")[0]
+        existing = Existing(text, is_approved=has_comment)
+        if new := update_message(self._messages.message(node, where), existing, self._parsing):
+            slot = YamlString(written, text, new, earlier.is_plain, earlier.in_flow)
+            self._edits.append(Edit(start, end, [slot]))
 
     def _name(self, text: str, key: Node) -> str:
         if key in self._renamed:
@@ -150,12 +157,12 @@ class _Updater:
             self._add_after(members, key, value, where)
         else:
             self._position = _comments_start(self._existing, key)
-            self._add_block(members, _column(self._existing, key.start), where)
+            self._add_block(members, column_of(self._existing, key.start), where)
 
     def _add_after(self, members: list[_Member], key: Node, value: Node, where: str) -> None:
         if not key.in_flow:
             self._position = _next_line(self._existing, value.end)
-            self._add_block(members, _column(self._existing, key.start), where)
+            self._add_block(members, column_of(self._existing, key.start), where)
             return
         self._position = value.end
         for member in members:
@@ -167,7 +174,7 @@ class _Updater:
             if key.in_flow or key.kind != "scalar":
                 self._insert_lines([" " * column, *self._flow_member((key, value), where), "\n"])
                 continue
-            shift = column - _column(source, key.start)
+            shift = column - column_of(source, key.start)
             comments = source[_comments_start(source, key) : key.start].rpartition("\n")[0]
             end = _next_line(source, value.end)
             member = Node("mapping", key.start, end, None, False, children=[key, value])
@@ -183,7 +190,7 @@ class _Updater:
     def _flow_member(self, member: _Member, where: str) -> Skeleton:
         key, value = member
         as_flow = self._copier.as_flow
-        return [*as_flow(key, None), ": ", *as_flow(value, place_of(where, key.value))]
+        return [*as_flow(key, None), ": ", *as_flow(value, self._messages.place_of(where, key))]
 
     def _append_items(self, node: Node, earlier: Node, where: str) -> None:
         existing, last = self._existing, earlier.children[-1]
@@ -193,7 +200,7 @@ class _Updater:
             if earlier.is_flow:
                 self._insert([", ", *item])
             else:
-                column = _column(
+                column = column_of(
                     existing, next(_BEFORE_DASH.finditer(existing, earlier.start)).end()
                 )
                 self._insert_lines([" " * column, "- ", *item, "\n"])
@@ -210,17 +217,17 @@ class _Updater:
             self._parsing.warn("existing_kept", message, where)
         elif key and not key.in_flow and node.kind == "mapping" and not empty.anchor:
             start = key.end + len(existing[key.end : empty.start].rstrip(" "))
-            self._edits.append(_Edit(start, end, []))
+            self._edits.append(Edit(start, end, []))
             self._position = _next_line(existing, empty.end)
-            self._add_block([*node.members()], _column(existing, key.start) + 2, where)
+            self._add_block([*node.members()], column_of(existing, key.start) + 2, where)
         else:
             space = " " if empty.start == end else ""
             anchor = f"&{empty.anchor} " if empty.anchor else ""
             value = self._copier.as_flow(source if anchor else node, where)
-            self._edits.append(_Edit(empty.start, end, [space, anchor, *value]))
+            self._edits.append(Edit(empty.start, end, [space, anchor, *value]))
 
     def _insert(self, skeleton: Skeleton) -> None:
-        self._edits.append(_Edit(self._position, self._position, skeleton))
+        self._edits.append(Edit(self._position, self._position, skeleton))
 
     def _insert_lines(self, skeleton: Skeleton) -> None:
         if self._position == len(self._existing) and not self._ends_in_line_break:
@@ -238,9 +245,9 @@ class _Updater:
             if own.anchor or own.is_empty or own.kind != node.kind:
                 return False
             if own.kind == "scalar" or own.is_flow:
-                self._edits.append(_Edit(own.start, own.start, [f"&{name} "]))
+                self._edits.append(Edit(own.start, own.start, [f"&{name} "]))
             elif key and self._existing.startswith(":", key.end):
-                self._edits.append(_Edit(key.end + 1, key.end + 1, [f" &{name}"]))
+                self._edits.append(Edit(key.end + 1, key.end + 1, [f" &{name}"]))
             else:
                 return False
             self._anchor_starts[name] = own.start
@@ -309,12 +316,8 @@ def _inherited_keys(mapping: Node) -> set[str]:
     return keys
 
 
-def _column(text: str, position: int) -> int:
-    return position - text.rfind("\n", 0, position) - 1
-
-
 def _starts_line(text: str, position: int) -> bool:
-    return not text[position - _column(text, position) : position].strip()
+    return not text[position - column_of(text, position) : position].strip()
 
 
 def _next_line(text: str, position: int) -> int:
@@ -326,10 +329,10 @@ def _comments_start(text: str, key: Node) -> int:
     """Where the key's line starts, or the comments that stand above it in its column."""
     if not _starts_line(text, key.start):
         return key.start
-    column = _column(text, key.start)
+    column = column_of(text, key.start)
     start = key.start - column
     while start > 0:
-        above = start - 1 - _column(text, start - 1)
+        above = start - 1 - column_of(text, start - 1)
         # Those at the top of the file are about all of it.
         if not text.startswith(" " * column + "#", above) or above == 0:
             break

@@ -1,17 +1,21 @@
 """Copies parts of a YAML source into a skeleton, with a slot in place of each message."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 
-import yaml
-
 from dragoman.service.formats.messages.keys import place_of, whole_characters
-from dragoman.service.formats.messages.message import parse_message
-from dragoman.service.formats.messages.yaml_tree import Node, plain_type
+from dragoman.service.formats.messages.message import new_message
+from dragoman.service.formats.messages.yaml_source import YamlSource
+from dragoman.service.formats.messages.yaml_tree import (
+    Node,
+    only_key,
+    plain_type,
+    quoted,
+    value_span,
+)
 from dragoman.service.formats.skeleton import Parsing, Skeleton, Slot, Writing
 
-_PROPERTIES = re.compile(r"(?:[&!]\S*+\s++)*+")  # An anchor and a tag.
 _BARE = re.compile(r"[^\W\d][\w .!?'’-]*+(?<! )")
 # What is written out anew counts against the limit on tokens, as aliases can multiply it.
 TOKENS_PER_VALUE, CHARACTERS_PER_TOKEN = 3, 10
@@ -40,7 +44,7 @@ class YamlString(YamlSlot):
         is_safe = _BARE.fullmatch(result) and not (self.in_flow and "?" in result)
         if self.was_plain and is_safe and plain_type(result) == "str":
             return result
-        return _quoted(result)
+        return quoted(result)
 
 
 @dataclass(slots=True)
@@ -52,22 +56,18 @@ class LanguageKey(YamlSlot):
     def fill(self, writing: Writing) -> str:
         if self.value != writing.source:
             return self.written
-        return writing.target if plain_type(writing.target) == "str" else _quoted(writing.target)
-
-
-def only_key(root: Node) -> Node | None:
-    has_one = root.kind == "mapping" and len(root.children) == 2
-    return root.children[0] if has_one and root.children[0].kind == "scalar" else None
+        return writing.target if plain_type(writing.target) == "str" else quoted(writing.target)
 
 
 class Copier:
     def __init__(
-        self, text: str, roots: list[Node], parsing: Parsing, provide_anchor: Callable[[Node], bool]
+        self, source: YamlSource, parsing: Parsing, provide_anchor: Callable[[Node], bool]
     ) -> None:
         """`provide_anchor` says whether the text that is copied into has a source node's anchor."""
-        self.text = text
+        self.text = source.text
+        self._source = source
         self.anchors: set[str] = set()  # That have been copied.
-        self._language_keys = {only_key(root) for root in roots}
+        self._language_keys = {only_key(root) for root in source.roots}
         self._parsing = parsing
         self._provide_anchor = provide_anchor
 
@@ -77,7 +77,7 @@ class Copier:
         """
         skeleton: Skeleton = []
         position = start
-        for node, where, is_key in _walk(parts):
+        for node, where, is_key in self._source.walk(parts):
             replacement: Skeleton
             first, last = node.start, node.end
             if node.kind == "alias":
@@ -90,8 +90,7 @@ class Copier:
                 is_language = node in self._language_keys
                 if not is_language and (is_key or not node.is_message or not node.value):
                     continue
-                first = _PROPERTIES.match(self.text, first, last).end()  # type: ignore[union-attr]
-                last = first + len(self.text[first:last].rstrip())
+                first, last = value_span(self.text, node)
                 written = indented(self.text[first:last], shift)
                 if is_language:
                     replacement = [LanguageKey(written, node.value)]
@@ -114,7 +113,7 @@ class Copier:
         if node.kind == "scalar":
             is_simple = re.fullmatch(r"[\w:.<~+-][\w.<+-]*", node.value)
             is_bare = node.is_plain and (is_simple or node.type in ("int", "float", "timestamp"))
-            written = node.value if is_bare else _quoted(whole_characters(node.value))
+            written = node.value if is_bare else quoted(whole_characters(node.value))
             if node in self._language_keys:
                 return [LanguageKey(written, node.value)]
             if node.is_message and where is not None:
@@ -129,7 +128,7 @@ class Copier:
                 skeleton += [", ", *self.as_flow(item, inner, depth + 1)]
             return ["[", *skeleton[1:], "]"]
         for key, value in node.members():
-            inner = None if where is None else place_of(where, key.value)
+            inner = None if where is None else self._source.place_of(where, key)
             skeleton += [", ", *self.as_flow(key, None, depth + 1), ": "]
             skeleton += self.as_flow(value, inner, depth + 1)
         return ["{", *skeleton[1:], "}"]
@@ -139,22 +138,8 @@ class Copier:
 
     def _string(self, node: Node, where: str, written: str, in_flow: bool) -> YamlString:
         value = whole_characters(node.value)
-        message = parse_message(value, where, self._parsing)
+        message = new_message(self._source.message(node, where), self._parsing)
         return YamlString(written, value, message, node.is_plain, in_flow)
-
-
-def _walk(parts: list[tuple[Node, str]]) -> Iterator[tuple[Node, str, bool]]:
-    """Each node in the order of the text, with its place and whether it is part of a key."""
-    pending = [(node, where, False) for node, where in reversed(parts)]
-    while pending:
-        node, where, is_key = pending.pop()
-        yield node, where, is_key
-        if node.kind == "mapping":
-            for key, value in reversed([*node.members()]):
-                pending += [(value, place_of(where, key.value), is_key), (key, where, True)]
-        else:
-            for index, item in reversed([*enumerate(node.children)]):
-                pending.append((item, place_of(where, index), is_key))
 
 
 def indented(text: str, shift: int, ends: bool = True) -> str:
@@ -162,7 +147,3 @@ def indented(text: str, shift: int, ends: bool = True) -> str:
     if shift <= 0:
         return re.sub(rf"\n {{1,{-shift}}}", "\n", text) if shift else text
     return re.sub(r"\n(?=.)" if ends else r"\n(?!\n)", "\n" + " " * shift, text)
-
-
-def _quoted(value: str) -> str:
-    return yaml.safe_dump(value, default_style='"', allow_unicode=True, width=2**30).rstrip("\n")

@@ -11,6 +11,7 @@ from dragoman.service.errors import TranslationError
 from dragoman.service.formats.skeleton import Parsing
 
 _SYMBOL = re.compile(r"(?<=[\[,\s]):\w")
+_PROPERTIES = re.compile(r"(?:[&!]\S*+\s++)*+")  # An anchor and a tag.
 LONGEST_SIMPLE_KEY = 1024  # By YAML's specification.
 _RESOLVER: Any = yaml.resolver.Resolver()
 
@@ -81,6 +82,25 @@ class Node:
         while pending:
             yield (node := pending.pop())
             pending += reversed(node.children)
+
+
+def only_key(root: Node) -> Node | None:
+    has_one = root.kind == "mapping" and len(root.children) == 2
+    return root.children[0] if has_one and root.children[0].kind == "scalar" else None
+
+
+def value_span(text: str, scalar: Node) -> tuple[int, int]:
+    """Without its anchor and tag, and the line breaks after it."""
+    start = next(_PROPERTIES.finditer(text, scalar.start, scalar.end)).end()
+    return start, start + len(text[start : scalar.end].rstrip())
+
+
+def column_of(text: str, position: int) -> int:
+    return position - text.rfind("\n", 0, position) - 1
+
+
+def quoted(value: str) -> str:
+    return yaml.safe_dump(value, default_style='"', allow_unicode=True, width=2**30).rstrip("\n")
 
 
 def plain_type(value: str) -> str:

@@ -1,31 +1,48 @@
 """A glossary from a table of source and target terms, with or without a header."""
 
 import re
+from itertools import takewhile
+
+from babel import Locale, localedata
 
 from dragoman.service.errors import TranslationError, quoted
 from dragoman.service.formats.charsets import decode
 from dragoman.service.formats.tables.rows import Rows, read_csv
-from dragoman.service.languages.tags import name_of
+from dragoman.service.languages.tags import language_of, name_of
 
 _TARGET_HEADINGS = {"target", "translation", "tgt"}
-_SOURCE_HEADINGS = {"source", "src", "en", "english"}
+_SOURCE_HEADINGS = {"source", "src", "term"}
+_TAG = re.compile(r"(?i)[a-z]{2}(?:[-_][a-z0-9]{2,4}){0,2}")
+MOST_TITLE_ROWS = 3
 
 
-def parse_glossary(content: bytes, target: str, max_terms: int) -> dict[str, str]:
+def parse_glossary(
+    content: bytes, target: str, source: str | None, max_terms: int
+) -> dict[str, str]:
     """One that came with a request."""
-    terms = read_glossary(decode(content, "The glossary"), "The glossary", target)
+    terms = read_glossary(decode(content, "The glossary"), "The glossary", target, source)
     if len(terms) > max_terms:
         raise TranslationError("invalid_request", f"A glossary holds at most {max_terms} terms.")
     return terms
 
 
-def read_glossary(text: str, name: str, target: str) -> dict[str, str]:
+def read_glossary(
+    text: str, name: str, target: str, source: str | None = None, is_shared: bool = False
+) -> dict[str, str]:
+    """One that `is_shared` by several targets must name each in its header."""
+    source = "en" if source in (None, "auto") else str(source)
     rows = _without_empty_columns(read_csv(text, name))
-    has_title = len(rows) > 1 and sum(map(bool, rows[0][1])) == 1
-    if has_title and _target_column(rows[1][1], target) is not None:
-        rows = _without_empty_columns(rows[1:])
-    if rows and (column := _target_column(rows[0][1], target)) is not None:
-        rows = [(line, [*row[column == 0 :][:1], *row[column:][:1]]) for line, row in rows[1:]]
+    titles = len([*takewhile(lambda row: sum(map(bool, row[1])) == 1, rows[:MOST_TITLE_ROWS])])
+    if titles < len(rows) and _columns(rows[titles][1], source, target, is_shared):
+        rows = rows[titles:]
+    header = rows[0][1] if rows else []
+    if columns := _columns(header, source, target, is_shared):
+        rows = [(line, [_cell(row, column) for column in columns]) for line, row in rows[1:]]
+        if sum(map(_is_language, header)) > 2:  # A term need not have each language.
+            rows = [(line, row) for line, row in rows if all(row)]
+    elif is_shared or _names_languages(header, source):
+        message = f"{name} has no column for {target}; give each language's code in its first row."
+        raise TranslationError("invalid_request", message)
     if not rows:
         raise TranslationError("invalid_request", f"{name} holds no terms.")
     terms: dict[str, str] = {}
@@ -46,11 +63,46 @@ def _without_empty_columns(rows: Rows) -> Rows:
     return [(line, [cell for i, cell in enumerate(row) if i in used]) for line, row in rows]
 
 
-def _target_column(row: list[str], target: str) -> int | None:
-    """A header is known by its name for the target, which also says which column that is."""
-    names = _TARGET_HEADINGS | {target, name_of(target).lower(), name_of(target, target).lower()}
-    words = [re.split(r"[\W_]", cell.lower())[0] for cell in row]
-    column = next((index for index, word in enumerate(words) if word in names), None)
+def _names_languages(row: list[str], source: str) -> bool:
+    return sum(map(_is_language, row)) > 1 and _column(row, source, set()) is not None
+
+
+def _cell(row: list[str], column: int) -> str:
+    return row[column] if column < len(row) else ""
+
+
+def _columns(row: list[str], source: str, target: str, is_shared: bool) -> tuple[int, int] | None:
+    """Those of the source and the target, if the row is a header: it has a name for the target."""
+    own = _column(row, target, set() if is_shared else _TARGET_HEADINGS)
+    other = _column(row, source, _SOURCE_HEADINGS)
+    if own is None or len(row) < 2:
+        return None
+    if other is not None and other != own:
+        return other, own
     # "translation" or "German" in the first column of the first row may also be a term.
-    is_term = column == 0 and words[0] != target and _SOURCE_HEADINGS.isdisjoint(words[1:2])
-    return None if is_term else column
+    if own == 0 and _first_word(row[0]) != language_of(target):
+        return None
+    return next((i for i, cell in enumerate(row) if cell and i != own), 1), own
+
+
+def _column(row: list[str], tag: str, headings: set[str]) -> int | None:
+    """`pt-BR` is taken before `pt`, and a language before a general heading."""
+    language = language_of(tag)
+    cells = [cell.lower().replace("_", "-") for cell in row]
+    if tag.lower() in cells:
+        return cells.index(tag.lower())
+    words = [_first_word(cell) for cell in row]
+    names = {language, name_of(language).lower(), name_of(language, language).lower()}
+    found = (i for wanted in (names, headings) for i, word in enumerate(words) if word in wanted)
+    return next(found, None)
+
+
+def _first_word(cell: str) -> str:
+    return re.split(r"[\W_]", cell.lower())[0]
+
+
+def _is_language(cell: str) -> bool:
+    """Its code, or its name in English."""
+    if _TAG.fullmatch(cell):
+        return localedata.exists(_first_word(cell))
+    return cell.partition(" (")[0].title() in Locale("en").languages.values()

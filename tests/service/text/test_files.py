@@ -91,7 +91,8 @@ def test_json_keeps_keys_order_layout_and_existing_values():
     expected = (
         '{\n\t"z": "A \\"B\\"",\n\t"a": {"n": 1.50, "l": ["C", null, "<b>D</b>"], "e": "Ä"}\n}'
     )
-    assert shouted("en.json", text, '{"a": {"e": "Ä"}, "z": ""}') == expected
+    assert shouted("en.json", text) == expected.replace("Ä", "E")
+    assert shouted("en.json", text, '{\n\t"a": {"e": "Ä"}\n}') == expected
 
 
 def test_yaml_keeps_comments_and_means_the_same():
@@ -100,7 +101,7 @@ def test_yaml_keeps_comments_and_means_the_same():
     assert yaml.safe_load(result) == {
         "de": {"a": "B C", "d": "B C", "e": "F\nG\n", "h": ["I", "J: K", 3, True], "l": "old"}
     }
-    assert result.startswith("# Note\nde:\n  a: &x B C # why\n")
+    assert result.startswith("de:\n  a: &x B C # why\n")
 
 
 def test_a_sentence_across_cues_is_translated_whole_and_shared_out():
@@ -154,11 +155,27 @@ def test_a_bad_file_is_refused_with_the_cause(name, content, cause):
         "source\ttarget\ndoor \t Tür\nred, dark\tdunkelrot\n",
         'target,source\nTür,door\ndunkelrot,"red, dark"',
         "en;fr;de\ndoor;porte;Tür\nred, dark;rouge;dunkelrot",
+        'Terms\nAs of May\nde,fr,en\nTür,porte,door\n,clé,key\ndunkelrot,,"red, dark"',
+        "Note;English;German\nx;door;Tür\n;red, dark;dunkelrot",
         "sep=;\nen;de\ndoor;Tür\nred, dark;dunkelrot",
     ],
 )
 def test_glossaries(table):
     assert read_glossary(table, "terms.csv", "de") == {"door": "Tür", "red, dark": "dunkelrot"}
+
+
+@pytest.mark.parametrize(
+    ("table", "is_shared"),
+    [("en,fr,es\na,b,c", False), ("a,b", True), ("source,target\na,b", True)],
+)
+def test_a_glossary_for_other_languages_is_refused(table, is_shared):
+    with pytest.raises(TranslationError, match="no column for de"):
+        read_glossary(table, "terms.csv", "de", is_shared=is_shared)
+
+
+def test_a_glossary_s_columns_are_those_of_the_pair():
+    table = "en,fr,pt,pt_BR\ntrain,rame,comboio,trem"
+    assert read_glossary(table, "terms.csv", "pt-BR", "fr") == {"rame": "trem"}
 
 
 @pytest.mark.parametrize("table", ["a,b\nc", "a,b\na,c"])
@@ -213,7 +230,8 @@ def test_a_folder_into_several_targets(server, folders, tmp_path, remote):
     where = ["--server", server.url] if remote else ["--model", folders["t5"], "--device", "cpu"]
     command = ["translate", "--to", "de,fr", "--file", source, "--output", output, *where]
     status, _, errors = dragoman(*command)
-    assert (status, ".png" in errors) == (0, True), errors
+    assert (status, (output / "de/logo.png").exists()) == (0, True), errors
+    assert errors.endswith("4 new, 0 changed, 4 kept, 0 stale. Other files copied: 2.\n")
     assert (output / "fr/deep/a.md").read_text() == "# 12"
     assert json.loads((output / "de/b.json").read_text()) == {"old": "Mine", "new": "{x}"}
     assert (output / "de/c.txt").read_text() == "Mine"
@@ -222,10 +240,11 @@ def test_a_folder_into_several_targets(server, folders, tmp_path, remote):
     (source / "z.md").write_text("1")
     status, _, errors = dragoman(*command)
     assert (status, "a.json: The file is not JSON" in errors) == (1, True)
-    assert sorted(path.name for path in (output / "de").iterdir()) == [
+    assert sorted(path.name for path in (output / "de").glob("[!.]*")) == [
         "b.json",
         "c.txt",
         "deep",
+        "logo.png",
         "z.md",
     ]
 

@@ -70,10 +70,22 @@ def test_yaml_keeps_all_that_exists_and_gains_the_rest(source, existing, style, 
 def test_json_keeps_plural_forms_in_their_place_and_repeated_keys():
     source = '{\n  "f_one": "file",\n  "f_other": "files",\n  "n": 2,\n  "new": "new"\n}\n'
     existing = '{"f_one": "x", "f_one": "fișier", "f_few": "fișiere", "f_other": "de f", "n": 3.0}'
-    assert shouted("a.json", source, existing, target="ro") == (
-        '{\n  "f_one": "x",\n  "f_one": "fișier",\n  "f_few": "fișiere",\n  "f_other": "de f",\n'
-        '  "n": 3.0,\n  "new": "NEW"\n}\n'
-    )
+    expected = existing.replace("}", ', "new": "NEW"}')
+    assert shouted("a.json", source, existing, target="ro") == expected
+
+
+@pytest.mark.parametrize(
+    ("existing", "expected"),
+    [
+        ('{\n    "a": "x" // Mine\n}', '{\n    "a": "x", // Mine\n    "b": {\n        "c": "C"\n    }\n}'),
+        ('{ // Ours\n  "b": {"c": "x",},\n}', '{ // Ours\n  "a": "A //",\n  "b": {"c": "x",},\n}'),
+        ('{"a": "x", "b": { /* Later */ }}', '{"a": "x", "b": { /* Later */\n    "c": "C"\n  }}'),
+        ("", '// Note\n{\n  "a": "A //", /* "z": "z" */\n  "b": {\n    "c": "C"\n  },\n}'),
+    ],
+)  # fmt: skip
+def test_json_s_comments_stay_on_their_lines(existing, expected):
+    source = '// Note\n{\n  "a": "a //", /* "z": "z" */\n  "b": {\n    "c": "c"\n  },\n}'
+    assert shouted("a.json", source, existing) == expected
 
 
 def test_yaml_keeps_comments_symbols_and_numbers():
@@ -85,9 +97,9 @@ en:
   precision: 2
   files:
     one: file
-    # Counts above one
     other: files
   group:
+    # On top
     title: title
 """
     existing = """\
@@ -101,9 +113,9 @@ ro:
     group: ~  # Later
     strip: true"""
     assert shouted("a.yml", source, existing, target="ro") == (
-        existing.replace(
-            "fișier\n", "fișier\n        # Counts above one\n        other: FILES\n"
-        ).replace(" ~  # Later\n", "  # Later\n      title: TITLE\n")
+        existing.replace("19\n", "19\n        other: FILES\n").replace(
+            " ~  # Later\n", "  # Later\n      # On top\n      title: TITLE\n"
+        )
     )
 
 

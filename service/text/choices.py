@@ -1,0 +1,59 @@
+"""ICU's `plural`, `selectordinal` and `select`, with the branches that a target needs."""
+
+import re
+from typing import NamedTuple
+
+from dragoman.service.text.patterns import branches
+from dragoman.service.text.plurals import CATEGORIES, Count, forms_of, source_category
+
+_HEAD = re.compile(r"\{\s*(\w+)\s*,\s*(\w+)\s*,")
+_SELECTOR = re.compile(r"(\s*)([^\s{}:]+)\s*\{$")
+
+
+class Branch(NamedTuple):
+    before: str  # From the end of the message before it: a selector, and the braces.
+    start: int  # Of the source's message that it translates.
+    end: int
+    counter: Count | None = None
+
+
+def is_plural(choice: str) -> bool:
+    return (head := _HEAD.match(choice)) is not None and head[2] != "select"
+
+
+def source_branches(choice: str) -> tuple[list[Branch], str]:
+    """With what follows the last."""
+    found, position = [], 0
+    for start, end in branches(choice):
+        found.append(Branch(choice[position:start], start, end))
+        position = end
+    return found, choice[position:]
+
+
+def target_branches(choice: str, source: str, target: str) -> tuple[list[Branch], str]:
+    """Exact matches, as `=0`, stay. The target's categories take the place of the source's."""
+    given, ending = source_branches(choice)
+    head = _HEAD.match(choice)
+    selectors = [found for branch in given if (found := _SELECTOR.search(branch.before))]
+    by_name = {selector[2]: branch for selector, branch in zip(selectors, given, strict=False)}
+    if not (head and is_plural(choice) and len(by_name) == len(given) and "other" in by_name):
+        return given, ending
+
+    argument, is_ordinal = head[1], head[2] == "selectordinal"
+    number = re.compile(rf"#|\{{\s*{argument}\s*(?:,\s*number[^{{}}]*)?\}}")
+    shown = number.search(choice, by_name["other"].start, by_name["other"].end)
+    wanted = {name: branch for name, branch in by_name.items() if name not in CATEGORIES}
+    for category, form in forms_of(target, is_ordinal).items():
+        example = form.example(shows_number=bool(shown))
+        name = source_category(example, source, by_name, is_ordinal)
+        if example == 1 and name == "other" and "=1" in by_name:  # Often in place of `one`.
+            name = "=1"
+        wanted[category] = by_name[name]._replace(counter=form.counter(shown[0] if shown else None))
+
+    opening = given[0].before[: selectors[0].start(2)]
+    space = selectors[-1][1] or " "
+    brace = selectors[0][0][len(selectors[0][1]) + len(selectors[0][2]) :]
+    return [
+        branch._replace(before=f"{f'}}{space}' if index else opening}{name}{brace}")
+        for index, (name, branch) in enumerate(wanted.items())
+    ], ending

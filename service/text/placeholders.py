@@ -1,0 +1,44 @@
+"""The placeholders of a message: those parts of it that a program fills in."""
+
+import re
+from collections.abc import Iterator
+
+from dragoman.service.text.patterns import COUNTING, branches, find_patterns
+from dragoman.service.text.syntaxes import PLACEHOLDERS
+
+MOST_NESTED = 8
+_ARGUMENT = re.compile(r"[$%#]?\{+[-\s]*([\w.$]*)")
+_PRINTF = re.compile(r"%(?:(\(\w+\)|<\w+>)|\d+\$)?[^A-Za-z@%]*[hlLqzjt]*([A-Za-z@])")
+# A translation may well write a date with other fields.
+_DATE = re.compile(r"%-?[YHbBMI](?![A-Za-z])")
+_NAMED_COUNT = re.compile(r"(?i)count|num|total|amount|\bn\b")
+
+
+def placeholders_in(message: str) -> set[str]:
+    """Each in one spelling, whatever its format, position or spaces."""
+    return set() if _DATE.search(message) else set(_names(message, depth=0))
+
+
+def _names(message: str, depth: int) -> Iterator[str]:
+    for start, end in find_patterns(message, PLACEHOLDERS):
+        written = message[start:end]
+        if argument := _ARGUMENT.match(written):
+            yield f"{{{argument[1]}}}"
+            for first, last in branches(written) if depth < MOST_NESTED else ():
+                yield from _names(written[first:last], depth + 1)
+        elif printf := _PRINTF.fullmatch(written):
+            if not message[start - 1 : start].isdigit():  # As in German's "50%ig".
+                yield f"%{printf[1] or printf[2].replace('i', 'd')}"
+        elif written != "%%":
+            yield written
+
+
+def counted_by(plural: str) -> str | None:
+    """The placeholder that is likeliest to hold a plural form's number; of equals, the last."""
+    found = [plural[start:end] for start, end in find_patterns(plural, PLACEHOLDERS)]
+
+    def likelihood(written: str) -> tuple[bool, bool, bool]:
+        is_named = _NAMED_COUNT.search(written) is not None
+        return "count" in written, is_named, COUNTING.fullmatch(written) is not None
+
+    return max((one for one in reversed(found) if one != "%%"), key=likelihood, default=None)

@@ -1,0 +1,82 @@
+"""Which plural forms a translation needs, and the numbers with which each is translated.
+
+A model inflects a noun by the number before it, so each form is shown one of its own category.
+"""
+
+from collections.abc import Callable, Collection, Hashable
+from decimal import Decimal
+from functools import lru_cache
+from typing import NamedTuple, TypeVar
+
+from babel import Locale, localedata
+from babel.plural import PluralRule
+
+from dragoman.service.languages.tags import language_of
+
+T = TypeVar("T", bound=Hashable)
+
+CATEGORIES = ("zero", "one", "two", "few", "many", "other")  # CLDR's, in its order.
+# Best first: models spell out small numbers, and rewrite round ones.
+WHOLE_NUMBERS = (37, 43, 22, 13, 21, 31, 24, 17, 7, 4, 3, 6, 8, 11, 102, 103, 2, 1, 0, 1_000_000)
+FRACTIONS = (Decimal("2.5"), Decimal("0.1"))  # Czech and others have a category for these alone.
+NUMBERS_TRIED = 2
+
+
+class Count(NamedTuple):
+    """What a plural form counts by."""
+
+    placeholder: str
+    numbers: tuple[str, ...]  # To stand in for it, best first.
+
+
+class Form(NamedTuple):
+    """One of the target's."""
+
+    numbers: tuple[str, ...]
+    is_singular: bool  # It is the one for 1, though in Russian also for 21.
+
+    def counter(self, placeholder: str | None) -> Count | None:
+        return Count(placeholder, self.numbers) if placeholder else None
+
+    def example(self, shows_number: bool) -> Decimal:
+        """The number whose form in the source is translated. Where no number is shown, Russian's
+        singular must come from "file", and not from the "files" of "21 files".
+        """
+        return Decimal(1 if self.is_singular and not shows_number else self.numbers[0])
+
+
+def forms_by(rule: Callable[[int], T]) -> dict[T, Form]:
+    """For a rule that names the form of each whole number."""
+    numbers: dict[T, list[str]] = {}
+    for number in WHOLE_NUMBERS:
+        numbers.setdefault(rule(number), []).append(str(number))
+    forms = {}
+    for name, own in numbers.items():
+        tried = ["1"] if own[0] == "1" else own[:NUMBERS_TRIED]  # French also has 0 there.
+        forms[name] = Form(tuple(tried), is_singular="1" in own and len(numbers) > 1)
+    return forms
+
+
+@lru_cache(maxsize=1024)
+def forms_of(language: str, is_ordinal: bool = False) -> dict[str, Form]:
+    """By category, in CLDR's order."""
+    rule = _rule(language, is_ordinal)
+    forms = forms_by(rule)
+    for number in (*FRACTIONS, *range(1000)):
+        forms.setdefault(rule(number), Form((str(number),), is_singular=False))
+    return {category: forms[category] for category in CATEGORIES if category in forms}
+
+
+def source_category(
+    number: Decimal, source: str | None, given: Collection[str], is_ordinal: bool = False
+) -> str:
+    """Of those that a message gives. A language that is still to be detected counts as English."""
+    category = _rule(source or "en", is_ordinal)(number)
+    return category if category in given else "other"
+
+
+@lru_cache(maxsize=1024)
+def _rule(tag: str, is_ordinal: bool) -> PluralRule:
+    language = language_of(tag)
+    locale = Locale.parse(language if localedata.exists(language) else "en")
+    return locale.ordinal_form if is_ordinal else locale.plural_form

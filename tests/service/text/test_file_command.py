@@ -1,0 +1,120 @@
+"""`dragoman translate --file` from one run to the next, through a live server."""
+
+import base64
+import csv
+import io
+import json
+import sys
+from contextlib import redirect_stderr
+
+import pytest
+
+from dragoman.service.cli.main import main
+from dragoman.service.cli.report import Report
+from dragoman.service.schema import ReviewItem
+
+
+@pytest.fixture
+def run(server, tmp_path, monkeypatch):
+    """Gives the exit status and the last line. The glossary makes the translations known."""
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "terms.csv").write_text("en,de,fr\ndoor,Tür,porte\ngate,Tor,portail\n")
+
+    def run(*flags, to="de", url=server.url):
+        common = ["translate", "--from", "en", "--to", to, "--glossary", "terms.csv"]
+        monkeypatch.setattr(sys, "argv", ["dragoman", *common, "--server", url, *flags])
+        with redirect_stderr(io.StringIO()) as errors, pytest.raises(SystemExit) as ending:
+            main()
+        run.errors = errors.getvalue()
+        return ending.value.code or 0, run.errors.splitlines()[-1]
+
+    return run
+
+
+def write(folder, files):
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+
+
+def snapshot(folder):
+    return {p: (p.read_bytes(), p.stat().st_mtime_ns) for p in folder.rglob("*") if p.is_file()}
+
+
+def test_a_locale_s_life(run, tmp_path):
+    flags = ["--file", "en.json", "--output", "{lang}.json", "--exclude", "id"]
+    write(tmp_path, {"en.json": '{"a": "door", "b": "door", "id": "door"}'})
+    assert run(*flags, "--check")[0] == 1
+    assert run(*flags, to="de,fr") == (0, "4 new, 0 changed, 0 kept, 0 stale.")
+    assert (tmp_path / "fr.json").read_text() == '{"a": "porte", "b": "porte", "id": "door"}'
+    before = snapshot(tmp_path)
+    assert run(*flags) == (0, "0 new, 0 changed, 2 kept, 0 stale.")
+    assert run(*flags, "--check", url="unused.invalid")[0] == 0
+    assert snapshot(tmp_path) == before
+
+    write(tmp_path, {"de.json": '{"a": "Pforte", "b": "Tür"}'})
+    write(tmp_path, {"en.json": '{"a": "gate", "b": "gate"}'})
+    before = snapshot(tmp_path)
+    assert run(*flags, "--check") == (1, "0 new, 1 changed, 0 kept, 1 stale. Nothing was written.")
+    assert snapshot(tmp_path) == before
+    assert run(*flags, "--force") == (0, "0 new, 1 changed, 0 kept, 1 stale.")
+    assert "de.json: stale: a: The source has changed" in run.errors
+    assert (tmp_path / "de.json").read_text() == '{"a": "Pforte", "b": "Tor"}'
+
+
+def test_a_site_s_life(run, tmp_path):
+    pages = {"a.md": "# door\n", "b.md": "[1](a.md#door)\n", "c.txt": "door\n"}
+    write(tmp_path / "docs", pages | {"x/logo.png": "1", "site.css": "2", ".pages": "3"})
+    write(tmp_path / "docs.de", {"site.css": "Mine"})
+    assert run("--file", "docs")[1] == "3 new, 0 changed, 0 kept, 0 stale. Other files copied: 2."
+    read = lambda name: (tmp_path / "docs.de" / name).read_text()  # noqa: E731
+    assert [read("a.md"), read("site.css")] == ['# <a id="door"></a>Tür\n', "Mine"]
+
+    write(tmp_path / "docs.de", {"c.txt": "Pforte\n", "a.md": read("a.md").replace("\n", "\r\n")})
+    write(tmp_path / "docs", {"a.md": "# gate\n", "c.txt": "gate\n"})
+    assert run("--file", "docs") == (0, "0 new, 1 changed, 1 kept, 1 stale.")
+    assert [read("a.md"), read("c.txt")] == ["# Tor\n", "Pforte\n"]
+    assert run("--file", "docs", "--check")[0] == 1
+
+
+def test_the_report_has_the_worst_first(run, tmp_path):
+    source = {"a": "Baba dibo.", "b": "Kelo mura sito.", "c": "{x}", "d": "door"}
+    write(tmp_path, {"en.json": json.dumps(source), "en.de.json": '{"c": "{y}"}', "my.json": "{}"})
+    run("--file", "en.json", "--report", "report.json")
+    stale, *ours = json.loads((tmp_path / "report.json").read_text())
+    assert [stale[name] for name in ("file", "place", "state")] == ["en.de.json", "c", "stale"]
+    written = json.loads((tmp_path / "en.de.json").read_text())
+    assert {row["place"]: (row["source"], row["translation"]) for row in ours} == {
+        key: (source[key], written[key]) for key in "abd"
+    }
+    ranks = [(not row["warnings"], row["score"]) for row in ours[:2]]
+    assert (ranks, max(score for _, score in ranks) < 0) == (sorted(ranks), True)
+    assert "no report" in run("--file", "en.json", "--report", "my.json")[1]
+
+
+@pytest.mark.parametrize("text", ["=1+1", "+a", "-a", "@a", "\t=a", " =a", "a;=b", "a\n@b", "＝a"])
+def test_no_cell_can_act_as_a_formula(tmp_path, text):
+    report = Report(tmp_path / "report.csv")
+    item = ReviewItem(where=text, source=text, translation=text, state="kept", warnings=[text])
+    report.add(tmp_path, [item.model_copy(update={"score": -0.5})])
+    report.write()
+    for delimiter in ",;\t":
+        with (tmp_path / "report.csv").open(encoding="utf-8-sig", newline="") as file:
+            cells = [cell for row in csv.reader(file, delimiter=delimiter) for cell in row]
+        assert {c for c in cells if c.strip().startswith(tuple("=+-@＝"))} <= {"-0.5"}
+
+
+def test_the_route_reports_progress_within_a_file(server):
+    files = {"file": ("a.json", json.dumps([f"Baba dibo {n}." for n in range(600)]))}
+    fields = {"source": "en", "target": "de", "max_new_tokens": "8"}
+    response = server.client.post("/v1/translate/file/stream", files=files, data=fields)
+    *progress, reply = (
+        json.loads(line[6:]) for line in response.text.split("\n") if "data: " in line
+    )
+    done = [event["sentences_done"] for event in progress]
+    assert (done[0], done, progress[0]["sentences"]) == (0, sorted(done), 600)
+    assert len(json.loads(base64.b64decode(reply["content"]))) == reply["counts"]["new"] == 600
+    refused = server.client.post(
+        "/v1/translate/file/stream", files={"file": ("a.json", "{")}, data=fields
+    )
+    assert refused.status_code == 400
