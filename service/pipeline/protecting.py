@@ -226,16 +226,33 @@ class ProtectingTranslator:
             prefix = self.attempts.prefix
             attempt = yield from self.attempts.attempt(source, is_live and not shouting, prefix)
             return attempt._replace(result=attempt.result.upper()) if shouting else attempt
-        for words in stand_ins(source.text, kept, self.direction.alphabet.unreadable, self.counter):
+        unreadable = self.direction.alphabet.unreadable
+        for words in stand_ins(source.text, kept, unreadable, self.counter):
             masked = substitute(source, kept, set_apart(source.text, kept, words))
-            prefix = self.attempts.prefix
-            for item, word in zip(kept, words, strict=True) if prefix else ():
-                prefix = prefix.replace(item.text, word, 1)
-            attempt = yield from self.attempts.attempt(masked, is_live=False, start=prefix)
-            result = attempt.result.upper() if shouting else attempt.result
-            if (restored := restore(result, source, kept, words)) is not None:
-                return attempt._replace(result=restored)
+            for start in self._starts(kept, words):
+                attempt = yield from self.attempts.attempt(masked, is_live=False, start=start)
+                result = attempt.result.upper() if shouting else attempt.result
+                if (restored := restore(result, source, kept, words)) is not None:
+                    if not self._shows_count(kept, words):
+                        attempt.warnings.add("plural_uncertain")
+                    return attempt._replace(result=restored)
         return None
+
+    def _starts(self, kept: list[Kept], words: list[str]) -> list[str]:
+        """What the translation is made to begin with, for each attempt with these stand-ins."""
+        prefix = self.attempts.prefix
+        for item, word in zip(kept, words, strict=True) if prefix else ():
+            prefix = prefix.replace(item.text, word, 1)
+        # A model may spell a number out, as in "one month", unless it has already written it.
+        begins_with_count = kept[0].kind == "count" and kept[0].start == 0
+        if begins_with_count and self._shows_count(kept, words) and not prefix:
+            return ["", words[0]]
+        return [prefix]
+
+    def _shows_count(self, kept: list[Kept], words: list[str]) -> bool:
+        """Whether a plural form's count has a number of that form's category."""
+        shown = {word for item, word in zip(kept, words, strict=True) if item.kind == "count"}
+        return self.counter is None or shown.issubset(self.counter.numbers)
 
     def _in_pieces(self, source: Traced, kept: list[Kept], shouting: bool) -> Calls[Traced]:
         """The last resort cannot lose a span: the model never sees one."""

@@ -12,6 +12,7 @@ SENTENCE_WARNINGS = {
     "length": "reached max_new_tokens and may be incomplete",
     "sentence_split": "was too long for the model and was translated in parts",
     "translated_around": "was translated in pieces, around placeholders that the model lost",
+    "plural_uncertain": "may have the wrong plural form, as the model lost that form's number",
     "repetition": "ran into a loop and was stopped",
     "unknown_characters": "has characters or words that the model cannot read or write",
     "empty_translation": "came back empty from the model",
