@@ -27,7 +27,9 @@ def _names(message: str, depth: int) -> Iterator[str]:
             for first, last in branches(written) if depth < MOST_NESTED else ():
                 yield from _names(written[first:last], depth + 1)
         elif printf := _PRINTF.fullmatch(written):
-            is_percentage = message[start - 1 : start].isdigit() and message[end : end + 1].isalpha()
+            is_percentage = (
+                message[start - 1 : start].isdigit() and message[end : end + 1].isalpha()
+            )
             if not is_percentage:  # As German's "50%ig" is.
                 yield f"%{printf[1] or printf[2].replace('i', 'd')}"
         elif written != "%%" and not message.startswith("[:", start - 1):  # As in "MM[:ss]".

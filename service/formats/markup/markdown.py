@@ -33,11 +33,12 @@ from dragoman.service.formats.skeleton import Parsing, Skeleton, Slot, Writing, 
 
 Rule = Callable[[StateInline, bool], bool]
 
-# Task boxes, GitHub's alerts and footnote marks, which the parser takes for text.
-_MARKS = re.compile(r"(^\[[ xX]\](?= )|^\[![A-Za-z]+\][-+]?|\[\^[^\[\]\s]++\])")
+# Task boxes and footnote marks, which the parser takes for text.
+_MARKS = re.compile(r"(^\[[ xX]\](?= )|\[\^[^\[\]\s]++\])")
 # What would turn text into markup, within a line and at its start. Addresses are left alone.
 _SPECIAL = re.compile(
-    r"(?P<address>\b\w++://\S+)|[\\`*\[\]]|(?<!\w)_|_(?!\w)|<(?=[\w/!?])|&(?=#?\w++;)|~(?=~)"
+    r"(?P<address>\b\w++://\S+)|\\(?![^\W_]| )"
+    r"|[`*\[\]]|(?<!\w)_|_(?!\w)|<(?=[\w/!?])|&(?=#?\w++;)|~(?=~)"
 )
 _BLOCK_START = re.compile(r"^(?:\d{1,9}(?=[.)](?: |$))|(?=#{1,6}(?: |$)|>|[-+](?: |$)|[-=]+$))")
 # Its description has no markup, and does not name its address.
@@ -308,10 +309,7 @@ def _image(written: str, where: str, parsing: Parsing) -> str | Tag:
 def _text_and_marks(text: str) -> Iterator[Piece]:
     for index, part in enumerate(_MARKS.split(text)):
         is_mark = index % 2
-        if is_mark and part.startswith("[!"):
-            has_title = bool(text[len(part) :].strip())  # On the same line.
-            yield Atom(part if has_title else f"{part}\n{NO_SPACE}", breaks=True)
-        elif is_mark:
+        if is_mark:
             yield Atom(part, is_word=False)
         elif part:
             yield part

@@ -19,6 +19,7 @@ LINES = [
     r":{3,}.*",
     r"/{3,} *(?!html\b)[\w-]+ *\| *(?P<title>[^\W\d_].*)",  # PyMdown's /// note | A title
     r"/{3,}(?: *[\w-]+.*)?",
+    r"\[![A-Za-z][\w |-]*\][-+]?(?: +(?P<title>.*))?",  # An alert, as [!NOTE].
     rf"(?:{_TAG}\s*+)++",  # Shortcodes and template tags.
     r"\{[:.#][^{}]*\}",  # The attributes of the block above.
     r"\*\[[^\]]+\]:.*|-+8<-+.*|\[TOC\]|\[\[_?(?:TOC|toc)_?\]\]",  # An abbreviation; inclusions.
@@ -36,8 +37,9 @@ SCRIPT = re.compile(
     r"""import\s+(?:["'{*]|[\w$]+(?:\s*,|\s+from\s+["']))|export\s+(?:const|default|function|\{)"""
 )
 # MkDocs' admonitions and tabs, whose blocks are indented under them.
-INDENTING = re.compile(r'(?:(?:!!!|\?\?\?\+?) +[\w -]+?|===[!+]?)(?: +"(?P<title>.*)")?')
-DEFINITION = re.compile(r"[:~] {1,4}(?=\S)")
+INDENTING = re.compile(r'(?:(?:!!!|\?\?\?\+?) +[\w -]+?|===[!+]?)(?: +"(?:#+ )?(?P<title>.*)")?')
+# A definition, or an item of a lettered list. A capital needs two spaces, or it may be an initial.
+ITEM = re.compile(r"(?:[:~]|(?:[a-z#]|[ivx]{2,4}|[IVX]{2,4})[.)]|[A-Z](?:\)|\.(?=  ))) {1,4}(?=\S)")
 INDENT = 4
 
 _LINES = [re.compile(pattern) for pattern in LINES]
@@ -46,7 +48,7 @@ _VERBATIM = [(re.compile(first), re.compile(last)) for first, last in VERBATIM]
 
 def site_blocks_plugin(parser: MarkdownIt) -> None:
     ends = ["paragraph", "reference", "blockquote", "list"]
-    for rule in (_verbatim, _indenting, _own_line, _definition):
+    for rule in (_verbatim, _indenting, _own_line, _item):
         parser.block.ruler.before("fence", rule.__name__, rule, {"alt": ends})
     parser.block.ruler.before("fence", "script", _script)
 
@@ -107,8 +109,8 @@ def _indenting(state: StateBlock, start: int, end: int, silent: bool) -> bool:
     return True
 
 
-def _definition(state: StateBlock, start: int, end: int, silent: bool) -> bool:
-    if not (marker := DEFINITION.match(_line(state, start))):
+def _item(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+    if not (marker := ITEM.match(_line(state, start))):
         return False
     if not silent:
         shift, column = state.tShift[start], state.sCount[start]

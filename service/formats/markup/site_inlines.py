@@ -1,6 +1,7 @@
 """What documentation sites add within a paragraph of Markdown, as rules of the parser."""
 
 import re
+from functools import partial
 
 from markdown_it import MarkdownIt
 from markdown_it.rules_inline import StateInline
@@ -20,13 +21,16 @@ _ATOM = re.compile("|".join(ATOMS))
 _TEMPLATE_LINK = re.compile(
     rf"\[([^\[\]]{{1,300}}+)(\]\([^\s(){{]{{0,200}}+{_TEMPLATE}[^()\n]{{0,200}}+\))"
 )
+# Sites define references in other files, or make them from their code.
+_OUTSIDE_REFERENCE = re.compile(r"(?<![\w\]])\[(?!\^)([^\[\]]{1,300}+)(\]\[[^\[\]^]{1,200}+\])")
 # As { #id .class }, after a heading, a link or an image.
 _ATTRIBUTES = re.compile(r"\{(?::|\s?[#.]\w|\s?[\w-]+=)[^{}\n]{0,300}+\}")
 
 
 def site_inlines_plugin(parser: MarkdownIt) -> None:
     parser.inline.ruler.before("escape", "site_atom", _atom)
-    parser.inline.ruler.before("link", "template_link", _template_link)
+    parser.inline.ruler.before("link", "template_link", partial(_link, _TEMPLATE_LINK))
+    parser.inline.ruler.after("link", "outside_reference", _outside_reference)
 
 
 def _atom(state: StateInline, silent: bool) -> bool:
@@ -44,8 +48,13 @@ def _atom(state: StateInline, silent: bool) -> bool:
     return True
 
 
-def _template_link(state: StateInline, silent: bool) -> bool:
-    if not (match := _TEMPLATE_LINK.match(state.src, state.pos, state.posMax)):
+def _outside_reference(state: StateInline, silent: bool) -> bool:
+    return not silent and _link(_OUTSIDE_REFERENCE, state, silent)
+
+
+def _link(pattern: re.Pattern[str], state: StateInline, silent: bool) -> bool:
+    """The pattern's groups are the link's text, and all that follows it."""
+    if not (match := pattern.match(state.src, state.pos, state.posMax)):
         return False
     if not silent:
         last, (state.pos, state.posMax) = state.posMax, match.span(1)

@@ -1,6 +1,7 @@
 """A glossary from a table of source and target terms, with or without a header."""
 
 import re
+import unicodedata
 from itertools import takewhile
 
 from babel import Locale, localedata
@@ -31,7 +32,7 @@ def read_glossary(
 ) -> dict[str, str]:
     """One that `is_shared` by several targets must name each in its header."""
     source = "en" if source in (None, "auto") else str(source)
-    rows = _without_empty_columns(read_csv(text, name))
+    rows = _without_empty_columns(read_csv(unicodedata.normalize("NFC", text), name))
     titles = len([*takewhile(lambda row: sum(map(bool, row[1])) == 1, rows[:MOST_TITLE_ROWS])])
     if titles < len(rows) and _columns(rows[titles][1], source, target, is_shared):
         rows = rows[titles:]

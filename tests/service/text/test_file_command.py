@@ -113,7 +113,9 @@ def test_the_route_reports_progress_within_a_file(server):
     )
     done = [event["sentences_done"] for event in progress]
     assert (done[0], done, progress[0]["sentences"]) == (0, sorted(done), 600)
-    assert len(json.loads(base64.urlsafe_b64decode(reply["content"]))) == reply["counts"]["new"] == 600
+    assert (
+        len(json.loads(base64.urlsafe_b64decode(reply["content"]))) == reply["counts"]["new"] == 600
+    )
     refused = server.client.post(
         "/v1/translate/file/stream", files={"file": ("a.json", "{")}, data=fields
     )
