@@ -10,6 +10,13 @@ from dragoman.service.formats.markup.markdown import parse_markdown
 from dragoman.service.formats.messages.gettext import parse_gettext
 from dragoman.service.formats.messages.json import parse_json
 from dragoman.service.formats.messages.yaml import parse_yaml
+from dragoman.service.formats.office.archive import PDF_ADVICE
+from dragoman.service.formats.office.docx import read_docx
+from dragoman.service.formats.office.epub import read_epub
+from dragoman.service.formats.office.odf import read_odf
+from dragoman.service.formats.office.package import ZippedFormat
+from dragoman.service.formats.office.pptx import read_pptx
+from dragoman.service.formats.office.xlsx import read_xlsx
 from dragoman.service.formats.plain import parse_plain
 from dragoman.service.formats.subtitles.cues import parse_srt, parse_vtt
 from dragoman.service.text.syntaxes import MESSAGE
@@ -26,6 +33,24 @@ YAML = _messages(parse_yaml, tokens=dict.fromkeys("\n,[{", 3) | {"<": 1})
 SUBRIP = TextFormat(parse_srt, tokens={"\n": 1})
 WEBVTT = TextFormat(parse_vtt, tokens={"\n": 1})
 
+_OOXML = "application/vnd.openxmlformats-officedocument"
+_ODF = "application/vnd.oasis.opendocument"
+ZIPPED = {
+    ".docx": ZippedFormat(read_docx, f"{_OOXML}.wordprocessingml.document"),
+    ".pptx": ZippedFormat(read_pptx, f"{_OOXML}.presentationml.presentation"),
+    ".xlsx": ZippedFormat(read_xlsx, f"{_OOXML}.spreadsheetml.sheet"),
+    ".odt": ZippedFormat(read_odf, f"{_ODF}.text"),
+    ".odp": ZippedFormat(read_odf, f"{_ODF}.presentation"),
+    ".epub": ZippedFormat(read_epub, "application/epub+zip"),
+}
+# Formats that people often send, and what they can do instead.
+ADVICE = {
+    ".doc": "This is Word's old format; open the file and save it as .docx.",
+    ".xls": "This is Excel's old format; open the file and save it as .xlsx.",
+    ".ppt": "This is PowerPoint's old format; open the file and save it as .pptx.",
+    ".pdf": PDF_ADVICE,
+}
+
 MARKUP: dict[str, Format] = {"html": HTML, "xml": XML, "markdown": MARKDOWN}
 SUFFIXES: dict[str, Format] = {
     ".txt": PLAIN,
@@ -41,6 +66,7 @@ SUFFIXES: dict[str, Format] = {
     ".yml": YAML,
     ".srt": SUBRIP,
     ".vtt": WEBVTT,
+    **ZIPPED,
 }
 FORMATS = MARKUP | SUFFIXES
 
@@ -57,6 +83,9 @@ def translated_name(name: str, target: str) -> str:
 
 def source_of(file: File) -> Source:
     suffix = suffix_of(file.name)
+    if suffix in ADVICE:
+        message = f"{quoted(suffix)} files are not supported. {ADVICE[suffix]}"
+        raise TranslationError("unsupported_format", message)
     if suffix not in SUFFIXES:
         offered = ", ".join(sorted(SUFFIXES))
         kind = f"{quoted(suffix)} files" if suffix else "Files without an extension"

@@ -13,6 +13,7 @@ from dragoman.service.formats import documents
 from dragoman.service.formats.documents import Draft, Parsed, Written
 from dragoman.service.formats.format import Source
 from dragoman.service.formats.skeleton import Limits, TooManyTokensError
+from dragoman.service.formats.table import ZIPPED
 from dragoman.service.formats.tables.glossary import parse_glossary
 from dragoman.service.schema import MAX_GLOSSARY_TERMS
 from dragoman.service.settings import Settings
@@ -45,7 +46,7 @@ class DocumentWorkers:
             max_passages=self._settings.max_sentences,
             max_tokens=self._settings.max_markup_tokens,
         )
-        sizes = [source.size for source in sources]
+        sizes = [_cost(source.format, source.size) for source in sources]
         if _are_small(sizes):
             small = replace(limits, max_tokens=min(limits.max_tokens, SMALL_TOKENS))
             with suppress(TooManyTokensError):
@@ -56,7 +57,7 @@ class DocumentWorkers:
         )
 
     async def write(self, drafts: Sequence[Draft]) -> list[Written]:
-        sizes = [draft.size // GROWTH for draft in drafts]
+        sizes = [_cost(draft.template.format, draft.size // GROWTH) for draft in drafts]
         if _are_small(sizes):
             return await self._slices.run(_each(documents.write_document, drafts))
         return await self._in_worker(sizes, documents.write_documents, drafts)
@@ -88,6 +89,11 @@ class DocumentWorkers:
             }
             message = f"Parsing or writing may take at most {limits[error.limit]}; split the text."
             raise TranslationError("too_large", message) from None
+
+
+def _cost(format: str, size: int) -> int:
+    """An archive of a few kB can unpack to a book, so each counts as large."""
+    return max(size, MEDIUM_REQUEST + 1) if format in ZIPPED else size
 
 
 def _are_small(sizes: Sequence[int]) -> bool:

@@ -3,8 +3,10 @@
 import html
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from html.entities import html5
 from itertools import groupby
 
+from dragoman.service.errors import TranslationError
 from dragoman.service.formats.markup.attributes import parse_tag
 from dragoman.service.formats.markup.html_tree import HtmlTreeBuilder, names
 from dragoman.service.formats.markup.inline import (
@@ -17,7 +19,7 @@ from dragoman.service.formats.markup.inline import (
     parse_paragraph,
 )
 from dragoman.service.formats.markup.placement import write_paragraph
-from dragoman.service.formats.markup.tokens import html_tokens, unescape, xml_tokens
+from dragoman.service.formats.markup.tokens import Token, html_tokens, unescape, xml_tokens
 from dragoman.service.formats.markup.tree import Elements, Node, TreeBuilder
 from dragoman.service.formats.skeleton import Parsing, Passage, Skeleton, Slot, TagRules, Writing
 from dragoman.service.text.lines import LineCounter
@@ -77,6 +79,19 @@ def parse_xml(text: str, parsing: Parsing) -> Skeleton:
     return _Parser(text, elements, parsing, is_html=False, where=None).parse(builder.finish())
 
 
+def parse_xhtml(text: str, parsing: Parsing, name: str) -> Skeleton:
+    """HTML's elements in XML's syntax. `name` is that of the file within its archive."""
+    try:
+        tokens, builder = xml_tokens(text), TreeBuilder(text, HTML, parsing)
+    except TranslationError:  # Books that are not well formed are common, and readers show them.
+        tokens, builder = list(html_tokens(text)), HtmlTreeBuilder(text, HTML, parsing)
+    for token in tokens:
+        is_character = token.name == "&" and text[token.start + 1 : token.end] in html5
+        builder.add(Token("text", token.start, token.end) if is_character else token)
+    parser = _Parser(text, HTML, parsing, is_html=True, where=None, file=name)
+    return parser.parse(builder.finish())
+
+
 def _with_rules(usual: Elements, rules: TagRules) -> Elements:
     if not (rules.kept or rules.blocks or rules.inline):
         return usual
@@ -95,13 +110,20 @@ class _Parser:
     """Copies the text into a skeleton, with a slot for each paragraph and each tag with text."""
 
     def __init__(
-        self, text: str, elements: Elements, parsing: Parsing, is_html: bool, where: str | None
+        self,
+        text: str,
+        elements: Elements,
+        parsing: Parsing,
+        is_html: bool,
+        where: str | None,
+        file: str = "",
     ) -> None:
         self._text = text
         self._elements = elements
         self._parsing = parsing
         self._is_html = is_html
         self._where = where
+        self._file = file
         self._lines = LineCounter(text)
         self._skeleton: Skeleton = []
         self._copied = 0  # The text up to here is in the skeleton.
@@ -190,7 +212,10 @@ class _Parser:
         return written
 
     def _place(self, position: int) -> str:
-        return self._lines.place_of(position) if self._where is None else self._where
+        if self._where is not None:
+            return self._where
+        line = self._lines.place_of(position)
+        return f"{self._file}, {line}" if self._file else line
 
     def _replace(self, start: int, end: int, slot: Slot) -> None:
         self._skeleton += [self._text[self._copied : start], slot]

@@ -41,7 +41,7 @@ class Opening(NamedTuple):
 
 
 class Closing(NamedTuple):
-    markup: str
+    markup: str | Tag
 
 
 Piece: TypeAlias = str | Atom | Opening | Closing
@@ -54,7 +54,7 @@ class PlacedAtom(NamedTuple):
 
 class Element(NamedTuple):
     opening: str | Tag
-    closing: str
+    closing: str | Tag
     start: int
     end: int
     parent: int | None  # An index: nested objects could be too deep to pickle.
@@ -75,8 +75,10 @@ class Paragraph(NamedTuple):
         return any(isinstance(tag, Tag) and tag.fill(writing) != tag.written for tag in tags)
 
 
-def parse_paragraph(pieces: Iterable[Piece], where: str, parsing: Parsing) -> Paragraph:
-    """Each opening among the pieces has its closing."""
+def parse_paragraph(
+    pieces: Iterable[Piece], where: str, parsing: Parsing, collapses_spaces: bool = True
+) -> Paragraph:
+    """Each opening among the pieces has its closing. Text that keeps its spaces has no tabs."""
     pieces = list(pieces)
     taken = set("".join(piece for piece in pieces if isinstance(piece, str)))
     stand_ins = (chr(code) for code in STAND_INS if chr(code) not in taken)
@@ -86,8 +88,10 @@ def parse_paragraph(pieces: Iterable[Piece], where: str, parsing: Parsing) -> Pa
     path: list[int] = []  # The open elements.
     marks = array("i")
     for piece in pieces:
-        if isinstance(piece, str):
+        if isinstance(piece, str) and collapses_spaces:
             text.add_collapsed(piece)
+        elif isinstance(piece, str):
+            text.add(piece)
         elif isinstance(piece, Atom):
             if (stand_in := next(stand_ins, None)) is None:
                 raise _too_large(where, f"{len(STAND_INS)} line breaks, images and pieces of code")

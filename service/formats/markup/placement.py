@@ -5,7 +5,7 @@ from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Callable
 from itertools import accumulate, pairwise
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from dragoman.service.formats.markup.inline import Element, Paragraph
 from dragoman.service.formats.skeleton import Writing
@@ -14,6 +14,9 @@ from dragoman.service.text.words import unit_lengths
 
 _STAND_IN = re.compile("([\U000f0000-\U0010ffff])")
 REACH = 20  # Words beyond an element's own sentences in which it may still be placed.
+
+# Is given a stretch of text, and the index of the innermost element around it.
+TextWriter: TypeAlias = Callable[[str, int | None], str]
 
 
 class _Unit(NamedTuple):
@@ -33,16 +36,19 @@ class _Place(NamedTuple):
 
 def write_paragraph(paragraph: Paragraph, writing: Writing, escape: Callable[[str], str]) -> str:
     """The result has exactly the paragraph's elements and atoms, nested as they were."""
-    return _Writer(paragraph, writing, escape).write()
+    return write_by_element(paragraph, writing, lambda text, _: escape(text))
+
+
+def write_by_element(paragraph: Paragraph, writing: Writing, write_text: TextWriter) -> str:
+    """For a format that repeats an element's formatting around each stretch of its text."""
+    return _Writer(paragraph, writing, write_text).write()
 
 
 class _Writer:
-    def __init__(
-        self, paragraph: Paragraph, writing: Writing, escape: Callable[[str], str]
-    ) -> None:
+    def __init__(self, paragraph: Paragraph, writing: Writing, write_text: TextWriter) -> None:
         self._paragraph = paragraph
         self._writing = writing
-        self._escape = escape
+        self._write_text = write_text
         self._children: dict[int | None, dict[int, Element]] = defaultdict(dict)
         for index, element in enumerate(paragraph.elements):
             self._children[element.parent][index] = element
@@ -53,7 +59,7 @@ class _Writer:
         if self._paragraph.elements:
             self._add_content(self._units(translation), None)
         else:
-            self._add_text(translation.text)
+            self._add_text(translation.text, None)
         return "".join(self._parts)
 
     def _units(self, translation: Traced) -> list[_Unit]:
@@ -75,7 +81,7 @@ class _Writer:
     def _add_content(self, units: list[_Unit], parent: int | None) -> None:
         source, children = self._paragraph.text, self._children.get(parent)
         if not children:
-            self._add_units(units)
+            self._add_units(units, parent)
             return
         places = _place(units, children, len(source))
         edges = [0, *(edge for place in places for edge in (place.first, place.end)), len(units)]
@@ -83,7 +89,7 @@ class _Writer:
         if self._paragraph.atoms:
             stretches = self._return_atoms(stretches, [children[p.element] for p in places])
 
-        self._add_units(stretches[0])
+        self._add_units(stretches[0], parent)
         for place, inside, after in zip(places, stretches[1::2], stretches[2::2], strict=True):
             element = children[place.element]
             if not inside and source[element.start : element.end].strip():
@@ -91,13 +97,13 @@ class _Writer:
                 self._writing.warn("markup_misplaced", message, self._paragraph.where)
             self._parts.append(self._writing.fill([element.opening]))
             self._add_content(inside, place.element)
-            self._parts.append(element.closing)
+            self._parts.append(self._writing.fill([element.closing]))
             # An icon at the start of its parent keeps the space that set it off.
             is_first = place is places[0] and not stretches[0]
             is_icon = element.start == element.end and source.startswith(" ", element.end)
             if is_first and is_icon and after and not after[0].text.isspace():
-                self._parts.append(" ")
-            self._add_units(after)
+                self._add_text(" ", parent)
+            self._add_units(after, parent)
 
     def _return_atoms(
         self, stretches: list[list[_Unit]], elements: list[Element]
@@ -122,14 +128,16 @@ class _Writer:
                 returned[home].append(unit)
         return returned
 
-    def _add_units(self, units: list[_Unit]) -> None:
+    def _add_units(self, units: list[_Unit], parent: int | None) -> None:
         if units:
-            self._add_text("".join(unit.text for unit in units))
+            self._add_text("".join(unit.text for unit in units), parent)
 
-    def _add_text(self, text: str) -> None:
+    def _add_text(self, text: str, parent: int | None) -> None:
         for piece in _STAND_IN.split(text.replace("\t", "")):
-            atom = self._paragraph.atoms.get(piece)
-            self._parts.append(self._writing.fill([atom.markup]) if atom else self._escape(piece))
+            if atom := self._paragraph.atoms.get(piece):
+                self._parts.append(self._writing.fill([atom.markup]))
+            else:
+                self._parts.append(self._write_text(piece, parent))
 
 
 def _place(units: list[_Unit], elements: dict[int, Element], source_length: int) -> list[_Place]:

@@ -1,0 +1,140 @@
+"""Reads a document's zip archive within limits, and packs it again with some parts replaced."""
+
+import io
+import posixpath
+import shutil
+import struct
+import zipfile
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from urllib.parse import unquote
+
+from dragoman.service.errors import TranslationError, quoted
+
+MAX_PARTS = 10_000
+MAX_UNPACKED_MB = 500  # Of all parts. Pictures are copied in chunks, so they take time only.
+MAX_READ_MB = 100  # Of the parts that are searched for text, which takes memory.
+CHUNK = 2**20
+PDF_ADVICE = (
+    "A PDF holds placed letters and no paragraphs; translate the document that it was made from, "
+    "or open it in Word and save it as .docx."
+)
+
+_DIRECTORY_ENTRY = b"PK\x01\x02"
+_ENCRYPTED = 0x1  # Among an entry's flags.
+# Office's container before 2007. Newer files use it to hold an encrypted archive.
+_COMPOUND_FILE = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
+_ENCRYPTED_STREAM = "EncryptedPackage".encode("utf-16-le")
+# All that `zipfile` raises for bad bytes.
+_ZIP_ERRORS = (
+    zipfile.BadZipFile,
+    zlib.error,
+    struct.error,
+    EOFError,
+    NotImplementedError,
+    OverflowError,
+    ValueError,
+)
+
+
+class Archive:
+    def __init__(self, content: bytes) -> None:
+        _check_kind(content)
+        # Counted in the bytes, as listing a million parts would itself take seconds.
+        if content.count(_DIRECTORY_ENTRY) > MAX_PARTS:
+            raise _too_large(f"{MAX_PARTS} parts")
+        with _reporting_damage():
+            self._zip = zipfile.ZipFile(io.BytesIO(content))
+            self._check_entries(len(content))
+        # Office ignores the letter case of names, and some writers rely on that.
+        self._names = {name.lower(): name for name in self._zip.namelist()}
+        self._bytes_read = 0
+
+    def find(self, address: str, base: str = "") -> str | None:
+        """The part that an address within the part `base` names; None for anything else."""
+        path = posixpath.normpath(posixpath.join("/", posixpath.dirname(base), address))
+        for name in (path.lstrip("/"), unquote(path).lstrip("/")):
+            if name in self._zip.NameToInfo:
+                return name
+            if name.lower() in self._names:
+                return self._names[name.lower()]
+        return None
+
+    def read(self, name: str) -> bytes:
+        entry = self._zip.getinfo(name)
+        self._bytes_read += entry.file_size
+        if self._bytes_read > MAX_READ_MB * 2**20:
+            raise _too_large(f"{MAX_READ_MB} MB of XML when unpacked")
+        with self._zip.open(entry) as part:
+            return part.read(entry.file_size)  # Without a size, it would unpack any surplus too.
+
+    def _check_entries(self, size: int) -> None:
+        entries = self._zip.infolist()
+        if any(entry.flag_bits & _ENCRYPTED for entry in entries):
+            raise has_password()
+        if sum(entry.file_size for entry in entries) > MAX_UNPACKED_MB * 2**20:
+            raise _too_large(f"{MAX_UNPACKED_MB} MB when unpacked")
+        names = {entry.filename for entry in entries} - {""}
+        if len(names) < len(entries) or sum(entry.compress_size for entry in entries) > size:
+            raise damaged("its parts overlap, or lack names of their own")
+        for entry in entries:
+            if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+                raise damaged(f"{quoted(entry.filename)} is packed in a way that no editor uses")
+            # Reading checks the checksum, so damage shows before any time goes into translating.
+            with self._zip.open(entry) as part:
+                while part.read(CHUNK):
+                    pass
+
+
+def repack(content: bytes, replaced: Mapping[str, bytes]) -> bytes:
+    """Parts keep their order and compression: ODF and EPUB need `mimetype` first and stored."""
+    packed = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(content)) as old, zipfile.ZipFile(packed, "w") as new:
+        for entry in old.infolist():
+            copy = zipfile.ZipInfo(entry.filename, entry.date_time)
+            copy.compress_type = entry.compress_type
+            copy.create_system, copy.external_attr = entry.create_system, entry.external_attr
+            if entry.filename in replaced:
+                new.writestr(copy, replaced[entry.filename])
+                continue
+            with old.open(entry) as source, new.open(copy, "w") as destination:
+                shutil.copyfileobj(source, destination, CHUNK)
+    return packed.getvalue()
+
+
+def _check_kind(content: bytes) -> None:
+    if content.startswith(_COMPOUND_FILE):
+        if _ENCRYPTED_STREAM in content:
+            raise has_password()
+        message = (
+            "This is an old .doc, .xls or .ppt file under a newer name; open it and save it as "
+            ".docx, .xlsx or .pptx."
+        )
+        raise TranslationError("unsupported_format", message)
+    if content.startswith(b"%PDF-"):
+        raise TranslationError("unsupported_format", f"This is a PDF by another name. {PDF_ADVICE}")
+    if not content.startswith(b"PK"):
+        raise damaged("it is no zip archive" if content else "it is empty")
+
+
+@contextmanager
+def _reporting_damage() -> Iterator[None]:
+    try:
+        yield
+    except _ZIP_ERRORS:
+        raise damaged("its zip archive is cut short or has wrong bytes") from None
+
+
+def damaged(cause: str) -> TranslationError:
+    message = f"The document is damaged: {cause}. Open it in its editor and save it again."
+    return TranslationError("invalid_request", message)
+
+
+def has_password() -> TranslationError:
+    message = "The document is protected by a password; save a copy without one."
+    return TranslationError("invalid_request", message)
+
+
+def _too_large(limit: str) -> TranslationError:
+    return TranslationError("too_large", f"A document holds at most {limit}; split it.")

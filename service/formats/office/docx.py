@@ -1,0 +1,138 @@
+"""Word's documents."""
+
+from collections.abc import Iterator
+from pathlib import PurePosixPath
+
+from dragoman.service.formats.office.drawing import DRAWINGS, DrawingReader
+from dragoman.service.formats.office.items import Anchor, Fixed, Group, Item, RangeEdge, Run
+from dragoman.service.formats.office.package import Package
+from dragoman.service.formats.office.part import Node, Part
+from dragoman.service.formats.office.relationships import Relationships
+from dragoman.service.formats.office.word_fields import FieldPart, as_item, join_fields
+from dragoman.service.formats.office.word_properties import RunStyles, set_direction
+from dragoman.service.formats.skeleton import Skeleton
+
+
+def _names(listed: str) -> frozenset[str]:
+    return frozenset(f"w:{name}" for name in listed.split())
+
+
+TEXT_PARTS = ("header", "footer", "footnotes", "endnotes", "comments")
+DELETIONS = _names("del moveFrom")
+CONTAINERS = _names("hyperlink ins moveTo smartTag customXml dir bdo sdt sdtContent fldSimple")
+CONTAINER_PROPERTIES = _names("pPr smartTagPr customXmlPr sdtPr sdtEndPr fldData")
+# Content controls that show a value, which must match a list or a format.
+VALUE_CONTROLS = {"checkbox", "citation", "comboBox", "date", "dropDownList", "equation"}
+BREAKS = _names("br cr tab ptab")
+SYMBOLS = _names("sym pgNum object dayShort dayLong monthShort monthLong yearShort yearLong")
+# What Word works out again, and what has no place within a translated word.
+DROPPED = _names("proofErr lastRenderedPageBreak softHyphen")
+
+
+def read_docx(package: Package) -> None:
+    related = Relationships(package)
+    main = related.open_main("w:document", "a Word document")
+    _WordReader(package, main, "").read()
+    related.read_related(main.name, DRAWINGS, "a chart or diagram")
+    for _, _, name in related.of(main.name, *TEXT_PARTS):
+        if related.is_first_visit(name):
+            place = PurePosixPath(name).stem  # As "header2" or "footnotes".
+            _WordReader(package, package.open(name), place).read()
+            related.read_related(name, DRAWINGS, place)
+    related.read_properties()
+
+
+class _WordReader(DrawingReader):
+    numbers_paragraphs = True
+
+    def __init__(self, package: Package, part: Part, place: str) -> None:
+        super().__init__(package, part, place)
+        self._styles = RunStyles(part, package.language)
+
+    def visit(self, node: Node) -> None:
+        if node.name == "w:p":
+            self._read_paragraph(node)
+            return
+        if node.name in ("w:tblCaption", "w:tblDescription"):
+            self.add_attributes(node, "w:val")
+        elif node.name == "v:textpath":  # A watermark.
+            self.add_attributes(node, "string")
+        is_kept = node.name in DELETIONS or (node.name == "w:sdt" and _shows_value(node))
+        if not is_kept and node.name != "w:rPr":
+            super().visit(node)
+        if node.name == "w:tbl" and node.children and self.package.direction:
+            set_direction(self.part, node, self.package.direction)
+
+    def _read_paragraph(self, paragraph: Node) -> None:
+        self.enter_paragraph(paragraph)
+        if content := _content_of(paragraph):
+            self.add_paragraph(content[0].start, content[-1].end, self._items(content))
+            if self.package.direction:
+                set_direction(self.part, paragraph, self.package.direction)
+
+    def _items(self, nodes: list[Node]) -> list[Item]:
+        return join_fields(item for node in nodes for item in self._items_of(node))
+
+    def _items_of(self, node: Node) -> Iterator[Item | FieldPart]:
+        part = self.part
+        if node.name == "w:r":
+            yield from self._items_of_run(node)
+        elif node.name == "w:sdt" and _shows_value(node):
+            yield Fixed(part.markup(node), "word")
+        elif node.name in CONTAINERS and (content := _content_of(node)):
+            opening = part.edited(node.start, content[0].start)
+            closing = part.edited(content[-1].end, node.end)
+            if node.name == "w:fldSimple":
+                yield as_item(part.get(node, "w:instr"), opening, self._items(content), closing)
+            else:
+                yield Group(opening, self._items(content), closing)
+        elif node.name.startswith("w:") and node.name.endswith(("Start", "End")):
+            kind = node.name.removesuffix("Start").removesuffix("End")
+            key = kind, part.get(node, "w:id")
+            yield RangeEdge(part.markup(node), key, is_start=node.name.endswith("Start"))
+        elif node.local_name in ("oMath", "oMathPara", "fldSimple"):
+            yield Fixed(part.markup(node), "word")
+        elif node.name not in DROPPED:
+            yield Anchor(part.markup(node))
+
+    def _items_of_run(self, run: Node) -> Iterator[Item | FieldPart]:
+        part = self.part
+        for node in run.children:
+            if node.name == "w:t":
+                # Word shows a line feed here as a space.
+                yield Run(part.text_of(node).replace("\n", " "), self._styles.of(run))
+            elif node.name == "w:noBreakHyphen":
+                yield Run("-", self._styles.of(run))
+            elif node.name == "w:ruby" and (base := node.child("w:rubyBase")):
+                yield from self._items(base.children)  # The reading is that of the source's word.
+            elif node.name != "w:rPr" and node.name not in DROPPED:
+                yield self._other_item(node, self._in_own_run(run, node))
+
+    def _other_item(self, node: Node, markup: Skeleton) -> Item | FieldPart:
+        if node.name == "w:fldChar":
+            return FieldPart(markup, self.part.get(node, "w:fldCharType"))
+        if node.name == "w:instrText":
+            return FieldPart(markup, "code", self.part.text_of(node))
+        if node.name in BREAKS:
+            return Fixed(markup, "break")
+        if node.name in SYMBOLS:
+            return Fixed(markup, "word")
+        if node.name == "w:drawing" and any(one.local_name == "inline" for one in node.children):
+            return Fixed(markup, "picture")
+        return Anchor(markup)  # The mark of a note or a comment, or a floating shape.
+
+    def _in_own_run(self, run: Node, node: Node) -> Skeleton:
+        part, properties = self.part, run.child("w:rPr")
+        start = part.tag(run) + (part.written(properties) if properties else "")
+        return [start, *part.markup(node), part.end_tag(run)]
+
+
+def _content_of(container: Node) -> list[Node]:
+    return [node for node in container.children if node.name not in CONTAINER_PROPERTIES]
+
+
+def _shows_value(control: Node) -> bool:
+    properties = control.child("w:sdtPr")
+    return properties is not None and any(
+        node.local_name in VALUE_CONTROLS for node in properties.children
+    )

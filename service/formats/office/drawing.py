@@ -1,0 +1,90 @@
+"""DrawingML: the shapes, charts and SmartArt of all three Office programs, and slides' text."""
+
+from collections.abc import Iterator
+
+from dragoman.service.formats.office.items import Fixed, Item, Run, Style
+from dragoman.service.formats.office.part import Node
+from dragoman.service.formats.office.reader import PartReader
+from dragoman.service.formats.office.tags import enclose
+
+# The spelling checker's notes on a run, by which runs that look alike differ.
+PROOFING = dict.fromkeys(("altLang", "dirty", "err", "noProof", "smtClean", "smtId"))
+LIST_LEVELS = {f"a:lvl{level}pPr" for level in range(1, 10)}
+# Here "left" is the left side of the slide, whichever way the text runs.
+MIRRORED = {("rtl", "l"): "r", ("ltr", "r"): "l"}
+
+
+class DrawingReader(PartReader):
+    _inherits_alignment = True  # Of the shape that is being read.
+
+    def visit(self, node: Node) -> None:
+        if node.name == "a:p":
+            self._read_drawn_paragraph(node)
+            return
+        if node.local_name in ("cNvPr", "docPr"):
+            self.add_attributes(node, "title", "descr")
+        elif node.name == "v:shape":
+            self.add_attributes(node, "alt")
+        elif node.name in ("c:strCache", "c:strLit", "c:multiLvlStrCache"):
+            for value in (one for one in node.descendants() if one.name == "c:v"):
+                self.add_label(value)
+        elif node.name in LIST_LEVELS and self.package.direction:
+            self.part.set_attributes(node, self._direction(self.part.get(node, "algn")))
+        elif node.local_name in ("sp", "tc"):
+            self._inherits_alignment = any(map(self._sets_alignment, node.descendants()))
+        super().visit(node)
+
+    def _sets_alignment(self, node: Node) -> bool:
+        return node.name == "p:ph" or (
+            node.name in LIST_LEVELS and bool(self.part.get(node, "algn"))
+        )
+
+    def _direction(self, alignment: str) -> dict[str, str | None]:
+        direction = self.package.direction or "ltr"
+        changes: dict[str, str | None] = {"rtl": "1" if direction == "rtl" else "0"}
+        if mirrored := MIRRORED.get((direction, alignment)):
+            changes["algn"] = mirrored
+        return changes
+
+    def _read_drawn_paragraph(self, paragraph: Node) -> None:
+        part = self.part
+        content = [
+            node for node in paragraph.children if node.name not in ("a:pPr", "a:endParaRPr")
+        ]
+        if not content:
+            return
+        self.add_paragraph(content[0].start, content[-1].end, list(self._drawn_items(content)))
+        if not self.package.direction:
+            return
+        properties = paragraph.child("a:pPr")
+        alignment = part.get(properties, "algn") or ("" if self._inherits_alignment else "l")
+        if properties:
+            part.set_attributes(properties, self._direction(alignment))
+        else:
+            added = part.new_tag(paragraph, "pPr", self._direction(alignment))
+            part.prepend(paragraph, added)
+
+    def _drawn_items(self, nodes: list[Node]) -> Iterator[Item]:
+        for node in nodes:
+            if node.name == "a:r" and (text := node.child("a:t")):
+                yield Run(self.part.text_of(text), self._drawn_style(node))
+            else:  # A field, a formula or a line break.
+                yield Fixed(self.part.markup(node), "break" if node.name == "a:br" else "word")
+
+    def _drawn_style(self, run: Node) -> Style:
+        part, language = self.part, {"lang": self.package.language.tag}
+        node = run.child("a:rPr")
+        values = part.attributes(node) if node else {}
+        # Written anew and sorted, so that equal attributes give equal strings.
+        properties = part.new_tag(run, "rPr", dict(sorted((values | PROOFING | language).items())))
+        if node and node.children:
+            properties = enclose(properties, part.text[node.inner_start : node.inner_end])
+        name = part.name_beside(run, "t")
+        before, after = f"{part.tag(run)}{properties}<{name}>", f"</{name}>{part.end_tag(run)}"
+        return Style(before, after, is_shifted=values.get("baseline", "0") not in ("0", "0%"))
+
+
+# By the kinds of their relationships. SmartArt has its text twice: as data, and as drawn.
+DRAWINGS: dict[str, type[PartReader]] = dict.fromkeys(
+    ("chart", "chartUserShapes", "diagramData", "diagramDrawing", "drawing"), DrawingReader
+)

@@ -1,0 +1,96 @@
+"""What a paragraph of any office format consists of, once its reader has named the elements."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, TypeAlias
+
+from dragoman.service.formats.office.tags import escape
+from dragoman.service.formats.skeleton import Skeleton
+
+_LATIN_PHRASE = re.compile(r"([A-Za-zÀ-ɏ](?:[ -~À-ɏ]*[0-9A-Za-zÀ-ɏ])?)")
+
+
+class Style(NamedTuple):
+    """The markup around a run's text. Runs that look alike must have equal styles."""
+
+    before: str
+    after: str
+    is_shifted: bool = False  # Superscript or subscript.
+    escape: Callable[[str], str] = escape
+    # Word would reverse the words of a Latin name in a run that is marked as right to left.
+    before_latin: str | None = None
+
+    def write(self, text: str) -> str:
+        stretches = [text] if self.before_latin is None else _LATIN_PHRASE.split(text)
+        return "".join(
+            f"{self.before_latin if index % 2 else self.before}{self.escape(stretch)}{self.after}"
+            for index, stretch in enumerate(stretches)
+            if stretch
+        )
+
+
+class Run(NamedTuple):
+    text: str
+    style: Style
+
+
+class Fixed(NamedTuple):
+    """It takes room and is not translated: a page number, a picture, a tab."""
+
+    markup: Skeleton
+    kind: Literal["word", "picture", "break"]
+
+
+class Anchor(NamedTuple):
+    """It is no part of the sentence, but belongs beside a word: a footnote mark, a deletion."""
+
+    markup: Skeleton
+
+
+class RangeEdge(NamedTuple):
+    """The start or end of a bookmark, say. Ranges may overlap, and may span paragraphs."""
+
+    markup: Skeleton
+    key: tuple[str, str]  # The range's kind and id.
+    is_start: bool
+
+
+@dataclass(slots=True)
+class Group:
+    """Markup around words: a link, a field, an insertion."""
+
+    opening: Skeleton
+    items: list["Item"]
+    closing: Skeleton
+    style: Style | None = None  # Of the runs directly within it, once they all have the same.
+
+
+Item: TypeAlias = Run | Fixed | Anchor | RangeEdge | Group
+
+
+def markup_of(items: Iterable[Item]) -> Skeleton:
+    """The items untranslated."""
+    markup: Skeleton = []
+    for item in items:
+        if isinstance(item, Run):
+            markup.append(item.style.write(item.text))
+        elif isinstance(item, Group):
+            markup += [*item.opening, *markup_of(item.items), *item.closing]
+        else:
+            markup += item.markup
+    return markup
+
+
+def runs_in(items: Iterable[Item]) -> Iterator[Run]:
+    pending = [*items][::-1]
+    while pending:
+        item = pending.pop()
+        if isinstance(item, Run):
+            yield item
+        elif isinstance(item, Group):
+            pending += reversed(item.items)
+
+
+def text_in(items: Iterable[Item]) -> str:
+    return "".join(run.text for run in runs_in(items))

@@ -1,0 +1,37 @@
+"""Text without formatting, in an element or an attribute: a title, an image's description."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from dragoman.service.formats.office.part import Node, Part
+from dragoman.service.formats.office.tags import escape, escape_value, split_end
+from dragoman.service.formats.skeleton import Parsing, Passage, Skeleton, Slot, Writing, has_letters
+
+
+@dataclass(slots=True)
+class Label(Slot):
+    passage: int
+    escape: Callable[[str], str]
+
+    def fill(self, writing: Writing) -> str:
+        return self.escape(writing.translations[self.passage].text)
+
+
+def add_label(part: Part, node: Node, where: str, parsing: Parsing) -> None:
+    if has_letters(text := part.text_of(node)):
+        label = Label(parsing.add(Passage(text, where)), escape)
+        part.replace(node.inner_start, node.inner_end, [label])
+
+
+def add_attributes(
+    part: Part, node: Node, names: Iterable[str], where: str, parsing: Parsing
+) -> None:
+    values = part.attributes(node)
+    if not (names := [name for name in names if has_letters(values.get(name, ""))]):
+        return
+    start, end = split_end(part.changed_tag(node, dict.fromkeys(names)))
+    tag: Skeleton = [start]
+    for name in names:
+        label = Label(parsing.add(Passage(values[name], where)), escape_value)
+        tag += [f' {part.spelled(name)}="', label, '"']
+    part.replace(node.start, node.inner_start, [*tag, end])

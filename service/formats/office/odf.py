@@ -1,0 +1,166 @@
+"""OpenDocument's texts and presentations."""
+
+import re
+from collections.abc import Iterator
+from functools import partial
+
+from dragoman.service.formats.office.archive import has_password
+from dragoman.service.formats.office.items import Anchor, Fixed, Group, Item, RangeEdge, Run, Style
+from dragoman.service.formats.office.odf_styles import AutomaticStyles
+from dragoman.service.formats.office.package import Package, is_not
+from dragoman.service.formats.office.part import Node, Part
+from dragoman.service.formats.office.reader import PartReader, PropertiesReader
+from dragoman.service.formats.office.tags import escape, read_text
+
+LABELS = {
+    *("svg:title", "svg:desc", "text:index-title-template"),
+    *("presentation:header-decl", "presentation:footer-decl"),
+}
+CONTAINERS = {"text:a", "text:meta"}
+# Fields whose results are the document's own words, if they are not set to show a number.
+FIELDS_WITH_PROSE = {
+    *("text:bookmark-ref", "text:reference-ref", "text:sequence-ref"),
+    *("text:chapter", "text:title", "text:subject", "text:text-input"),
+}
+ANCHORS = {
+    *("text:note", "text:bookmark", "text:reference-mark", "text:change", "text:number"),
+    *("text:toc-mark", "text:alphabetical-index-mark", "text:user-index-mark"),
+}
+RANGE_NAMES = ("text:name", "text:id", "text:change-id", "office:name")
+MOST_SPACES = 100  # More in one element are not spelled out.
+_WHITESPACE = re.compile(r"[ \t\r\n]+")
+_FURTHER_SPACES = re.compile(r"(?<= ) +")
+
+
+def read_odf(package: Package) -> None:
+    archive = package.archive
+    if manifest := archive.find("META-INF/manifest.xml"):
+        nodes = package.open(manifest).root.descendants()
+        if any(node.name == "manifest:encryption-data" for node in nodes):
+            raise has_password()
+    content = archive.find("content.xml")
+    if not content or not (part := package.open(content)).root.child("office:body"):
+        raise is_not("an OpenDocument file")
+    _OdfReader(package, part, "").read()
+    if styles := archive.find("styles.xml"):
+        _OdfReader(package, package.open(styles), "page styles").read()
+    if properties := archive.find("meta.xml"):
+        PropertiesReader(package, package.open(properties), "properties").read()
+
+
+class _OdfReader(PartReader):
+    numbers_paragraphs = True
+
+    def __init__(self, package: Package, part: Part, place: str) -> None:
+        super().__init__(package, part, place)
+        self._styles = AutomaticStyles(part, package.language, package.direction)
+        self._plain = Style(
+            "", "", escape=partial(_escape, part.spelled("text:s"), part.spelled("text:c"))
+        )
+        self._slides = 0
+
+    def finish(self) -> None:
+        self._styles.write()
+
+    def visit(self, node: Node) -> None:
+        if node.name == "draw:page":
+            self._slides += 1
+            self.place, self.numbers_paragraphs = f"slide {self._slides}", False
+        elif node.name == "presentation:notes" and self._slides:
+            self.place = f"slide {self._slides}, notes"
+        if node.name in ("text:p", "text:h"):
+            self._read_paragraph(node)
+        elif node.name in LABELS:
+            self.add_label(node)
+        elif not self._is_kept(node):
+            super().visit(node)
+
+    def _is_kept(self, node: Node) -> bool:
+        if node.name == "table:table-cell":
+            values = self.part.attributes(node)
+            return (
+                "table:formula" in values or values.get("office:value-type", "string") != "string"
+            )
+        if node.name == "draw:frame":  # An empty one holds a prompt, which no slide shows.
+            return self.part.get(node, "presentation:placeholder") == "true"
+        return node.name == "text:tracked-changes"  # It holds the deleted text.
+
+    def _read_paragraph(self, paragraph: Node) -> None:
+        part = self.part
+        self.enter_paragraph(paragraph)
+        if paragraph.inner_start == paragraph.inner_end:
+            return
+        self._is_after_space = self._is_at_start = True
+        items = list(self._items(paragraph, self._plain))
+        self.add_paragraph(paragraph.inner_start, paragraph.inner_end, items)
+        style = self._styles.for_paragraph(part.get(paragraph, "text:style-name"))
+        part.set_attributes(paragraph, {"text:style-name": style})
+
+    def _items(self, parent: Node, style: Style) -> Iterator[Item]:
+        position = parent.inner_start
+        for node in parent.children:
+            yield from self._text(position, node.start, style)
+            yield from self._items_of(node, style)
+            position = node.end
+        yield from self._text(position, parent.inner_end, style)
+
+    def _text(self, start: int, end: int, style: Style) -> Iterator[Run]:
+        """Whitespace collapses, even across tags."""
+        text = _WHITESPACE.sub(" ", read_text(self.part.text[start:end]))
+        if text := text.removeprefix(" ") if self._is_after_space else text:
+            self._is_after_space, self._is_at_start = text.endswith(" "), False
+            yield Run(text, style)
+
+    def _items_of(self, node: Node, style: Style) -> Iterator[Item]:
+        part, name = self.part, node.name
+        if name == "text:span":
+            yield from self._items(node, self._within_span(node, style))
+        elif name in CONTAINERS or (name in FIELDS_WITH_PROSE and self._shows_words(node)):
+            yield Group([part.tag(node)], list(self._items(node, style)), [part.end_tag(node)])
+        elif name == "text:ruby" and (base := node.child("text:ruby-base")):
+            yield from self._items(base, style)  # The reading is that of the source's word.
+        elif name.endswith(("-start", "-end")) or name == "office:annotation":
+            values = part.attributes(node)
+            key = re.sub("-(start|end)$", "", name), "".join(values.get(n, "") for n in RANGE_NAMES)
+            yield RangeEdge(part.markup(node), key, is_start=not name.endswith("-end"))
+        elif name != "text:soft-page-break":  # The editor works these out again.
+            yield self._other_item(node, style)
+
+    def _other_item(self, node: Node, style: Style) -> Item:
+        part, name = self.part, node.name
+        markup = [style.before, *part.markup(node), style.after]
+        is_shape = name.startswith("draw:")
+        if name in ANCHORS or (is_shape and part.get(node, "text:anchor-type") != "as-char"):
+            return Anchor(markup)
+        was_at_start = self._is_at_start
+        self._is_after_space = self._is_at_start = False
+        if name == "text:s":
+            count = part.get(node, "text:c") or "1"
+            is_few = count.isdecimal() and len(count) < 4 and int(count) <= MOST_SPACES
+            # As plain text, a space that starts a paragraph would not count.
+            if is_few and not was_at_start:
+                return Run(" " * int(count), style)
+        if name in ("text:s", "text:tab", "text:line-break"):
+            return Fixed(markup, "break")
+        return Fixed(markup, "picture" if is_shape else "word")
+
+    def _shows_words(self, node: Node) -> bool:
+        shown = self.part.get(node, "text:reference-format") or self.part.get(node, "text:display")
+        return shown in ("", "text", "name", "caption")
+
+    def _within_span(self, span: Node, outer: Style) -> Style:
+        name = self._styles.for_span(self.part.get(span, "text:style-name"))
+        if name is None or span.inner_start == span.end:
+            return outer
+        return outer._replace(
+            before=outer.before + self.part.changed_tag(span, {"text:style-name": name or None}),
+            after=self.part.end_tag(span) + outer.after,
+            is_shifted=outer.is_shifted or self._styles.is_shifted(name),
+        )
+
+
+def _escape(element: str, attribute: str, text: str) -> str:
+    """Of several spaces in a row, all but the first need an element."""
+    return _FURTHER_SPACES.sub(
+        lambda spaces: f'<{element} {attribute}="{len(spaces[0])}"/>', escape(text)
+    )

@@ -1,0 +1,123 @@
+"""OpenDocument's automatic styles: a part's direct formatting, its language and its direction."""
+
+from dragoman.service.formats.office.language import Direction, Language
+from dragoman.service.formats.office.namespaces import ADDRESSES
+from dragoman.service.formats.office.part import Node, Part
+from dragoman.service.formats.office.tags import enclose
+
+LANGUAGE_PROPERTIES = {
+    "western": "fo:language fo:country fo:script style:rfc-language-tag",
+    "asian": "style:language-asian style:country-asian style:script-asian "
+    "style:rfc-language-tag-asian",
+    "complex": "style:language-complex style:country-complex style:script-complex "
+    "style:rfc-language-tag-complex",
+}
+_OF_LANGUAGE = {name for names in LANGUAGE_PROPERTIES.values() for name in names.split()}
+WRITING_MODES = {"rtl": "rl-tb", "ltr": "lr-tb"}
+# LibreOffice takes these for the sides of the page in a presentation, but not in a text.
+MIRRORED = {("rtl", "start"): "end", ("rtl", "left"): "right", ("ltr", "end"): "start"}
+
+_Properties = dict[str, dict[str, str | None]]  # Attributes, by their element's local name.
+
+
+class AutomaticStyles:
+    def __init__(self, part: Part, language: Language, direction: Direction | None) -> None:
+        self._part = part
+        self._language = language
+        self._direction = direction
+        self._container = part.root.child("office:automatic-styles")
+        self._nodes = {
+            (part.get(node, "style:family"), part.get(node, "style:name")): node
+            for node in (self._container.children if self._container else ())
+            if node.name == "style:style"
+        }
+        self._added: dict[str, str] = {}  # The names of new paragraph styles, by their parents'.
+        self._last_number = 0
+        # LibreOffice starts a span, with a style of its own, for each session's typing.
+        self._first_alike: dict[str, str | None] = {}
+        by_look: dict[tuple[object, ...], str | None] = {(): None}
+        for (family, name), node in self._nodes.items():
+            if family == "text":
+                self._first_alike[name] = by_look.setdefault(self._look(node), name)
+
+    def for_span(self, name: str) -> str | None:
+        """The one name for all text styles that look like this; None if it changes nothing."""
+        return self._first_alike.get(name, name)
+
+    def is_shifted(self, name: str) -> bool:
+        node = self._nodes.get(("text", name))
+        position = self._part.get(
+            node and node.child("style:text-properties"), "style:text-position"
+        )
+        return not position.startswith("0") and bool(position)
+
+    def for_paragraph(self, name: str) -> str:
+        """A style like this one that will have the target's language."""
+        if ("paragraph", name) in self._nodes:
+            return name
+        while name not in self._added:
+            self._last_number += 1
+            if ("paragraph", added := f"Translated{self._last_number}") not in self._nodes:
+                self._added[name] = added
+        return self._added[name]
+
+    def write(self) -> None:
+        part = self._part
+        for (family, _), node in self._nodes.items():
+            self._change(node, self._properties_for(family, node))
+        added = "".join(self._new_style(name, parent) for parent, name in self._added.items())
+        if self._container and added:
+            part.prepend(self._container, added)
+        elif added and (
+            after := part.root.child("office:body") or part.root.child("office:master-styles")
+        ):
+            container = enclose(part.new_tag(after, "automatic-styles", {}), added)
+            part.replace(after.start, after.inner_start, [container, part.tag(after)])
+
+    def _look(self, style: Node) -> tuple[object, ...]:
+        parent = self._part.get(style, "style:parent-style-name")
+        values = [one for node in style.children for one in self._part.attributes(node).items()]
+        shown = [
+            one for one in values if one[0] not in _OF_LANGUAGE and not one[0].endswith("rsid")
+        ]
+        return (parent, *sorted(shown)) if parent or shown else ()
+
+    def _properties_for(self, family: str, style: Node | None) -> _Properties:
+        code, script, region, kind, _ = self._language
+        stated = code, region or "none", script, self._language.tag if script else None
+        properties: _Properties = {}
+        if self._direction and family in ("paragraph", "table"):
+            mode = WRITING_MODES[self._direction]
+            properties[f"{family}-properties"] = {"style:writing-mode": mode}
+        if family in ("paragraph", "text"):
+            names = LANGUAGE_PROPERTIES[kind].split()
+            properties["text-properties"] = dict(zip(names, stated, strict=True))
+        return properties
+
+    def _change(self, style: Node, properties: _Properties) -> None:
+        if not properties:
+            return
+        part, elements = self._part, []
+        for node in style.children:
+            tag = part.changed_tag(node, properties.pop(node.local_name, {}))
+            elements.append((node.local_name, tag + part.text[node.inner_start : node.end]))
+        elements += [(name, self._new_tag(name, values)) for name, values in properties.items()]
+        # The schema wants a paragraph's properties before those of its text, and conditions last.
+        elements.sort(key=lambda one: {"text-properties": 1, "map": 2}.get(one[0], 0))
+        tag = part.changed_tag(style, self._declarations())
+        part.replace(style.start, style.end, [enclose(tag, "".join(one for _, one in elements))])
+
+    def _new_style(self, name: str, parent: str) -> str:
+        values = {"style:name": name, "style:family": "paragraph"}
+        inherited = {"style:parent-style-name": parent or None}
+        tag = self._new_tag("style", self._declarations() | values | inherited)
+        properties = self._properties_for("paragraph", None)
+        return enclose(tag, "".join(self._new_tag(*one) for one in properties.items()))
+
+    def _new_tag(self, local_name: str, values: dict[str, str | None]) -> str:
+        return self._part.with_attributes(f"<{self._part.spelled(f'style:{local_name}')}/>", values)
+
+    def _declarations(self) -> dict[str, str | None]:
+        """Of the namespaces that a part without styles may lack."""
+        missing = [prefix for prefix in ("style", "fo") if not self._part.declares(prefix)]
+        return {f"xmlns:{prefix}": ADDRESSES[prefix] for prefix in missing}

@@ -1,0 +1,82 @@
+"""What all formats of zipped XML share: a reader edits some parts, and the others are copied."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
+
+from dragoman.service.errors import TranslationError
+from dragoman.service.formats.format import Source
+from dragoman.service.formats.office.archive import Archive, repack
+from dragoman.service.formats.office.language import Direction, Language, runs_right_to_left
+from dragoman.service.formats.office.part import Part
+from dragoman.service.formats.office.tags import decode_xml
+from dragoman.service.formats.skeleton import Parsing, Skeleton, Writing
+
+# Passages go to the HTTP process, whose memory has no cap. This is what a request's body holds.
+MAX_CHARACTERS = 10_000_000
+_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+
+
+class Package:
+    """A document while it is read."""
+
+    def __init__(self, content: bytes, parsing: Parsing) -> None:
+        self.archive = Archive(content)
+        self.parsing = parsing
+        self.language = Language.of(parsing.target)
+        self.skeletons: dict[str, Skeleton] = {}  # Of the parts that change.
+        # The direction to state, or None if both languages run from left to right. The source's
+        # language may be still unknown, so its text decides.
+        self.direction: Direction | None = "rtl" if self.language.is_right_to_left else None
+
+    def read(self, name: str) -> str:
+        text = decode_xml(self.archive.read(name), name)
+        if self.direction is None and runs_right_to_left(text):
+            self.direction = "ltr"
+        return text
+
+    def open(self, name: str) -> Part:
+        return Part(name, self.read(name), self.parsing)
+
+    def save(self, part: Part) -> None:
+        if part.is_edited:
+            self.skeletons[part.name] = part.edited(0, len(part.text))
+
+
+class _ParsedPackage(NamedTuple):
+    content: bytes
+    skeletons: dict[str, Skeleton]
+    texts: list[str]  # Of the passages.
+
+
+@dataclass(frozen=True)
+class ZippedFormat:
+    read: Callable[[Package], None]
+    media_type: str
+    takes_existing: ClassVar[bool] = False
+
+    def parse(self, source: Source, parsing: Parsing) -> _ParsedPackage:
+        assert isinstance(source.content, bytes)
+        package = Package(source.content, parsing)
+        self.read(package)
+        texts = [passage.text for passage in parsing.passages]
+        if sum(map(len, texts)) > MAX_CHARACTERS:
+            message = f"A document holds at most {MAX_CHARACTERS} characters of text; split it."
+            raise TranslationError("too_large", message)
+        return _ParsedPackage(source.content, package.skeletons, texts)
+
+    def write(self, parsed: _ParsedPackage, writing: Writing) -> bytes:
+        if [translation.text for translation in writing.translations] == parsed.texts:
+            return parsed.content
+        # One control character from a model or a glossary would make an editor refuse the file.
+        parts = {
+            name: _NOT_IN_XML.sub("\ufffd", writing.fill(skeleton)).encode()
+            for name, skeleton in parsed.skeletons.items()
+        }
+        return repack(parsed.content, parts)
+
+
+def is_not(kind: str) -> TranslationError:
+    message = f"The file is a zip archive, but not {kind}; check its extension."
+    return TranslationError("invalid_request", message)

@@ -1,0 +1,166 @@
+"""Excel's workbooks. Only strings change, so no cell changes its type."""
+
+import re
+from dataclasses import dataclass, field
+
+from dragoman.service.formats.office.drawing import DRAWINGS
+from dragoman.service.formats.office.package import Package
+from dragoman.service.formats.office.part import Node, Part
+from dragoman.service.formats.office.reader import PartReader
+from dragoman.service.formats.office.relationships import Relationships
+from dragoman.service.formats.office.sheet_names import ColumnName, ColumnNames, NamedTexts, as_name
+from dragoman.service.formats.office.sheet_text import header_items, string_items, whole_string
+from dragoman.service.formats.office.tags import attributes_of, split_end
+from dragoman.service.formats.skeleton import Skeleton, has_letters
+
+HEADERS = {f"x:{pages}{end}" for pages in ("odd", "even", "first") for end in ("Header", "Footer")}
+# Cells are searched for and not parsed: a sheet may have millions, and nearly all hold numbers.
+_SHARED_CELL = re.compile(
+    r"""<(?:\w++:)?c(\s[^<>]*?t=["']s["'][^<>]*+)>\s*+<(?:\w++:)?v>(\d{1,9})<"""
+)
+_ROWS = re.compile(r"<(?:\w++:)?sheetData>")
+_ROWS_END = re.compile(r"(?s:.*)(</(?:\w++:)?sheetData>)")
+_OWN_TEXT = re.compile(r"""t=["'](?:inlineStr["']|str["'][^<>]*+>\s*+<(?:\w++:)?v\b)""")
+
+
+@dataclass
+class _Workbook:
+    """What its parts need to know of each other."""
+
+    named: NamedTexts = field(default_factory=NamedTexts)
+    columns: ColumnNames = field(default_factory=ColumnNames)
+    places: dict[int, str] = field(default_factory=dict)  # Each shared string's first cell.
+
+
+def read_xlsx(package: Package) -> None:
+    related, workbook = Relationships(package), _Workbook()
+    main = related.open_main("x:workbook", "an Excel workbook")
+    titles = {
+        main.get(node, "r:id"): main.get(node, "name")
+        for node in main.root.descendants()
+        if node.name == "x:sheet"
+    }
+    found = related.of(main.name, "worksheet", "chartsheet")
+    sheets = {one.target: titles.get(one.id, "a sheet") for one in found}
+    texts = {name: package.read(name) for name in sheets}
+    table_names = {one.target for name in sheets for one in related.of(name, "table")}
+    tables = [package.open(name) for name in sorted(table_names)]
+    pivots = [package.read(one.target) for one in related.of(main.name, "pivotCacheDefinition")]
+
+    for xml in (main.text, *texts.values(), *(table.text for table in tables), *pivots):
+        workbook.named.collect(xml)
+    for table in tables:
+        _link_columns(table, workbook.columns)
+    for name, title in sheets.items():
+        _locate_strings(texts[name], title, workbook.places)
+
+    for one in related.of(main.name, "sharedStrings")[:1]:
+        _StringsReader(package, package.open(one.target), "", workbook).read()
+    for name, title in sheets.items():
+        _SheetReader(package, _open_sheet(package, name, texts.pop(name)), title, workbook).read()
+        related.read_related(name, DRAWINGS, title)
+        related.read_related(name, dict.fromkeys(("comments", "threadedComment"), _Notes), title)
+    for table in tables:
+        package.save(table)
+    related.read_properties()
+
+
+def _link_columns(table: Part, columns: ColumnNames) -> None:
+    """A name, and a label in the row of totals, change only if a cell has the same text."""
+    for node in (one for one in table.root.descendants() if one.name == "x:tableColumn"):
+        values = table.attributes(node)
+        names = {key: as_name(values[key]) for key in ("name", "totalsRowLabel") if key in values}
+        start, end = split_end(table.changed_tag(node, dict.fromkeys(names)))
+        tag: Skeleton = [start]
+        for key, name in names.items():
+            columns.passages.setdefault(name, None)
+            tag += [f' {key}="', ColumnName(name, columns, style=None), '"']
+        table.replace(node.start, node.inner_start, [*tag, end])
+
+
+def _locate_strings(sheet: str, title: str, places: dict[int, str]) -> None:
+    for cell in _SHARED_CELL.finditer(sheet):
+        if (index := int(cell[2])) not in places:
+            places[index] = _cell_place(title, dict(attributes_of(cell[1])).get("r", ""))
+
+
+def _open_sheet(package: Package, name: str, text: str) -> Part:
+    """Its rows are passed over, unless cells hold their own strings, as some libraries write."""
+    start, end = _ROWS.search(text), _ROWS_END.match(text)
+    if start and end and start.end() <= end.start(1) and not _OWN_TEXT.search(text):
+        return Part(name, text, package.parsing, unparsed=(start.end(), end.start(1)))
+    return Part(name, text, package.parsing)
+
+
+def _cell_place(sheet: str, cell: str) -> str:
+    return f"{sheet}!{cell}" if cell else sheet
+
+
+class _StringsReader(PartReader):
+    def __init__(self, package: Package, part: Part, place: str, workbook: _Workbook) -> None:
+        super().__init__(package, part, place)
+        self._workbook = workbook
+        self._known: dict[str, Skeleton] = {}  # By how they are written: inline strings repeat.
+
+    def visit(self, node: Node) -> None:
+        for index, string in enumerate(node.children):
+            self.place = self._workbook.places.get(index, "a string that no cell shows")
+            if string.name == "x:si":
+                self.read_string(string)
+
+    def read_string(self, string: Node) -> None:
+        part, columns, parsing = self.part, self._workbook.columns, self.package.parsing
+        span, written = (string.inner_start, string.inner_end), part.written(string)
+        text, style = whole_string(part, string)
+        if not has_letters(text):
+            return
+        if text in self._workbook.named:
+            message = "The text stays, as a formula, a filter or a pivot table refers to it."
+            parsing.warn("text_kept", message, self.where)
+        elif (name := as_name(text)) in columns.passages:
+            columns.add(name, self.where, parsing)
+            part.replace(*span, [ColumnName(name, columns, style)])
+        elif written in self._known:
+            part.replace(*span, self._known[written])
+        else:
+            self.add_paragraph(*span, string_items(part, string))
+            self._known[written] = part.edited(*span)
+
+
+class _SheetReader(_StringsReader):
+    def read(self) -> None:
+        self._title = self.place
+        self.visit(self.part.root)
+        self.package.save(self.part)  # Its text may all be in the shared strings.
+
+    def visit(self, node: Node) -> None:
+        part, direction = self.part, self.package.direction
+        if node.name == "x:c":
+            self._read_cell(node)
+        elif node.name in HEADERS:
+            self.place = f"{self._title}, header or footer"
+            self.add_paragraph(node.inner_start, node.inner_end, header_items(part.text_of(node)))
+        elif node.name == "x:dataValidation":
+            self.place = _cell_place(self._title, part.get(node, "sqref"))
+            self.add_attributes(node, "prompt", "error")
+        elif node.name == "x:sheetView" and direction and part.root.name == "x:worksheet":
+            part.set_attributes(node, {"rightToLeft": "1" if direction == "rtl" else None})
+        else:
+            for child in node.children:
+                self.visit(child)
+
+    def _read_cell(self, cell: Node) -> None:
+        values = self.part.attributes(cell)
+        string = cell.child("x:v") if values.get("t") == "str" else cell.child("x:is")
+        if string and not cell.child("x:f"):
+            self.place = _cell_place(self._title, values.get("r", ""))
+            self.read_string(string)
+
+
+class _Notes(PartReader):
+    def visit(self, node: Node) -> None:
+        title = self.place
+        for note in node.descendants():
+            if text := note.child("x:text") or note.child("threads:text"):
+                self.place = _cell_place(title, self.part.get(note, "ref")) + ", note"
+                self.add_paragraph(text.inner_start, text.inner_end, string_items(self.part, text))
