@@ -13,7 +13,7 @@ install = $(BIN)/pip install -c constraints.txt -e $(1) | sed -u '/^Requirement 
 SHELL := bash
 .SHELLFLAGS := -o pipefail -c
 
-.PHONY: serve test test-slow test-install test-clients test-deploy gpu-check test-gpu soak lint bench bench-gpu
+.PHONY: serve test test-slow test-install test-clients test-deploy test-office gpu-check test-gpu soak lint bench bench-gpu
 
 serve: $(VENV)/installed
 	$(BIN)/dragoman serve $(ARGS)
@@ -33,6 +33,9 @@ test-clients: $(VENV)/installed-dev
 
 test-deploy: $(VENV)/installed-dev
 	$(BIN)/pytest -q -m deploy $(ARGS)
+
+test-office: $(VENV)/installed-dev
+	$(BIN)/pytest -q -m office $(ARGS)
 
 soak: $(VENV)/installed-dev
 	$(BIN)/python -m benchmarks.soak $(ARGS)

@@ -47,11 +47,13 @@ class Upload(NamedTuple):
 class UploadForm(Body[Upload]):
     """Each field is an option's value; `glossary` is JSON, or a CSV or TSV file."""
 
+    takes_file = True
+
     async def read(self, call: Call, content: bytearray) -> Upload:
         if body_kind(call.request, content) != "multipart":
             raise TranslationError("invalid_request", "Send multipart/form-data, as curl -F does.")
         max_texts = call.pipeline.settings.max_texts
-        values = await decode_multipart(call.request, content, max_texts)
+        values = await decode_multipart(call.request, content, call.pipeline.settings)
         files = {name: value for name, value in values.items() if isinstance(value, File)}
         fields = {name: value for name, value in values.items() if value and name not in files}
         if "file" not in files or not files.keys() <= set(FILE_FIELDS):

@@ -13,10 +13,12 @@ from fastapi import Request
 from pydantic import BaseModel, ValidationError
 from starlette.formparsers import MultiPartException, MultiPartParser
 
+from dragoman.service.api.sizes import check_upload
 from dragoman.service.concurrency.slicing import Steps
 from dragoman.service.errors import TranslationError, too_many_texts
 from dragoman.service.formats.format import File
 from dragoman.service.schema import MAX_GLOSSARY_TERMS, refusal
+from dragoman.service.settings import Settings
 
 M = TypeVar("M", bound=BaseModel)
 Values: TypeAlias = dict[str, Any]  # A form's repeated field is a list, and an upload a `File`.
@@ -27,10 +29,14 @@ CHUNK = 2**14  # Bytes that are decoded in one step.
 _JSON_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*+\{")
 
 
+def is_multipart(request: Request) -> bool:
+    return request.headers.get("content-type", "").lower().startswith(MULTIPART)
+
+
 def body_kind(request: Request, content: bytearray) -> Literal["multipart", "json", "form"]:
-    declared = request.headers.get("content-type", "").lower()
-    if declared.startswith(MULTIPART):
+    if is_multipart(request):
         return "multipart"
+    declared = request.headers.get("content-type", "").lower()
     return "json" if content and ("json" in declared or _JSON_START.match(content)) else "form"
 
 
@@ -81,7 +87,7 @@ def _unquote(quoted: bytes) -> Steps[str]:
         raise TranslationError("invalid_request", "A field is not in UTF-8.") from None
 
 
-async def decode_multipart(request: Request, content: bytearray, max_texts: int) -> Values:
+async def decode_multipart(request: Request, content: bytearray, settings: Settings) -> Values:
     async def chunks() -> AsyncGenerator[bytes, None]:
         for start in range(0, len(content), CHUNK):
             yield bytes(content[start : start + CHUNK])
@@ -91,7 +97,7 @@ async def decode_multipart(request: Request, content: bytearray, max_texts: int)
         request.headers,
         chunks(),
         max_files=4,
-        max_fields=max_texts + OTHER_FIELDS,
+        max_fields=settings.max_texts + OTHER_FIELDS,
         max_part_size=len(content),
     )
     parser.spool_max_size = len(content)  # Never to disk, which may be read-only.
@@ -108,6 +114,7 @@ async def decode_multipart(request: Request, content: bytearray, max_texts: int)
                 PureWindowsPath(value.filename or "").name[-200:], await value.read()
             )
     await form.close()
+    check_upload(files, len(content), settings)
     return _unlisted(texts) | files
 
 

@@ -13,6 +13,7 @@ from pydantic_core import to_json
 from starlette.types import Receive, Scope, Send
 
 from dragoman.service.api.problems import as_problem
+from dragoman.service.formats.table import ZIPPED, suffix_of
 from dragoman.service.schema import Delta, Notice, Progress, Token
 
 # Lists of what has happened meanwhile, and at the end the reply.
@@ -29,6 +30,9 @@ MAX_WARNINGS_BYTES = 2000
 
 # Replies that are not JSON, for /docs.
 PLAIN_TEXT = {"text/plain": {"type": "string"}}
+FILES = PLAIN_TEXT | {
+    one.media_type: {"type": "string", "format": "binary"} for one in ZIPPED.values()
+}
 EVENTS = {
     "text/event-stream": {
         "type": "object",
@@ -75,9 +79,10 @@ def warnings_header(warnings: Sequence[Notice]) -> dict[str, str]:
 
 def download_headers(name: str) -> dict[str, str]:
     """Always a download, and never of a type that a browser would run."""
+    zipped = ZIPPED.get(suffix_of(name))
     name = quote(name, safe="", errors="replace")
     return {
-        "Content-Type": "text/plain; charset=utf-8",
+        "Content-Type": zipped.media_type if zipped else "text/plain; charset=utf-8",
         "Content-Disposition": f"attachment; filename*=UTF-8''{name}",
         "X-Content-Type-Options": "nosniff",
     }

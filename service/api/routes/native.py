@@ -11,7 +11,7 @@ from dragoman.service.api.key_places import KeyPlaces
 from dragoman.service.api.protocol import Protocol
 from dragoman.service.api.responses import (
     EVENTS,
-    PLAIN_TEXT,
+    FILES,
     EventStream,
     as_json,
     download_headers,
@@ -57,9 +57,7 @@ async def stream(call: Call, request: TranslateRequest) -> Response:
     return EventStream(call.pipeline.stream(request, call.tenant))
 
 
-@protocol.route(
-    "/v1/translate/file", "POST", access="metered", takes=UploadForm(), gives=PLAIN_TEXT
-)
+@protocol.route("/v1/translate/file", "POST", access="metered", takes=UploadForm(), gives=FILES)
 async def translate_file(call: Call, upload: Upload) -> Response:
     """Answers with the translated file; `X-Translation-Warnings` holds its warnings as JSON."""
     file, options, glossary_file = upload

@@ -127,7 +127,7 @@ def test_files_as_people_save_them(encoding, line_end):
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
     [
-        ("a.docx", "", "'.docx' files are not supported"),
+        ("a.exe", "", "'.exe' files are not supported"),
         ("a.json", '{"a":\n}', "line 2"),
         ("a.json", "[" * 10**5, "nested too deep"),
         ("a.json", '["\\ud800"]', "half a character"),
