@@ -107,6 +107,9 @@ class Settings(BaseSettings):
     )
 
     max_body_mb: int = Field(default=10, ge=1, description="The largest request body.")
+    max_document_mb: int = Field(
+        default=50, ge=1, description="The largest office document or e-book that is uploaded."
+    )
     max_texts: int = Field(default=10_000, ge=1, description="Texts in one request.")
     max_sentences: int = Field(default=20_000, ge=1, description="Sentences in one request.")
     max_markup_depth: int = Field(default=500, ge=1, le=800, description="Nested elements.")
@@ -158,6 +161,10 @@ class Settings(BaseSettings):
         if self.max_models_mb:
             return self.max_models_mb * MEGABYTE
         return available_memory() / 2 if self.languages else math.inf
+
+    def max_upload_bytes(self) -> int:
+        """The largest body that may hold a document, with room for its other fields."""
+        return max(self.max_body_mb, self.max_document_mb + 1) * MEGABYTE
 
     def backend_options(self) -> BackendOptions:
         names = [field.name for field in fields(BackendOptions) if field.name != "sharers"]

@@ -7,6 +7,7 @@ from starlette.requests import ClientDisconnect
 from starlette.types import Message
 
 from dragoman.model.backends.options import MEGABYTE
+from dragoman.service.api.sizes import body_too_large, upload_too_large
 from dragoman.service.concurrency.cancellation import Cancellation
 from dragoman.service.coordinator.account import Account, Notification
 from dragoman.service.coordinator.link import Link
@@ -20,7 +21,10 @@ IN_ADVANCE = 2**14
 class BodyAdmission:
     """The request is in flight, with its body's size, until this is closed."""
 
-    def __init__(self, link: Link, settings: Settings, cancellation: Cancellation) -> None:
+    def __init__(
+        self, link: Link, settings: Settings, cancellation: Cancellation, is_upload: bool
+    ) -> None:
+        self._is_upload = is_upload
         self._link = link
         self._settings = settings
         self._cancellation = cancellation
@@ -53,9 +57,12 @@ class BodyAdmission:
         self._cancellation.cancel(cause)
 
     def _check_size(self, size: int) -> None:
-        if size > self._settings.max_body_mb * MEGABYTE:
-            message = f"A request's body is at most {self._settings.max_body_mb} MB; split it."
-            raise TranslationError("too_large", message)
+        settings = self._settings
+        if self._is_upload:
+            if size > settings.max_upload_bytes():
+                raise upload_too_large(settings)
+        elif size > settings.max_body_mb * MEGABYTE:
+            raise body_too_large(settings)
 
     async def _receive(self, request: Request) -> Message:
         try:

@@ -9,6 +9,7 @@ from starlette.types import Message, Receive, Scope, Send
 
 from dragoman.service.api.admission import BodyAdmission
 from dragoman.service.api.call import Call, Services
+from dragoman.service.api.decoding import is_multipart
 from dragoman.service.api.problems import error_response
 from dragoman.service.api.protocol import HttpRoute, Protocol
 from dragoman.service.concurrency.cancellation import Cancellation
@@ -50,7 +51,8 @@ class Endpoint:
         if route.takes is None:
             return Call(request, self._services, await self._identify(sent)), None
 
-        admission = BodyAdmission(pipeline.link, pipeline.settings, cancellation)
+        is_upload = route.takes.takes_file and is_multipart(request)
+        admission = BodyAdmission(pipeline.link, pipeline.settings, cancellation, is_upload)
         held.callback(admission.close)
         if not sent and places.field and self._needs_key():
             content = await admission.read(request, is_proven=False)

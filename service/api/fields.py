@@ -79,13 +79,17 @@ class FieldsAnywhere(Body[F]):
 
     model: type[F]
 
+    @property
+    def takes_file(self) -> bool:
+        return any(field.annotation is File for field in self.model.model_fields.values())
+
     async def read(self, call: Call, content: bytearray) -> F:
         request, slices = call.request, call.pipeline.slices
         max_texts = call.pipeline.settings.max_texts
         values = await slices.run(decode_form(request.scope["query_string"], max_texts))
         match body_kind(request, content):
             case "multipart":
-                values |= await decode_multipart(request, content, max_texts)
+                values |= await decode_multipart(request, content, call.pipeline.settings)
             case "json":
                 values |= decode_json(content, _JsonObject, max_texts).root
             case "form":

@@ -21,6 +21,10 @@ Access: TypeAlias = Literal["open", "key", "metered"]
 class Body(ABC, Generic[T]):
     """How a route's fields are read, and how /docs shows them."""
 
+    @property
+    def takes_file(self) -> bool:
+        return False
+
     @abstractmethod
     async def read(self, call: Call, content: bytearray) -> T: ...
 

@@ -34,7 +34,7 @@ class Coordinator:
         self.rate_limit = RateLimit(settings.rate_limit)
         max_bytes = settings.max_mb_in_flight * MEGABYTE
         self.proven_bodies = Allowance(settings.max_requests_in_flight, max_bytes)
-        max_bytes = UNPROVEN_BODIES * settings.max_body_mb * MEGABYTE
+        max_bytes = UNPROVEN_BODIES * settings.max_upload_bytes()
         self.unproven_bodies = EvictingAllowance(UNPROVEN_REQUESTS, max_bytes)
         self.sentences = 0  # In flight.
         self.billed_characters = Counter[str]()  # DeepL's count, by tenant.

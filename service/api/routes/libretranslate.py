@@ -21,7 +21,7 @@ from dragoman.service.api.fields import (
 from dragoman.service.api.key_places import KeyPlaces
 from dragoman.service.api.problems import ErrorFormat
 from dragoman.service.api.protocol import Protocol
-from dragoman.service.api.responses import PLAIN_TEXT, as_foreign_json, download_headers
+from dragoman.service.api.responses import FILES, as_foreign_json, download_headers
 from dragoman.service.errors import TranslationError
 from dragoman.service.formats.table import SUFFIXES, translated_name
 from dragoman.service.languages.tags import name_of
@@ -150,7 +150,7 @@ async def translate_file(call: Call, fields: FileFields) -> Response:
     return as_foreign_json(TranslatedFile(translatedFileUrl=url), reply.warnings)
 
 
-@protocol.route("/download_file/{token}/{name}", "GET", access="open", gives=PLAIN_TEXT)
+@protocol.route("/download_file/{token}/{name}", "GET", access="open", gives=FILES)
 async def download_file(call: Call, _: None) -> Response:
     token, name = call.request.path_params["token"], call.request.path_params["name"]
     path, status = await asyncio.to_thread(call.services.downloads.find, token)

@@ -124,7 +124,7 @@ async function translateFile(file) {
     const { content, warnings } = await api.translateFile(file, options, uploading.signal);
     const name = file.name.replace(/\.pot$/i, ".po").replace(/\.[^.]*$/, (suffix) => `.${options.target}${suffix}`);
     Object.assign(link, { href: URL.createObjectURL(content), download: name, textContent: `Save ${name}`, hidden: false });
-    showMessages("warning", warnings.map(({ message }) => message));
+    showMessages("warning", warnings.map(({ message, where }) => (where ? `${where}: ${message}` : message)));
     link.focus();
   } catch (error) {
     fail(error);
