@@ -23,6 +23,7 @@ PROMISE = "Content-Length: 999"  # Of a body that never comes.
 @pytest.fixture(scope="module")
 def keyed(folders):
     flags = ["--api-key", KEY, "--max-requests-in-flight", 2, "--client-timeout", 2]
+    flags += ["--max-document-mb", 1]  # So that the largest body has 10 MB.
     with start(folders["t5"], *flags) as server:
         yield server
 

@@ -8,6 +8,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.support.checkpoints import sentences
+from tests.support.office import bare_docx, run, select
 from tests.support.server import LiveServer, wait_until
 
 pytestmark = pytest.mark.clients
@@ -140,6 +141,18 @@ def test_a_dropped_file_can_be_saved_and_a_wrong_one_is_refused(page, served):
     assert saving.value.path().read_text() == expected(served)["text"]
     drop("notes.exe")
     expect(page.locator("#messages")).to_contain_text("not supported")
+
+
+def test_a_picked_document_can_be_saved(page, served, tmp_path):
+    (path := tmp_path / "notes.docx").write_bytes(bare_docx(run(TEXT)))
+    with page.expect_file_chooser() as choosing:
+        page.get_by_role("button", name="Translate a file").click()
+    choosing.value.set_files(path)
+    with page.expect_download() as saving:
+        page.get_by_role("link", name="Save notes.de.docx").click()
+    assert saving.value.suggested_filename == "notes.de.docx"
+    texts = select(saving.value.path().read_bytes(), "word/document.xml", "//w:t/text()")
+    assert texts == [expected(served)["text"]]
 
 
 def test_a_phone_in_the_dark_with_right_to_left_text(page):

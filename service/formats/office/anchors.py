@@ -24,7 +24,7 @@ def tie_anchors(group: Group) -> None:
             group.items.append(item)
         elif not group.items:
             group.opening = [*group.opening, *item.markup]
-        elif after is None:
+        elif after is None and not isinstance(group.items[-1], Group):
             group.closing = [*item.markup, *group.closing]
         else:
             group.items += _tied(group.items.pop(), item, after)
@@ -38,7 +38,7 @@ def _with_anchors_joined(items: list[Item]) -> list[Item]:
     return joined
 
 
-def _tied(before: Item, anchor: Anchor, after: Item) -> list[Item]:
+def _tied(before: Item, anchor: Anchor, after: Item | None) -> list[Item]:
     """What takes the place of `before` and the anchor."""
     if isinstance(before, Group):
         before.closing = [*before.closing, *anchor.markup]

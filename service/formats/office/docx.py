@@ -57,6 +57,9 @@ class _WordReader(DrawingReader):
             self.add_attributes(node, "w:val")
         elif node.name == "v:textpath":  # A watermark.
             self.add_attributes(node, "string")
+        elif node.name == "w:altChunk":
+            message = "An inserted file was not translated; save the document in Word first."
+            self.package.parsing.warn("markup_misplaced", message, self.where)
         is_kept = node.name in DELETIONS or (node.name == "w:sdt" and _shows_value(node))
         if not is_kept and node.name != "w:rPr":
             super().visit(node)

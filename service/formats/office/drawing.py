@@ -30,6 +30,8 @@ class DrawingReader(PartReader):
                 self.add_label(value)
         elif node.name in LIST_LEVELS and self.package.direction:
             self.part.set_attributes(node, self._direction(self.part.get(node, "algn")))
+        elif node.name == "a:tblPr" and self.package.direction:
+            self.part.set_attributes(node, self._direction(alignment=""))
         elif node.local_name in ("sp", "tc"):
             self._inherits_alignment = any(map(self._sets_alignment, node.descendants()))
         super().visit(node)

@@ -1,6 +1,6 @@
 """Text without formatting, in an element or an attribute: a title, an image's description."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from dragoman.service.formats.office.part import Node, Part
@@ -23,15 +23,24 @@ def add_label(part: Part, node: Node, where: str, parsing: Parsing) -> None:
         part.replace(node.inner_start, node.inner_end, [label])
 
 
-def add_attributes(
-    part: Part, node: Node, names: Iterable[str], where: str, parsing: Parsing
-) -> None:
+def attribute_labels(
+    part: Part, node: Node, names: tuple[str, ...], where: str, parsing: Parsing
+) -> dict[str, Slot]:
+    """For those of these attributes that have words."""
     values = part.attributes(node)
-    if not (names := [name for name in names if has_letters(values.get(name, ""))]):
+    return {
+        name: Label(parsing.add(Passage(values[name], where)), escape_value)
+        for name in names
+        if has_letters(values.get(name, ""))
+    }
+
+
+def set_slots(part: Part, node: Node, slots: Mapping[str, Slot]) -> None:
+    """As the values of attributes."""
+    if not slots:
         return
-    start, end = split_end(part.changed_tag(node, dict.fromkeys(names)))
+    start, end = split_end(part.changed_tag(node, dict.fromkeys(slots)))
     tag: Skeleton = [start]
-    for name in names:
-        label = Label(parsing.add(Passage(values[name], where)), escape_value)
-        tag += [f' {part.spelled(name)}="', label, '"']
+    for name, slot in slots.items():
+        tag += [f' {part.spelled(name)}="', slot, '"']
     part.replace(node.start, node.inner_start, [*tag, end])

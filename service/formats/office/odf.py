@@ -6,6 +6,7 @@ from functools import partial
 
 from dragoman.service.formats.office.archive import has_password
 from dragoman.service.formats.office.items import Anchor, Fixed, Group, Item, RangeEdge, Run, Style
+from dragoman.service.formats.office.odf_alignment import Alignments, StyleName
 from dragoman.service.formats.office.odf_styles import AutomaticStyles
 from dragoman.service.formats.office.package import Package, is_not
 from dragoman.service.formats.office.part import Node, Part
@@ -27,6 +28,7 @@ ANCHORS = {
     *("text:toc-mark", "text:alphabetical-index-mark", "text:user-index-mark"),
 }
 RANGE_NAMES = ("text:name", "text:id", "text:change-id", "office:name")
+CHART_TYPE = "application/vnd.oasis.opendocument.chart"
 MOST_SPACES = 100  # More in one element are not spelled out.
 _WHITESPACE = re.compile(r"[ \t\r\n]+")
 _FURTHER_SPACES = re.compile(r"(?<= ) +")
@@ -34,30 +36,53 @@ _FURTHER_SPACES = re.compile(r"(?<= ) +")
 
 def read_odf(package: Package) -> None:
     archive = package.archive
-    if manifest := archive.find("META-INF/manifest.xml"):
-        nodes = package.open(manifest).root.descendants()
-        if any(node.name == "manifest:encryption-data" for node in nodes):
-            raise has_password()
+    charts = _read_manifest(package)
     content = archive.find("content.xml")
     if not content or not (part := package.open(content)).root.child("office:body"):
         raise is_not("an OpenDocument file")
-    _OdfReader(package, part, "").read()
-    if styles := archive.find("styles.xml"):
-        _OdfReader(package, package.open(styles), "page styles").read()
+    if name := archive.find("styles.xml"):
+        styles = package.open(name)
+        _OdfReader(package, part, "", Alignments(styles, part)).read()
+        _OdfReader(package, styles, "page styles", Alignments(styles)).read()
+    else:
+        _OdfReader(package, part, "", Alignments(part)).read()
+    for name in charts:
+        chart = package.open(name)
+        _OdfReader(package, chart, "a chart", Alignments(chart)).read()
     if properties := archive.find("meta.xml"):
         PropertiesReader(package, package.open(properties), "properties").read()
+
+
+def _read_manifest(package: Package) -> list[str]:
+    """The parts that hold charts. Refuses an encrypted document."""
+    if not (name := package.archive.find("META-INF/manifest.xml")):
+        return []
+    manifest = package.open(name)
+    if any(node.name == "manifest:encryption-data" for node in manifest.root.descendants()):
+        raise has_password()
+    folders = (
+        manifest.get(entry, "manifest:full-path")
+        for entry in manifest.root.children
+        if manifest.get(entry, "manifest:media-type") == CHART_TYPE
+    )
+    names = {package.archive.find(f"{folder}/content.xml") for folder in folders}
+    return sorted(name for name in names if name and name != "content.xml")
 
 
 class _OdfReader(PartReader):
     numbers_paragraphs = True
 
-    def __init__(self, package: Package, part: Part, place: str) -> None:
+    def __init__(self, package: Package, part: Part, place: str, alignments: Alignments) -> None:
         super().__init__(package, part, place)
+        self._alignments = alignments
+        self._shape_style: StyleName = "", ""
         self._styles = AutomaticStyles(part, package.language, package.direction)
         self._plain = Style(
             "", "", escape=partial(_escape, part.spelled("text:s"), part.spelled("text:c"))
         )
         self._slides = 0
+        # Where the paragraph that is being read has got to, which decides whether a space counts.
+        self._is_after_space = self._is_at_start = True
 
     def finish(self) -> None:
         self._styles.write()
@@ -73,7 +98,16 @@ class _OdfReader(PartReader):
         elif node.name in LABELS:
             self.add_label(node)
         elif not self._is_kept(node):
+            outer = self._shape_style
+            self._shape_style = self._style_of_shape(node) or outer
             super().visit(node)
+            self._shape_style = outer
+
+    def _style_of_shape(self, node: Node) -> StyleName | None:
+        values = self.part.attributes(node) if node.name.startswith("draw:") else {}
+        if name := values.get("presentation:style-name"):
+            return "presentation", name
+        return ("graphic", name) if (name := values.get("draw:style-name")) else None
 
     def _is_kept(self, node: Node) -> bool:
         if node.name == "table:table-cell":
@@ -93,7 +127,9 @@ class _OdfReader(PartReader):
         self._is_after_space = self._is_at_start = True
         items = list(self._items(paragraph, self._plain))
         self.add_paragraph(paragraph.inner_start, paragraph.inner_end, items)
-        style = self._styles.for_paragraph(part.get(paragraph, "text:style-name"))
+        style = part.get(paragraph, "text:style-name")
+        alignment = self._alignments.mirrored(style, self._shape_style, self.package.direction)
+        style = self._styles.for_paragraph(style, alignment)
         part.set_attributes(paragraph, {"text:style-name": style})
 
     def _items(self, parent: Node, style: Style) -> Iterator[Item]:
@@ -116,7 +152,9 @@ class _OdfReader(PartReader):
         if name == "text:span":
             yield from self._items(node, self._within_span(node, style))
         elif name in CONTAINERS or (name in FIELDS_WITH_PROSE and self._shows_words(node)):
-            yield Group([part.tag(node)], list(self._items(node, style)), [part.end_tag(node)])
+            # Spans stay outside: a field may hold none, and on a slide a link is a field.
+            opening, closing = style.before + part.tag(node), part.end_tag(node) + style.after
+            yield Group([opening], list(self._items(node, self._plain)), [closing])
         elif name == "text:ruby" and (base := node.child("text:ruby-base")):
             yield from self._items(base, style)  # The reading is that of the source's word.
         elif name.endswith(("-start", "-end")) or name == "office:annotation":

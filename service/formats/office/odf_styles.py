@@ -14,8 +14,6 @@ LANGUAGE_PROPERTIES = {
 }
 _OF_LANGUAGE = {name for names in LANGUAGE_PROPERTIES.values() for name in names.split()}
 WRITING_MODES = {"rtl": "rl-tb", "ltr": "lr-tb"}
-# LibreOffice takes these for the sides of the page in a presentation, but not in a text.
-MIRRORED = {("rtl", "start"): "end", ("rtl", "left"): "right", ("ltr", "end"): "start"}
 
 _Properties = dict[str, dict[str, str | None]]  # Attributes, by their element's local name.
 
@@ -31,7 +29,8 @@ class AutomaticStyles:
             for node in (self._container.children if self._container else ())
             if node.name == "style:style"
         }
-        self._added: dict[str, str] = {}  # The names of new paragraph styles, by their parents'.
+        # The names of new paragraph styles, by their originals' and their alignment.
+        self._added: dict[tuple[str, str | None], str] = {}
         self._last_number = 0
         # LibreOffice starts a span, with a style of its own, for each session's typing.
         self._first_alike: dict[str, str | None] = {}
@@ -51,21 +50,22 @@ class AutomaticStyles:
         )
         return not position.startswith("0") and bool(position)
 
-    def for_paragraph(self, name: str) -> str:
-        """A style like this one that will have the target's language."""
-        if ("paragraph", name) in self._nodes:
+    def for_paragraph(self, name: str, alignment: str | None) -> str:
+        """A style like this one that will have the target's language, and this alignment."""
+        if ("paragraph", name) in self._nodes and alignment is None:
             return name
-        while name not in self._added:
+        while (name, alignment) not in self._added:
             self._last_number += 1
             if ("paragraph", added := f"Translated{self._last_number}") not in self._nodes:
-                self._added[name] = added
-        return self._added[name]
+                self._added[name, alignment] = added
+        return self._added[name, alignment]
 
     def write(self) -> None:
         part = self._part
-        for (family, _), node in self._nodes.items():
-            self._change(node, self._properties_for(family, node))
-        added = "".join(self._new_style(name, parent) for parent, name in self._added.items())
+        for (family, name), node in self._nodes.items():
+            if properties := self._properties_for(family):
+                part.replace(node.start, node.end, [self._changed(node, name, properties)])
+        added = "".join(self._new_style(name, *like) for like, name in self._added.items())
         if self._container and added:
             part.prepend(self._container, added)
         elif added and (
@@ -82,7 +82,7 @@ class AutomaticStyles:
         ]
         return (parent, *sorted(shown)) if parent or shown else ()
 
-    def _properties_for(self, family: str, style: Node | None) -> _Properties:
+    def _properties_for(self, family: str) -> _Properties:
         code, script, region, kind, _ = self._language
         stated = code, region or "none", script, self._language.tag if script else None
         properties: _Properties = {}
@@ -94,9 +94,7 @@ class AutomaticStyles:
             properties["text-properties"] = dict(zip(names, stated, strict=True))
         return properties
 
-    def _change(self, style: Node, properties: _Properties) -> None:
-        if not properties:
-            return
+    def _changed(self, style: Node, name: str, properties: _Properties) -> str:
         part, elements = self._part, []
         for node in style.children:
             tag = part.changed_tag(node, properties.pop(node.local_name, {}))
@@ -104,14 +102,19 @@ class AutomaticStyles:
         elements += [(name, self._new_tag(name, values)) for name, values in properties.items()]
         # The schema wants a paragraph's properties before those of its text, and conditions last.
         elements.sort(key=lambda one: {"text-properties": 1, "map": 2}.get(one[0], 0))
-        tag = part.changed_tag(style, self._declarations())
-        part.replace(style.start, style.end, [enclose(tag, "".join(one for _, one in elements))])
+        tag = part.changed_tag(style, self._declarations() | {"style:name": name})
+        return enclose(tag, "".join(element for _, element in elements))
 
-    def _new_style(self, name: str, parent: str) -> str:
+    def _new_style(self, name: str, original: str, alignment: str | None) -> str:
+        """An automatic style cannot be a parent, so it is copied."""
+        properties = self._properties_for("paragraph")
+        if alignment:
+            properties["paragraph-properties"]["fo:text-align"] = alignment
+        if automatic := self._nodes.get(("paragraph", original)):
+            return self._changed(automatic, name, properties)
         values = {"style:name": name, "style:family": "paragraph"}
-        inherited = {"style:parent-style-name": parent or None}
+        inherited = {"style:parent-style-name": original or None}
         tag = self._new_tag("style", self._declarations() | values | inherited)
-        properties = self._properties_for("paragraph", None)
         return enclose(tag, "".join(self._new_tag(*one) for one in properties.items()))
 
     def _new_tag(self, local_name: str, values: dict[str, str | None]) -> str:

@@ -26,14 +26,15 @@ class Package:
         self.parsing = parsing
         self.language = Language.of(parsing.target)
         self.skeletons: dict[str, Skeleton] = {}  # Of the parts that change.
-        # The direction to state, or None if both languages run from left to right. The source's
-        # language may be still unknown, so its text decides.
+        # The direction to state, or None if both languages run from left to right.
         self.direction: Direction | None = "rtl" if self.language.is_right_to_left else None
+        if self.direction is None and parsing.source:
+            self.direction = "ltr" if Language.of(parsing.source).is_right_to_left else None
 
     def read(self, name: str) -> str:
         text = decode_xml(self.archive.read(name), name)
-        if self.direction is None and runs_right_to_left(text):
-            self.direction = "ltr"
+        if self.direction is None and not self.parsing.source and runs_right_to_left(text):
+            self.direction = "ltr"  # The source's language is detected only after parsing.
         return text
 
     def open(self, name: str) -> Part:

@@ -92,7 +92,8 @@ class Part:
         values = {}
         for name, value in attributes_of(self.tag(node)):
             prefix, colon, local_name = name.partition(":")
-            values[self._our_prefixes.get(prefix, prefix) + colon + local_name] = value
+            ours = self._our_prefixes.get(prefix, prefix) if colon else prefix
+            values[ours + colon + local_name] = value
         return values
 
     def get(self, node: Node | None, attribute: str) -> str:

@@ -1,7 +1,7 @@
 """The walk through one part. Each vocabulary's reader says what its elements mean."""
 
 from dragoman.service.formats.office.items import Item
-from dragoman.service.formats.office.labels import add_attributes, add_label
+from dragoman.service.formats.office.labels import add_label, attribute_labels, set_slots
 from dragoman.service.formats.office.package import Package
 from dragoman.service.formats.office.paragraph import add_paragraph
 from dragoman.service.formats.office.part import Node, Part
@@ -61,7 +61,8 @@ class PartReader:
         add_label(self.part, node, self.where, self.package.parsing)
 
     def add_attributes(self, node: Node, *names: str) -> None:
-        add_attributes(self.part, node, names, self.where, self.package.parsing)
+        labels = attribute_labels(self.part, node, names, self.where, self.package.parsing)
+        set_slots(self.part, node, labels)
 
 
 class PropertiesReader(PartReader):

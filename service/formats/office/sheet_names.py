@@ -7,7 +7,7 @@ from dragoman.service.formats.office.items import Style
 from dragoman.service.formats.office.tags import escape_value, read_text
 from dragoman.service.formats.skeleton import Parsing, Passage, Slot, Writing
 
-LONGEST_COLUMN_NAME = 255
+LONGEST_COLUMN_NAME = 250  # Excel allows 255, and a number may be added.
 # In cells, rules for validation and formatting, defined names and tables' columns.
 _FORMULA = re.compile(
     r"<(?:\w++:)?(?:f|formula[12]?|definedName|\w+Formula)(?:\s[^<>]*+)?>([^<]++)"
@@ -16,7 +16,7 @@ _FORMULA = re.compile(
 _SELECTED = re.compile(
     r"""<(?:\w++:)?(?:filter|customFilter|cacheField|cfRule)\b[^<>]*?\s(?:val|name|text)="([^"<]*+)"""
 )
-_STRING_OR_COLUMN = re.compile(r""""((?:[^"]|"")*+)"|\[@?((?:[^\[\]']|'.)++)\]""")
+_STRING_OR_COLUMN = re.compile(r""""((?:[^"]|"")*+)"|\[@?((?:[^\[\]']|'.){1,999}+)\]""")
 _ESCAPED_CHARACTER = re.compile(r"_x([0-9A-Fa-f]{4})_")
 
 
@@ -89,7 +89,10 @@ class ColumnName(Slot):
     name: str
     names: ColumnNames
     style: Style | None  # In a cell; None in the table's attribute.
+    written: str
 
     def fill(self, writing: Writing) -> str:
         text = self.names.translated(self.name, writing)
+        if text == self.name:
+            return self.written
         return self.style.write(text) if self.style else escape_value(text.replace("\n", "_x000a_"))

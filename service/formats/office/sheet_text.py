@@ -2,15 +2,37 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 from dragoman.service.formats.office.items import Fixed, Group, Item, Run, Style, runs_in
 from dragoman.service.formats.office.part import Node, Part
+from dragoman.service.formats.office.tags import read_text
+from dragoman.service.formats.skeleton import Skeleton, Slot, Writing
 
 PLAIN = Style("", "")
 _ESCAPED_CHARACTER = re.compile(r"(_x[0-9A-Fa-f]{4}_)")
 # A font, a size, a colour, or one letter for a section, a switch or a field.
 _HEADER_CODE = re.compile(r'(&(?:"[^"]*"|\d+|K[0-9A-F]{2}[0-9A-F+-][0-9A-F]{3}|.))', re.DOTALL)
 HEADER_FIELDS = {"&P", "&N", "&D", "&T", "&F", "&A", "&Z", "&&"}
+_TAG = re.compile(r"<[^<>]*+>")
+
+
+@dataclass(slots=True)
+class Limited(Slot):
+    """Excel refuses a workbook in which a text is longer than its kind may be."""
+
+    translated: Skeleton
+    written: str
+    longest: int
+    where: str
+
+    def fill(self, writing: Writing) -> str:
+        result = writing.fill(self.translated)
+        if len(read_text(_TAG.sub("", result))) <= self.longest:
+            return result
+        message = f"The text stays, as its translation is over Excel's {self.longest} characters."
+        writing.warn("text_kept", message, self.where)
+        return self.written
 
 
 def string_items(part: Part, string: Node) -> list[Item]:

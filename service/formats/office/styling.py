@@ -1,5 +1,5 @@
 """Joins the runs into which an editor has cut a paragraph, and makes groups of those that stand
-out. The commonest style needs no group, so most sentences need no alignment.
+out. The base style needs no group, so most sentences need no alignment.
 """
 
 from collections import Counter
@@ -15,6 +15,7 @@ _WORD = rf"[{SPACED_LETTER}\p{{M}}{JOINERS}]+"
 _LETTERS = regex.compile(rf"(?V1){_WORD}")
 _LAST_LETTERS = regex.compile(rf"(?V1r){_WORD}")  # It matches backwards from the end.
 _WORD_OR_SPACE = regex.compile(rf"(?V1)({_WORD})|\s+")
+COMMON_SHARE = 0.25  # Of the text that the commonest style has.
 LONGEST_INDEX = 12  # Characters of a superscript or subscript that is kept as it is.
 SHORTEST_BLANK = 3  # Spaces in a style of their own, such as an underlined blank in a form.
 
@@ -24,10 +25,7 @@ def group_styles(group: Group, outer_style: Style) -> None:
     items = list(_joined(group.items))
     _widen_to_words(items)
     items = list(_joined(items))
-    lengths = Counter[Style]()
-    for run in (item for item in items if isinstance(item, Run)):
-        lengths[run.style] += len(run.text.strip())
-    group.style = base = lengths.most_common(1)[0][0] if lengths else outer_style
+    group.style = base = _base_style(items) or outer_style
     group.items = []
     items = list(_without_indices_and_blanks(items, base))
     for is_text, stretch in groupby(items, lambda item: isinstance(item, Run | Anchor)):
@@ -38,6 +36,16 @@ def group_styles(group: Group, outer_style: Style) -> None:
             if isinstance(item, Group):
                 group_styles(item, base)
             group.items.append(item)
+
+
+def _base_style(items: list[Item]) -> Style | None:
+    """Spaces and added words get it, so it is the plainest of the common ones."""
+    lengths = Counter[Style]()
+    for run in (item for item in items if isinstance(item, Run)):
+        lengths[run.style] += len(run.text.strip())
+    least = COMMON_SHARE * max(lengths.values(), default=0)
+    common = [style for style, length in lengths.most_common() if length >= least]
+    return min(common, key=lambda style: len(style.before), default=None)
 
 
 def _joined(items: list[Item]) -> Iterator[Item]:
@@ -55,15 +63,23 @@ def _widen_to_words(items: list[Item]) -> None:
             continue
         before = items[index - 1] if index else None
         first = item.items[0]
-        is_cut = isinstance(first, Run) and _LETTERS.match(first.text)
-        if is_cut and isinstance(before, Run) and (rest := _LAST_LETTERS.match(before.text)):
-            item.items.insert(0, Run(rest[0], before.style))
+        if (
+            isinstance(before, Run)
+            and isinstance(first, Run)
+            and _LETTERS.match(first.text)
+            and (rest := _LAST_LETTERS.match(before.text))
+        ):
+            item.items[0] = Run(rest[0] + first.text, first.style)
             items[index - 1] = Run(before.text[: rest.start()], before.style)
         after = items[index + 1] if index + 1 < len(items) else None
         last = item.items[-1]
-        is_cut = isinstance(last, Run) and _LAST_LETTERS.match(last.text)
-        if is_cut and isinstance(after, Run) and (rest := _LETTERS.match(after.text)):
-            item.items.append(Run(rest[0], after.style))
+        if (
+            isinstance(last, Run)
+            and isinstance(after, Run)
+            and _LAST_LETTERS.match(last.text)
+            and (rest := _LETTERS.match(after.text))
+        ):
+            item.items[-1] = Run(last.text + rest[0], last.style)
             items[index + 1] = Run(after.text[rest.end() :], after.style)
 
 

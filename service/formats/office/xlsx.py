@@ -4,23 +4,33 @@ import re
 from dataclasses import dataclass, field
 
 from dragoman.service.formats.office.drawing import DRAWINGS
+from dragoman.service.formats.office.items import Item
+from dragoman.service.formats.office.labels import attribute_labels, set_slots
 from dragoman.service.formats.office.package import Package
 from dragoman.service.formats.office.part import Node, Part
 from dragoman.service.formats.office.reader import PartReader
 from dragoman.service.formats.office.relationships import Relationships
 from dragoman.service.formats.office.sheet_names import ColumnName, ColumnNames, NamedTexts, as_name
-from dragoman.service.formats.office.sheet_text import header_items, string_items, whole_string
-from dragoman.service.formats.office.tags import attributes_of, split_end
+from dragoman.service.formats.office.sheet_text import (
+    Limited,
+    header_items,
+    string_items,
+    whole_string,
+)
+from dragoman.service.formats.office.tags import attributes_of, escape_value
 from dragoman.service.formats.skeleton import Skeleton, has_letters
 
 HEADERS = {f"x:{pages}{end}" for pages in ("odd", "even", "first") for end in ("Header", "Footer")}
+# The most characters that Excel allows.
+LONGEST_STRING, LONGEST_HEADER = 32_767, 255
+LONGEST_MESSAGES = {"promptTitle": 32, "prompt": 255, "errorTitle": 32, "error": 255}
 # Cells are searched for and not parsed: a sheet may have millions, and nearly all hold numbers.
 _SHARED_CELL = re.compile(
-    r"""<(?:\w++:)?c(\s[^<>]*?t=["']s["'][^<>]*+)>\s*+<(?:\w++:)?v>(\d{1,9})<"""
+    r"""<(?:\w++:)?c(\s[^<>]{0,200}?t=["']s["'][^<>]{0,200}+)>\s*+<(?:\w++:)?v>(\d{1,9})<"""
 )
 _ROWS = re.compile(r"<(?:\w++:)?sheetData>")
 _ROWS_END = re.compile(r"(?s:.*)(</(?:\w++:)?sheetData>)")
-_OWN_TEXT = re.compile(r"""t=["'](?:inlineStr["']|str["'][^<>]*+>\s*+<(?:\w++:)?v\b)""")
+_OWN_TEXT = re.compile(r"""t=["'](?:inlineStr["']|str["'][^<>]{0,200}+>\s*+<(?:\w++:)?v\b)""")
 
 
 @dataclass
@@ -70,12 +80,11 @@ def _link_columns(table: Part, columns: ColumnNames) -> None:
     for node in (one for one in table.root.descendants() if one.name == "x:tableColumn"):
         values = table.attributes(node)
         names = {key: as_name(values[key]) for key in ("name", "totalsRowLabel") if key in values}
-        start, end = split_end(table.changed_tag(node, dict.fromkeys(names)))
-        tag: Skeleton = [start]
+        slots: dict[str, ColumnName] = {}
         for key, name in names.items():
             columns.passages.setdefault(name, None)
-            tag += [f' {key}="', ColumnName(name, columns, style=None), '"']
-        table.replace(node.start, node.inner_start, [*tag, end])
+            slots[key] = ColumnName(name, columns, None, escape_value(values[key]))
+        set_slots(table, node, slots)
 
 
 def _locate_strings(sheet: str, title: str, places: dict[int, str]) -> None:
@@ -110,7 +119,8 @@ class _StringsReader(PartReader):
 
     def read_string(self, string: Node) -> None:
         part, columns, parsing = self.part, self._workbook.columns, self.package.parsing
-        span, written = (string.inner_start, string.inner_end), part.written(string)
+        span = string.inner_start, string.inner_end
+        written = part.text[string.inner_start : string.inner_end]
         text, style = whole_string(part, string)
         if not has_letters(text):
             return
@@ -119,12 +129,19 @@ class _StringsReader(PartReader):
             parsing.warn("text_kept", message, self.where)
         elif (name := as_name(text)) in columns.passages:
             columns.add(name, self.where, parsing)
-            part.replace(*span, [ColumnName(name, columns, style)])
+            part.replace(*span, [ColumnName(name, columns, style, written)])
         elif written in self._known:
             part.replace(*span, self._known[written])
         else:
-            self.add_paragraph(*span, string_items(part, string))
+            self.add_limited(string, string_items(part, string), LONGEST_STRING)
             self._known[written] = part.edited(*span)
+
+    def add_limited(self, node: Node, items: list[Item], longest: int) -> None:
+        start, end = node.inner_start, node.inner_end
+        self.add_paragraph(start, end, items)
+        if len(edited := self.part.edited(start, end)) > 1:
+            limited = Limited(edited, self.part.text[start:end], longest, self.where)
+            self.part.replace(start, end, [limited])
 
 
 class _SheetReader(_StringsReader):
@@ -139,15 +156,26 @@ class _SheetReader(_StringsReader):
             self._read_cell(node)
         elif node.name in HEADERS:
             self.place = f"{self._title}, header or footer"
-            self.add_paragraph(node.inner_start, node.inner_end, header_items(part.text_of(node)))
+            self.add_limited(node, header_items(part.text_of(node)), LONGEST_HEADER)
         elif node.name == "x:dataValidation":
-            self.place = _cell_place(self._title, part.get(node, "sqref"))
-            self.add_attributes(node, "prompt", "error")
+            self._read_messages(node)
         elif node.name == "x:sheetView" and direction and part.root.name == "x:worksheet":
             part.set_attributes(node, {"rightToLeft": "1" if direction == "rtl" else None})
         else:
             for child in node.children:
                 self.visit(child)
+
+    def _read_messages(self, validation: Node) -> None:
+        part, values = self.part, self.part.attributes(validation)
+        where = _cell_place(self._title, values.get("sqref", ""))
+        labels = attribute_labels(
+            part, validation, (*LONGEST_MESSAGES,), where, self.package.parsing
+        )
+        slots = {
+            name: Limited([label], escape_value(values[name]), LONGEST_MESSAGES[name], where)
+            for name, label in labels.items()
+        }
+        set_slots(part, validation, slots)
 
     def _read_cell(self, cell: Node) -> None:
         values = self.part.attributes(cell)

@@ -1,0 +1,250 @@
+"""Presentations, workbooks, OpenDocument and EPUB, and what holds for all zipped formats."""
+
+import io
+import zipfile
+
+import openpyxl
+import pptx
+import pytest
+from lxml import etree
+
+from dragoman.service.formats.office.language import Language
+from dragoman.service.formats.table import ZIPPED
+from dragoman.service.text.traced import trace
+from tests.support.formats import shout
+from tests.support.office import (
+    SAMPLES,
+    backwards,
+    odf,
+    pack,
+    passages,
+    sample_epub,
+    sample_odp,
+    sample_odt,
+    sample_pptx,
+    sample_xlsx,
+    saved,
+    select,
+    translate,
+    unpack,
+)
+
+WITH_TEXT = {
+    ".docx": "document header1 footer1 footnotes comments core",
+    ".pptx": "slide1 slide2 notesSlide1 chart1",
+    ".xlsx": "sharedStrings sheet1 table1 comments1 drawing1",
+    ".odt": "content",
+    ".odp": "content",
+    ".epub": "book toc nav ä",
+}
+CHAPTER = "book/ä.xhtml"
+
+
+@pytest.mark.parametrize("suffix", ZIPPED)
+def test_only_parts_with_text_change(suffix):
+    content = SAMPLES[suffix]()
+    assert translate(suffix, content, trace).content == content
+    result = translate(suffix, content).content
+    before, after = unpack(content), unpack(result)
+    changed = {name.rpartition("/")[2] for name in before if before[name] != after[name]}
+    assert {name.partition(".")[0] for name in changed} == set(WITH_TEXT[suffix].split())
+    old, new = (zipfile.ZipFile(io.BytesIO(one)).infolist() for one in (content, result))
+    assert [(one.filename, one.compress_type) for one in new] == [
+        (one.filename, one.compress_type) for one in old
+    ]
+
+
+@pytest.mark.parametrize("suffix", ZIPPED)
+def test_whatever_the_model_writes_stays_text(suffix):
+    def model(text):
+        return trace(text).replaced(f'{text}</t><x y="&amp;\x07"/>]]>')
+
+    for name, part in unpack(translate(suffix, SAMPLES[suffix](), model, "ar").content).items():
+        if name.endswith(("xml", "html", "opf", "ncx")):
+            assert not etree.fromstring(part).xpath("//*[local-name() = 'x'][@y]")
+
+
+@pytest.mark.parametrize(
+    ("tag", "stated", "kind"),
+    [
+        ("de", "de-DE", "western"),
+        ("pt-PT", "pt-PT", "western"),
+        ("sr-Latn", "sr-Latn-RS", "western"),
+        ("zh-Hant", "zh-TW", "asian"),
+        ("hi", "hi-IN", "complex"),
+        ("eo", "eo", "western"),
+    ],
+)
+def test_languages_as_editors_state_them(tag, stated, kind):
+    assert (Language.of(tag).tag, Language.of(tag).kind) == (stated, kind)
+
+
+def test_a_presentation():
+    places = passages(".pptx", sample_pptx())
+    assert [places[text] for text in ("A good year", "Speak slowly.", "Spring")] == [
+        *("slide 1", "slide 1, notes", "slide 2")
+    ]
+    result = translate(".pptx", sample_pptx(), backwards).content
+    first, second = pptx.Presentation(io.BytesIO(result)).slides
+    runs = first.placeholders[1].text_frame.paragraphs[0].runs
+    assert [(one.text, one.font.bold, one.hyperlink.address) for one in runs] == [
+        ("CITY THE", None, "https://example.org/"),
+        (" IN ", None, None),
+        ("HOUSE NEW", True, None),
+        (" A BOUGHT WE", None, None),
+    ]
+    assert {one.font.language_id.name for one in runs} == {"GERMAN"}
+    assert first.notes_slide.notes_text_frame.text == "SLOWLY. SPEAK"
+    _, table, box, _, chart = second.shapes
+    assert (table.table.cell(0, 0).text, box.text) == ("PRICE THE", "BOX A IN WORDS")
+    assert list(chart.chart.plots[0].categories) == ["SPRING", "SUMMER"]
+    assert select(result, "ppt/slides/slide1.xml", "//@descr") == ["WALL GREEN A"]
+
+
+def test_a_presentation_from_right_to_left():
+    result = translate(".pptx", sample_pptx(), target="ar").content
+    title, table, box = select(result, "ppt/slides/slide1.xml", "//a:p/*[1]")
+    assert dict(title.attrib) == {"rtl": "1"}  # It is centred by its layout.
+    assert dict(table.attrib) == dict(box.attrib) == {"rtl": "1", "algn": "r"}
+    master = "ppt/slideMasters/slideMaster1.xml"
+    assert select(result, master, "//p:txStyles/*/a:lvl1pPr/@algn") == ["ctr", "r", "r"]
+
+
+def opened(content):
+    return openpyxl.load_workbook(io.BytesIO(content), rich_text=True)
+
+
+def test_a_workbook():
+    result = translate(".xlsx", sample_xlsx())
+    workbook = opened(result.content)
+    sheet = workbook["Costs"]
+    assert workbook.sheetnames == ["Costs", "Numbers"]
+    assert list(sheet.values)[:3] == [
+        ("THE ITEM", "Price", "PAID", "COST\nAND TAX"),
+        ("A NEW HOUSE", 1200.5, "Yes", "007"),
+        ("A SMALL GARDEN", 30, "No", True),
+    ]
+    # Formulas and a list of choices name these cells by their texts.
+    assert [(one.code, one.where) for one in result.warnings] == [
+        ("text_kept", f"Costs!{cell}") for cell in ("B1", "C2", "C3")
+    ]
+    assert (sheet["B5"].value, sheet["C5"].value) == ("=SUM(Items[Price])", '=COUNTIF(C2:C3,"yes")')
+    assert sheet.tables["Items"].column_names == ["THE ITEM", "Price", "PAID", "COST\nAND TAX"]
+    assert select(result.content, "xl/sharedStrings.xml", "//x:r[x:rPr/x:b]/x:t/text()") == [
+        "MORE MONEY"
+    ]
+    assert sheet["A2"].comment.text == "PLEASE CHECK THE ADDRESS."
+    assert sheet.oddFooter.center.text == "THIS IS PAGE &P"
+    assert sheet.data_validations.dataValidation[0].promptTitle == "CHOOSE ONE"
+    assert opened(translate(".xlsx", sample_xlsx(), target="he").content)[
+        "Costs"
+    ].sheet_view.rightToLeft
+
+
+@pytest.mark.parametrize("translation", ["=1+1", "12", "price"])
+def test_a_text_cell_stays_text_and_columns_stay_distinct(translation):
+    def model(text):
+        return trace(translation) if text.isprintable() else shout(text)
+
+    sheet = opened(translate(".xlsx", sample_xlsx(), model).content)["Costs"]
+    assert (sheet["A2"].value, sheet["A2"].data_type) == (translation, "s")
+    names = sheet.tables["Items"].column_names[:3]
+    assert names == [cell.value for cell in sheet[1][:3]]
+    assert len({name.lower() for name in names}) == 3
+
+
+def test_a_translation_that_excel_would_refuse_is_not_used():
+    result = translate(".xlsx", sample_xlsx(), lambda text: trace(text).replaced(text + "a" * 255))
+    sheet = opened(result.content)["Costs"]
+    assert (sheet["A1"].value, sheet.oddFooter.center.text) == ("The item", "This is page &P")
+    assert sheet.data_validations.dataValidation[0].promptTitle == "Choose one"
+    assert len(sheet["A2"].value) > 255
+    assert {"column The item", "Costs, header or footer"} < {one.where for one in result.warnings}
+
+
+def test_strings_within_cells_are_translated_once():
+    parts = unpack(saved(openpyxl.Workbook()))
+    cells = (
+        '<c r="A1" t="inlineStr"><is><t>a_x000D_b</t><rPh sb="0" eb="1"><t>x</t></rPh></is></c>'
+        '<c r="B1" t="str"><v>own</v></c><c r="C1" t="str"><v>own</v></c>'
+        '<c r="D1" t="str"><f>B1</f><v>result</v></c>'
+    )
+    name = "xl/worksheets/sheet1.xml"
+    sheet = etree.fromstring(parts[name])
+    sheet.find("{*}sheetData").text = "ROWS"
+    parts[name] = etree.tostring(sheet).replace(b"ROWS", f"<row>{cells}</row>".encode())
+    assert passages(".xlsx", pack(parts)) == {"a#b": "Sheet!A1", "own": "Sheet!B1"}
+    result = translate(".xlsx", pack(parts)).content
+    assert select(result, name, "//x:c//text()") == ["A_x000D_B", "OWN", "OWN", "B1", "result"]
+
+
+def test_an_opendocument_text():
+    result = translate(".odt", sample_odt(), backwards).content
+
+    def texts(path):
+        return ["".join(one.itertext()) for one in select(result, "content.xml", path)]
+
+    assert texts("//office:text/text:p[1]") == ["TODAY TOWN IN HOUSE NEW A BOUGHT WE"]
+    assert texts("//text:span") == ["HOUSE NEW"]
+    assert select(result, "content.xml", "//text:bookmark-start")[0].tail == "TOWN"
+    assert select(result, "content.xml", "//text:note/preceding::text()[1]") == [" GARDEN"]
+    assert texts("//text:note-body | //text:deletion/text:p") == ["old", "TREES. TWO HAS IT"]
+    assert texts("//table:table-cell") == ["PRICE THE", "1 May"]
+    assert texts("//draw:frame/*") == ["BOX A IN WORDS", "WALL GREEN A"]
+    assert len(select(result, "content.xml", "//text:p/text:s")) == 1
+    style = "//style:style[@style:name = //office:text/text:p[1]/@text:style-name]"
+    stated = f"{style}/@style:parent-style-name | {style}/*/@fo:language"
+    assert select(result, "content.xml", stated) == ["Standard", "de"]
+
+
+def test_opendocument_from_right_to_left_keeps_centred_text_centred():
+    style = (
+        '<style:style style:name="P" style:family="paragraph">'
+        '<style:paragraph-properties fo:text-align="center"/></style:style>'
+    )
+    content = odf("text", '<text:p text:style-name="P">a</text:p><text:p>b</text:p>', style)
+    result = translate(".odt", content, target="fa").content
+    for index, alignment in ((1, "center"), (2, "end")):
+        path = f"//style:style[@style:name = //text:p[{index}]/@text:style-name]/*/@*"
+        assert set(select(result, "content.xml", path)) == {alignment, "rl-tb", "fa", "IR"}
+
+
+def test_no_span_moves_into_a_link_where_impress_would_drop_its_text():
+    link = '<text:p>a b<text:span text:style-name="T"><text:a>c d</text:a></text:span></text:p>'
+    result = translate(".odp", odf("presentation", link), backwards).content
+    assert select(result, "content.xml", "//text:p/text:span/text:a/text()") == ["D BC"]
+
+
+def test_an_opendocument_presentation_names_its_slides():
+    assert passages(".odp", sample_odp()) == {
+        "A good year": "slide 1",
+        "Speak slowly.": "slide 1, notes",
+        "The results": "slide 2",
+    }
+
+
+def test_a_book():
+    assert passages(".epub", sample_epub())["A green wall"] == f"{CHAPTER}, line 6"
+    result = translate(".epub", sample_epub(), backwards, "ar").content
+    assert select(result, CHAPTER, "//h:b/text() | //@alt | //h:code/text()") == [
+        *("HOUSE NEW", "WALL GREEN A", "print")
+    ]
+    assert select(result, CHAPTER, "//@lang | //@xml:lang | //@dir") == ["ar", "ar", "rtl", "ar"]
+    assert select(result, "book/nav.xhtml", "//h:a/text()") == ["CONTENTS NEW THE"]
+    assert select(result, "book/toc.ncx", "//*[local-name() = 'navLabel']/*/text()") == [
+        "CONTENTS OLD THE"
+    ]
+    stated = "//dc:*[not(@id)]/text() | //@page-progression-direction"
+    assert select(result, "book/book.opf", stated) == [
+        "REPORT ANNUAL THE",
+        "Ann Green",
+        "ar",
+        "rtl",
+    ]
+
+
+def test_a_chapter_with_named_characters_or_without_end_tags():
+    parts = unpack(sample_epub("<p>caf&eacute; &own;</p>"))
+    parts[CHAPTER] = parts[CHAPTER].replace(b"html>", b'html SYSTEM "absent.dtd">', 1)
+    assert "<p>CAFÉ &own;</p>".encode() in unpack(translate(".epub", pack(parts)).content)[CHAPTER]
+    assert b"<p>A<p>B" in unpack(translate(".epub", sample_epub("<p>a<p>b")).content)[CHAPTER]
