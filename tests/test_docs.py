@@ -21,6 +21,7 @@ FILES = {
     "guide.md": "# Welcome\n\nRun `make` to build the **whole** program.\n",
     "docs/notes.txt": "The train is late.\n",
     "en.json": '{"greeting": "Hello, {name}!"}',
+    "res/values/strings.xml": '<resources><string name="a">Hello</string></resources>',
     "terms.csv": "train,Bahn\n",
     "sentences.txt": "Good morning.\nThank you.\n",
     "cmn.txt": "".join(f"{text}\t你还好吗？\n" for text in sentences(60)),
@@ -45,7 +46,18 @@ def default_server():
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "name", ["README", "api", "text", "locales", "models", "compatibility", "import", "training"]
+    "name",
+    [
+        "README",
+        "api",
+        "text",
+        "locales",
+        "resources",
+        "models",
+        "compatibility",
+        "import",
+        "training",
+    ],
 )
 def test_examples_run(default_server, tmp_path, name):
     for path, content in FILES.items():

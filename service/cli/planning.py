@@ -1,6 +1,9 @@
 """`dragoman translate --file`: which files go where."""
 
+import glob
+import re
 from collections.abc import Sequence
+from fnmatch import fnmatch
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,17 +13,31 @@ from dragoman.service.errors import TranslationError
 from dragoman.service.formats.charsets import read_text
 from dragoman.service.formats.format import File
 from dragoman.service.formats.markup.anchors import ids_among, links_to_other_files
+from dragoman.service.formats.resources.locations import Location
 from dragoman.service.formats.table import (
+    ANDROID,
+    FORMATS,
     HTML,
+    LOCATIONS,
     MARKDOWN,
     SUFFIXES,
+    format_of,
     source_of,
     suffix_of,
     translated_name,
 )
+from dragoman.service.languages.tags import is_one_language, language_of, standard_tag
 from dragoman.service.schema import Options
 
 RECORD_SUFFIX = ".dragoman"
+IN_PLACE = (".po", ".xcstrings", ".xlf", ".xliff", "<xliff>")  # They hold sources and translations.
+_ANDROID_STRING = re.compile(r"<(?:string|plurals)\b")
+_NOT_MESSAGES = re.compile(
+    r"donottranslate.*\.xml|(?:robots|requirements.*|constraints|CMakeLists)\.txt"
+    r"|(?:openapi|swagger|mkdocs|package|package-lock|tsconfig|.*\.schema)\.(?:json|ya?ml)"
+    r"|(?:application|bootstrap|build|config|gradle|local|log4j2?|logging|maven|pom|settings)"
+    r"(?:-[\w-]+)?\.properties"
+)
 
 
 class Task(NamedTuple):
@@ -45,43 +62,137 @@ class Plan(NamedTuple):
     copies: list[Copy]
 
 
-def plan(path: Path, output: Path | None, targets: list[Options]) -> Plan:
+class _Input(NamedTuple):
+    path: Path
+    format: str
+    location: Location | None  # If it lies where its platform looks for translations.
+
+    @classmethod
+    def of(cls, path: Path) -> "_Input":
+        kind = format_of(path.name, path.read_bytes() if suffix_of(path.name) == ".xml" else b"")
+        # A folder's name counts also if the path does not show it.
+        whole = path if path.parent.name not in ("", "..") else path.parent.resolve() / path.name
+        return cls(path, kind, LOCATIONS[kind](whole) if kind in LOCATIONS else None)
+
+    def for_platform(self, target: str) -> Path | None:
+        return self.location.for_target(standard_tag(target)) if self.location else None
+
+    def name_for(self, target: str) -> str:
+        """Within a folder of the target's own."""
+        path = self.for_platform(target) or self.path
+        return f"{path.stem}.po" if self.format == ".pot" else path.name
+
+
+def plan(
+    path: Path, output: Path | None, targets: list[Options], exclude: Sequence[str] = ()
+) -> Plan:
     """guide.md becomes guide.de.md, and the folder docs becomes docs.de."""
     path.stat()  # Names a missing one before the model is loaded.
-    if output and len(targets) > 1 and "{lang}" not in str(output):
-        output = output / "{lang}" if path.is_dir() else output / "{lang}" / _name(path)
-    elif output and output.is_dir() and not path.is_dir():
-        output = output / _name(path)
-
-    def root(target: str) -> Path:
-        if output:
-            return Path(str(output).replace("{lang}", target))
-        if path.is_dir():
-            return Path(f"{path.resolve()}.{target}")
-        return path.with_name(translated_name(path.name, target))
-
-    roots = [root(options.target) for options in targets]
-    if path.resolve() in map(Path.resolve, roots) and suffix_of(path.name) != ".po":
-        raise typer.BadParameter("--output would overwrite the source.")
     if path.is_dir():
-        return _plan_folder(path, roots, targets)
+        return _plan_folder(path, output, targets, exclude)
     source_of(File(path.name, b""))  # Likewise one of an unknown format.
-    return Plan([Task(path, *own) for own in zip(roots, targets, strict=True)], [])
+    file, tasks = _Input.of(path), []
+    for options in targets:
+        target = options.target
+        if output is None:
+            named = path.with_name(translated_name(path.name, target))
+            destination = file.for_platform(target) or named
+        elif "{lang}" not in str(output) and (len(targets) > 1 or output.is_dir()):
+            destination = _root(output, target, len(targets)) / file.name_for(target)
+        else:
+            destination = _root(output, target, len(targets))
+        tasks.append(_task(file, destination, options))
+    return Plan(tasks, [])
 
 
-def _plan_folder(folder: Path, roots: list[Path], targets: list[Options]) -> Plan:
-    files = _files_in(folder, roots)
-    sources = [f for f in files if suffix_of(f.name) in SUFFIXES and not f.name.startswith(".")]
+def _root(output: Path, target: str, targets: int) -> Path:
+    if targets > 1 and "{lang}" not in str(output):
+        return output / target
+    return Path(str(output).replace("{lang}", target))
+
+
+def _task(file: _Input, destination: Path, options: Options, anchors: Sequence[str] = ()) -> Task:
+    if destination.resolve() == file.path.resolve() and file.format not in IN_PLACE:
+        raise typer.BadParameter(f"the output would overwrite its source, {file.path}.")
+    return Task(file.path, destination, options, anchors)
+
+
+def _plan_folder(
+    folder: Path, output: Path | None, targets: list[Options], exclude: Sequence[str]
+) -> Plan:
+    beside = Path(f"{folder.resolve()}.{{lang}}")
+    roots = [_root(output or beside, options.target, len(targets)) for options in targets]
+    if folder.resolve() in map(Path.resolve, roots):
+        raise typer.BadParameter("--output would overwrite the source.")
+    sources, others = [], []
+    for file in map(_Input.of, _files_in(folder, [*roots, *_earlier_roots(output)])):
+        if _has_text(file) and not _is_excluded(file.path.relative_to(folder), exclude):
+            sources.append(file)
+        else:
+            others.append(file.path)
+    sources = _in_source_language(sources, targets[0])
     if not sources:
         raise typer.BadParameter(f"{folder} holds no file of a supported format.")
-    others, anchors = sorted({*files} - {*sources}), _linked_headings(sources)
+    anchors = _linked_headings([file.path for file in sources])
+    # Without --output, resources go to their platform's place, and need no folder of their own.
+    needs_root = output is not None or not all(file.location for file in sources)
     result = Plan([], [])
     for root, options in zip(roots, targets, strict=True):
         for file in sources:
-            destination = root / file.parent.relative_to(folder) / _name(file)
-            result.tasks.append(Task(file, destination, options, anchors.get(file, ())))
-        result.copies.extend(Copy(file, root / file.relative_to(folder)) for file in others)
+            destination = file.for_platform(options.target)
+            if destination is None or output is not None:
+                destination = root / _within(folder, file, options.target)
+            result.tasks.append(_task(file, destination, options, anchors.get(file.path, ())))
+        if needs_root:
+            result.copies.extend(Copy(path, root / path.relative_to(folder)) for path in others)
     return result
+
+
+def _earlier_roots(output: Path | None) -> list[Path]:
+    """Those of other targets, which may lie within the source. They are known by their records."""
+    if output is None or "{lang}" not in str(output):
+        return []
+    pattern = glob.escape(str(output)).replace("{lang}", "*")
+    found = map(Path, glob.glob(pattern))  # noqa: PTH207
+    return [root for root in found if any(root.rglob(f".*{RECORD_SUFFIX}"))]
+
+
+def _is_excluded(path: Path, globs: Sequence[str]) -> bool:
+    """A glob with a slash or a format's extension names files, not keys."""
+    return any(
+        fnmatch(path.as_posix(), own) or fnmatch(path.name, own)
+        for own in globs
+        if "/" in own or suffix_of(own) in SUFFIXES
+    )
+
+
+def _within(folder: Path, file: _Input, target: str) -> Path:
+    """The translation's path, relative to the folder's own translation."""
+    inner = file.path.parent.relative_to(folder)
+    if inner.name and (placed := file.for_platform(target)):
+        inner = inner.with_name(placed.parent.name)
+    return inner / file.name_for(target)
+
+
+def _has_text(file: _Input) -> bool:
+    """Within a folder, some files of our formats are for programs, and not for readers."""
+    if file.path.name.startswith(".") or _NOT_MESSAGES.fullmatch(file.path.name):
+        return False
+    if FORMATS.get(file.format) is ANDROID:
+        return _ANDROID_STRING.search(_text(file.path)) is not None
+    return file.format in FORMATS and file.format != ".xml"
+
+
+def _in_source_language(files: list[_Input], options: Options) -> list[_Input]:
+    """A project's folder also holds the resources of other languages."""
+    source = language_of(options.source if options.source and options.source != "auto" else "en")
+    chosen: dict[Path, _Input] = {}
+    # Of messages.properties and messages_en.properties, the larger is the source.
+    for file in sorted(files, key=lambda file: file.path.stat().st_size):
+        tag = file.location.language if file.location else None
+        if tag is None or (is_one_language(tag) and language_of(tag) == source):
+            chosen[file.for_platform(options.target) or file.path] = file
+    return sorted(chosen.values(), key=lambda file: file.path)
 
 
 def _files_in(folder: Path, roots: list[Path]) -> list[Path]:
@@ -111,7 +222,3 @@ def _text(page: Path) -> str:
         return read_text(page)
     except (OSError, TranslationError):
         return ""
-
-
-def _name(path: Path) -> str:
-    return f"{path.stem}.po" if suffix_of(path.name) == ".pot" else path.name

@@ -122,7 +122,9 @@ def translate(
         targets = [Options(**request.model_dump(exclude={"text"})) for request in requests]
         update = UpdateOptions(force=force, exclude=exclude or [], review=report is not None)
         rules = UpdateRules(**update.model_dump())
-        file_run = FileRun(plan(file, output, targets), rules, Report(report) if report else None)
+        file_run = FileRun(
+            plan(file, output, targets, rules.exclude), rules, Report(report) if report else None
+        )
         if check:
             return file_run.check()
 

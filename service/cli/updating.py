@@ -11,7 +11,7 @@ from dragoman.service.formats.documents import parse_document
 from dragoman.service.formats.format import File
 from dragoman.service.formats.record import digest, read_record
 from dragoman.service.formats.skeleton import Limits
-from dragoman.service.formats.table import SUFFIXES, source_of, suffix_of
+from dragoman.service.formats.table import FORMATS, format_of, source_of
 from dragoman.service.formats.updating import Existing, UpdateRules, Updating
 from dragoman.service.languages.tags import code_of, regional_code
 from dragoman.service.schema import Counts, FileReply, ReviewItem
@@ -47,7 +47,7 @@ def check(task: Task, rules: UpdateRules) -> Outcome:
         depth = Settings.model_fields["max_markup_depth"].default
         limits = Limits(max_depth=depth, max_passages=sys.maxsize, max_tokens=sys.maxsize)
         source = None if options.source in (None, "auto") else code_of(options.source)
-        parsed = parse_document(source_of(file), source, regional_code(options.target), limits)
+        parsed = parse_document(source_of(file), source, options.target, limits)
         counts, findings = parsed.update
     else:
         updating, _ = _decide(task, file)
@@ -86,7 +86,7 @@ def _with_line_feeds(content: bytes) -> bytes:
 
 
 def _is_message_file(file: File) -> bool:
-    return SUFFIXES[suffix_of(file.name)].takes_existing
+    return FORMATS[format_of(file.name, file.content)].takes_existing
 
 
 def _read(task: Task, rules: UpdateRules) -> File:

@@ -17,6 +17,7 @@ from dragoman.service.formats.skeleton import (
 )
 from dragoman.service.formats.table import FORMATS
 from dragoman.service.formats.updating import Finding, State, Updating
+from dragoman.service.languages.tags import regional_code, standard_tag
 from dragoman.service.text.traced import Traced
 
 
@@ -67,11 +68,11 @@ class Written(NamedTuple):
 
 
 def parse_document(source: Source, language: str | None, target: str, limits: Limits) -> Parsed:
-    updating = Updating(source.rules, target, read_record(source.rules.record))
+    updating = Updating(source.rules, regional_code(target), read_record(source.rules.record))
     parsing = Parsing(
         updating=updating,
         source=language,
-        target=target,
+        target_tag=standard_tag(target),
         limits=limits,
         tag_rules=source.tag_rules,
         is_file=isinstance(source.content, bytes),

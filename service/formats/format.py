@@ -45,6 +45,7 @@ class Format(Protocol):
 class _ParsedText(NamedTuple):
     skeleton: Skeleton
     line_end: str
+    existing: bytes | None
 
 
 @dataclass(frozen=True)
@@ -57,27 +58,31 @@ class TextFormat:
     tokens: Mapping[str, int]
     takes_existing: bool = False
     syntaxes: Syntaxes = PROSE
+    decode: Callable[[bytes, str], str] = decode  # Of a file's content and its name.
+    encode: Callable[[str], bytes] = str.encode
 
     def parse(self, source: Source, parsing: Parsing) -> _ParsedText:
         parsing.syntaxes = self.syntaxes
         if isinstance(source.content, str):
             text, line_end = source.content, "\n"
         else:
-            text, line_end = _read(source.content, "The file")
+            text, line_end = self._read(source.content, "The file")
         if source.existing:
-            parsing.existing, own_line_end = _read(source.existing, "The existing translation")
+            parsing.existing, own_line_end = self._read(source.existing, "The existing translation")
             if "\n" in parsing.existing:
                 line_end = own_line_end
         for character, tokens in self.tokens.items():
             parsing.count_tokens(tokens * (text + parsing.existing).count(character))
-        return _ParsedText(self.parse_text(text, parsing), line_end)
+        return _ParsedText(self.parse_text(text, parsing), line_end, source.existing)
 
     def write(self, parsed: _ParsedText, writing: Writing) -> bytes:
-        return writing.fill(parsed.skeleton).replace("\n", parsed.line_end).encode()
+        text = writing.fill(parsed.skeleton)
+        if parsed.existing and text == self._read(parsed.existing, "")[0]:
+            return parsed.existing  # In its own encoding.
+        return self.encode(text.replace("\n", parsed.line_end))
 
-
-def _read(content: bytes, name: str) -> tuple[str, str]:
-    """The text with LF, and the line end that it had."""
-    text = decode(content, name)
-    line_end = next((end for end in ("\r\n", "\n", "\r") if end in text), "\n")
-    return text.replace(line_end, "\n"), line_end
+    def _read(self, content: bytes, name: str) -> tuple[str, str]:
+        """The text with LF, and the line end that it had."""
+        text = self.decode(content, name)
+        line_end = next((end for end in ("\r\n", "\n", "\r") if end in text), "\n")
+        return text.replace(line_end, "\n"), line_end

@@ -7,11 +7,13 @@ import json
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
 from dragoman.service.errors import TranslationError, too_many_sentences
 from dragoman.service.formats.record import digest
 from dragoman.service.formats.updating import Updating
+from dragoman.service.languages.tags import regional_code
 from dragoman.service.text.plurals import Count
 from dragoman.service.text.syntaxes import PROSE, Syntaxes
 from dragoman.service.text.traced import Traced
@@ -119,7 +121,7 @@ class Parsing:
     """What a parser is told, and what it finds besides the skeleton."""
 
     source: str | None  # None if it is still to be detected.
-    target: str
+    target_tag: str  # With the script and region that the user gave, which a platform may need.
     limits: Limits
     tag_rules: TagRules
     is_file: bool
@@ -131,6 +133,10 @@ class Parsing:
     passages: list[Passage] = field(default_factory=list)
     warnings: list[FormatWarning] = field(default_factory=list)
     required_source: RequiredSource | None = None
+
+    @cached_property
+    def target(self) -> str:
+        return regional_code(self.target_tag)
 
     def add(self, passage: Passage) -> int:
         """Returns the index that its translation will have."""
@@ -183,14 +189,13 @@ class Edit(NamedTuple):
     replacement: Skeleton
 
 
-def edited(text: str, edits: Iterable[Edit]) -> Skeleton:
-    """They do not overlap. Those at one position stay in their order."""
+def edited(text: str, edits: Iterable[Edit], start: int = 0, end: int | None = None) -> Skeleton:
+    """Of a range that holds them. None overlap, and insertions at one place keep their order."""
     skeleton: Skeleton = []
-    position = 0
-    for start, end, replacement in sorted(edits, key=lambda edit: edit.start):
-        skeleton += [text[position:start], *replacement]
-        position = end
-    return [*skeleton, text[position:]]
+    for edit in sorted(edits, key=lambda edit: (edit.start, edit.end)):
+        skeleton += [text[start : edit.start], *edit.replacement]
+        start = edit.end
+    return [*skeleton, text[start:end]]
 
 
 def _warn(warnings: list[FormatWarning], warning: FormatWarning) -> None:

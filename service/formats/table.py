@@ -1,7 +1,9 @@
 """The formats, by their names in a request and by their files' suffixes."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
-from pathlib import PurePath
+from pathlib import Path, PurePath
 
 from dragoman.service.errors import TranslationError, quoted
 from dragoman.service.formats.format import File, Format, Source, TextFormat
@@ -18,6 +20,20 @@ from dragoman.service.formats.office.package import ZippedFormat
 from dragoman.service.formats.office.pptx import read_pptx
 from dragoman.service.formats.office.xlsx import read_xlsx
 from dragoman.service.formats.plain import parse_plain
+from dragoman.service.formats.resources.android import parse_android
+from dragoman.service.formats.resources.apple_strings import parse_apple_strings
+from dragoman.service.formats.resources.arb import parse_arb
+from dragoman.service.formats.resources.locations import (
+    Location,
+    in_android_folder,
+    in_apple_folder,
+    in_itself,
+    with_tag_in_name,
+)
+from dragoman.service.formats.resources.properties import decode_properties, parse_properties
+from dragoman.service.formats.resources.xcstrings import parse_xcstrings
+from dragoman.service.formats.resources.xliff import parse_xliff
+from dragoman.service.formats.resources.xml_file import encode_xml, root_of
 from dragoman.service.formats.subtitles.cues import parse_srt, parse_vtt
 from dragoman.service.text.syntaxes import MESSAGE
 
@@ -32,6 +48,13 @@ JSON = _messages(parse_json, tokens=dict.fromkeys(",[{<", 1))
 YAML = _messages(parse_yaml, tokens=dict.fromkeys("\n,[{", 3) | {"<": 1})
 SUBRIP = TextFormat(parse_srt, tokens={"\n": 1})
 WEBVTT = TextFormat(parse_vtt, tokens={"\n": 1})
+XML_FILE = replace(XML, encode=encode_xml)
+XLIFF = _messages(parse_xliff, tokens=XML.tokens, encode=encode_xml)
+ANDROID = _messages(parse_android, tokens=XML.tokens, encode=encode_xml)
+APPLE_STRINGS = _messages(parse_apple_strings, tokens=dict.fromkeys(";<", 1))
+XCSTRINGS = _messages(parse_xcstrings, tokens=JSON.tokens)
+ARB = _messages(parse_arb, tokens=JSON.tokens)
+PROPERTIES = _messages(parse_properties, tokens=GETTEXT.tokens, decode=decode_properties)
 
 _OOXML = "application/vnd.openxmlformats-officedocument"
 _ODF = "application/vnd.oasis.opendocument"
@@ -66,9 +89,25 @@ SUFFIXES: dict[str, Format] = {
     ".yml": YAML,
     ".srt": SUBRIP,
     ".vtt": WEBVTT,
+    ".xml": XML_FILE,
+    ".xlf": XLIFF,
+    ".xliff": XLIFF,
+    ".strings": APPLE_STRINGS,
+    ".xcstrings": XCSTRINGS,
+    ".arb": ARB,
+    ".properties": PROPERTIES,
     **ZIPPED,
 }
-FORMATS = MARKUP | SUFFIXES
+XML_ROOTS: dict[str, Format] = {"<resources>": ANDROID, "<xliff>": XLIFF}  # Of an .xml file.
+FORMATS = MARKUP | SUFFIXES | XML_ROOTS
+# Where a platform looks for the translations of a file of these formats.
+LOCATIONS: dict[str, Callable[[Path], Location | None]] = {
+    "<resources>": in_android_folder,
+    ".strings": in_apple_folder,
+    ".xcstrings": in_itself,
+    ".arb": with_tag_in_name,
+    ".properties": with_tag_in_name,
+}
 
 
 def suffix_of(name: str) -> str:
@@ -81,6 +120,12 @@ def translated_name(name: str, target: str) -> str:
     return f"{path.stem}.{target}{'.po' if suffix_of(name) == '.pot' else path.suffix}"
 
 
+def format_of(name: str, content: bytes) -> str:
+    """Its key in FORMATS, if it has one."""
+    suffix = suffix_of(name)
+    return root if suffix == ".xml" and (root := f"<{root_of(content)}>") in XML_ROOTS else suffix
+
+
 def source_of(file: File) -> Source:
     suffix = suffix_of(file.name)
     if suffix in ADVICE:
@@ -90,6 +135,7 @@ def source_of(file: File) -> Source:
         offered = ", ".join(sorted(SUFFIXES))
         kind = f"{quoted(suffix)} files" if suffix else "Files without an extension"
         raise TranslationError("unsupported_format", f"{kind} are not supported, only {offered}.")
-    if file.existing is not None and not SUFFIXES[suffix].takes_existing:
+    name = format_of(file.name, file.content)
+    if file.existing is not None and not FORMATS[name].takes_existing:
         raise TranslationError("invalid_request", "Only message files take existing translations.")
-    return Source(suffix, file.content, file.existing, rules=file.rules)
+    return Source(name, file.content, file.existing, rules=file.rules)

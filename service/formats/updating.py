@@ -4,10 +4,11 @@ Only what the record shows as ours and unedited is ever replaced.
 """
 
 import re
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Literal, NamedTuple, TypeAlias
 
 from dragoman.service.formats.record import Entries, Entry, Record, digest, write_record
@@ -29,6 +30,7 @@ class Existing(NamedTuple):
 
     text: str | bytes
     is_approved: bool = False  # Its format's mark for review is gone, which counts as an edit.
+    source: str | None = None  # What it translates, in a format that holds both.
 
 
 class Finding(NamedTuple):
@@ -69,6 +71,8 @@ class Updating:
         name = self._name(key)
         noted = self.record.get(self.target, {}).get(name)
         own = Entry(digest(source), digest(existing.text) if existing else "", is_ours=False)
+        if noted is None and existing and existing.source is not None:
+            noted = own._replace(source=digest(existing.source))
         is_unedited = noted is not None and noted.translation == own.translation
         reason = None
         state: State
@@ -100,6 +104,23 @@ class Updating:
             self._entries[name] = Entry("0", digest(copied), is_ours=True)
         elif noted := self.record.get(self.target, {}).get(name):
             self._entries[name] = noted
+
+    def report(self, key: str, reason: str) -> None:
+        """Of a translation that stays, and needs a person."""
+        if not self.excludes(key):
+            self.counts["stale"] += 1
+            self.findings.append(Finding("stale", key, "", "", [reason]))
+
+    def report_surplus(self, key: str) -> None:
+        """For the first item of a list beyond the source's. A person may have added it."""
+        index = bisect_left(self._recorded, key)
+        if (name := "".join(self._recorded[index : index + 1])).startswith(key):
+            self._entries[name] = self.record[self.target][name]
+            self.report(key, "The source's list has become shorter; delete this item.")
+
+    @cached_property
+    def _recorded(self) -> list[str]:
+        return sorted(self.record.get(self.target, {}))
 
     def new_record(self, digests: Mapping[str, str]) -> str:
         """`digests` are those of the new translations, by the names that `decide` gave."""

@@ -48,6 +48,12 @@ def regional_code(tag: str) -> str:
     return f"{code_of(tag)}-{region}" if region else code_of(tag)
 
 
+def standard_tag(tag: str) -> str:
+    """`ZH_hans` is `zh-Hans`: the usual script stays, if it is given."""
+    parsed = _parse(tag)
+    return "-".join(filter(None, [parsed.language, parsed.script, parsed.territory]))
+
+
 def names_variety(tag: str) -> bool:
     return bool(_parse(tag).script or _parse(tag).territory)
 

@@ -9,7 +9,7 @@ from dragoman.service.schema import build_options
 
 
 async def parse(request: Request, routes: RouteFinder, workers: DocumentWorkers) -> None:
-    target = routes.default.target
+    target = request.options.target
     language = None if routes.detects else routes.default.source
     if request.glossary_file is not None:
         terms = await workers.parse_glossary(request.glossary_file, target, language)

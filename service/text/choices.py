@@ -4,7 +4,13 @@ import re
 from typing import NamedTuple
 
 from dragoman.service.text.patterns import branches
-from dragoman.service.text.plurals import CATEGORIES, Count, forms_of, source_category
+from dragoman.service.text.plurals import (
+    CATEGORIES,
+    Count,
+    forms_of,
+    is_only_for_one,
+    source_category,
+)
 
 _HEAD = re.compile(r"\{\s*(\w+)\s*,\s*(\w+)\s*,")
 _SELECTOR = re.compile(r"(\s*)([^\s{}:]+)\s*\{$")
@@ -48,6 +54,8 @@ def target_branches(choice: str, source: str, target: str) -> tuple[list[Branch]
         name = source_category(example, source, by_name, is_ordinal)
         if example == 1 and name == "other" and "=1" in by_name:  # Often in place of `one`.
             name = "=1"
+        if name == "=1" and is_only_for_one(category, target, is_ordinal):
+            continue  # It could never be chosen, which Flutter warns of.
         wanted[category] = by_name[name]._replace(counter=form.counter(shown[0] if shown else None))
 
     opening = given[0].before[: selectors[0].start(2)]

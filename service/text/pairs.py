@@ -32,6 +32,7 @@ DELIMITED = [
     Delimited("*emphasis*", re.compile(r"(?<![\w*])\*(?=\w)([^*]{1,400}+)(?<!\s)\*(?![\w*])")),
     Delimited("_emphasis_", re.compile(r"(?<!\w)_(?=[^\W_])([^_]{1,400}+)(?<!\s)_(?!\w)")),
     Delimited("~~struck~~", re.compile(r"~~(?=\w)([^~]{1,400}+)(?<!\s)~~")),
+    Delimited("==marked==", re.compile(r"(?<![\w=])==(?=\w)([^=]{1,400}+)(?<!\s)==(?!=)")),
     Delimited(
         "[a link](url)", re.compile(r"!?\[([^\[\]]{1,400}+)\]\((?:[^\s()]|\([^\s()]*+\)){0,500}+\)")
     ),
@@ -46,7 +47,7 @@ DELIMITED = [
         looks_like_code=True,
     ),
 ]
-_HINT = re.compile(r"</|\[/|/\w.{0,40}\}\}|[*_`]|~~|\]\(")
+_HINT = re.compile(r"</|\[/|/\w.{0,40}\}\}|[*_`]|~~|==|\]\(")
 
 
 def find_pairs(text: str, syntaxes: Syntaxes) -> list[Pair]:

@@ -13,7 +13,7 @@ _WORD_END = re.compile(r"\s|\Z")
 # Placeholders that are filled in by position, tags and colour codes must also keep their order.
 ORDERED = regex.compile(r"§|%(?![(\d]+\$|\(\w|%|\{|<|\w{3,}%)|\{(?::[^{}]*)?\}|</?\w")
 COUNTING = regex.compile(
-    r"(?i)%[\d$.l]*[diuf]|#|\$?\{+\s*(?:n|\w*(?:count|num|total|amount)\w*)\b[^{}]*\}+|%\(\w+\)d"
+    r"(?i)%[\d$.l]*[diuf]|%arg|#|\$?\{+\s*(?:n|\w*(?:count|num|total|amount)\w*)\b[^{}]*\}+|%\(\w+\)d"
 )
 
 _CHOICE = regex.compile(r"\{\s*\w+\s*,\s*(?:plural|select|selectordinal)\s*,")
@@ -67,6 +67,10 @@ def hide_choices(text: str) -> Iterator[str]:
         length = window.index("}", spans[-1][1] + 1) + 1 if spans else len(window)
         yield text[position:start] + (_word(length) if spans else window)
         position = start + length
+
+
+def has_choice(text: str) -> bool:
+    return _CHOICE.search(text) is not None
 
 
 def branches(text: str) -> list[tuple[int, int]]:

@@ -26,6 +26,8 @@ def _names(message: str, depth: int) -> Iterator[str]:
             yield f"{{{argument[1]}}}"
             for first, last in branches(written) if depth < MOST_NESTED else ():
                 yield from _names(written[first:last], depth + 1)
+        elif written.endswith("arg") or "#@" in written:  # Apple's.
+            yield re.sub(r"\d+\$", "", written)
         elif printf := _PRINTF.fullmatch(written):
             is_percentage = (
                 message[start - 1 : start].isdigit() and message[end : end + 1].isalpha()

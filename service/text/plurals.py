@@ -67,6 +67,11 @@ def forms_of(language: str, is_ordinal: bool = False) -> dict[str, Form]:
     return {category: forms[category] for category in CATEGORIES if category in forms}
 
 
+def is_only_for_one(category: str, language: str, is_ordinal: bool) -> bool:
+    rule = _rule(language, is_ordinal)
+    return [number for number in WHOLE_NUMBERS if rule(number) == category] == [1]
+
+
 def source_category(
     number: Decimal, source: str | None, given: Collection[str], is_ordinal: bool = False
 ) -> str:

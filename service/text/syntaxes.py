@@ -31,18 +31,19 @@ _EXTENSIONS = (
 _LONG_FIELD = "yyyy|YYYY|MMMM?|EEEE?|LLLL?|dddd?"
 # The fields "a" and "do" are also English words, so no other word may follow them.
 _FIELD = rf"(?:{_LONG_FIELD}|yy?|YY|MM?|dd?|D[Do]?|HH?|hh?|mm|ss|SSS|(?:do|[aAEzZ])(?! \w\w))\b"
-_THEN = "[-/.:, ]{1,2}"
+_THEN = r"(?:[-/.:, ]{0,2}'[^']{1,12}' ?|[-/.:, ]{1,2})"  # Words in a pattern are quoted.
 _SURE = rf"(?:{_LONG_FIELD})\b|[Hh]{{1,2}}:mm|mm:ss|MM?[-/.][dDyY]|[dD]{{1,2}}[-/.]M"
 _DATE = rf"\b(?=(?:{_FIELD}{_THEN}){{0,8}}(?:{_SURE})){_FIELD}(?:{_THEN}{_FIELD}){{0,9}}"
 
 SYNTAXES = [
+    Syntax("quoted brace", "'{'", r"(?<!\w)'[{}][^']{0,100}+'", "[{}]", in_prose=False),
     Syntax("braces", "{name}", rf"[$%#]?{_BRACES}", r"\{", is_placeholder=True),
     Syntax("percent name", "%price%", r"%[A-Za-z_]\w{2,}%", "%", is_placeholder=True),
-    Syntax("stringsdict", "%#@files@", r"%(?:\d+\$)?#@\w+@", "%", is_placeholder=True),
+    Syntax("stringsdict", "%#@files@", r"%(?:\d+\$)?(?:#@\w+@|arg\b)", "%", is_placeholder=True),
     Syntax(
         "printf",
         "%.1Lf",
-        rf"{_PRINTF}(?!E[cCxXyY]\b)[diouxXeEfFgGcsrp@]|%%|%\d+(?!\w)",
+        rf"%L(?:\d+|n)(?!\w)|{_PRINTF}(?!E[cCxXyY]\b)[diouxXeEfFgGcsrp@]|%%|%\d+(?!\w)",
         "%",
         is_placeholder=True,
     ),

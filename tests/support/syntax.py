@@ -37,6 +37,7 @@ _CUE_TOKENS = [
     '"',
 ]
 _MESSAGE_TOKENS = [*WORDS, "<br>x", "<b>", "</b>", "<", "&", "{n, plural, ", "other {", "}", "\\n"]
+_UNIT = '<xliff version="1.2"><file><trans-unit id="a">'
 SYNTAXES = {
     ".txt": Syntax([*WORDS, "\t", "\x00"], [("", "")]),
     ".html": Syntax([*WORDS, *TAGS], [("Baba ", ""), ("<p id=x ", ">Baba</p>")]),
@@ -91,6 +92,37 @@ SYNTAXES = {
     ".po": Syntax(
         [*_MESSAGE_TOKENS, '"\n"', "#: a\n", "#, fuzzy\n", '#~ msgid "a"\n', "_", "\\", '\\"', "#"],
         [('msgid "Baba ', '"\nmsgstr ""\n'), ("", 'msgid "Baba"\nmsgstr ""\n')],
+    ),
+    ".properties": Syntax(
+        [*_MESSAGE_TOKENS, "\\", "\\\n", "=", ":", "#", "a=b\n", "\\u00e9", "'", "{0}"],
+        [("", ""), ("a = Baba ", "\n")],
+    ),
+    ".strings": Syntax(
+        [*_MESSAGE_TOKENS, "\\", '"', '"a"="b";', "/*", "*/", "//", "=", ";", "\\U00e9"],
+        [("", '"a" = "Baba";'), ('"a" = "Baba ', '";')],
+    ),
+    ".xlf": Syntax(
+        [*_MESSAGE_TOKENS, "<g>x</g>", '<bx id="1"/>', '<ex id="1"/>', "<ph>a</ph>", "&amp;"],
+        [(f"{_UNIT}<source>Baba ", "</source></trans-unit></file></xliff>")],
+    ),
+    ".arb": Syntax([*_MESSAGE_TOKENS, '","@a":"', '","@@b":"'], [('{"a": "Baba ', '"}')]),
+    ".xcstrings": Syntax(
+        [*_MESSAGE_TOKENS, '":{},"', '":{"localizations":{"en":{"stringUnit":0}}},"'],
+        [('{"strings": {"Baba ', '": {}}}')],
+    ),
+    "<resources>": Syntax(
+        [
+            *_MESSAGE_TOKENS,
+            "<b>x</b>",
+            "<g>%d</g>",
+            '"',
+            "\\",
+            "@",
+            "&e;",
+            "&amp;",
+            "<![CDATA[a]]>",
+        ],
+        [('<resources><string name="a">Baba ', "</string></resources>")],
     ),
     ".srt": Syntax([*_CUE_TOKENS, f"\n\n2\n{TIMING}Baba"], [(f"1\n{TIMING}Baba", "dibo\n")]),
     ".vtt": Syntax(

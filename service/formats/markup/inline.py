@@ -14,6 +14,7 @@ STAND_INS = range(0xF0000, 0x10FFFE)
 # Placing elements takes a hundred bytes for each character.
 LONGEST_WITH_ELEMENTS = 1_000_000
 _COLLAPSIBLE = re.compile(r"[ \t\r\n\f]+")
+_SYMBOL = re.compile(r"(?<![^\W\d])(?:[mckd]?m|ft|[CNS]O|[A-Zxyn])\Z")
 _NEAR = 40  # Characters. An image with no word this near before it is no part of a sentence.
 
 
@@ -79,7 +80,7 @@ def parse_paragraph(
     pieces: Iterable[Piece], where: str, parsing: Parsing, collapses_spaces: bool = True
 ) -> Paragraph:
     """Each opening among the pieces has its closing. Text that keeps its spaces has no tabs."""
-    pieces = list(pieces)
+    pieces = _with_whole_symbols(pieces)
     taken = set("".join(piece for piece in pieces if isinstance(piece, str)))
     stand_ins = (chr(code) for code in STAND_INS if chr(code) not in taken)
     text = _Text()
@@ -113,6 +114,19 @@ def parse_paragraph(
     whole = "".join(text.parts)
     passage = parsing.add(Passage(whole, where, marks if elements else None))
     return Paragraph(passage, whole, where, atoms, elements)
+
+
+def _with_whole_symbols(pieces: Iterable[Piece]) -> list[Piece]:
+    """m<sup>2</sup> and CO<sub>2</sub> are one word each, which no translation changes."""
+    result: list[Piece] = []
+    for piece in pieces:
+        result.append(piece)
+        match result[-4:] if isinstance(piece, Closing) else None:
+            case [str(text), Opening("<sup>" | "<sub>" as opening), str(index), Closing(str(end))]:
+                if index.isdigit() and (symbol := _SYMBOL.search(text, len(text) - 2)):
+                    whole = Atom(f"{symbol[0]}{opening}{index}{end}")
+                    result[-4:] = [text[: symbol.start()], whole]
+    return result
 
 
 class _Text:

@@ -8,6 +8,8 @@ import re
 from markdown_it import MarkdownIt
 from markdown_it.rules_block import StateBlock
 
+from dragoman.service.formats.markup.site_inlines import JSX_TAG
+
 _TAG = r"(?:\{\{[<%](?:(?![>%]\}\}).)*+[>%]\}\}|\{%(?:(?!%\}).)*+%\})"
 _CODE = "highlight|code|raw|verbatim|comment|mermaid|katex|math|codeblock|capture"
 _KINDS = "note|tip|info|important|warning|caution|danger|details|success"
@@ -20,7 +22,9 @@ LINES = [
     r"/{3,} *(?!html\b)[\w-]+ *\| *(?P<title>[^\W\d_].*)",  # PyMdown's /// note | A title
     r"/{3,}(?: *[\w-]+.*)?",
     r"\[![A-Za-z][\w |-]*\][-+]?(?: +(?P<title>.*))?",  # An alert, as [!NOTE].
+    r"</[A-Z][\w.]*>",  # The end of one of MDX's components.
     rf"(?:{_TAG}\s*+)++",  # Shortcodes and template tags.
+    r"\([\w:.-]+\)=",  # MyST's label.
     r"\{[:.#][^{}]*\}",  # The attributes of the block above.
     r"\*\[[^\]]+\]:.*|-+8<-+.*|\[TOC\]|\[\[_?(?:TOC|toc)_?\]\]",  # An abbreviation; inclusions.
 ]
@@ -28,6 +32,7 @@ LINES = [
 VERBATIM = [
     (r"\$\$(?:(?!\$\$).)*", r"\$\$"),
     (r"\\\[", r"\\\]"),
+    (r"\{/\*(?:(?!\*/).)*", r"\*/\s*\}"),
     (r"\\begin\{.*", r"\\end\{"),
     (rf"\{{\{{[<%] *(?:{_CODE})\b(?:(?!/).)*", rf"\{{\{{[<%] */ *(?:{_CODE})\b"),
     (rf"\{{%-? *(?:{_CODE})\b(?:(?!end).)*", rf"\{{%-? *end(?:{_CODE})\b"),
@@ -42,13 +47,14 @@ INDENTING = re.compile(r'(?:(?:!!!|\?\?\?\+?) +[\w -]+?|===[!+]?)(?: +"(?:#+ )?(
 ITEM = re.compile(r"(?:[:~]|(?:[a-z#]|[ivx]{2,4}|[IVX]{2,4})[.)]|[A-Z](?:\)|\.(?=  ))) {1,4}(?=\S)")
 INDENT = 4
 
+_JSX = re.compile(rf"(?m){JSX_TAG}[ \t]*+$")
 _LINES = [re.compile(pattern) for pattern in LINES]
 _VERBATIM = [(re.compile(first), re.compile(last)) for first, last in VERBATIM]
 
 
 def site_blocks_plugin(parser: MarkdownIt) -> None:
     ends = ["paragraph", "reference", "blockquote", "list"]
-    for rule in (_verbatim, _indenting, _own_line, _item):
+    for rule in (_verbatim, _indenting, _own_line, _item, _jsx_tag):
         parser.block.ruler.before("fence", rule.__name__, rule, {"alt": ends})
     parser.block.ruler.before("fence", "script", _script)
 
@@ -90,6 +96,16 @@ def _verbatim(state: StateBlock, start: int, end: int, silent: bool) -> bool:
         while state.line < end and state.bMarks[state.line] <= found.start():
             state.line += 1
     return True
+
+
+def _jsx_tag(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+    """One that has its lines to itself."""
+    found = _line(state, start) and _JSX.match(state.src, state.bMarks[start] + state.tShift[start])
+    if found and not silent:
+        state.line = start + 1
+        while state.line < end and state.bMarks[state.line] < found.end():
+            state.line += 1
+    return bool(found)
 
 
 def _script(state: StateBlock, start: int, end: int, silent: bool) -> bool:

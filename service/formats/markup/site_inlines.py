@@ -7,12 +7,20 @@ from markdown_it import MarkdownIt
 from markdown_it.rules_inline import StateInline
 
 _TEMPLATE = r"(?:\{\{(?:(?!\}\}).){0,500}+\}\}|\{%(?:(?!%\}).){0,500}+%\})"
+_EXPRESSION = r"\{(?:[^{}]|" * 4 + r"\{[^{}]{0,500}+\}" + r"){0,2000}+\}" * 4
+# MDX's tags may hold JavaScript, which makes them no HTML.
+JSX_TAG = (
+    rf"""<[A-Za-z][\w.]*+(?=\s)(?:[^<>{{}}"']|"[^"<]{{0,500}}+"|'[^'<]{{0,500}}+'){{0,500}}+"""
+    rf"""{_EXPRESSION}(?:[^<>{{}}"']|"[^"]{{0,500}}+"|'[^']{{0,500}}+'|{_EXPRESSION}){{0,500}}+>"""
+)
 # Each stays as written, and stands in its sentence like a word.
 ATOMS = [
     r"\$\$[^$]{1,2000}+\$\$",
     r"(?<![\w$])\$(?=[^\s$])(?:[^$\\\n]|\\.){1,500}+(?<!\s)\$(?!\w)",  # So not "$5 or $6".
     r"\\\((?:(?!\\\)).){1,500}+\\\)",
     _TEMPLATE,
+    JSX_TAG,
+    r"\{/\*(?s:(?!\*/).){0,500}+\*/\}|\{[\w$.]{1,100}+[(\[][^{}]{0,300}+\}",  # MDX's code.
     r"!?\[\[[^\[\]\n]{1,300}+\]\]",  # A wiki link.
     r"\[(?:[^\[\]@\n]{0,50} )?-?@\w[^\[\]\n]{0,300}+\](?![(\[])",  # A citation.
 ]
@@ -23,6 +31,7 @@ _TEMPLATE_LINK = re.compile(
 )
 # Sites define references in other files, or make them from their code.
 _OUTSIDE_REFERENCE = re.compile(r"(?<![\w\]])\[(?!\^)([^\[\]]{1,300}+)(\]\[[^\[\]^]{1,200}+\])")
+_COLLAPSED_REFERENCE = re.compile(r"\[[^\[\]]{1,300}+\]\[\]")  # Its text is its label.
 # As { #id .class }, after a heading, a link or an image.
 _ATTRIBUTES = re.compile(r"\{(?::|\s?[#.]\w|\s?[\w-]+=)[^{}\n]{0,300}+\}")
 
@@ -34,7 +43,7 @@ def site_inlines_plugin(parser: MarkdownIt) -> None:
 
 
 def _atom(state: StateInline, silent: bool) -> bool:
-    if state.src[state.pos] not in "$\\{![":
+    if state.src[state.pos] not in "$\\{![<":
         return False
     # While the parser looks for the end of a link's text, brackets must stay its own.
     if silent and state.src[state.pos] in "![":
@@ -49,7 +58,13 @@ def _atom(state: StateInline, silent: bool) -> bool:
 
 
 def _outside_reference(state: StateInline, silent: bool) -> bool:
-    return not silent and _link(_OUTSIDE_REFERENCE, state, silent)
+    if silent:
+        return False
+    if collapsed := _COLLAPSED_REFERENCE.match(state.src, state.pos, state.posMax):
+        state.push("site_atom", "", 0).meta["source"] = collapsed[0]
+        state.pos = collapsed.end()
+        return True
+    return _link(_OUTSIDE_REFERENCE, state, silent)
 
 
 def _link(pattern: re.Pattern[str], state: StateInline, silent: bool) -> bool:

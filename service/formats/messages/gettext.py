@@ -10,7 +10,7 @@ from babel.messages.plurals import get_plural
 
 from dragoman.service.errors import TranslationError
 from dragoman.service.formats.messages.gettext_entries import Entry, read_entries, write_string
-from dragoman.service.formats.messages.keys import LONGEST_PLACE
+from dragoman.service.formats.messages.keys import LONGEST_PLACE, check_language
 from dragoman.service.formats.messages.message import (
     Message,
     Plural,
@@ -77,9 +77,8 @@ def parse_gettext(text: str, parsing: Parsing) -> Skeleton:
                 entry.strings = {k: v for k, v in entry.strings.items() if "msgstr" not in k}
     if parsing.existing:
         earlier, ending = read_entries(parsing.existing, "The existing translation")
-        if language := _other_language(earlier, parsing.target):
-            message = f"The existing translation is in {language}; choose another output."
-            raise TranslationError("invalid_request", message)
+        check_language(_other_language(earlier, parsing.target), parsing)
+        had_template_s_keys = _current_keys(earlier) == _current_keys(entries)
         entries = _merged(earlier, entries)
 
     rule = _set_header(entries, parsing.target)
@@ -88,7 +87,14 @@ def parse_gettext(text: str, parsing: Parsing) -> Skeleton:
     for entry in entries:
         translation = _translation(entry, forms, parsing)
         skeleton += ["".join(entry.comments + entry.id_lines), *translation]
+    if parsing.existing and had_template_s_keys and all(isinstance(p, str) for p in skeleton):
+        return [parsing.existing]  # References that have moved are no reason to change it.
     return [*skeleton, ending]
+
+
+def _current_keys(entries: list[Entry]) -> set[tuple[object, str]]:
+    current = (entry for entry in entries if not (entry.is_obsolete or entry.is_header))
+    return {(entry.key, entry.value("msgid_plural")) for entry in current}
 
 
 def _header_fields(entries: list[Entry]) -> dict[str, str]:

@@ -84,7 +84,8 @@ class _Copier:
             value, where = pending.pop()
             if self.is_metadata(where):
                 continue
-            pending += [(one, place_of(where, one.key)) for one in reversed(value.members)]
+            members = sorted(value.by_key().values(), key=lambda member: -member.start)
+            pending += [(member, place_of(where, member.key)) for member in members]
             if message := self.message(value, where):
                 translation = new_message(message, self._parsing)
                 slot = JsonString(self.source.written(value), message.text, translation)
@@ -136,6 +137,8 @@ class _Updater:
                 self.merge(member, previous, place)
             else:
                 missing[previous].append(self._copy(member, place, member.key_start, member.end))
+        if len(value.members) in counterparts:  # Only an array has numbers for keys.
+            self._parsing.updating.report_surplus(place_of(where, len(value.members)))
         for previous, members in missing.items():
             self.edits += self._existing.insert(earlier, previous, members)
 

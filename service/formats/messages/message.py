@@ -1,7 +1,7 @@
 """One message of a message file."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple, TypeAlias
@@ -24,6 +24,11 @@ _SETTING_PLACE = re.compile(
     r"|^(?:link\.(?:type|id|slug)|className)$"  # In Docusaurus' _category_.json.
 )
 SETTING_VALUES = {"true", "false", "null", "ltr", "rtl", "LTR", "RTL"}
+# PHP's and Django's patterns, as "F j, Y", have single letters.
+_PHP_FIELD = "[aAbdDeEfFgGhHijlmMnNOPsTwWyY]S?"
+_PHP_DATE = re.compile(rf"(?=.*[Yyjid])(?:{_PHP_FIELD}[-/.:, ]{{1,2}})++{_PHP_FIELD}")
+# Laravel's and vue-i18n's plurals, as "{0} none|[1,*] some".
+_BAR = re.compile(r"(?:\A|\|)(?: ?(?:\{\d++\}|[\[\]][-\w*]++, ?[\w*]++[\[\]]))?")
 _QUOTED = re.compile(r"('[{}][^']*+')")
 
 
@@ -67,7 +72,11 @@ class Message(NamedTuple):
 
 
 def update_message(
-    message: Message, existing: Existing | None, parsing: Parsing, parse: Parser | None = None
+    message: Message,
+    existing: Existing | None,
+    parsing: Parsing,
+    parse: Parser | None = None,
+    find_placeholders: Callable[[str], set[str]] = placeholders_in,
 ) -> Skeleton | None:
     """Its new translation, or None if the existing one stays. An excluded message is copied."""
     key, text, plural = message
@@ -75,7 +84,7 @@ def update_message(
     if updating.excludes(key):
         updating.leave(key, copied=None if existing else text)
         return None if existing else [text]
-    name = updating.decide(key, text, existing, partial(_mismatch, message))
+    name = updating.decide(key, text, existing, partial(_mismatch, message, find_placeholders))
     if name is None:
         return None
     parsing.counter = plural.counter if plural else None
@@ -88,9 +97,9 @@ def new_message(message: Message, parsing: Parsing, parse: Parser | None = None)
     return update_message(message, None, parsing, parse) or []
 
 
-def _mismatch(message: Message, translation: str) -> str | None:
-    own = placeholders_in(translation)
-    sources = [*map(placeholders_in, message.plural.texts if message.plural else [message.text])]
+def _mismatch(message: Message, find: Callable[[str], set[str]], translation: str) -> str | None:
+    own = find(translation)
+    sources = [*map(find, message.plural.texts if message.plural else [message.text])]
     allowed, needed = set[str]().union(*sources), sources[0].intersection(*sources)
     if message.plural:  # Any form may show its number, or say it in words.
         counter = message.plural.counter
@@ -105,17 +114,31 @@ def _mismatch(message: Message, translation: str) -> str | None:
 
 def parse_message(text: str, where: str, parsing: Parsing) -> Skeleton:
     """Messages often hold a little HTML. In any other, the sentence's own rules place its tags."""
-    if text in SETTING_VALUES or _SETTING_PLACE.search(where):
+    if text in SETTING_VALUES or _SETTING_PLACE.search(where) or _PHP_DATE.fullmatch(text):
         return [text]
     if _has_element(text) and not _NOT_HTML.search(text):
         message = parse_html(text, parsing, where)
     else:
-        message = [parsing.plain_text(text, where)]
+        message = [*_forms_between_bars(text, where, parsing)]
     return [BeforeBrace(message)] if "{" in text and "'{" not in text else message
 
 
 def parse_java_message(text: str, where: str, parsing: Parsing) -> Skeleton:
     return [JavaMessage(text, parse_message(text.replace("''", "'"), where, parsing))]
+
+
+def _forms_between_bars(text: str, where: str, parsing: Parsing) -> Iterator[str | Slot]:
+    # In addresses, code and wiki links a bar has other meanings.
+    has_forms = "|" in text and not any(mark in text for mark in ("://", "`", "[[", "<"))
+    bars, position = _BAR.finditer(text) if has_forms else (), 0
+    depth = counted = 0  # Of the braces up to there. A bar within them is a filter, or text.
+    for bar in bars:
+        depth += text.count("{", counted, bar.start()) - text.count("}", counted, bar.start())
+        counted = bar.start()
+        if depth <= 0:
+            yield from (parsing.plain_text(text[position : bar.start()], where), bar[0])
+            position = bar.end()
+    yield parsing.plain_text(text[position:], where)
 
 
 def _has_element(text: str) -> bool:

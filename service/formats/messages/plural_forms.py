@@ -12,6 +12,7 @@ from dragoman.service.text.plurals import CATEGORIES, forms_of, source_category
 
 # i18next's `file_one` and `place_ordinal_one`, or a bare `one` as Rails has it.
 _KEY = re.compile(rf"(?s)(.*_|)({'|'.join(CATEGORIES)})")
+ORDINAL = "_ordinal_"
 _COUNT = re.compile(r"\{[\s-]*count\b")
 
 
@@ -55,10 +56,10 @@ def rewrite_keys(
     """The edits that give a source the target's keys, and what those keys are forms of."""
     edits: list[Edit] = []
     plurals: dict[str, Plural] = {}
-    for stem, group in _groups(members):
+    for stem, group in _groups(members, parsing.source):
         given = {category: members[index] for category, index in group.items()}
         texts = {category: member.text or "" for category, member in given.items()}
-        forms = target_forms(texts, parsing, is_ordinal=stem.endswith("_ordinal_"))
+        forms = target_forms(texts, parsing, is_ordinal=stem.endswith(ORDINAL))
         plurals |= {stem + form.category: form.plural for form in forms}
         if {(form.category, form.source_category) for form in forms} == {(c, c) for c in given}:
             continue
@@ -77,7 +78,7 @@ def rewrite_keys(
     return edits, plurals
 
 
-def _groups(members: Sequence[Member]) -> Iterator[tuple[str, dict[str, int]]]:
+def _groups(members: Sequence[Member], source: str | None) -> Iterator[tuple[str, dict[str, int]]]:
     """Each plural's stem, and its members' indices by category."""
     groups: dict[str, dict[str, int]] = defaultdict(dict)
     for index, member in enumerate(members):
@@ -92,5 +93,7 @@ def _groups(members: Sequence[Member]) -> Iterator[tuple[str, dict[str, int]]]:
         # "Other" is also a choice in a menu, as in `reason_other`.
         is_counted = _COUNT.search(other.text or "") is not None
         is_alone = bool(stem) or len(group) == len(members)
-        if "other" in other.key and (is_counted or (is_alone and "one" in group)):
+        categories = forms_of(source or "en", stem.endswith(ORDINAL)).keys() | {"zero"}
+        has_source_s_forms = is_alone and "one" in group and group.keys() <= categories
+        if "other" in other.key and (is_counted or has_source_s_forms):
             yield stem, group

@@ -101,6 +101,8 @@ class _Updater:
             for index, (item, own) in enumerate(zip(node.children, earlier.children, strict=False)):
                 self._merge(item, own, None, place_of(where, index))
             self._append_items(node, earlier, where)
+            if len(earlier.children) > len(node.children):
+                self._parsing.updating.report_surplus(place_of(where, len(node.children)))
         elif node.kind == earlier.kind == "mapping":
             members = {self._name(self._source, key): (key, value) for key, value in node.members()}
             missing = self._missing_members(members, earlier)

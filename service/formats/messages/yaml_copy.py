@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from dragoman.service.formats.messages.keys import place_of, whole_characters
 from dragoman.service.formats.messages.message import new_message
-from dragoman.service.formats.messages.yaml_source import YamlSource
+from dragoman.service.formats.messages.yaml_source import YamlSource, is_locale
 from dragoman.service.formats.messages.yaml_tree import (
     Node,
     only_key,
@@ -15,6 +15,7 @@ from dragoman.service.formats.messages.yaml_tree import (
     value_span,
 )
 from dragoman.service.formats.skeleton import Parsing, Skeleton, Slot, Writing
+from dragoman.service.languages.tags import code_of
 
 _BARE = re.compile(r"[^\W\d][\w .!?'’-]*+(?<! )")
 # What is written out anew counts against the limit on tokens, as aliases can multiply it.
@@ -54,7 +55,8 @@ class LanguageKey(YamlSlot):
     value: str
 
     def fill(self, writing: Writing) -> str:
-        if self.value != writing.source:
+        is_source = is_locale(self.value) and code_of(self.value) == writing.source
+        if not (is_source or self.value == writing.source):
             return self.written
         return writing.target if plain_type(writing.target) == "str" else quoted(writing.target)
 

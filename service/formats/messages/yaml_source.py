@@ -21,6 +21,10 @@ from dragoman.service.formats.skeleton import Edit, Parsing, edited
 _TAG = re.compile(r"[a-z]{2,3}(?:[-_][A-Za-z0-9]{2,8}){0,2}")
 
 
+def is_locale(key: str) -> bool:
+    return _TAG.fullmatch(key) is not None and localedata.exists(key.replace("-", "_"))
+
+
 class YamlSource:
     def __init__(self, text: str, parsing: Parsing) -> None:
         self._plurals: dict[str, Plural] = {}  # By place.
@@ -54,7 +58,7 @@ class YamlSource:
             key
             for root in self.roots
             if (key := only_key(root)) and root.children[1].kind == "mapping"
-            if _TAG.fullmatch(key.value) and localedata.exists(key.value.replace("-", "_"))
+            if is_locale(key.value)
         }
 
     def _plural_edits(self, parsing: Parsing) -> Iterator[Edit]:

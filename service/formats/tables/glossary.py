@@ -34,8 +34,8 @@ def read_glossary(
     source = "en" if source in (None, "auto") else str(source)
     rows = _without_empty_columns(read_csv(unicodedata.normalize("NFC", text), name))
     titles = len([*takewhile(lambda row: sum(map(bool, row[1])) == 1, rows[:MOST_TITLE_ROWS])])
-    if titles < len(rows) and _columns(rows[titles][1], source, target, is_shared):
-        rows = rows[titles:]
+    if titles < len(rows):
+        rows = _without_empty_columns(rows[titles:])
     header = rows[0][1] if rows else []
     if columns := _columns(header, source, target, is_shared):
         rows = [(line, [_cell(row, column) for column in columns]) for line, row in rows[1:]]
@@ -92,7 +92,8 @@ def _column(row: list[str], tag: str, headings: set[str]) -> int | None:
     cells = [cell.lower().replace("_", "-") for cell in row]
     if tag.lower() in cells:
         return cells.index(tag.lower())
-    words = [_first_word(cell) for cell in row]
+    # Platforms export columns such as "Term [de]", before those that describe it.
+    words = [_first_word(cell.rpartition("[")[2]) for cell in row]
     names = {language, name_of(language).lower(), name_of(language, language).lower()}
     found = (i for wanted in (names, headings) for i, word in enumerate(words) if word in wanted)
     return next(found, None)

@@ -11,6 +11,7 @@ import pytest
 from dragoman.service.concurrency.pool import WorkerPool
 from dragoman.service.errors import TranslationError
 from dragoman.service.formats.format import Source
+from dragoman.service.formats.table import FORMATS
 from dragoman.service.text.splitting import find_sentences
 from tests.support.formats import convert, shout
 from tests.support.syntax import SYNTAXES
@@ -76,7 +77,7 @@ def fuzz(kind, seeds):
     for seed in seeds:
         chance = random.Random(seed)
         text = random_document(kind, chance)
-        is_update = kind in (".json", ".yaml", ".po") and chance.random() < 0.5
+        is_update = FORMATS[kind].takes_existing and chance.random() < 0.5
         process(kind, text, random_document(kind, chance).encode() if is_update else None)
     return len(seeds)
 

@@ -77,6 +77,15 @@ def test_a_site_s_life(run, tmp_path):
     assert run("--file", "docs", "--check")[0] == 1
 
 
+def test_data_and_other_targets_within_a_folder_are_no_sources(run, tmp_path):
+    write(tmp_path / "docs", dict.fromkeys(["a.txt", "robots.txt", "data/b.txt"], "door"))
+    for target in ("de", "fr"):
+        run("--file", "docs", "--output", "docs/{lang}", "--exclude", "data/*", to=target)
+    written = {p.name: p.read_text() for p in (tmp_path / "docs/fr").rglob("*.txt")}
+    assert written == {"a.txt": "porte", "robots.txt": "door", "b.txt": "door"}
+    assert not (tmp_path / "docs/fr/de").exists()
+
+
 def test_the_report_has_the_worst_first(run, tmp_path):
     source = {"a": "Baba dibo.", "b": "Kelo mura sito.", "c": "{x}", "d": "door"}
     write(tmp_path, {"en.json": json.dumps(source), "en.de.json": '{"c": "{y}"}', "my.json": "{}"})

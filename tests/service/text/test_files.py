@@ -157,6 +157,8 @@ def test_a_bad_file_is_refused_with_the_cause(name, content, cause):
         "en;fr;de\ndoor;porte;Tür\nred, dark;rouge;dunkelrot",
         'Terms\nAs of May\nde,fr,en\nTür,porte,door\n,clé,key\ndunkelrot,,"red, dark"',
         "Note;English;German\nx;door;Tür\n;red, dark;dunkelrot",
+        'Term [en],Description [en],Term [de]\ndoor,x,Tür\n"red, dark",,dunkelrot',
+        "Glossary;\ndoor;Tür\nred, dark;dunkelrot",
         "sep=;\nen;de\ndoor;Tür\nred, dark;dunkelrot",
     ],
 )

@@ -68,11 +68,13 @@ def test_zero_stays_ordinals_have_their_own_categories_and_menus_have_none():
         "f_zero": "none", "f_one": "file", "f_other": "files",
         "n_ordinal_one": "{{count}}st", "n_ordinal_other": "{{count}}th",
         "menu": {"one": "one", "other": "other", "all": "all"},
+        "steps": {"one": "a", "two": "b", "other": "c"},
     }  # fmt: skip
     assert json.loads(shouted("a.json", json.dumps(source), target="ru")) == {
         "f_zero": "NONE", "f_one": "FILE", "f_few": "FILES", "f_many": "FILES", "f_other": "FILES",
         "n_ordinal_other": "{{COUNT}}TH",
         "menu": {"one": "ONE", "other": "OTHER", "all": "ALL"},
+        "steps": {"one": "A", "two": "B", "other": "C"},
     }  # fmt: skip
 
 
@@ -100,7 +102,8 @@ def test_gettext_s_empty_form_is_filled_beside_a_person_s():
     [
         ("ro", "{n, plural, one {a} other {# b}}", "{n, plural, one {a} few {13 b} other {37 b}}"),
         ("zh", "{n,plural,offset:1 =0{z} one{a} other{# b}}", "{n,plural,offset:1 =0{z} other{37 b}}"),
-        ("de", "{n, plural, =1 {a} other {{n} b}}", "{n, plural, =1 {a} one {a} other {37 b}}"),
+        ("de", "{n, plural, =1 {a} other {{n} b}}", "{n, plural, =1 {a} other {37 b}}"),
+        ("fr", "{n, plural, =1 {a} other {b}}", "{n, plural, =1 {a} one {a} many {b} other {b}}"),
         ("fr", "{n, selectordinal, one {#st} two {#nd} other {#th}}", "{n, selectordinal, one {1st} other {37th}}"),
         ("ro", "{g, select, one {a} other {b}}", "{g, select, one {a} other {b}}"),
     ],

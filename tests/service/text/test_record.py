@@ -16,6 +16,17 @@ from tests.support.formats import Locale
 SHAPES = {
     "en.json": '{{"a": "{}", "b": "{}"}}',
     "en.yml": 'en:\n  a: "{}"\n  b: "{}"\n',
+    "a.arb": '{{"@@locale": "en", "a": "{}", "@a": {{"type": "text"}}, "b": "{}"}}',
+    "a.properties": "a = {}\nb = {}\n",
+    "a.strings": '"a" = "{}";\n"b" = "{}";\n',
+    "a.xml": '<resources><string name="a">{}</string><string name="b">{}</string></resources>',
+    "a.xlf": '<xliff version="1.2"><file><body><trans-unit id="a"><source>{}</source></trans-unit>'
+    '<trans-unit id="b"><source>{}</source></trans-unit></body></file></xliff>',
+    "a.xliff": '<xliff version="2.0"><file id="f"><unit id="a"><segment><source>{}</source></segment>'
+    '</unit><unit id="b"><segment><source>{}</source></segment></unit></file></xliff>',
+    "a.xcstrings": '{{"strings": {{'
+    '"a": {{"localizations": {{"en": {{"stringUnit": {{"value": "{}"}}}}}}}}, '
+    '"b": {{"localizations": {{"en": {{"stringUnit": {{"value": "{}"}}}}}}}}}}}}',
 }
 
 
@@ -40,7 +51,9 @@ def test_a_second_run_changes_no_byte(locale):
 def test_our_text_follows_its_source(locale):
     before = locale.text
     assert locale.update(locale.source("old gate", "blue door")) == {"changed": 1, "kept": 1}
-    assert locale.text == before.replace("red door", "old gate").replace("RED DOOR", "OLD GATE")
+    expected = before.replace("RED DOOR", "OLD GATE")
+    is_xliff = "<xliff" in before  # Its source is brought up to date too.
+    assert locale.text == (expected.replace("red door", "old gate") if is_xliff else expected)
 
 
 def test_force_replaces_only_our_unedited_text(locale):
@@ -63,9 +76,9 @@ def test_an_edit_is_stale_from_a_change_of_its_source_until_the_next_edit(locale
 
 def test_without_a_record_all_is_a_person_s(locale):
     locale.record, before = None, locale.text
-    assert locale.update(locale.source("old gate", "blue door"), title, force=True) == {"kept": 2}
+    assert locale.update(locale.source("red door", "blue door"), title, force=True) == {"kept": 2}
     assert locale.update(locale.source("new gate", "blue door")) == {"stale": 1, "kept": 1}
-    assert locale.text == before
+    assert locale.text.replace("new gate", "red door") == before
 
 
 def test_an_excluded_key_is_left_alone_until_it_is_included(locale):
@@ -118,6 +131,20 @@ def test_placeholders_that_differ_make_a_person_s_text_stale(source, translation
 def test_a_plural_form_may_say_its_number_in_words():
     locale = Locale("en.json", text='{"f_one": "eine Datei", "f_other": "{{count}} Dateien"}')
     assert locale.update('{"f_one": "{{count}} file", "f_other": "{{count}} files"}') == {"kept": 2}
+
+
+@pytest.mark.parametrize("name", ["a.json", "a.yml"])
+@pytest.mark.parametrize("changed", ['{"a": ["b"]}', '{"a": {"x": "b"}}'])
+def test_a_value_whose_source_has_another_shape_is_stale(name, changed):
+    locale = Locale(name)
+    locale.update('{"a": ["b", "c"]}')
+    assert [locale.update(changed)["stale"] for _ in range(2)] == [1, 1]
+
+
+def test_references_alone_do_not_change_a_catalogue():
+    locale = Locale("a.pot", text='#: old.c:1\nmsgid "a"\nmsgstr "b"\n')
+    assert locale.update('#: new.c:2\nmsgid "a"\nmsgstr ""\n') == {"kept": 1}
+    assert locale.text == '#: old.c:1\nmsgid "a"\nmsgstr "b"\n'
 
 
 KEYS = st.sampled_from(["a", "b", "a.b", "a #2", "ü\x7f"])

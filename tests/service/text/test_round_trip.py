@@ -16,6 +16,8 @@ from tests.service.text.test_updating import trees, yaml_styles
 from tests.support.formats import convert, parse, shout
 from tests.support.syntax import SYNTAXES
 
+BILINGUAL = {".po", ".xlf", ".xcstrings"}  # They gain a translation beside the source.
+
 
 def unchanged(kind, text):
     return convert(Source(kind, text if kind == "xml" else text.encode()), trace).content.decode()
@@ -31,12 +33,12 @@ def documents(kind):
 
 
 def test_every_format_has_a_syntax():
-    tested = [FORMATS[kind] for kind in SYNTAXES]
+    tested = [FORMATS[kind].parse_text for kind in SYNTAXES]
     texts = {kind: one for kind, one in FORMATS.items() if isinstance(one, TextFormat)}
-    assert not [kind for kind, one in texts.items() if one not in tested]
+    assert not [kind for kind, one in texts.items() if one.parse_text not in tested]
 
 
-@pytest.mark.parametrize("kind", sorted(SYNTAXES.keys() - {".po"}))
+@pytest.mark.parametrize("kind", sorted(SYNTAXES.keys() - BILINGUAL))
 @settings(max_examples=200)
 @given(st.data(), st.sampled_from(["\n", "\r\n"]))
 def test_any_document_comes_back_or_is_refused(kind, data, line_end):

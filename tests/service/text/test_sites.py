@@ -22,6 +22,8 @@ SAMPLES = {
     "code in tags": "{{< highlight python >}}\nfor a in b:\n\n    print(a)\n{{< /highlight >}}\n\n{% raw %}\nkeep me\n{% endraw %}\n",
     "template link": '«See» [«the *next* page»]({{< ref "next page.md" >}}) «now.»\n',
     "mdx": 'import Tabs from "@theme/Tabs";\nimport {a} from "b";\n\nexport const x = "a b";\n\n«import taxes are high»\n',
+    "jsx": '<Card\n  go={() => go("a b")}\n  icon={<Icon />}>\n«Text» <Tip a={{b: 1}} /> {/* a_ */} «and» {list[0]}\n</Card>\n\n{/*\nnote\n\n*/}\n',
+    "labels": "(label)=\n«See» [pkg.Thing][]«.»\n",
     "wiki links and citations": "«Check» [[Shopping list]] «as in» [see @smith04, p. 3] «today.»\n",
     "attributes": "# «Title» { #own-id }\n\n[«A link»](a.md){ .button } «here»\n{: .lead }\n\n*[HTML]: Hyper Text\n",
     "image": '![«A red door»](door.png "title")\n',

@@ -38,7 +38,21 @@ def test_each_row_finds_its_example_by_itself_and_among_the_others(syntax, sente
 @pytest.mark.parametrize(
     "span",
     [
-        *["%zu", "%'d", "%1$*2$d", "%<total>.2f", "%y", "%-d", "%Ey", "%:z", "%3N", "%item_name%"],
+        *[
+            "%zu",
+            "%L1",
+            "'{name}'",
+            "MMM d 'at' h:mm a",
+            "%'d",
+            "%1$*2$d",
+            "%<total>.2f",
+            "%y",
+            "%-d",
+            "%Ey",
+            "%:z",
+            "%3N",
+            "%item_name%",
+        ],
         *[
             "dd/MM/yyyy",
             "HH:mm:ss",
@@ -234,3 +248,23 @@ def test_each_sentence_of_a_subtitle_keeps_its_cues_and_lines(cues, sentences):
 def test_a_line_of_spaces_ends_no_webvtt_cue(cue):
     shape = f"WEBVTT\n\n00:01.000 --> 00:02.000\n{cue}"
     assert shouted("a.vtt", shape.format("bread")) == shape.format("BREAD")
+
+
+@pytest.mark.parametrize(
+    ("message", "expected"),
+    [
+        ("{0} none|[1,19] some {{ a|b }}|]20,*[ many", [" none", " some {{ a|b }}", " many"]),
+        ("no car | one car", ["no car ", " one car"]),
+        ("F j, Y", []),
+        ("N/A", ["N/A"]),
+        ("has 10 m<sup>2</sup> now", ["has 10 \U000f0000 now"]),
+    ],
+)
+def test_what_of_a_message_the_model_is_given(message, expected):
+    asked = []
+    shouted("a.json", json.dumps([message]), asked=asked)
+    assert asked == expected
+
+
+def test_a_regional_root_becomes_the_target():
+    assert shouted("a.yml", "en-US:\n  a: b\n") == "de:\n  a: B\n"

@@ -1,0 +1,1 @@
+"""XLIFF, and the resources of Android, Apple, Flutter and Java programs."""

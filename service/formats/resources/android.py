@@ -1,0 +1,169 @@
+"""Android's strings.xml. A translation holds only what is translatable, as Android's lint asks."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from dragoman.service.errors import TranslationError, quoted
+from dragoman.service.formats.messages.keys import place_of
+from dragoman.service.formats.messages.message import Message, update_message
+from dragoman.service.formats.messages.plural_forms import target_forms
+from dragoman.service.formats.office.tags import with_attributes
+from dragoman.service.formats.resources.android_text import REFERENCE, parse_string
+from dragoman.service.formats.resources.xml_file import Node, XmlFile
+from dragoman.service.formats.skeleton import Edit, Parsing, Skeleton, edited
+from dragoman.service.formats.updating import Existing
+
+KINDS = ("string", "plurals", "string-array")
+_OWN_ENTITY = re.compile(r"<!ENTITY\s++([\w.-]++)")
+
+
+class _Item(NamedTuple):
+    """A string, or an item of a plural or an array, that the target needs."""
+
+    slot: str | int | None  # Its quantity or index.
+    node: Node  # The source's.
+    message: Message
+
+
+def parse_android(text: str, parsing: Parsing) -> Skeleton:
+    source = _Source(XmlFile(text, "The file", "resources", parsing), parsing)
+    if parsing.existing.strip():
+        existing = XmlFile(parsing.existing, "The existing translation", "resources", parsing)
+        return edited(existing.text, _update(source, existing, parsing))
+    file, edits = source.file, list[Edit]()
+    for node in file.root.elements:
+        if source.is_wanted(node):
+            edits += source.translated(node)
+        else:
+            edits.append(Edit(node.start - len(file.space_before(node)), node.end, []))
+    return edited(text, edits)
+
+
+class _Source:
+    def __init__(self, file: XmlFile, parsing: Parsing) -> None:
+        self.file = file
+        self._parsing = parsing
+        self._is_translatable = file.get(file.root, "translatable") != "false"
+
+    def is_wanted(self, node: Node) -> bool:
+        """For all else Android falls back to the source."""
+        file = self.file
+        if node.name not in KINDS or file.get(node, "translatable") == "false":
+            return False
+        if self._parsing.updating.excludes(file.get(node, "name") or ""):
+            return False
+        strings = [node] if node.name == "string" else node.all("item")
+        is_own = (not REFERENCE.fullmatch(file.content(string)) for string in strings)
+        return self._is_translatable and any(is_own)
+
+    def items(self, node: Node) -> list[_Item]:
+        file, (_, name, product) = self.file, _identity(self.file, node)
+        key = place_of("", f"{name}@{product}" if product else name)
+        if node.name == "string":
+            return [_Item(None, node, Message(key, file.content(node)))]
+        given = _slots(file, node)
+        if "other" not in given:
+            return [
+                _Item(slot, item, Message(place_of(key, slot), file.content(item)))
+                for slot, item in given.items()
+            ]
+        texts = {str(quantity): file.content(item) for quantity, item in given.items()}
+        return [
+            _Item(quantity, given[own], Message(place_of(key, quantity), texts[own], plural))
+            for quantity, own, plural in target_forms(texts, self._parsing)
+        ]
+
+    def content(self, item: _Item, existing: Existing | None = None) -> Skeleton | None:
+        def parse(_: str, where: str, parsing: Parsing) -> Skeleton:
+            return parse_string(self.file, item.node, where, parsing)
+
+        if not item.message.text:
+            return None
+        return update_message(item.message, existing, self._parsing, parse)
+
+    def element(self, item: _Item) -> Skeleton:
+        tag = self.file.tag(item.node)
+        if isinstance(item.slot, str):
+            tag = with_attributes(tag, {"quantity": item.slot})
+        return [tag, *(self.content(item) or []), self.file.end_tag(item.node)]
+
+    def translated(self, node: Node) -> Iterator[Edit]:
+        """The source's items give their places to the target's, in turn."""
+        places = [node] if node.name == "string" else node.all("item")
+        elements = [self.element(item) for item in self.items(node)]
+        for place, element in zip(places, elements, strict=False):
+            yield Edit(place.start, place.end, element)
+        for place in places[len(elements) :]:
+            yield Edit(place.start - len(self.file.space_before(place)), place.end, [])
+        for element in elements[len(places) :]:
+            yield self.file.after(places[-1], element)
+
+    def copy(self, index: int) -> Skeleton:
+        """The root's child of this index, translated, with the comment right above it."""
+        file, siblings = self.file, self.file.root.children
+        node, start = siblings[index], siblings[index].start
+        if index >= 2 and siblings[index - 2].name == "#other":
+            comment = siblings[index - 2]
+            is_above = file.text.count("\n", comment.end, start) == 1 and file.space_before(comment)
+            start = comment.start if is_above else start
+        return edited(file.text, self.translated(node), start, node.end)
+
+
+def _update(source: _Source, existing: XmlFile, parsing: Parsing) -> list[Edit]:
+    file, edits = source.file, list[Edit]()
+    counterparts = {_identity(existing, node): node for node in existing.root.all(*KINDS)}
+    previous, unplaced, space = None, [], ""
+    for index, node in enumerate(file.root.children):
+        if not source.is_wanted(node):
+            continue
+        space = file.space_before(node)
+        if own := counterparts.get(_identity(file, node)):
+            edits += _update_items(source, node, existing, own, parsing)
+            previous = own
+        elif previous:
+            edits.append(existing.after(previous, source.copy(index)))
+        else:
+            unplaced.append(source.copy(index))
+    if not (edits or unplaced):
+        return []
+    if lacking := {*_OWN_ENTITY.findall(file.text)} - {*_OWN_ENTITY.findall(existing.text)}:
+        message = f"The existing translation lacks the entity {quoted(min(lacking))}; declare it."
+        raise TranslationError("invalid_request", message)
+
+    # What is copied may use the source's prefixes, as <xliff:g> does.
+    root, known = existing.root, existing.attributes(existing.root)
+    prefixes = {n: v for n, v in file.attributes(file.root).items() if n.startswith("xmlns:")}
+    tag = with_attributes(existing.tag(root), {n: v for n, v in prefixes.items() if n not in known})
+    edits += existing.appended(root, unplaced, space, tag)
+    return edits
+
+
+def _update_items(
+    source: _Source, node: Node, existing: XmlFile, own: Node, parsing: Parsing
+) -> Iterator[Edit]:
+    counterparts = _slots(existing, own)
+    missing = []
+    for item in source.items(node):
+        counterpart = own if item.slot is None else counterparts.get(item.slot)
+        if counterpart is None:
+            missing.append(source.element(item))
+            continue
+        text = existing.content(counterpart)
+        if content := source.content(item, Existing(text) if text else None):
+            yield existing.filled(counterpart, content)
+    if (length := len(node.all("item"))) in counterparts:  # Only an array has numbers.
+        parsing.updating.report_surplus(place_of(existing.get(own, "name") or "", length))
+    if missing:
+        space = source.file.space_before(node.all("item")[0])
+        yield from existing.appended(own, missing, space)
+
+
+def _identity(file: XmlFile, node: Node) -> tuple[str, str, str]:
+    attributes = file.attributes(node)
+    return node.name, attributes.get("name", ""), attributes.get("product", "")
+
+
+def _slots(file: XmlFile, node: Node) -> dict[str | int, Node]:
+    items = enumerate(node.all("item"))
+    return {file.get(item, "quantity") or index: item for index, item in items}

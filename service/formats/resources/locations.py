@@ -1,0 +1,81 @@
+"""Where each platform keeps a language's resources, and how it spells that language."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+import langcodes
+from babel import localedata
+
+from dragoman.service.languages.tags import code_of, language_of
+
+_ANDROID_FOLDER = re.compile(
+    r"values(?P<network>(?:-m[cn]c\d+)*)"
+    r"(?:-(?P<tag>b\+[\w+]+|(?!car\b|hdr\b)[a-z]{2,3}(?:-r[A-Z]{2})?)(?=-|$))?(?P<others>-.*)?"
+)
+_ANDROID_CODES = {"he": "iw", "id": "in", "yi": "ji"}  # It still goes by these.
+_TAGGED_STEM = re.compile(r"(.*?)(?:^|_)([a-z]{2,3}(?:_[A-Z][a-z]{3})?(?:_[A-Z]{2}|_\d{3})?)")
+
+
+class Location(NamedTuple):
+    """Of a resource that lies where its platform looks."""
+
+    language: str | None  # None for the program's default.
+    for_target: Callable[[str], Path]
+
+
+def in_android_folder(path: Path) -> Location | None:
+    """values/strings.xml, and values-de/strings.xml."""
+    if not (folder := _ANDROID_FOLDER.fullmatch(path.parent.name)):
+        return None
+
+    def for_target(tag: str) -> Path:
+        name = f"values{folder['network']}-{_android_tag(tag)}{folder['others'] or ''}"
+        return path.parent.with_name(name) / path.name
+
+    tag = folder["tag"] and re.sub(r"\+|-r", "-", folder["tag"].removeprefix("b+"))
+    return Location(tag, for_target)
+
+
+def in_apple_folder(path: Path) -> Location | None:
+    """en.lproj/Localizable.strings."""
+    if path.parent.suffix != ".lproj":
+        return None
+    tag = {"Base": None, "English": "en"}.get(path.parent.stem, path.parent.stem)
+    return Location(tag, lambda tag: path.parent.with_name(f"{apple_tag(tag)}.lproj") / path.name)
+
+
+def with_tag_in_name(path: Path) -> Location:
+    """app_en.arb, en.arb, messages.properties and messages_pt_BR.properties."""
+    found = _TAGGED_STEM.fullmatch(path.stem)
+    base, tag = (
+        found.groups()
+        if found and localedata.exists(found[2][:3].strip("_"))
+        else (path.stem, None)
+    )
+
+    def for_target(tag: str) -> Path:
+        return path.with_stem("_".join(filter(None, [base, *tag.split("-")])))
+
+    return Location(tag and tag.replace("_", "-"), for_target)
+
+
+def in_itself(path: Path) -> Location:
+    """A file that holds every language."""
+    return Location(None, lambda _: path)
+
+
+def apple_tag(tag: str) -> str:
+    """Xcode names Chinese by its script."""
+    if language_of(tag) != "zh" or langcodes.Language.get(tag).territory == "HK":
+        return tag
+    return "zh-Hans" if code_of(tag) == "zh" else "zh-Hant"
+
+
+def _android_tag(tag: str) -> str:
+    language, *others = tag.split("-")
+    language = _ANDROID_CODES.get(language, language)
+    if len(language) == 2 and [len(other) for other in others] in ([], [2]):
+        return "-r".join([language, *others])
+    return "+".join(["b", language, *others])

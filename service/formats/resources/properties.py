@@ -1,0 +1,87 @@
+"""Java's resource bundles."""
+
+import codecs
+import re
+from functools import partial
+
+from dragoman.service.errors import TranslationError
+from dragoman.service.formats.charsets import decode
+from dragoman.service.formats.messages.keys import whole_characters
+from dragoman.service.formats.messages.message import parse_java_message, parse_message
+from dragoman.service.formats.resources.pairs import Pair, Syntax, parse_pairs
+from dragoman.service.formats.skeleton import Parsing, Skeleton
+
+_SPACE = r"(?:[ \t\f]|\\\n)*+"
+_LINE = re.compile(
+    rf"""[ \t\f]*+(?: [\#!][^\n]*+ | (?=\n|\Z)
+    | (?P<key>(?:[^\\=: \t\f\n]|\\\n[ \t\f]*+|\\.)*+) (?P<separator>{_SPACE}[=:]?{_SPACE})
+      (?P<value>(?:[^\\\n]++|\\.?)*+))\n?""",
+    re.VERBOSE | re.DOTALL,
+)
+_ESCAPE = re.compile(r"(?s)\\(?:\n[ \t\f]*+|u(.{0,4})|(.?))")
+_CONTROLS = {"t": "\t", "n": "\n", "r": "\r", "f": "\f"}
+_ESCAPES = str.maketrans({"\\": r"\\"} | {own: f"\\{name}" for name, own in _CONTROLS.items()})
+_NOT_ASCII = re.compile(r"[^\0-\x7f]")
+_ARGUMENT = re.compile(r"\{\d++[,}]")
+_CHOICE = re.compile(r"\{\d++,\s*+choice")
+
+
+def decode_properties(content: bytes, name: str) -> str:
+    """Java takes what is not UTF-8 for ISO 8859-1. Escapes mean the same in both."""
+    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return decode(content, name)
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        return _in_ascii(content.decode("latin-1"))
+
+
+def parse_properties(text: str, parsing: Parsing) -> Skeleton:
+    """Values are written in ASCII, which every Java reads, unless the bundle already has UTF-8."""
+    model = parsing.existing or text
+    is_ascii = all(model[pair.start : pair.end].isascii() for pair in _read(model, "The file"))
+    return parse_pairs(text, parsing, Syntax(_read, partial(_write, is_ascii), _parse_message))
+
+
+def _read(text: str, name: str) -> list[Pair]:
+    pairs = []
+    for line in _LINE.finditer(text):
+        if line["key"] is None:
+            continue
+        try:
+            key, value = _unescape(line["key"]), _unescape(line["value"])
+        except ValueError:
+            number = text.count("\n", 0, line.start()) + 1
+            message = f"{name} has a \\u without four hexadecimal digits at line {number}."
+            raise TranslationError("invalid_request", message) from None
+        start, end = line.span("value")
+        separator = "" if line["separator"] else "="
+        pairs.append(Pair(key, value, line.start("key"), start, end, end, separator))
+    return pairs
+
+
+def _unescape(written: str) -> str:
+    def character(escape: re.Match[str]) -> str:
+        if escape[1] is not None:
+            return bytes.fromhex(escape[1].ljust(4, "x")).decode("utf-16-be", "surrogatepass")
+        return _CONTROLS.get(escape[2], escape[2] or "")
+
+    return whole_characters(_ESCAPE.sub(character, written))
+
+
+def _write(is_ascii: bool, value: str) -> str:
+    written = re.sub("^[ =:]", r"\\\g<0>", value.translate(_ESCAPES))
+    return _in_ascii(written) if is_ascii else written
+
+
+def _in_ascii(text: str) -> str:
+    return _NOT_ASCII.sub(
+        lambda found: "\\u" + found[0].encode("utf-16-be").hex(" ", 2).replace(" ", "\\u"), text
+    )
+
+
+def _parse_message(text: str, where: str, parsing: Parsing) -> Skeleton:
+    """Only a message with arguments goes through MessageFormat, which needs its own apostrophes."""
+    if _CHOICE.search(text):
+        parsing.warn("markup_misplaced", "The words within a choice were not translated.", where)
+    return (parse_java_message if _ARGUMENT.search(text) else parse_message)(text, where, parsing)

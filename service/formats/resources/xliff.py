@@ -1,0 +1,143 @@
+"""XLIFF. Units without a translation get one, marked for review; all else stays as written."""
+
+import re
+from collections.abc import Iterator
+
+from dragoman.service.errors import TranslationError
+from dragoman.service.formats.messages.keys import check_language, place_of
+from dragoman.service.formats.messages.message import Message, update_message
+from dragoman.service.formats.office.tags import with_attributes
+from dragoman.service.formats.resources.xliff_file import Unit, XliffFile
+from dragoman.service.formats.resources.xliff_text import parse_source, placeholders_of
+from dragoman.service.formats.resources.xml_file import Node
+from dragoman.service.formats.skeleton import Edit, Parsing, Skeleton, edited
+from dragoman.service.formats.updating import Existing
+from dragoman.service.languages.tags import code_of, is_one_language
+
+_PREFIX = re.compile(r"<([\w.-]+:)?")
+
+
+def parse_xliff(text: str, parsing: Parsing) -> Skeleton:
+    source = file = XliffFile(text, "The file", parsing)
+    earlier: XliffFile | None = None
+    if parsing.existing.strip() and parsing.existing != text:
+        file = earlier = XliffFile(parsing.existing, "The existing translation", parsing)
+        if edits := [*_follow_source(earlier, source, parsing)]:
+            file = XliffFile("".join(map(str, edited(earlier.text, edits))), "The result", parsing)
+    edits = [*_set_language(file, parsing)]
+    for (file_name, name), unit in file.units.items():
+        where = place_of("", f"{file_name}|{name}" if len(source.files) > 1 else name)
+        model = source.units.get((file_name, name))
+        if not (model and model.is_translatable and unit.is_translatable):
+            continue
+        before = earlier.units.get((file_name, name)) if earlier else None
+        old_sources = _sources(earlier, before) if earlier and before else []
+        for index, segment in enumerate(unit.segments):
+            key = place_of(where, index) if len(unit.segments) > 1 else where
+            old_source = old_sources[index] if old_sources else None
+            edits += _translate(file, unit, segment, key, old_source, parsing)
+    return edited(file.text, edits)
+
+
+def _set_language(file: XliffFile, parsing: Parsing) -> Iterator[Edit]:
+    attribute = file.version.target_language
+    segments = (segment for unit in file.units.values() for segment in unit.segments)
+    has_translations = any(_translation(file, segment) for segment in segments)
+    for holder in file.language_holders:
+        tag = file.get(holder, attribute) or ""
+        if has_translations:
+            check_language(tag, parsing)
+        if not is_one_language(tag) or code_of(tag) != code_of(parsing.target):
+            changed = with_attributes(file.tag(holder), {attribute: parsing.target_tag})
+            yield Edit(holder.start, holder.inner_start, [changed])
+
+
+def _translation(file: XliffFile, segment: Node) -> str:
+    """Empty if nobody has made one."""
+    source, target = segment.first("source"), segment.first("target")
+    if source is None or target is None:
+        return ""
+    state = file.get(target, "state") if file.is_version_1 else file.get(segment, "state")
+    is_copy = state in file.version.untranslated and file.content(target) == file.content(source)
+    return "" if is_copy else file.content(target)
+
+
+def _translate(
+    file: XliffFile, unit: Unit, segment: Node, key: str, old_source: str | None, parsing: Parsing
+) -> Iterator[Edit]:
+    plain_source, target = segment.all("source")[0], segment.first("target")
+    source = segment.first("seg-source") or plain_source  # A target has the segments of this.
+    text, marks = _translation(file, segment), file.version.for_review
+    if not file.content(source).strip() or parsing.updating.excludes(key):
+        return
+    marked = target if file.is_version_1 else segment
+    is_marked = marked is not None and marks.items() <= file.attributes(marked).items()
+    is_approved = not is_marked or file.get(unit.node, "approved") == "yes"
+    existing = Existing(text, is_approved, old_source) if text else None
+    keeps_space = unit.keeps_space or file.get(source, "xml:space") == "preserve"
+
+    def parse(_: str, where: str, parsing: Parsing) -> Skeleton:
+        return parse_source(file, source, keeps_space, where, parsing)
+
+    message = Message(key, file.content(plain_source))
+    if not (content := update_message(message, existing, parsing, parse, placeholders_of)):
+        return
+    changes = dict(marks) if file.is_version_1 else {}
+    if not file.is_version_1:
+        yield Edit(segment.start, segment.inner_start, [with_attributes(file.tag(segment), marks)])
+    if file.get(target or source, "xml:lang"):
+        changes["xml:lang"] = parsing.target_tag
+    if space := file.get(source, "xml:space"):
+        changes["xml:space"] = space
+    if target:
+        yield file.filled(target, content, with_attributes(file.tag(target), changes))
+    else:
+        name = f"{next(_PREFIX.finditer(file.tag(source)))[1] or ''}target"
+        yield file.after(source, [with_attributes(f"<{name}>", changes), *content, f"</{name}>"])
+
+
+def _sources(file: XliffFile, unit: Unit) -> list[str]:
+    return [file.content(segment.all("source")[0]) for segment in unit.segments]
+
+
+def _follow_source(existing: XliffFile, source: XliffFile, parsing: Parsing) -> Iterator[Edit]:
+    """Gives an existing translation the source's new units, and its changed source texts."""
+    if existing.version != source.version:
+        message = "The existing translation has another version of XLIFF; choose another output."
+        raise TranslationError("invalid_request", message)
+    previous: dict[str, Node] = {}  # In each file, the unit that last had a counterpart.
+    unplaced: dict[str, list[Skeleton]] = {}
+    for (file_name, name), unit in source.units.items():
+        if own := existing.units.get((file_name, name)):
+            previous[file_name] = own.node
+            yield from _follow_unit(existing, own, source, unit, name, parsing)
+        elif unit.is_translatable and file_name in previous:
+            yield existing.after(previous[file_name], [source.written(unit.node)])
+        elif unit.is_translatable:
+            unplaced.setdefault(file_name, []).append([source.written(unit.node)])
+    new_files: list[Skeleton] = []
+    for file_name, units in unplaced.items():
+        if own_file := existing.files.get(file_name):
+            yield from existing.appended(own_file.first("body") or own_file, units, "\n")
+        else:
+            new_files.append([source.written(source.files[file_name])])
+    if new_files:
+        yield from existing.appended(existing.root, new_files, "\n")
+
+
+def _follow_unit(
+    existing: XliffFile, own: Unit, source: XliffFile, unit: Unit, where: str, parsing: Parsing
+) -> Iterator[Edit]:
+    old, new = _sources(existing, own), _sources(source, unit)
+    if "".join("".join(old).split()) == "".join("".join(new).split()):
+        return  # A tool may have cut it into segments.
+    codes = [
+        [file.written(data) for data in one.node.all("originalData", "seg-source")]
+        for file, one in ((existing, own), (source, unit))
+    ]
+    if len(old) != len(new) or codes[0] != codes[1]:
+        message = "The source has other segments or codes now; delete this unit to have it anew."
+        parsing.warn("existing_kept", message, where)
+        return
+    for segment, content in zip(own.segments, new, strict=True):
+        yield existing.filled(segment.all("source")[0], [content])

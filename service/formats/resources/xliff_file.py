@@ -1,0 +1,75 @@
+"""The units of an XLIFF file, of version 1.2 or 2."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from dragoman.service.errors import TranslationError, quoted
+from dragoman.service.formats.resources.xml_file import Node, XmlFile
+from dragoman.service.formats.skeleton import Parsing
+
+
+class Version(NamedTuple):
+    unit: str
+    target_language: str  # An attribute of each file in 1.2, and of the root in 2.
+    for_review: dict[str, str | None]  # The attributes that mark our translations.
+    untranslated: tuple[str, ...]  # States in which a target may be a mere copy of its source.
+
+
+VERSIONS = {
+    "1": Version(
+        "trans-unit",
+        "target-language",
+        {"state": "needs-review-translation", "state-qualifier": "mt-suggestion"},
+        ("new", "needs-translation"),
+    ),
+    "2": Version(
+        "unit",
+        "trgLang",
+        {"state": "translated", "subState": "dragoman:needs-review"},
+        ("initial",),
+    ),
+}
+
+
+class Unit(NamedTuple):
+    node: Node
+    segments: list[Node]  # Each has a source, and perhaps a target. In 1.2 that is the unit itself.
+    is_translatable: bool
+    keeps_space: bool
+
+
+class XliffFile(XmlFile):
+    def __init__(self, text: str, name: str, parsing: Parsing) -> None:
+        super().__init__(text, name, "xliff", parsing)
+        number = self.get(self.root, "version") or "1.2"
+        if number[:1] not in VERSIONS:
+            message = f"{name} is XLIFF {quoted(number)}, and only 1.2 and 2 are supported."
+            raise TranslationError("unsupported_format", message)
+        self.version, self.is_version_1 = VERSIONS[number[0]], number[0] == "1"
+        self.files: dict[str, Node] = {}
+        self.units: dict[tuple[str, str], Unit] = {}  # By their files' names and their ids.
+        for file in self.root.all("file"):
+            own = self.get(file, "original" if self.is_version_1 else "id") or ""
+            own += f" #{len(self.files)}" if own in self.files else ""
+            self.files[own] = file
+            for unit in self._units_in(file, True, self.get(self.root, "xml:space") == "preserve"):
+                name = self.get(unit.node, "id") or ""
+                name += f" #{len(self.units)}" if (own, name) in self.units else ""
+                self.units[own, name] = unit
+
+    @property
+    def language_holders(self) -> list[Node]:
+        return [*self.files.values()] if self.is_version_1 else [self.root]
+
+    def _units_in(self, node: Node, is_translatable: bool, keeps_space: bool) -> Iterator[Unit]:
+        attributes = self.attributes(node)
+        if "translate" in attributes:
+            is_translatable = attributes["translate"] != "no"
+        if "xml:space" in attributes:
+            keeps_space = attributes["xml:space"] == "preserve"
+        if node.name == self.version.unit:
+            holders = [node] if self.is_version_1 else node.all("segment")
+            segments = [holder for holder in holders if holder.first("source")]
+            yield Unit(node, segments, is_translatable, keeps_space)
+        for child in node.all("body", "group", self.version.unit):
+            yield from self._units_in(child, is_translatable, keeps_space)
