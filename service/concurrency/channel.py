@@ -1,5 +1,6 @@
 """Messages between a process and its child, over a private socket."""
 
+import io
 import pickle
 import socket
 import struct
@@ -14,8 +15,14 @@ _LENGTH = struct.Struct("<I")
 def frame(messages: list[object]) -> bytes:
     """Messages that are pickled together name their classes only once."""
     # Pickle is safe here: both ends of the socket are our own processes.
-    body = pickle.dumps(messages, pickle.HIGHEST_PROTOCOL)
-    return _LENGTH.pack(len(body)) + body
+    # The length is filled in afterwards, as joining the two would copy a whole document again.
+    framed = io.BytesIO()
+    framed.seek(_LENGTH.size)
+    pickle.dump(messages, framed, pickle.HIGHEST_PROTOCOL)
+    length = framed.tell() - _LENGTH.size
+    framed.seek(0)
+    framed.write(_LENGTH.pack(length))
+    return framed.getvalue()
 
 
 def unframe(received: bytearray) -> Iterator[Any]:
