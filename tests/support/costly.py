@@ -1,8 +1,11 @@
 """Requests that once froze a server, exhausted its memory or gave status 500, and their like."""
 
 import json
+import random
 from collections.abc import Callable
 from typing import NamedTuple
+
+from tests.support.office import bare_docx, pack, run, sample_epub, unpack
 
 PAIR = {"source": "en", "target": "de", "beam_size": 1}
 CUE = "1\n00:00:01,000 --> 00:00:02,000\n"
@@ -54,6 +57,10 @@ def raw(route, make, content_type="application/x-www-form-urlencoded"):
 
 def fill(unit):
     return unit * (LARGEST // len(json.dumps(unit, ensure_ascii=False)[1:-1].encode()))
+
+
+def with_pictures(archive):
+    return pack(unpack(archive) | {"pictures.jpg": random.Random(0).randbytes(49 * 2**20)})
 
 
 def yaml_aliases(levels, value="[1]"):
@@ -131,6 +138,17 @@ CASES = {
     "raw, long outputs": text(lambda: ["a b c " * 80] * 1000, format="raw", beam_size=16),
     "stream, digits": text(
         lambda: "Hello.\n" + "1234567890\n" * 800_000 + "Bye.", route="/v1/translate/stream"
+    ),
+    # Archives, all but the last of less than a megabyte.
+    "docx, elements": upload("a.docx", lambda: bare_docx("<w:a/>" * 1_490_000 + run("Hi."))),
+    "docx, spaces": upload("a.docx", lambda: bare_docx(" " * 41_900_000 + run("Hi."))),
+    "docx, styles": upload(
+        "a.docx", lambda: bare_docx((run("a ") + run("b ", "<w:b/>")) * 110_000)
+    ),
+    "docx, long text": upload("a.docx", lambda: bare_docx(run("1 " * 4_900_000 + "🎉 Hi."))),
+    "epub, tags": upload("a.epub", lambda: sample_epub("<p>Hi<b>1</b></p>" + "<hr/>" * 490_000)),
+    "docx, pictures and spaces": upload(
+        "a.docx", lambda: with_pictures(bare_docx(" " * 41_900_000 + run("Hi.")))
     ),
     # Bodies.
     "form, escapes": raw("/translate", lambda: "source=en&target=de&q=" + "%31" * 3_400_000),

@@ -14,7 +14,7 @@ from dragoman.service.errors import TranslationError, quoted
 
 MAX_PARTS = 10_000
 MAX_UNPACKED_MB = 500  # Of all parts. Pictures are copied in chunks, so they take time only.
-MAX_READ_MB = 100  # Of the parts that are searched for text, which takes memory.
+MAX_READ_MB = 40  # Of the parts that are searched for text, which takes memory.
 CHUNK = 2**20
 PDF_ADVICE = (
     "A PDF holds placed letters and no paragraphs; translate the document that it was made from, "

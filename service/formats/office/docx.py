@@ -99,17 +99,19 @@ class _WordReader(DrawingReader):
             yield Anchor(part.markup(node))
 
     def _items_of_run(self, run: Node) -> Iterator[Item | FieldPart]:
-        part = self.part
+        part, style, properties = self.part, self._styles.of(run), run.child("w:rPr")
+        # All but text gets a run of its own, with these properties as they are.
+        start = part.tag(run) + (part.written(properties) if properties else "")
         for node in run.children:
             if node.name == "w:t":
                 # Word shows a line feed here as a space.
-                yield Run(part.text_of(node).replace("\n", " "), self._styles.of(run))
+                yield Run(part.text_of(node).replace("\n", " "), style)
             elif node.name == "w:noBreakHyphen":
-                yield Run("-", self._styles.of(run))
+                yield Run("-", style)
             elif node.name == "w:ruby" and (base := node.child("w:rubyBase")):
                 yield from self._items(base.children)  # The reading is that of the source's word.
             elif node.name != "w:rPr" and node.name not in DROPPED:
-                yield self._other_item(node, self._in_own_run(run, node))
+                yield self._other_item(node, [start, *part.markup(node), part.end_tag(run)])
 
     def _other_item(self, node: Node, markup: Skeleton) -> Item | FieldPart:
         if node.name == "w:fldChar":
@@ -123,11 +125,6 @@ class _WordReader(DrawingReader):
         if node.name == "w:drawing" and any(one.local_name == "inline" for one in node.children):
             return Fixed(markup, "picture")
         return Anchor(markup)  # The mark of a note or a comment, or a floating shape.
-
-    def _in_own_run(self, run: Node, node: Node) -> Skeleton:
-        part, properties = self.part, run.child("w:rPr")
-        start = part.tag(run) + (part.written(properties) if properties else "")
-        return [start, *part.markup(node), part.end_tag(run)]
 
 
 def _content_of(container: Node) -> list[Node]:

@@ -32,7 +32,7 @@ class DrawingReader(PartReader):
             self.part.set_attributes(node, self._direction(self.part.get(node, "algn")))
         elif node.name == "a:tblPr" and self.package.direction:
             self.part.set_attributes(node, self._direction(alignment=""))
-        elif node.local_name in ("sp", "tc"):
+        elif node.local_name == "sp" or node.name == "a:tc":
             self._inherits_alignment = any(map(self._sets_alignment, node.descendants()))
         super().visit(node)
 

@@ -6,7 +6,7 @@ from dragoman.service.formats.markup.tokens import html_tokens
 from dragoman.service.formats.office.archive import damaged
 from dragoman.service.formats.office.package import Package, is_not
 from dragoman.service.formats.office.part import Node, Part
-from dragoman.service.formats.office.reader import PartReader
+from dragoman.service.formats.office.reader import LONGEST_PLACE, PartReader
 from dragoman.service.formats.office.tags import attributes_of, with_attributes
 
 CHAPTER_TYPES = ("application/xhtml+xml", "text/html")
@@ -71,7 +71,9 @@ def _read_chapter(package: Package, name: str, source: str, is_version_3: bool) 
     parsing, text = package.parsing, package.read(name)
     parsing.count_tokens(text.count("<") + text.count("&"))
     before = len(parsing.passages)
-    skeleton = parse_xhtml(_with_language(text, package, source, is_version_3), parsing, name)
+    skeleton = parse_xhtml(
+        _with_language(text, package, source, is_version_3), parsing, name[-LONGEST_PLACE:]
+    )
     if len(parsing.passages) > before:
         package.skeletons[name] = skeleton
 

@@ -17,7 +17,7 @@ from dragoman.service.formats.office.tags import attributes_of, enclose, read_te
 from dragoman.service.formats.skeleton import Parsing, Skeleton
 
 # Editors write about ten tags around each stretch of text, and most are only passed over.
-TAGS_PER_TOKEN = 4
+TAGS_PER_TOKEN = 3
 _MARKUP = re.compile(
     r"""<(/?)([^\s/>!?]++)(?:[^>"']++|"[^"]*+"|'[^']*+')*+>
     | <!--.*?--> | <!\[CDATA\[.*?\]\]> | <\?.*?\?> | <!(?:[^>"']++|"[^"]*+"|'[^']*+')*+>""",

@@ -9,6 +9,7 @@ from dragoman.service.formats.skeleton import too_deep
 
 # Paragraphs within paragraphs, as in a text box within a footnote. More could not be pickled.
 MAX_NESTING = 20
+LONGEST_PLACE = 100  # A document chooses its names, and every passage repeats them.
 
 
 class PartReader:
@@ -41,7 +42,7 @@ class PartReader:
     @property
     def where(self) -> str:
         number = f"paragraph {max(self._paragraphs, 1)}" if self.numbers_paragraphs else ""
-        return ", ".join(filter(None, (self.place, number)))
+        return ", ".join(filter(None, (self.place[:LONGEST_PLACE], number)))
 
     def enter_paragraph(self, paragraph: Node) -> None:
         """Visits what lies within it, such as text boxes and notes, which share its number."""

@@ -124,17 +124,18 @@ class _StringsReader(PartReader):
         text, style = whole_string(part, string)
         if not has_letters(text):
             return
+        if written in self._known:
+            part.replace(*span, self._known[written])
+            return
         if text in self._workbook.named:
             message = "The text stays, as a formula, a filter or a pivot table refers to it."
             parsing.warn("text_kept", message, self.where)
         elif (name := as_name(text)) in columns.passages:
             columns.add(name, self.where, parsing)
             part.replace(*span, [ColumnName(name, columns, style, written)])
-        elif written in self._known:
-            part.replace(*span, self._known[written])
         else:
             self.add_limited(string, string_items(part, string), LONGEST_STRING)
-            self._known[written] = part.edited(*span)
+        self._known[written] = part.edited(*span)
 
     def add_limited(self, node: Node, items: list[Item], longest: int) -> None:
         start, end = node.inner_start, node.inner_end
@@ -167,7 +168,8 @@ class _SheetReader(_StringsReader):
 
     def _read_messages(self, validation: Node) -> None:
         part, values = self.part, self.part.attributes(validation)
-        where = _cell_place(self._title, values.get("sqref", ""))
+        self.place = _cell_place(self._title, values.get("sqref", ""))
+        where = self.where
         labels = attribute_labels(
             part, validation, (*LONGEST_MESSAGES,), where, self.package.parsing
         )
@@ -189,6 +191,11 @@ class _Notes(PartReader):
     def visit(self, node: Node) -> None:
         title = self.place
         for note in node.descendants():
-            if text := note.child("x:text") or note.child("threads:text"):
-                self.place = _cell_place(title, self.part.get(note, "ref")) + ", note"
+            if not (text := note.child("x:text") or note.child("threads:text")):
+                continue
+            self.place = _cell_place(title, self.part.get(note, "ref")) + ", note"
+            if (mentions := note.child("threads:mentions")) and mentions.children:
+                message = "The comment stays, as it mentions people by their places in its text."
+                self.package.parsing.warn("text_kept", message, self.where)
+            else:
                 self.add_paragraph(text.inner_start, text.inner_end, string_items(self.part, text))

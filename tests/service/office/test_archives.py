@@ -77,7 +77,7 @@ def book_with_encrypted(address):
         (".epub", lambda: SMALL, "not an EPUB"),
         (".docx", lambda: with_directory_field(SMALL, 24, struct.pack("<I", 2**30)), "500 MB"),
         (".docx", lambda: pack(dict.fromkeys(map(str, range(10_001)), "")), "10000 parts"),
-        (".docx", lambda: bare_docx("<w:a/>" * 2_000_004), "500000 tokens"),
+        (".docx", lambda: bare_docx("<w:a/>" * 1_500_003), "500000 tokens"),
         (".docx", lambda: bare_docx("<w:p>" * 30 + "</w:p>" * 30), "nested too deep"),
     ],
 )

@@ -39,6 +39,12 @@ def test_word(name):
     assert_in_proportion(".docx", lambda count: bare_docx(WORD_UNITS[name] * count + run("a")))
 
 
+def test_one_run_of_many_lines():
+    assert_in_proportion(
+        ".docx", lambda count: bare_docx(f"<w:r>{'<w:t>a</w:t><w:br/>' * count}</w:r>")
+    )
+
+
 def test_opendocument_with_a_style_for_each_paragraph():
     def make(count):
         body = "".join(f'<text:p text:style-name="{n}">Baba</text:p>' for n in range(count))

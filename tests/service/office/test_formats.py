@@ -9,6 +9,7 @@ import pytest
 from lxml import etree
 
 from dragoman.service.formats.office.language import Language
+from dragoman.service.formats.office.namespaces import ADDRESSES
 from dragoman.service.formats.table import ZIPPED
 from dragoman.service.text.traced import trace
 from tests.support.formats import shout
@@ -18,6 +19,7 @@ from tests.support.office import (
     odf,
     pack,
     passages,
+    relationships,
     sample_epub,
     sample_odp,
     sample_odt,
@@ -176,6 +178,20 @@ def test_strings_within_cells_are_translated_once():
     assert passages(".xlsx", pack(parts)) == {"a#b": "Sheet!A1", "own": "Sheet!B1"}
     result = translate(".xlsx", pack(parts)).content
     assert select(result, name, "//x:c//text()") == ["A_x000D_B", "OWN", "OWN", "B1", "result"]
+
+
+def test_a_threaded_comment_is_translated_unless_it_mentions_someone():
+    comments = (
+        f'<all xmlns="{ADDRESSES["threads"]}"><one ref="A1"><text>Fine</text></one><one ref="B1">'
+        '<text>Ask @Ann</text><mentions><mention startIndex="4" length="4"/></mentions></one></all>'
+    )
+    parts = unpack(saved(openpyxl.Workbook())) | {
+        "xl/worksheets/_rels/sheet1.xml.rels": relationships(("threadedComment", "/xl/t.xml")),
+        "xl/t.xml": comments,
+    }
+    result = translate(".xlsx", pack(parts))
+    assert select(result.content, "xl/t.xml", "//text()") == ["FINE", "Ask @Ann"]
+    assert [warning.where for warning in result.warnings] == ["Sheet!B1, note"]
 
 
 def test_an_opendocument_text():

@@ -30,7 +30,7 @@ def upload(server, route, name, content, **fields):
     return response
 
 
-@pytest.mark.parametrize("route", ROUTES)
+@pytest.mark.parametrize("route", [ROUTES[0], pytest.param(ROUTES[1], marks=pytest.mark.slow)])
 def test_a_document_may_be_larger_than_any_other_body(server, route):
     (document := docx.Document()).add_paragraph("Baba.")
     pictures = {"word/media/a.jpg": random.Random(0).randbytes(11 * 2**20)}
