@@ -1,15 +1,17 @@
 """Requests and results: the same classes for HTTP, the command line and Python."""
 
+from datetime import datetime
 from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
-from dragoman.service.errors import TranslationError, quoted
+from dragoman.service.errors import Code, TranslationError, quoted
 
 Format = Literal["text", "html", "xml", "markdown", "raw"]
 Split = Literal["sentences", "paragraphs", "lines"]
 Term = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^\S([^\n\r]*\S)?$")]
 MAX_GLOSSARY_TERMS = 10_000
+MAX_GLOSSARY_IDS = 5
 MAX_EXCLUDED = 100
 MARKUP_MARKS = {"html": "<", "xml": "<", "markdown": "<*`["}
 Texts = str | Annotated[list[str], Field(fail_fast=True)]
@@ -48,6 +50,9 @@ class Options(Pair):
         default_factory=dict,
         max_length=MAX_GLOSSARY_TERMS,
         description="Source terms and their translations.",
+    )
+    glossary_id: str | Annotated[list[str], Field(max_length=MAX_GLOSSARY_IDS)] | None = Field(
+        default=None, description="A stored glossary, or several, of which the first counts most."
     )
     alignment: bool = Field(default=False, description="Adds each sentence's cross-attention.")
     beam_size: int | None = Field(default=None, ge=1, description="1 is greedy search.")
@@ -91,7 +96,7 @@ class Options(Pair):
             raise ValueError("temperature, top_k, top_p and seed sample, which takes one beam")
         if any(mark in self.target_prefix for mark in MARKUP_MARKS.get(self.format, "")):
             raise ValueError("target_prefix is plain text, without markup")
-        if self.format == "raw" and self.glossary:
+        if self.format == "raw" and (self.glossary or self.glossary_id):
             raise ValueError("the format raw takes no glossary")
         if self.format != "text" and self.split != "sentences":
             raise ValueError("split applies only to the format text")
@@ -281,14 +286,47 @@ class ReviewItem(BaseModel):
     warnings: list[str] = []
 
 
-class FileReply(BaseModel):
-    model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
-
-    content: bytes
+class FileReport(BaseModel):
     warnings: list[Notice]
     record: str | None = Field(description="For a message file: to send with its next update.")
     counts: Counts
     review: list[ReviewItem] = Field(description="What is stale; with `review`, also what is ours.")
+
+
+class FileReply(FileReport):
+    model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
+
+    content: bytes
+
+
+JobState = Literal["queued", "running", "done", "failed"]
+
+
+class JobError(BaseModel):
+    code: Code
+    message: str
+
+
+class Job(BaseModel):
+    id: str
+    state: JobState
+    name: str = Field(description="The uploaded file's.")
+    target: str
+    sentences_done: int
+    sentences: int = Field(description="0 until the file has been parsed.")
+    characters: int = Field(description="What it counts towards the key's usage, once it is done.")
+    warnings: list[Notice]
+    error: JobError | None
+    created: datetime
+    expires: datetime | None = Field(description="When it is deleted; set once it has finished.")
+
+
+class KeyUsage(BaseModel):
+    key: str = Field(description="Its name, or `unnamed`.")
+    month: str = Field(description="As 2026-12, in UTC.")
+    characters: int
+    requests: int
+    monthly_characters: int | None = Field(description="Its quota, if it has one.")
 
 
 class Detection(BaseModel):

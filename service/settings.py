@@ -3,9 +3,9 @@
 import math
 from dataclasses import fields
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, field_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from dragoman.model.backends.options import MEGABYTE, BackendOptions, Precision
@@ -51,6 +51,9 @@ class Settings(BaseSettings):
     model_timeout: float = Field(
         default=60, gt=0, description="Seconds that a request waits for a model before a 503."
     )
+    beam_size: int | None = Field(
+        default=None, ge=1, description="For requests that give none; by default the model's own."
+    )
     revision: str | None = Field(default=None, description="A commit, tag or branch on the hub.")
     offline: bool = Field(default=False, description="Never download; use what is on disk.")
     host: str = Field(default="127.0.0.1", description="The address to listen on.")
@@ -69,8 +72,18 @@ class Settings(BaseSettings):
     )
     files_expiry: float = Field(default=1800, gt=0, description="Seconds for which they wait.")
     max_files_mb: int = Field(default=1000, ge=1, description="Beyond this, uploads get 429.")
+    database: str | None = Field(
+        default=None, repr=False, description="SQLAlchemy's URL; by default an SQLite file."
+    )
+    job_expiry: float = Field(
+        default=86400, gt=0, le=10**9, description="Seconds for which a finished job is kept."
+    )
+    max_jobs_mb: int = Field(default=1000, ge=1, description="Beyond this, new jobs get 429.")
     api_key: Strings = Field(default=[], repr=False, description="A key that clients must send.")
     api_key_file: Path | None = Field(default=None, description="A file of keys, one on each line.")
+    keys: Path | None = Field(
+        default=None, description="A TOML file of named keys, read again when it changes."
+    )
     rate_limit: str | None = Field(
         default=None, description="Translation requests for each key, as 600/minute."
     )
@@ -153,6 +166,12 @@ class Settings(BaseSettings):
     def _ignore_service_link(cls, value: object) -> object:
         # Kubernetes sets DRAGOMAN_PORT=tcp://... in every pod beside a Service of our name.
         return DEFAULT_PORT if isinstance(value, str) and value.startswith("tcp://") else value
+
+    @model_validator(mode="after")
+    def _check_beam_size(self) -> Self:
+        if (self.beam_size or 0) > self.max_beams:
+            raise ValueError(f"--beam-size is at most --max-beams, which is {self.max_beams}")
+        return self
 
     def hub(self) -> Hub:
         return Hub(revision=self.revision, offline=self.offline)

@@ -8,6 +8,7 @@ from hypothesis import HealthCheck, settings
 if not torch.cuda.is_available():
     os.environ["TRITON_INTERPRET"] = "1"
 
+from tests.support.databases import key_file, new_database, postgres, stored  # noqa: F401
 from tests.support.fixtures import any_folder, endless, folder, folders  # noqa: F401
 from tests.support.server import LiveServer
 

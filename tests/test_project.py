@@ -21,6 +21,7 @@ LAYERS = [
         service.cli
         service.server
         service.library service.api
+        service.jobs
         service.pipeline
         service.coordinator
         service.formats service.registry service.store
@@ -73,7 +74,7 @@ def test_imports_run_in_one_direction():
     [
         ("engine.process", {"fastapi", "pydantic", "torch"}),
         ("formats.documents", {"fastapi", "numpy", "pydantic"}),
-        ("server.main", {"torch"}),
+        ("server.main", {"torch", "sqlalchemy", "opentelemetry.sdk"}),
     ],
 )
 def test_processes_import_nothing_heavy_that_they_do_not_need(module, unwanted):

@@ -30,24 +30,24 @@ class BodyAdmission:
         self._cancellation = cancellation
         self._ticket = link.open_ticket(self._evict)
 
-    async def read(self, request: Request, is_proven: bool) -> bytearray:
-        """A request is unproven while its key is still to come in its body."""
+    async def read(self, request: Request, tenant: str | None) -> bytearray:
+        """There is no tenant while the key is still to come in the body."""
         declared = int(request.headers.get("content-length", 0))
         self._check_size(declared)
         held = min(declared, IN_ADVANCE)
-        await self._link.ask(Account.hold_body, self._ticket, held, declared, is_proven)
+        await self._link.ask(Account.hold_body, self._ticket, held, declared, tenant)
         content, has_more = bytearray(), True
         while has_more:
             message = await self._receive(request)
             chunk, has_more = message.get("body", b""), message.get("more_body", False)
             if (size := len(content) + len(chunk)) > held:
                 self._check_size(size)
-                await self._link.ask(Account.hold_body, self._ticket, size, size, is_proven)
+                await self._link.ask(Account.hold_body, self._ticket, size, size, tenant)
             content += chunk
         return content
 
-    async def prove(self, size: int) -> None:
-        await self._link.ask(Account.hold_body, self._ticket, size, size, True)
+    async def prove(self, size: int, tenant: str) -> None:
+        await self._link.ask(Account.hold_body, self._ticket, size, size, tenant)
 
     def close(self) -> None:
         self._link.close_ticket(self._ticket)

@@ -12,21 +12,39 @@ from dragoman.service.api.endpoint import Endpoint
 from dragoman.service.api.observer import Observer
 from dragoman.service.api.openapi import describe
 from dragoman.service.api.problems import PROBLEMS, error_response
-from dragoman.service.api.routes import deepl, libretranslate, native, operations, playground
+from dragoman.service.api.routes import (
+    deepl,
+    deepl_documents,
+    deepl_glossaries,
+    glossaries,
+    jobs,
+    libretranslate,
+    native,
+    operations,
+    playground,
+)
 
 PROTOCOLS = [
     native.protocol,
+    glossaries.protocol,
+    jobs.protocol,
     libretranslate.protocol,
-    deepl.protocol,
+    deepl_glossaries.protocol,
+    deepl_documents.protocol,
+    deepl.protocol,  # After its others, since it answers whatever is left under /v2 and /v3.
     operations.protocol,
     playground.protocol,
 ]
 EXPOSED_HEADERS = ["Content-Disposition", "Retry-After", "X-Translation-Warnings", "X-Request-ID"]
+# FastAPI's own spans would hold query strings, in which some clients send their text and key.
+NO_TELEMETRY = {"tracing": False, "metrics": False, "logs": False}
 
 
 def create_app(services: Services) -> FastAPI:
     settings = services.pipeline.settings
-    app = FastAPIOffline(title="Dragoman", version=version("dragoman"), redoc_url=None)
+    app = FastAPIOffline(
+        title="Dragoman", version=version("dragoman"), redoc_url=None, telemetry=NO_TELEMETRY
+    )
     app.router.redirect_slashes = False
     for protocol in PROTOCOLS:
         for route in protocol.routes:
@@ -41,8 +59,8 @@ def create_app(services: Services) -> FastAPI:
         app.add_middleware(
             CORSMiddleware,
             allow_origins=settings.cors_origin,
-            allow_methods=["GET", "POST"],
-            allow_headers=["Authorization", "X-Request-ID"],
+            allow_methods=["GET", "POST", "PUT", "PATCH", "DELETE"],
+            allow_headers=["Authorization", "X-Request-ID", "traceparent", "tracestate"],
             expose_headers=EXPOSED_HEADERS,
         )
     return app

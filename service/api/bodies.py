@@ -1,7 +1,7 @@
 """The bodies of the native routes."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 from pydantic import RootModel, ValidationError
 
@@ -11,6 +11,7 @@ from dragoman.service.api.protocol import Body
 from dragoman.service.errors import TranslationError
 from dragoman.service.formats.format import File
 from dragoman.service.formats.updating import UpdateRules
+from dragoman.service.pipeline.request import Upload
 from dragoman.service.schema import Options, UpdateOptions, listed, refusal
 
 FILE_FIELDS = ("file", "existing", "record", "glossary")
@@ -30,18 +31,13 @@ class Json(Body[M]):
     """Any content type will do, as `curl -d` claims a form."""
 
     model: type[M]
+    max_items: int | None = None  # In its lists and objects; by default --max-texts.
 
     async def read(self, call: Call, content: bytearray) -> M:
-        return decode_json(content, self.model, call.pipeline.settings.max_texts)
+        return decode_json(content, self.model, self.max_items or call.pipeline.settings.max_texts)
 
     def describe(self, method: str) -> dict[str, Any]:
         return request_body(self.model.model_json_schema(), "application/json")
-
-
-class Upload(NamedTuple):
-    file: File
-    options: Options
-    glossary_file: bytes | None
 
 
 class UploadForm(Body[Upload]):

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 from fastapi import Request
 
-from dragoman.service.api.keys import Keys
+from dragoman.service.coordinator.keys import Keys
 from dragoman.service.pipeline.pipeline import Pipeline
 from dragoman.service.store.downloads import Downloads
+from dragoman.service.store.store import Store
 
 
 @dataclass(frozen=True)
@@ -27,3 +28,12 @@ class Call:
     @property
     def pipeline(self) -> Pipeline:
         return self.services.pipeline
+
+    @property
+    def path_id(self) -> str:
+        """The `{id}` in the route's path."""
+        return str(self.request.path_params["id"])
+
+    @property
+    def store(self) -> Store:
+        return self.services.pipeline.store

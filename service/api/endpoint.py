@@ -14,6 +14,7 @@ from dragoman.service.api.problems import error_response
 from dragoman.service.api.protocol import HttpRoute, Protocol
 from dragoman.service.concurrency.cancellation import Cancellation
 from dragoman.service.coordinator.account import Account
+from dragoman.service.coordinator.keys import name_of_tenant
 
 SMALL_BODY = 2**14  # Bytes, which the system's buffer takes at once.
 
@@ -49,18 +50,18 @@ class Endpoint:
         route, places, pipeline = self._route, self._protocol.key_places, self._services.pipeline
         sent = [] if route.access == "open" else places.find_before_body(request)
         if route.takes is None:
-            return Call(request, self._services, await self._identify(sent)), None
+            return Call(request, self._services, await self._identify(request, sent)), None
 
         is_upload = route.takes.takes_file and is_multipart(request)
         admission = BodyAdmission(pipeline.link, pipeline.settings, cancellation, is_upload)
         held.callback(admission.close)
         if not sent and places.field and self._needs_key():
-            content = await admission.read(request, is_proven=False)
-            tenant = await self._identify(places.find_in_body(request, content))
-            await admission.prove(len(content))
+            content = await admission.read(request, None)
+            tenant = await self._identify(request, places.find_in_body(request, content))
+            await admission.prove(len(content), tenant)
         else:
-            tenant = await self._identify(sent)
-            content = await admission.read(request, is_proven=True)
+            tenant = await self._identify(request, sent)
+            content = await admission.read(request, tenant)
         watching = asyncio.create_task(_cancel_on_hang_up(request, cancellation))
         held.callback(watching.cancel)
         call = Call(request, self._services, tenant)
@@ -69,11 +70,14 @@ class Endpoint:
     def _needs_key(self) -> bool:
         return self._route.access != "open" and self._services.keys.required
 
-    async def _identify(self, sent: list[str]) -> str:
+    async def _identify(self, request: Request, sent: list[str]) -> str:
         """The caller's tenant."""
         keys, pipeline = self._services.keys, self._services.pipeline
-        tenant = keys.identify(sent, self._protocol.key_places.advice) if self._needs_key() else ""
-        if self._route.access == "metered" and pipeline.settings.rate_limit:
+        tenant = ""
+        if self._needs_key():
+            tenant = keys.identify(sent, self._protocol.key_places.advice)
+            request.scope["key"] = name_of_tenant(tenant)
+        if self._route.access == "metered" and keys.limits_of(tenant).rate_limit:
             await pipeline.link.ask(Account.spend, tenant)
         return tenant
 

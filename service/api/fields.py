@@ -62,7 +62,9 @@ class Fields(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _drop_empty(cls, values: Values) -> Values:
+    def _drop_empty(cls, values: object) -> Values:
+        if not isinstance(values, dict):
+            raise ValueError("must hold objects")
         return {
             name: value
             for name, value in values.items()
@@ -102,7 +104,7 @@ class FieldsAnywhere(Body[F]):
     def describe(self, method: str) -> dict[str, Any]:
         schema = self.model.model_json_schema()
         fields, required = schema["properties"], schema.get("required", ())
-        if method == "GET":
+        if method in ("GET", "DELETE"):
             parameters = [
                 {"name": name, "in": "query", "required": name in required, "schema": field}
                 for name, field in fields.items()
@@ -116,7 +118,7 @@ class FieldsAnywhere(Body[F]):
         finding = error.errors(include_input=False)[0]
         name = str(finding["loc"][0])
         if finding["type"] == "missing":
-            return f"The field {name} is missing or empty."
+            return f"The field {finding['loc'][-1]} is missing or empty."
         if finding["type"] == "literal_error":
             allowed = filter(None, get_args(self.model.model_fields[name].annotation))
             return f"{name} must be one of: {', '.join(allowed)}."

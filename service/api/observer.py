@@ -1,15 +1,20 @@
-"""Gives each request an id, counts it and logs it."""
+"""Gives each request an id, and counts, logs and traces it."""
 
 import logging
 import re
 import secrets
 import time
+from contextlib import nullcontext
+from typing import Any
 
+from opentelemetry.trace import Span, StatusCode
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from dragoman.service.coordinator.account import Account
 from dragoman.service.coordinator.link import Link
+from dragoman.service.errors import STATUSES
+from dragoman.service.telemetry.tracing import span
 
 log = logging.getLogger(__name__)
 
@@ -20,7 +25,9 @@ UNLOGGED |= {"/docs", "/openapi.json", "/static-offline-docs"}
 
 
 class Observer:
-    """Code further in may set scope["outcome"]: a stream can fail after its status was sent."""
+    """Code further in may set scope["key"] to the key's name, and scope["outcome"]: a stream can
+    fail after its status was sent.
+    """
 
     def __init__(self, app: ASGIApp, link: Link, access_log: bool) -> None:
         self._app = app
@@ -29,7 +36,8 @@ class Observer:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         began, status = time.monotonic(), None
-        given = Headers(scope=scope).get("x-request-id", "")
+        headers = Headers(scope=scope)
+        given = headers.get("x-request-id", "")
         scope["request_id"] = given if _USABLE_ID.fullmatch(given) else secrets.token_hex(8)
 
         async def send_with_id(message: Message) -> None:
@@ -40,17 +48,37 @@ class Observer:
                 message["headers"] = [*message["headers"], own]
             await send(message)
 
-        await self._app(scope, receive, send_with_id)
-
-        # The route's pattern, never the path or query: those are the client's own words.
-        route, outcome = getattr(scope.get("route"), "path", "other"), scope.get("outcome", "ok")
-        self._link.tell(Account.count_request, route, outcome)
-        if self._access_log and route not in UNLOGGED:
+        is_probe = scope["path"].removeprefix(scope.get("root_path", "")) in UNLOGGED
+        with nullcontext() if is_probe else span("request", headers) as traced:
+            await self._app(scope, receive, send_with_id)
+            # The route's pattern, never the path or query: those are the client's own words.
+            route = getattr(scope.get("route"), "path", "other")
             details = {
                 "request_id": scope["request_id"],
                 "route": route,
                 "status": status,
-                "outcome": outcome,
+                "outcome": scope.get("outcome", "ok"),
                 "duration_ms": round((time.monotonic() - began) * 1000, 1),
             }
-            log.info("%(route)s %(outcome)s in %(duration_ms)s ms", details, extra=details)
+            if key := scope.get("key"):
+                details["key"] = key
+            if traced and traced.is_recording():
+                _describe(traced, scope["method"], details)
+
+        self._link.tell(Account.count_request, route, details["outcome"], key)
+        if self._access_log and route not in UNLOGGED:
+            line = "%(route)s %(outcome)s in %(duration_ms)s ms" + (" for %(key)s" if key else "")
+            log.info(line, details, extra=details)
+
+
+def _describe(traced: Span, method: str, details: dict[str, Any]) -> None:
+    traced.update_name(f"{method} {details['route']}")
+    attributes = {
+        "http.request.method": method,
+        "http.route": details["route"],
+        "http.response.status_code": details["status"],
+        **{f"dragoman.{name}": details.get(name) for name in ("request_id", "outcome", "key")},
+    }
+    traced.set_attributes({name: value for name, value in attributes.items() if value})
+    if STATUSES.get(details["outcome"], 0) >= 500:
+        traced.set_status(StatusCode.ERROR, details["outcome"])

@@ -12,17 +12,17 @@ from starlette.responses import Response
 
 from dragoman.service.api.protocol import HttpRoute, Protocol
 
-WITH_A_BODY = (400, 413, 429, 500, 504)
+WITH_A_BODY = (400, 404, 413, 429, 500, 504)
 
 
 def describe(protocol: Protocol, route: HttpRoute, method: str) -> APIRoute:
-    statuses = {503, *(WITH_A_BODY if route.takes else ())}
+    statuses = {503, *route.refusals, *(WITH_A_BODY if route.takes else ())}
     if route.access != "open":
         statuses.add(401)
     responses = protocol.errors.describe(statuses)
-    if isinstance(route.gives, dict):
+    if route.gives and isinstance(route.gives, dict):
         content = {media_type: {"schema": schema} for media_type, schema in route.gives.items()}
-        responses[200] = {"content": content}
+        responses[route.status] = {"content": content}
     extra = route.takes.describe(method) if route.takes else {}
     for name in re.findall(r"\{(\w+)\}", route.path):
         parameter = {"name": name, "in": "path", "required": True, "schema": {"type": "string"}}
@@ -36,6 +36,7 @@ def describe(protocol: Protocol, route: HttpRoute, method: str) -> APIRoute:
         route.path,
         _never_called,
         methods=[method],
+        status_code=route.status,
         name=route.handler.__name__,
         description=inspect.getdoc(route.handler) or " ",
         tags=[protocol.name],

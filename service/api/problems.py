@@ -40,6 +40,10 @@ class ErrorFormat(NamedTuple):
     field: str | None = None  # The one that holds the message; None for a problem document.
     statuses: Mapping[int, int] = {}  # Its own, in place of ours.
     missing_key_status: int | None = None  # If it is not that of a wrong key.
+    code_statuses: Mapping[Code, int] = {}  # For codes that it tells from others of our status.
+
+    def status_of(self, code: Code) -> int:
+        return self.code_statuses.get(code) or self.statuses.get(STATUSES[code], STATUSES[code])
 
     def describe(self, statuses: Collection[int]) -> dict[int | str, dict[str, Any]]:
         """A route's error responses, for OpenAPI."""
@@ -50,7 +54,7 @@ class ErrorFormat(NamedTuple):
         codes = defaultdict(list)
         for code, status in STATUSES.items():
             if status in statuses:
-                codes[self.statuses.get(status, status)].append(code)
+                codes[self.status_of(code)].append(code)
         return {
             status: {"description": ", ".join(own), "content": content}
             for status, own in codes.items()
@@ -82,7 +86,7 @@ def error_response(error: Exception, scope: Scope, errors: ErrorFormat) -> Respo
     if problem.status in (429, 503) and isinstance(error, TranslationError):
         headers["Retry-After"] = str(error.retry_after)
     if errors.field:
-        status = errors.statuses.get(problem.status, problem.status)
+        status = errors.status_of(problem.code)
         if isinstance(error, MissingKeyError):
             status = errors.missing_key_status or status
         return JSONResponse({errors.field: problem.detail}, status, headers)

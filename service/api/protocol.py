@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Generic, Literal, TypeAlias, TypeVar
 
 from fastapi import Response
@@ -42,6 +42,8 @@ class HttpRoute:
     takes: Body[Any] | None  # Without it, the body is never read.
     # For /docs: the JSON reply's model, or the schemas of other replies by their media types.
     gives: type[BaseModel] | dict[str, Any] | None  # Without it, the route is not listed.
+    status: int  # Of success, for /docs,
+    refusals: tuple[int, ...]  # as are these, beyond what every route may answer.
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,10 @@ class Protocol:
     errors: ErrorFormat = PROBLEMS
     routes: list[HttpRoute] = field(default_factory=list)
 
+    def sibling(self) -> "Protocol":
+        """For more routes of the same protocol, in another file."""
+        return replace(self, routes=[])
+
     def route(
         self,
         path: str,
@@ -58,6 +64,8 @@ class Protocol:
         access: Access,
         takes: Body[T] | None = None,
         gives: type[BaseModel] | dict[str, Any] | None = None,
+        status: int = 200,
+        refusals: tuple[int, ...] = (),
     ) -> Callable[[Handler[T]], Handler[T]]:
         def add(handler: Handler[T]) -> Handler[T]:
             self.routes.append(
@@ -68,6 +76,8 @@ class Protocol:
                     access=access,
                     takes=takes,
                     gives=gives,
+                    status=status,
+                    refusals=refusals,
                 )
             )
             return handler

@@ -33,6 +33,7 @@ PLAIN_TEXT = {"text/plain": {"type": "string"}}
 FILES = PLAIN_TEXT | {
     one.media_type: {"type": "string", "format": "binary"} for one in ZIPPED.values()
 }
+NOTHING: dict[str, object] = {}
 EVENTS = {
     "text/event-stream": {
         "type": "object",
@@ -45,8 +46,8 @@ EVENTS = {
 }
 
 
-def as_json(reply: BaseModel) -> Response:
-    return Response(to_json(reply), media_type="application/json")
+def as_json(reply: BaseModel, status: int = 200) -> Response:
+    return Response(to_json(reply), status, media_type="application/json")
 
 
 def as_foreign_json(reply: BaseModel, warnings: Sequence[Notice] = ()) -> Response:

@@ -1,19 +1,33 @@
 """A client of a running server, shaped like the translator in this process."""
 
+import asyncio
 import io
 import json
+import time
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from typing import TYPE_CHECKING
 
 import aiohttp
 from pydantic import ValidationError
 
-from dragoman.service.errors import TranslationError
-from dragoman.service.schema import Delta, FileReply, Options, Progress, Reply, TranslateRequest
+from dragoman.service.errors import STATUSES, TranslationError
+from dragoman.service.schema import (
+    Delta,
+    FileReply,
+    FileReport,
+    Job,
+    Options,
+    Progress,
+    Reply,
+    TranslateRequest,
+)
 
 if TYPE_CHECKING:
     from dragoman.service.formats.format import File
+
+LARGE_FILE = 100_000  # Bytes, from which a file is sent as a job.
+POLL_SECONDS, PATIENCE_SECONDS, DELETE_SECONDS = 0.5, 300, 5
 
 
 class RemoteTranslator:
@@ -34,44 +48,74 @@ class RemoteTranslator:
         await self._session.close()
 
     async def translate(self, request: TranslateRequest) -> Reply:
-        async with self._post("/v1/translate", _as_json(request)) as response:
+        async with self._send("POST", "/v1/translate", _as_json(request)) as response:
             return Reply.model_validate_json(await response.read())
 
     async def translate_file(
         self, file: "File", options: Options, *, on_progress: Callable[[Progress], None]
     ) -> FileReply:
-        form = aiohttp.FormData()
-        for name, value in options.model_dump(exclude_defaults=True).items():
-            form.add_field(name, value if isinstance(value, str) else json.dumps(value))
-        rules = file.rules
-        for name, values in {"exclude": rules.exclude, "anchors": rules.anchors}.items():
-            for value in values:
-                form.add_field(name, value)
-        form.add_field("force", json.dumps(rules.force))
-        form.add_field("review", json.dumps(rules.review))
-        uploads = {"file": file.content, "existing": file.existing, "record": rules.record}
-        for name, content in uploads.items():
-            if content is not None:
-                form.add_field(name, io.BytesIO(content), filename=file.name)
-        async with self._post("/v1/translate/file/stream", form) as response:
+        if len(file.content) > LARGE_FILE and (job := await self._start_job(file, options)):
+            return await self._finish_job(job, on_progress)
+        async with self._send(
+            "POST", "/v1/translate/file/stream", _form(file, options)
+        ) as response:
             async for name, data in _named_events(response):
                 if name == "progress":
                     on_progress(Progress.model_validate_json(data))
             return FileReply.model_validate_json(data)
 
+    async def _start_job(self, file: "File", options: Options) -> Job | None:
+        """None from a server that is too old for jobs, or has no room or database for them."""
+        try:
+            async with self._send("POST", "/v1/jobs", _form(file, options)) as response:
+                return Job.model_validate_json(await response.read())
+        except TranslationError as error:
+            if error.code in ("not_found", "store_unavailable", "overloaded"):
+                return None
+            raise
+
+    async def _finish_job(self, job: Job, on_progress: Callable[[Progress], None]) -> FileReply:
+        route = f"/v1/jobs/{job.id}"
+        try:
+            while job.state in ("queued", "running"):
+                on_progress(Progress(sentences_done=job.sentences_done, sentences=job.sentences))
+                await asyncio.sleep(POLL_SECONDS)
+                job = Job.model_validate_json(await self._get_patiently(route))
+            if job.error:
+                raise TranslationError(job.error.code, job.error.message)
+            report = FileReport.model_validate_json(await self._get_patiently(f"{route}/report"))
+            return FileReply(content=await self._get_patiently(f"{route}/result"), **dict(report))
+        finally:  # After Ctrl-C too, so that the server stops. Failing this, the job expires.
+            with suppress(OSError, TranslationError):
+                async with asyncio.timeout(DELETE_SECONDS), self._send("DELETE", route):
+                    pass
+
+    async def _get_patiently(self, route: str) -> bytes:
+        """A job outlives a restart of the server or its database, so its client does too."""
+        give_up = time.monotonic() + PATIENCE_SECONDS
+        while True:
+            try:
+                async with self._send("GET", route) as response:
+                    return await response.read()
+            except (OSError, TranslationError) as error:
+                is_final = isinstance(error, TranslationError) and STATUSES[error.code] < 500
+                if is_final or time.monotonic() > give_up:
+                    raise
+            await asyncio.sleep(1)
+
     @asynccontextmanager
     async def stream(
         self, request: TranslateRequest
     ) -> AsyncIterator[AsyncIterator[list[Delta] | Reply]]:
-        async with self._post("/v1/translate/stream", _as_json(request)) as response:
+        async with self._send("POST", "/v1/translate/stream", _as_json(request)) as response:
             yield _events(response)
 
     @asynccontextmanager
-    async def _post(
-        self, route: str, body: aiohttp.BytesPayload | aiohttp.FormData
+    async def _send(
+        self, method: str, route: str, body: aiohttp.BytesPayload | aiohttp.FormData | None = None
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         try:
-            async with self._session.post(self._url + route, data=body) as response:
+            async with self._session.request(method, self._url + route, data=body) as response:
                 if response.content_type == "application/problem+json":
                     raise _error(await response.read())
                 response.raise_for_status()
@@ -87,6 +131,23 @@ class RemoteTranslator:
 def _as_json(request: TranslateRequest) -> aiohttp.BytesPayload:
     body = request.model_dump_json(exclude_defaults=True).encode()
     return aiohttp.BytesPayload(body, content_type="application/json")
+
+
+def _form(file: "File", options: Options) -> aiohttp.FormData:
+    form = aiohttp.FormData()
+    for name, value in options.model_dump(exclude_defaults=True).items():
+        form.add_field(name, value if isinstance(value, str) else json.dumps(value))
+    rules = file.rules
+    for name, values in {"exclude": rules.exclude, "anchors": rules.anchors}.items():
+        for value in values:
+            form.add_field(name, value)
+    form.add_field("force", json.dumps(rules.force))
+    form.add_field("review", json.dumps(rules.review))
+    uploads = {"file": file.content, "existing": file.existing, "record": rules.record}
+    for name, content in uploads.items():
+        if content is not None:
+            form.add_field(name, io.BytesIO(content), filename=file.name)
+    return form
 
 
 async def _events(response: aiohttp.ClientResponse) -> AsyncIterator[list[Delta] | Reply]:

@@ -70,6 +70,9 @@ def translate(
     glossary: Annotated[
         Path | None, typer.Option(help="A CSV or TSV of terms, with a column for each language.")
     ] = None,
+    glossary_id: Annotated[
+        str | None, typer.Option(help="A glossary that is stored on the --server.")
+    ] = None,
     split: Annotated[
         str, typer.Option(help="sentences, paragraphs (soft wraps) or lines.")
     ] = "sentences",
@@ -84,6 +87,8 @@ def translate(
     model = given.pop("model", [None])[0] if server else None
     if server and given:
         raise typer.BadParameter(f"--{next(iter(given))} is the server's choice, not a client's.")
+    if glossary_id and not server:
+        raise typer.BadParameter("--glossary-id needs --server.")
     if file and (text is not None or stream or format != "text"):
         raise typer.BadParameter(
             "--file takes no TEXT, --stream or --format; its name gives its format."
@@ -107,6 +112,7 @@ def translate(
         "split": split,
         "beam_size": beam_size,
         "model": model,
+        "glossary_id": glossary_id,
     }
     tags = list(dict.fromkeys(tag.strip() for tag in to.split(",")))
     requests = [

@@ -1,8 +1,10 @@
-"""Room for requests in flight and for their bodies."""
+"""Room for requests in flight, for their bodies and for their sentences."""
 
+from collections import Counter
 from typing import Protocol
 
 from dragoman.service.errors import TranslationError
+from dragoman.service.fairness import has_room
 
 # What requests share while their key is still to come in their body.
 UNPROVEN_REQUESTS = 128
@@ -10,36 +12,60 @@ UNPROVEN_BODIES = 3  # Of the largest size.
 
 
 class Holder(Protocol):
+    @property
+    def tenant(self) -> str: ...
+
     def notify(self, error: TranslationError, /) -> None: ...
+
+
+class SharedLimit:
+    """How much of one thing each tenant holds."""
+
+    def __init__(self, limit: int, refusal: str) -> None:
+        self._limit = limit
+        self._refusal = refusal
+        self._held = Counter[str]()
+
+    @property
+    def total(self) -> int:
+        return self._held.total()
+
+    def allows(self, tenant: str, wanted: int, in_place_of: int = 0) -> bool:
+        held = self._held - Counter({tenant: in_place_of}) if in_place_of else self._held
+        return has_room(held, tenant, wanted, self._limit)
+
+    def check(self, tenant: str, wanted: int, in_place_of: int = 0) -> None:
+        if not self.allows(tenant, wanted, in_place_of):
+            raise TranslationError("overloaded", self._refusal)
+
+    def add(self, tenant: str, amount: int) -> None:
+        """A negative amount is given back."""
+        self._held[tenant] += amount
+        if not self._held[tenant]:
+            del self._held[tenant]
 
 
 class Allowance:
     def __init__(self, max_requests: int, max_bytes: int) -> None:
-        self._max_requests = max_requests
-        self._max_bytes = max_bytes
+        self._places = SharedLimit(max_requests, "Too many requests are in flight; try again.")
+        self._bytes = SharedLimit(max_bytes, "Too much text is in flight; try again.")
         self._sizes: dict[Holder, int] = {}  # Oldest first.
-        self._bytes = 0
 
     def check(self, request: Holder, size: int) -> None:
-        if self._lacks_place(request):
-            raise TranslationError("overloaded", "Too many requests are in flight; try again.")
-        if self._lacks_bytes(request, size):
-            raise TranslationError("overloaded", "Too much text is in flight; try again.")
+        if request not in self._sizes:
+            self._places.check(request.tenant, 1)
+        self._bytes.check(request.tenant, size, self._sizes.get(request, 0))
 
     def hold(self, request: Holder, size: int) -> None:
         self.check(request, size)
-        self._bytes += size - self._sizes.get(request, 0)
+        self._places.add(request.tenant, request not in self._sizes)
+        self._bytes.add(request.tenant, size - self._sizes.get(request, 0))
         self._sizes[request] = size
 
     def release(self, request: Holder) -> None:
-        self._bytes -= self._sizes.pop(request, 0)
-
-    def _lacks_place(self, request: Holder) -> bool:
-        return request not in self._sizes and len(self._sizes) >= self._max_requests
-
-    def _lacks_bytes(self, request: Holder, size: int) -> bool:
-        others = self._bytes - self._sizes.get(request, 0)
-        return others > 0 and others + size > self._max_bytes
+        if request in self._sizes:
+            self._places.add(request.tenant, -1)
+            self._bytes.add(request.tenant, -self._sizes.pop(request))
 
 
 class EvictingAllowance(Allowance):
@@ -49,9 +75,9 @@ class EvictingAllowance(Allowance):
         pass
 
     def hold(self, request: Holder, size: int) -> None:
-        if self._lacks_place(request):
+        if request not in self._sizes and not self._places.allows(request.tenant, 1):
             self._evict(next(iter(self._sizes)))
-        while self._lacks_bytes(request, size):
+        while not self._bytes.allows(request.tenant, size, self._sizes.get(request, 0)):
             self._evict(max(self._sizes.keys() - {request}, key=self._sizes.__getitem__))
         super().hold(request, size)
 

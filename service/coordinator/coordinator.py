@@ -1,6 +1,6 @@
 """The engine, the models, the limits and the metrics: all that holds for a server as a whole."""
 
-from collections import Counter
+import asyncio
 from collections.abc import Sequence
 
 from dragoman.model.backends.options import MEGABYTE
@@ -10,8 +10,12 @@ from dragoman.service.coordinator.allowance import (
     UNPROVEN_REQUESTS,
     Allowance,
     EvictingAllowance,
+    SharedLimit,
 )
-from dragoman.service.coordinator.rates import RateLimit
+from dragoman.service.coordinator.key_file import KeyLimits
+from dragoman.service.coordinator.keys import Keys, name_of_tenant
+from dragoman.service.coordinator.ledger import Ledger
+from dragoman.service.coordinator.rates import RateLimiter
 from dragoman.service.engine.messages import Report
 from dragoman.service.engine.supervisor import EngineSupervisor
 from dragoman.service.registry.registry import Registry
@@ -24,20 +28,26 @@ from dragoman.service.telemetry.metrics import Metrics
 class Coordinator:
     """It lives in the main process. Requests use it through an `Account`."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(
+        self, settings: Settings, keys: Keys | None = None, ledger: Ledger | None = None
+    ) -> None:
+        """Only a server has keys, and a ledger that is stored."""
         self.settings = settings
+        self.keys = keys
+        self.ledger = ledger or Ledger(None)
+        self.jobs_changed = asyncio.Event()
         self.metrics = Metrics()
         self.engine = EngineSupervisor(
             settings.engine_timeout, self._record_report, self.metrics.engine_restarts.inc
         )
         self.registry = Registry(self.engine, settings, self.metrics.models)
-        self.rate_limit = RateLimit(settings.rate_limit)
+        self.rate_limiter = RateLimiter()
         max_bytes = settings.max_mb_in_flight * MEGABYTE
         self.proven_bodies = Allowance(settings.max_requests_in_flight, max_bytes)
         max_bytes = UNPROVEN_BODIES * settings.max_upload_bytes()
         self.unproven_bodies = EvictingAllowance(UNPROVEN_REQUESTS, max_bytes)
-        self.sentences = 0  # In flight.
-        self.billed_characters = Counter[str]()  # DeepL's count, by tenant.
+        refusal = "Too many sentences are in flight; try again."
+        self.sentences = SharedLimit(settings.max_sentences_in_flight, refusal)
         self.why_unready: str | None = None  # Though the engine may run.
 
     async def start(self) -> Sequence[RoutedModel]:
@@ -50,6 +60,14 @@ class Coordinator:
         await self.registry.start(offers)
         self.engine.supervise()
         return models
+
+    def limits_of(self, tenant: str) -> KeyLimits:
+        return self.keys.limits_of(tenant) if self.keys else KeyLimits()
+
+    def count_usage(self, tenant: str, characters: int, is_in_store: bool = False) -> None:
+        if not is_in_store:
+            self.ledger.count(tenant, characters)
+        self.metrics.key_characters.labels(name_of_tenant(tenant)).inc(characters)
 
     async def close(self) -> None:
         await self.registry.close()

@@ -50,6 +50,11 @@ class Engine:
     def busy(self) -> bool:
         return bool(self._running or self._scheduler.waiting)
 
+    @property
+    def has_only_jobs(self) -> bool:
+        is_live = (not entry.party.is_job for entry in self._running.values())
+        return self.busy and not (any(is_live) or self._scheduler.has_live_requests)
+
     def submit(self, submit: Submit) -> None:
         self._scheduler.add(submit)
 
@@ -64,7 +69,7 @@ class Engine:
     def step(self) -> None:
         """Admits what fits, then advances every running sentence by a token."""
         batch, continued = self._batch, len(self._running)
-        running = (entry.request for entry in self._running.values())
+        running = self._running.values()
         if newcomers := self._scheduler.admit(batch.free_rows, batch.free_slots, running):
             self._apart_on_error(self._join, newcomers)
         if (progress := self._advance()) is None:
@@ -162,7 +167,7 @@ class Engine:
 
     def _join(self, admitted: list[BatchEntry]) -> None:
         began = time.monotonic()
-        keys = [(entry.tenant, entry.query.source) for entry in admitted]
+        keys = [(entry.party.tenant, entry.query.source) for entry in admitted]
         memories: dict[Key, Memory] = {}
         unseen: dict[Key, BatchEntry] = {}  # Equal sources are encoded once.
         for key, entry in zip(keys, admitted, strict=True):

@@ -42,6 +42,7 @@ class Submit(NamedTuple):
     tenant: str  # Requests share cached memory only with those of the same tenant.
     model: str
     queries: dict[int, Query]  # By the number of each one's sentence within the request.
+    is_job: bool = False  # A job gives way to live requests.
 
 
 class Cancel(NamedTuple):

@@ -107,7 +107,7 @@ class EngineLoop:
         model, began = self._scheduler.next(busy), time.monotonic()
         engine = self._engines[model]
         engine.step()
-        self._scheduler.charge(model, time.monotonic() - began)
+        self._scheduler.charge(model, time.monotonic() - began, engine.has_only_jobs)
         self._unreported.setdefault(model, began)
         # A request that fails in one model is over in the others too.
         self._cancelled.update(failure.request for failure in engine.pending.failures)

@@ -32,15 +32,18 @@ class EngineRequest:
         self,
         engine: EngineClient,
         tenant: str,
+        is_job: bool,
         notify: Callable[[list[Update] | TranslationError], None],
     ) -> None:
         self._engine = engine
         self._tenant = tenant
+        self._is_job = is_job
         self._notify = notify
         self._number = next(_numbers)
 
     def submit(self, model: str, queries: dict[int, Query]) -> None:
-        self._engine.submit(Submit(self._number, self._tenant, model, queries), self._receive)
+        submit = Submit(self._number, self._tenant, model, queries, self._is_job)
+        self._engine.submit(submit, self._receive)
 
     def close(self) -> None:
         """Frees the rows of any sentences that are unanswered."""

@@ -1,8 +1,12 @@
 """Decides which waiting sentences join a model's batch, and which model runs next."""
 
-from collections import OrderedDict, deque
-from collections.abc import Collection, Iterable, Sequence
+import heapq
+import itertools
+from collections import Counter, OrderedDict, deque
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import NamedTuple
 
 from dragoman.model.interface import Capacity, Memory
 from dragoman.model.search.group import FinishReason, Hypothesis, Search
@@ -13,6 +17,23 @@ RESERVE_ONE_IN = 16  # Of the rows and the slots.
 # An admission runs the encoder, whose fixed cost few sentences would not repay. So after each, the
 # next waits a step for every so many rows in the batch.
 ROWS_PER_PAUSE, LONGEST_PAUSE = 128, 3
+JOB_TIME_WEIGHT = 4  # A model that runs only jobs gets a quarter of another's time.
+
+
+class Party(NamedTuple):
+    """Who shares the batch: each tenant's live requests are one party, and its jobs another."""
+
+    tenant: str
+    is_job: bool
+
+
+class Rank(IntEnum):
+    """Which party goes first. Within a rank, it is the one that holds the fewest rows."""
+
+    SMALL = 0  # Live requests that together hold less than a reserve.
+    STALLED_JOBS = 1  # They get one sentence, or a busy server would never finish them.
+    LIVE = 2
+    JOBS = 3
 
 
 @dataclass(eq=False, slots=True)
@@ -20,7 +41,7 @@ class BatchEntry:
     """An admitted query, and whose it is."""
 
     request: int
-    tenant: str
+    party: Party
     sentence: int
     query: Query
     search: Search
@@ -47,60 +68,99 @@ class Room:
 
 
 class Scheduler:
-    """Requests take turns, a sentence each, so that a short request overtakes a book.
+    """Parties share the batch equally. Within a party, requests take turns, a sentence each, so
+    that a short request overtakes a book.
 
-    Part of the batch is kept for requests that have nothing in it. Or a short one would wait for
-    the end of a long sentence.
+    One reserve of rows and slots is kept for parties that hold little, and a second for requests
+    that hold nothing. Or a short request would wait for the end of a long sentence.
     """
 
     def __init__(self, capacity: Capacity) -> None:
         self._capacity = capacity
-        # By request: the tenant, and each sentence's number and query.
-        self._queues: OrderedDict[int, deque[tuple[str, int, Query]]] = OrderedDict()
+        # By party and request, whoever has waited longest first: each sentence's number and query.
+        self._queues: OrderedDict[Party, OrderedDict[int, deque[tuple[int, Query]]]] = OrderedDict()
+        self._parties: dict[int, Party] = {}  # Of the requests that wait.
         self._pause = 0  # Steps until the next admission.
+        self._has_new_party = False
         self.waiting = 0
+
+    @property
+    def has_live_requests(self) -> bool:
+        return not all(party.is_job for party in self._queues)
 
     def add(self, submit: Submit) -> None:
         if submit.queries:
-            queue = self._queues.setdefault(submit.request, deque())
-            queue.extend((submit.tenant, *numbered) for numbered in submit.queries.items())
+            party = self._parties[submit.request] = Party(submit.tenant, submit.is_job)
+            self._has_new_party |= bool(self._queues) and party not in self._queues
+            requests = self._queues.setdefault(party, OrderedDict())
+            requests.setdefault(submit.request, deque()).extend(submit.queries.items())
             self.waiting += len(submit.queries)
 
     def cancel(self, request: int) -> None:
-        self.waiting -= len(self._queues.pop(request, ()))
+        if party := self._parties.pop(request, None):
+            self.waiting -= len(self._queues[party].pop(request))
+            if not self._queues[party]:
+                del self._queues[party]
 
-    def admit(self, rows: int, slots: int, running: Iterable[int]) -> list[BatchEntry]:
-        """For each step, the sentences that join. `running` are the requests in the batch."""
+    def admit(self, rows: int, slots: int, running: Collection[BatchEntry]) -> list[BatchEntry]:
+        """For each step, the sentences that join."""
         self._pause -= 1
-        if self._pause >= 0 or not self.waiting:
+        if not self.waiting or (self._pause >= 0 and not self._has_new_party):
             return []
+        self._has_new_party = False
         room = Room(rows, slots, self._capacity.source_tokens)
-        admitted = self._fill(room, set(running))
+        admitted = self._fill(room, running)
         if admitted and not room.encoder_is_full:
             self._pause = min((self._capacity.rows - rows) // ROWS_PER_PAUSE, LONGEST_PAUSE)
         return admitted
 
-    def _fill(self, room: Room, running: set[int]) -> list[BatchEntry]:
+    def _fill(self, room: Room, running: Collection[BatchEntry]) -> list[BatchEntry]:
+        held = Counter[Party]()  # Rows.
+        for entry in running:
+            held[entry.party] += entry.query.options.beam_size
+        present = {entry.request for entry in running}
+        absent = {
+            party: deque(request for request in requests if request not in present)
+            for party, requests in self._queues.items()
+        }
+        order = itertools.count()
+
+        def turn_of(party: Party) -> tuple[Rank, int, int, Party]:
+            return self._rank(party, held[party]), held[party], next(order), party
+
+        turns = sorted(map(turn_of, self._queues))
         admitted: list[BatchEntry] = []
-        # What does not fit keeps its turn, or small sentences would starve a large one for ever.
-        for request in [request for request in self._queues if request not in running]:
-            if not self._admit_next(request, room, admitted):
-                return admitted
-        room.rows = max(0, room.rows - self._capacity.rows // RESERVE_ONE_IN)
-        room.slots = max(0, room.slots - self._capacity.slots // RESERVE_ONE_IN)
-        while self._queues and self._admit_next(next(iter(self._queues)), room, admitted):
-            pass
+        while turns:
+            rank, _, _, party = heapq.heappop(turns)
+            is_absent = bool(absent[party])
+            request = absent[party].popleft() if is_absent else next(iter(self._queues[party]))
+            reserves = _reserves_left_by(party, rank, is_absent) if running or admitted else 0
+            # What does not fit keeps its turn, or small sentences would starve a large one.
+            if not self._admit_next(party, request, room, reserves, admitted):
+                break
+            held[party] += admitted[-1].query.options.beam_size
+            if party in self._queues:
+                heapq.heappush(turns, turn_of(party))
         return admitted
 
-    def _admit_next(self, request: int, room: Room, admitted: list[BatchEntry]) -> bool:
-        """False if the request's next sentence does not fit."""
-        queue = self._queues[request]
-        tenant, sentence, query = queue[0]
+    def _rank(self, party: Party, rows: int) -> Rank:
+        if party.is_job:
+            return Rank.JOBS if rows else Rank.STALLED_JOBS
+        return Rank.SMALL if rows < max(1, self._capacity.rows // RESERVE_ONE_IN) else Rank.LIVE
+
+    def _admit_next(
+        self, party: Party, request: int, room: Room, reserves: int, admitted: list[BatchEntry]
+    ) -> bool:
+        """False if the request's next sentence does not fit beside that many reserves."""
+        queue = self._queues[party][request]
+        sentence, query = queue[0]
         search = Search(query)
         rows, slots, tokens = query.options.beam_size, search.most_slots, len(search.source)
         if query.targets:
             rows, slots, tokens = 0, 0, tokens + sum(map(len, query.targets))
-        if rows > room.rows or slots > room.slots:
+        free_rows = max(0, room.rows - reserves * (self._capacity.rows // RESERVE_ONE_IN))
+        free_slots = max(0, room.slots - reserves * (self._capacity.slots // RESERVE_ONE_IN))
+        if rows > free_rows or slots > free_slots:
             return False
         if tokens > room.source_tokens and admitted:
             room.encoder_is_full = True
@@ -108,14 +168,23 @@ class Scheduler:
         room.rows -= rows
         room.slots -= slots
         room.source_tokens -= tokens
-        admitted.append(BatchEntry(request, tenant, sentence, query, search))
+        admitted.append(BatchEntry(request, party, sentence, query, search))
         self.waiting -= 1
         queue.popleft()
-        if queue:
-            self._queues.move_to_end(request)
-        else:
-            del self._queues[request]
+        self._queues.move_to_end(party)
+        self._queues[party].move_to_end(request)
+        if not queue:
+            self.cancel(request)
         return True
+
+
+def _reserves_left_by(party: Party, rank: Rank, is_absent: bool) -> int:
+    """`is_absent` says that the request has nothing in the batch."""
+    if rank is Rank.SMALL:
+        return 0
+    for_tenants = 1 if party.tenant else 0  # A server without keys has no other tenant.
+    for_requests = 0 if is_absent and not party.is_job else 1
+    return for_tenants + for_requests
 
 
 class ModelScheduler:
@@ -131,5 +200,6 @@ class ModelScheduler:
             self._seconds = {m: s - level for m, s in self._seconds.items() if s > level}
         return chosen
 
-    def charge(self, model: str, seconds: float) -> None:
+    def charge(self, model: str, seconds: float, has_only_jobs: bool = False) -> None:
+        seconds *= JOB_TIME_WEIGHT if has_only_jobs else 1
         self._seconds[model] = self._seconds.get(model, 0) + seconds

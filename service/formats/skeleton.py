@@ -43,6 +43,7 @@ class TagRules(NamedTuple):
     blocks: frozenset[str] = frozenset()
     inline: frozenset[str] = frozenset()
     guesses_blocks: bool = True  # Takes an element that stands beside no text for a block.
+    keeps_lines: bool = False  # A line break in the text is as a <br>.
 
 
 class RequiredSource(NamedTuple):

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from dragoman.model.search.query import Query
 from dragoman.service.concurrency.cancellation import Cancellation
-from dragoman.service.coordinator.account import Account, Notification
+from dragoman.service.coordinator.account import Account, Caller, Notification
 from dragoman.service.coordinator.link import Link
 from dragoman.service.engine.messages import Update
 from dragoman.service.errors import TranslationError, too_many_texts
@@ -16,10 +16,11 @@ from dragoman.service.settings import Settings
 class Permit:
     """All that an admitted request holds, and its way to the engine."""
 
-    def __init__(self, link: Link, tenant: str, deadline: float | None) -> None:
+    def __init__(self, link: Link, caller: Caller, deadline: float | None) -> None:
         self.cancellation = Cancellation()
         self._link = link
-        self._tenant = tenant
+        self._caller = caller
+        self._is_counted = False
         self._inbox = asyncio.Queue[Notification]()
         self._ticket = link.open_ticket(self._inbox.put_nowait)
         self._timer: asyncio.TimerHandle | None = None
@@ -29,14 +30,15 @@ class Permit:
             loop = asyncio.get_running_loop()
             self._timer = loop.call_later(deadline, self.cancellation.cancel, error)
 
-    async def reserve(self, sentences: int, models: Collection[str]) -> None:
-        """Room for the sentences, and a lease on each model."""
-        if not await self._link.ask(Account.reserve, self._ticket, sentences, models):
+    async def reserve(self, sentences: int, characters: int, models: Collection[str]) -> None:
+        """Quota, room for the sentences, and a lease on each model."""
+        ticket, caller = self._ticket, self._caller
+        if not await self._link.ask(Account.reserve, ticket, caller, sentences, characters, models):
             await self._link.wait_for(Account.wait_for_models, models)
 
     def submit(self, model: str, queries: dict[int, Query]) -> None:
         """`queries` are by the number that their updates will carry."""
-        self._link.tell(Account.submit, self._ticket, self._tenant, model, queries)
+        self._link.tell(Account.submit, self._ticket, self._caller, model, queries)
 
     async def receive(self) -> list[Update]:
         """All updates that have come, and at least one."""
@@ -47,6 +49,12 @@ class Permit:
                 raise message
             updates += message
         return updates
+
+    def count_usage(self) -> None:
+        """Once, however often it is called. A job is counted when its result is stored."""
+        if not (self._is_counted or self._caller.is_job):
+            self._is_counted = True
+            self._link.tell(Account.count_usage, self._ticket, self._caller.tenant)
 
     def lift_deadline(self) -> None:
         if self._timer is not None:
@@ -66,11 +74,11 @@ class Admission:
         self._permits: set[Permit] = set()
 
     @contextmanager
-    def admit(self, texts: int, tenant: str) -> Iterator[Permit]:
+    def admit(self, texts: int, caller: Caller) -> Iterator[Permit]:
         """However the block ends, all that the permit holds is given back."""
         if texts > self._settings.max_texts:
             raise too_many_texts(self._settings.max_texts)
-        permit = Permit(self._link, tenant, self._settings.deadline)
+        permit = Permit(self._link, caller, None if caller.is_job else self._settings.deadline)
         self._permits.add(permit)
         try:
             with permit.cancellation:

@@ -6,20 +6,21 @@ from contextlib import asynccontextmanager
 from typing import NamedTuple
 
 from dragoman.service.concurrency.slicing import Slices, in_background
-from dragoman.service.coordinator.account import Account
+from dragoman.service.coordinator.account import Account, Caller
 from dragoman.service.coordinator.coordinator import Coordinator
 from dragoman.service.coordinator.link import Link, LocalLink
 from dragoman.service.errors import TranslationError
 from dragoman.service.formats.format import File
 from dragoman.service.formats.skeleton import TagRules
-from dragoman.service.formats.table import source_of
 from dragoman.service.languages.detection import Detector
-from dragoman.service.pipeline.admit import Admission
+from dragoman.service.pipeline.admit import Admission, Permit
 from dragoman.service.pipeline.detect import detect
+from dragoman.service.pipeline.document import Document
+from dragoman.service.pipeline.glossaries import StoredGlossaries
 from dragoman.service.pipeline.opening import ModelOpener
 from dragoman.service.pipeline.parse import parse
 from dragoman.service.pipeline.reply import build_file_reply, build_reply
-from dragoman.service.pipeline.request import Request, inputs_of
+from dragoman.service.pipeline.request import Request, Upload, file_request, inputs_of
 from dragoman.service.pipeline.route import RouteFinder, route
 from dragoman.service.pipeline.score import Scoring
 from dragoman.service.pipeline.split import split
@@ -41,7 +42,9 @@ from dragoman.service.schema import (
     listed,
 )
 from dragoman.service.settings import Settings
+from dragoman.service.store.store import Store
 from dragoman.service.telemetry.metrics import Latencies
+from dragoman.service.telemetry.tracing import span
 
 SHUTTING_DOWN = "The translator is shutting down; send the request again."
 
@@ -55,11 +58,15 @@ class _Loaded(NamedTuple):
 
 
 class Pipeline:
-    def __init__(self, settings: Settings, link: Link | None = None) -> None:
+    def __init__(
+        self, settings: Settings, link: Link | None = None, store: Store | None = None
+    ) -> None:
         """Without a `link`, it has a coordinator and an engine of its own."""
         self.settings = settings
         self.link = link or LocalLink(Coordinator(settings))
+        self.store = store or Store(settings.database)
         self.slices = Slices()
+        self._glossaries = StoredGlossaries(self.store)
         self._admission = Admission(self.link, settings)
         self._workers = DocumentWorkers(settings, self.slices)
         self._loaded: _Loaded | None = None
@@ -67,44 +74,72 @@ class Pipeline:
 
     async def _run(self, request: Request) -> Reply:
         """A deadline, a hang-up or `close` cancels this wherever it is."""
-        settings, slices = self.settings, self.slices
-        router, detector, opener = self._when_loaded()
+        settings, slices, opener = self.settings, self.slices, self._when_loaded().opener
 
-        # Admit. A pair that is not served and a full server are refused before any real work.
-        with self._admission.admit(len(request.inputs), request.tenant) as permit:
-            routes = RouteFinder(router, detector, request.options)
-            if request.size > SMALL_DOCUMENT:
-                await self.link.ask(Account.check_room, 1)
+        with self._admission.admit(len(request.inputs), request.caller) as permit:
+            with span("admit"):
+                routes = await self._admit(request)
+            with span("parse"):
+                await parse(request, routes, self._workers)
+            with span("route"):
+                await slices.run(route(request.documents, routes))
+            with span("split"):
+                limits = await slices.run(split(request, settings.max_sentences))
+            with span("reserve"):
+                await permit.reserve(limits.sentences, request.characters, models := request.models)
+                await opener.open(models)
+            with span("translate"):
+                translating = Translating(request, limits, permit, settings.max_beams)
+                last = await self._translate(request, translating, permit)
+            with span("write"):
+                await self._write(request, last)
+                reply = await slices.run(build_reply(request))
 
-            await parse(request, routes, self._workers)
-            await slices.run(route(request.documents, routes))
-            limits = await slices.run(split(request, settings.max_sentences))
-            await permit.reserve(limits.sentences, models := request.models)
-            await opener.open(models)
-
-            # Translate, and write each document as soon as it is whole.
-            translating = Translating(request, limits, permit, settings.max_beams)
-            while not translating.is_done:
-                if request.on_progress:
-                    request.on_progress(translating.progress)
-                grown = await translating.advance(slices)
-                await write(grown, request.options, self._workers, slices)
-                if request.stream:
-                    request.stream.add(grown)
-
-            reply = await slices.run(build_reply(request))
+            permit.count_usage()
             self._record(request, reply)
             if request.stream:  # What is unread takes memory, so it stays in flight.
                 permit.lift_deadline()
                 await request.stream.finish(reply)
             return reply
 
+    async def _admit(self, request: Request) -> RouteFinder:
+        """An unknown glossary or pair and a full server are refused before any real work."""
+        router, detector, _ = self._when_loaded()
+        options, chosen = await self._glossaries.choose(request.options, request.caller.tenant)
+        if self.settings.beam_size and not (options.beam_size or options.samples):
+            options = options.model_copy(update={"beam_size": self.settings.beam_size})
+        request.options, routes = options, RouteFinder(router, detector, options)
+        if request.size > SMALL_DOCUMENT:
+            await self.link.ask(Account.check_room, request.caller, 1)
+        is_pivoted = len(routes.default.legs) > 1
+        request.glossaries = [await self._glossaries.compile(one, is_pivoted) for one in chosen]
+        return routes
+
+    async def _translate(
+        self, request: Request, translating: Translating, permit: Permit
+    ) -> list[Document]:
+        """Writes each document as soon as it is whole, but returns the last ones unwritten."""
+        while True:
+            if request.on_progress:
+                request.on_progress(translating.progress)
+            grown = await translating.advance(self.slices)
+            if translating.is_done:
+                return grown
+            await self._write(request, grown)
+            if request.stream:  # Its client can have nearly all of it, and then leave.
+                permit.count_usage()
+
+    async def _write(self, request: Request, documents: list[Document]) -> None:
+        await write(documents, request.options, self._workers, self.slices)
+        if request.stream:
+            request.stream.add(documents)
+
     async def translate(
         self, request: TranslateRequest, tenant: str = "", tag_rules: TagRules | None = None
     ) -> Reply:
         if request.tokens:
             raise TranslationError("invalid_request", "tokens applies only to a stream.")
-        return await self._run(Request(inputs_of(request, tag_rules), request, tenant))
+        return await self._run(Request(inputs_of(request, tag_rules), request, Caller(tenant)))
 
     async def translate_file(
         self,
@@ -114,8 +149,16 @@ class Pipeline:
         glossary_file: bytes | None = None,
         on_progress: Callable[[Progress], None] | None = None,
     ) -> FileReply:
-        request = Request([source_of(file)], options, tenant, glossary_file, None, on_progress)
+        request = file_request(Upload(file, options, glossary_file), Caller(tenant), on_progress)
+        return await self.run_file(request)
+
+    async def run_file(self, request: Request) -> FileReply:
         return await self.slices.run(build_file_reply(request, await self._run(request)))
+
+    async def check_job(self, upload: Upload, tenant: str) -> None:
+        """Refuses what is sure to fail, as far as that shows without parsing."""
+        await self._admit(file_request(upload, Caller(tenant, is_job=True), None))
+        await self.link.ask(Account.check_quota, tenant, 1)
 
     @asynccontextmanager
     async def stream(
@@ -126,7 +169,8 @@ class Pipeline:
 
         async def run() -> None:
             try:
-                await self._run(Request(inputs_of(request, None), request, tenant, stream=stream))
+                inputs = inputs_of(request, None)
+                await self._run(Request(inputs, request, Caller(tenant), stream=stream))
             except Exception as error:
                 stream.fail(error)
 
@@ -137,24 +181,31 @@ class Pipeline:
         finally:
             running.cancel()
 
-    async def detect(self, texts: Sequence[str], count: int = 1) -> list[list[Detection]]:
+    async def detect(
+        self, texts: Sequence[str], count: int = 1, tenant: str = ""
+    ) -> list[list[Detection]]:
+        """It counts as a request of no characters."""
         router, detector, _ = self._when_loaded()
-        with self._admission.admit(len(texts), tenant=""):
-            return await self.slices.run(detect(texts, count, detector, router))
+        with self._admission.admit(len(texts), Caller(tenant)) as permit:
+            found = await self.slices.run(detect(texts, count, detector, router))
+            permit.count_usage()
+            return found
 
     async def score(self, request: ScoreRequest, tenant: str = "") -> list[Score]:
         options = Options(format="raw", **request.model_dump(exclude={"text", "translation"}))
         router, detector, opener = self._when_loaded()
-        with self._admission.admit(len(listed(request.text)), tenant) as permit:
+        texts = listed(request.text)
+        with self._admission.admit(len(texts), Caller(tenant)) as permit:
             scoring = Scoring(request, RouteFinder(router, detector, options))
             models = await self.slices.run(scoring.route())
-            await permit.reserve(scoring.unfinished, models)
+            await permit.reserve(scoring.unfinished, sum(map(len, texts)), models)
             await opener.open(models)
             queries = await self.slices.run(scoring.queries())
             for model, own in queries.items():
                 permit.submit(model, own)
             while scoring.unfinished:
                 await self.slices.run(scoring.apply(await permit.receive()))
+            permit.count_usage()
             return scoring.scores()
 
     async def start(self) -> None:
@@ -172,6 +223,7 @@ class Pipeline:
         await self.end_requests()
         await self._workers.close()
         await self.link.close()
+        self.store.close()
 
     @property
     def router(self) -> Router:

@@ -13,7 +13,7 @@ from dragoman.service.pipeline.passage import SplitPassage
 from dragoman.service.pipeline.request import Request
 from dragoman.service.pipeline.sentence import Sentence, SentenceSettings
 from dragoman.service.schema import Progress
-from dragoman.service.text.glossary import Glossary
+from dragoman.service.text.glossary import Glossary, TermIndex
 
 # A sentence under way can take a hundred times the memory of its text, so only this many
 # characters are. That is thousands of sentences, which fill any batch.
@@ -31,7 +31,7 @@ class Translating:
         self._limits = limits
         self._permit = permit
         self._max_beams = max_beams
-        self._glossary = Glossary(request.options.glossary)
+        self._glossary = Glossary(TermIndex(request.options.glossary), *request.glossaries)
         self._unstarted = (
             (document, passage, sentence)
             for document in request.documents

@@ -10,9 +10,11 @@ import uvloop
 
 from dragoman.model.resources import available_cores
 from dragoman.service.api.call import Services
-from dragoman.service.api.keys import Keys
 from dragoman.service.coordinator.coordinator import Coordinator
+from dragoman.service.coordinator.keys import Keys
+from dragoman.service.coordinator.ledger import Ledger
 from dragoman.service.coordinator.link import LocalLink
+from dragoman.service.jobs.runner import JobRunner
 from dragoman.service.pipeline.pipeline import Pipeline
 from dragoman.service.server.http import HttpServer
 from dragoman.service.server.listener import listen, url_of
@@ -20,7 +22,9 @@ from dragoman.service.server.messages import Start
 from dragoman.service.server.workers import HttpWorkers
 from dragoman.service.settings import Settings
 from dragoman.service.store.downloads import Downloads
+from dragoman.service.store.store import Store
 from dragoman.service.telemetry.logs import configure_logs
+from dragoman.service.telemetry.tracing import tracing
 
 log = logging.getLogger(__name__)
 
@@ -41,16 +45,20 @@ class MainServer(HttpServer):
 
     def __init__(self, settings: Settings, listener: socket.socket) -> None:
         self._listener = listener
-        self._coordinator = Coordinator(settings)
+        self._downloads, keys, store = Downloads(settings), Keys(settings), Store(settings.database)
+        ledger = Ledger(store if settings.database or settings.keys else None)
+        self._coordinator = Coordinator(settings, keys, ledger)
+        self._coordinator.metrics.database_up.set_function(lambda: store.is_up)
         self._coordinator.why_unready = "The server is still starting; try again shortly."
-        self._downloads, keys = Downloads(settings), Keys(settings)
         self._workers = HttpWorkers(self._coordinator, listener, Start(settings, keys))
-        pipeline = Pipeline(settings, LocalLink(self._coordinator))
+        pipeline = Pipeline(settings, LocalLink(self._coordinator), store)
+        self._jobs: asyncio.Task[None] | None = None
         super().__init__(Services(pipeline, keys, self._downloads))
 
     async def run_until_stopped(self) -> None:
         loading = asyncio.create_task(self._load_or_stop())
         sweeping = asyncio.create_task(self._downloads.keep_sweeping())
+        syncing = asyncio.create_task(self._coordinator.ledger.keep_syncing())
         try:
             await self.serve([self._listener.dup()])  # uvicorn closes the one that it is given.
             if loading.done():
@@ -58,7 +66,10 @@ class MainServer(HttpServer):
         finally:
             loading.cancel()
             sweeping.cancel()
+            syncing.cancel()
+            await self._stop_jobs()
             await self._workers.close()
+            await self._coordinator.ledger.sync_briefly()
             await self.pipeline.close()
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
@@ -72,16 +83,24 @@ class MainServer(HttpServer):
         kill_at = loop.time() + settings.drain_delay + settings.drain_timeout
         self._workers.drain()
         self._listener.close()  # Or connections would queue up once nobody accepts them.
-        await super().shutdown(sockets)
+        await asyncio.gather(super().shutdown(sockets), self._stop_jobs())
         while self._workers.any_running and not self.force_exit:
             if loop.time() > kill_at + KILL_AFTER_DRAIN_SECONDS:
                 break
             await asyncio.sleep(0.05)
 
+    async def _stop_jobs(self) -> None:
+        if jobs := self._jobs:
+            self._jobs = None
+            jobs.cancel()
+            await asyncio.wait([jobs])
+
     async def _load_or_stop(self) -> None:
         url = url_of(self._listener)
         try:
+            await self.pipeline.store.check()
             await self.load()
+            await self._coordinator.ledger.sync_briefly()  # Quotas hold from the first request.
             infos = await self.pipeline.describe_models()
             on_gpu = any(info.device != "cpu" for info in infos)
             count = self.settings.workers or default_workers(on_gpu, available_cores())
@@ -96,6 +115,7 @@ class MainServer(HttpServer):
             self._stop_accepting()
             log.info("%d HTTP workers are running.", count)
         self._coordinator.why_unready = None
+        self._jobs = asyncio.create_task(JobRunner(self.pipeline, self._coordinator).run())
         if on_demand := sum(offer.is_on_demand for offer in self._coordinator.registry.offers):
             message = "Serving %d models at %s, each loaded at its first use"
             log.info(message, on_demand, url, extra={"url": url})
@@ -112,5 +132,5 @@ class MainServer(HttpServer):
 
 def serve(settings: Settings) -> None:
     configure_logs(settings.log_format)
-    with listen(settings) as listener:
+    with tracing(), listen(settings) as listener:
         uvloop.run(MainServer(settings, listener).run_until_stopped())

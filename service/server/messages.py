@@ -2,12 +2,12 @@
 
 from typing import NamedTuple
 
-from dragoman.service.api.keys import Keys
+from dragoman.service.coordinator.keys import Keys
 from dragoman.service.settings import Settings
 
 
 class Start(NamedTuple):
-    """A worker reads neither variables nor files again, so that all agree whenever they start."""
+    """A worker takes these as the main process has them, so that all agree whenever they start."""
 
     settings: Settings
     keys: Keys

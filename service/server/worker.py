@@ -17,6 +17,7 @@ from dragoman.service.server.http import HttpServer
 from dragoman.service.server.messages import Drain, Heartbeat, Start
 from dragoman.service.store.downloads import Downloads
 from dragoman.service.telemetry.logs import configure_logs
+from dragoman.service.telemetry.tracing import tracing
 
 HEARTBEAT_SECONDS = 5
 
@@ -54,7 +55,8 @@ def main() -> None:
     [start] = channel.receive(wait=True)  # Nothing else comes until this process has spoken.
     configure_logs(start.settings.log_format)
     listener = socket.socket(fileno=int(sys.argv[2]))
-    uvloop.run(WorkerServer(start).run_until_drained(channel.connection, listener))
+    with tracing():
+        uvloop.run(WorkerServer(start).run_until_drained(channel.connection, listener))
 
 
 if __name__ == "__main__":

@@ -91,6 +91,22 @@ class Metrics:
             ["route", "outcome"],
             registry=self.registry,
         )
+        self.key_requests = Counter(
+            "dragoman_key_requests", "Those with a key.", ["key", "outcome"], registry=self.registry
+        )
+        self.key_characters = Counter(
+            "dragoman_key_characters", "What counts as usage.", ["key"], registry=self.registry
+        )
+        self.jobs = Counter(
+            "dragoman_jobs",
+            "Attempts at jobs: done, failed, retried or cancelled.",
+            ["outcome"],
+            registry=self.registry,
+        )
+        self.jobs_running = Gauge("dragoman_jobs_running", "Jobs here.", registry=self.registry)
+        self.database_up = Gauge(
+            "dragoman_database_up", "0 while it cannot be used.", registry=self.registry
+        )
         self.engine_restarts = Counter(
             "dragoman_engine_restarts", "Times the engine died or hung.", registry=self.registry
         )

@@ -59,7 +59,8 @@ def native_routes(server):
                 schema = resolved(content["schema"], document)
                 yield f"{route} needs {' '.join(sorted(schema.get('required', [])))}"
                 yield from (f"{route} takes {line}" for line in fields_of(schema, document))
-            for media_type, content in operation["responses"]["200"].get("content", {}).items():
+            success = operation["responses"][min(operation["responses"])]
+            for media_type, content in success.get("content", {}).items():
                 yield f"{route} gives {media_type}"
                 schema = content.get("schema", {})
                 yield from (f"{route} gives {line}" for line in fields_of(schema, document))

@@ -163,16 +163,22 @@ def test_deepl_s_tags_and_splitting(keyed):
     parts = "<x>Baba</x> <x>dibo fulo.</x>"
     assert xml(parts, non_splitting_tags="x") == xml(parts, outline_detection=False) != xml(parts)
     assert translate("Baba\ndibo.", split_sentences="nonewlines") == translate("Baba dibo.")
+    assert xml("Baba\ndibo.", split_sentences="nonewlines") == xml("Baba dibo.")
+    first, second, third = map(xml, ("Baba", "Dibo <x>fulo</x>", "Fulo."))
+    lines = "\n {} \r\n{}\n\n\t{}\n"
+    assert xml(lines.format("Baba", "Dibo <x>fulo</x>", "Fulo.")) == lines.format(
+        first, second, third
+    )
 
 
 @pytest.mark.parametrize(
     ("call", "remedy"),
     [
         (lambda c: c.translate_text(TEXT, target_lang="DE", formality="more"), "prefer_more"),
-        (lambda c: c.translate_text(TEXT, source_lang="EN", target_lang="DE", glossary="a"), "/v1"),
+        (lambda c: c.translate_text(TEXT, target_lang="DE", style_rule="a"), "style_id"),
         (lambda c: c.translate_text(TEXT, target_lang="JA"), "not served"),
-        (lambda c: c.list_multilingual_glossaries(), "send glossary"),
-        (lambda c: c.translate_document_upload(b"a", target_lang="DE", filename="a.txt"), "/file"),
+        (lambda c: c.rephrase_text(TEXT), "we offer translate"),
+        (lambda c: c.translate_document_upload(b"a", target_lang="DE", filename="a.pdf"), "PDF"),
     ],
 )
 def test_what_deepl_has_and_we_lack_is_refused_without_a_retry(keyed, call, remedy):

@@ -35,10 +35,10 @@ def sources(endless):
     return [source.tobytes() for source in sources_for(endless, 300)]
 
 
-def submit(engine, request, sources, tokens=3, beams=1, tenant=""):
+def submit(engine, request, sources, tokens=3, beams=1, tenant="", is_job=False):
     options, opening = SearchOptions(beam_size=beams), Opening((0,))
     queries = {i: Query(source, options, opening, tokens) for i, source in enumerate(sources)}
-    engine.submit(Submit(request, tenant, "model", queries))
+    engine.submit(Submit(request, tenant, "model", queries, is_job))
 
 
 def finish(engine):
@@ -260,3 +260,49 @@ def test_sentences_that_end_together_are_aligned_in_one_call(make_engine, source
     engine.submit(Submit(1, "", "model", dict(enumerate(queries))))
     shapes = {u.sentence: u.outcome.alignments[0].shape for u in finish(engine).updates}
     assert (len(calls), shapes) == (1, {i: (3, q.source_length) for i, q in enumerate(queries)})
+
+
+def steps_until_done(engine, request, sentences):
+    done = 0
+    for step in range(1, 1000):
+        engine.step()
+        done += sum(u.request == request and bool(u.outcome) for u in engine.take_report().updates)
+        if done == sentences:
+            return step
+    raise AssertionError("The request never ended.")
+
+
+@pytest.mark.parametrize(
+    ("tenant", "requests", "is_job"), [("other", 20, False), ("other", 2, True), ("own", 2, True)]
+)
+def test_a_short_request_takes_only_its_own_steps_behind_another_s_load(
+    make_engine, sources, tenant, requests, is_job
+):
+    engine = make_engine(max_batch_rows=128)
+    for request in range(1, requests + 1):
+        submit(engine, request, sources[:100], tokens=60, beams=4, tenant=tenant, is_job=is_job)
+        engine.step()
+    assert engine.take_report().running >= 28
+    submit(engine, 0, sources[:2], tokens=5, beams=4, tenant="own")
+    assert steps_until_done(engine, 0, 2) == 5
+
+
+def test_keys_share_the_batch_equally_however_many_requests_each_has(make_engine, sources):
+    engine = make_engine(max_batch_rows=32)
+    for request in range(1, 21):
+        submit(engine, request, sources[:50], tenant="many")
+    submit(engine, 0, sources[:70], tenant="one")
+    assert steps_until_done(engine, 0, 70) == 15  # Five rounds of 14 sentences and 3 tokens.
+
+
+def test_a_job_gives_way_but_is_never_starved(make_engine, sources):
+    engine = make_engine(max_batch_rows=32)
+    submit(engine, 1, sources[:100], is_job=True)
+    submit(engine, 2, sources[:290])
+    for _ in range(15):
+        engine.step()
+    finished = [update.request for update in engine.take_report().updates if update.outcome]
+    assert (finished.count(1), finished.count(2)) == (5, 5 * 29)
+    assert not engine.has_only_jobs
+    engine.cancel([2])
+    assert engine.has_only_jobs

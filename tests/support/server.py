@@ -61,6 +61,21 @@ class Endpoint:
                 elif line:
                     yield name, json.loads(line.removeprefix("data: "))
 
+    def start_job(self, content, name="notes.txt", headers=None, **fields):
+        file = {"file": (name, content)}
+        response = self.client.post("/v1/jobs", data=PAIR | fields, files=file, headers=headers)
+        assert response.status_code == 202, response.text
+        return f"/v1/jobs/{response.json()['id']}"
+
+    def wait_for_job(self, route, *states, headers=None):
+        """By default, for its end."""
+
+        def reached():
+            job = self.client.get(route, headers=headers).json()
+            return job if job.get("state") in (states or ("done", "failed")) else None
+
+        return wait_until(reached, 120)
+
     def metric(self, name, **labels):
         return sum(
             sample.value
@@ -75,10 +90,12 @@ class LiveServer(Endpoint):
         super().__init__(port or free_port())
         named = ["--model", str(model)] if model else []
         self._log = tempfile.NamedTemporaryFile()  # noqa: SIM115
+        # For its default database, which must be neither the user's nor another server's.
+        self.data = tempfile.TemporaryDirectory()
         self.process = subprocess.Popen(
             [*command, "serve", *named, "--port", str(self.port), *map(str, flags)],
             stderr=self._log,
-            env=os.environ | (env or {}),
+            env=os.environ | {"XDG_DATA_HOME": self.data.name} | (env or {}),
         )
         try:
             if wait:
@@ -116,3 +133,4 @@ class LiveServer(Endpoint):
     def __exit__(self, *_):
         self.stop()
         self._log.close()
+        self.data.cleanup()

@@ -1,4 +1,4 @@
-"""DeepL's protocol for text."""
+"""DeepL's protocol: text, languages and usage."""
 
 import re
 from itertools import islice
@@ -18,7 +18,7 @@ from dragoman.service.coordinator.account import Account
 from dragoman.service.errors import TranslationError
 from dragoman.service.formats.skeleton import TagRules
 from dragoman.service.languages.tags import language_of, name_of
-from dragoman.service.schema import build_request, listed
+from dragoman.service.schema import MAX_GLOSSARY_IDS, build_request, listed
 
 NO_LIMIT = 10**12  # Clients read 0 and -1 as used up.
 MAX_TAGS = 10_000  # In one of the lists of names.
@@ -26,12 +26,14 @@ TAG_FIELDS = ("ignore_tags", "splitting_tags", "non_splitting_tags", "outline_de
 SPLITS = {"1": "sentences", "0": "lines", "nonewlines": "paragraphs"}
 # DeepL's clients refuse a bare EN or PT as a target.
 VARIANTS = {"en": ["en-GB", "en-US"], "pt": ["pt-BR", "pt-PT"], "zh": ["zh", "zh-Hans"]}
-GLOSSARIES = "Stored glossaries are not offered; send glossary to /v1/translate instead."
-DOCUMENTS = "Documents are not offered here; send files to /v1/translate/file instead."
+# The resources that are offered, with what each can do.
+FEATURES = {
+    "translate_text": ["auto_detection", "glossary", "tag_handling"],
+    "translate_document": ["auto_detection", "glossary"],
+    "glossary": [],
+}
 # Fields that would change the translation. The others that we lack are hints, and are ignored.
 REFUSED = {
-    "glossary_id": GLOSSARIES,
-    "glossary_ids": GLOSSARIES,
     "style_id": "Style rules are not offered; leave out style_id.",
     "translation_memory_id": "Translation memories are not offered; leave out that field.",
     "custom_instructions": "These models take no instructions; leave out custom_instructions.",
@@ -40,20 +42,31 @@ REFUSED = {
 protocol = Protocol(
     "DeepL",
     KeyPlaces(scheme="DeepL-Auth-Key", field="auth_key"),
-    ErrorFormat(field="message", statuses={401: 403}),
+    ErrorFormat(
+        field="message",
+        statuses={401: 403},
+        code_statuses={"quota_exceeded": 456, "not_finished": 503},
+    ),
 )
 
 
-class TranslateFields(Fields, extra="allow"):
-    may_be_blank = ("text",)
+class OptionFields(Fields, extra="allow"):
+    """Those that texts and documents share."""
 
-    text: Texts
     target_lang: Text
     source_lang: Text | SkipJsonSchema[None] = None
-    split_sentences: Annotated[Literal["1", "0", "nonewlines"], ANY_CASE] = "1"
     formality: Annotated[
         Literal["default", "prefer_more", "prefer_less", "more", "less"], ANY_CASE
     ] = "default"
+    glossary_id: Text = ""
+    glossary_ids: Texts = ""
+
+
+class TranslateFields(OptionFields):
+    may_be_blank = ("text",)
+
+    text: Texts
+    split_sentences: Annotated[Literal["1", "0", "nonewlines"], ANY_CASE] = "1"
     tag_handling: Annotated[Literal["", "html", "xml"], ANY_CASE] = ""
     ignore_tags: Texts = ""
     splitting_tags: Texts = ""
@@ -72,7 +85,7 @@ class LanguagesFields(Fields):
 
 
 class SupportFields(Fields):
-    resource: Annotated[Literal["translate_text"], ANY_CASE] = "translate_text"
+    resource: Annotated[str, ANY_CASE] = "translate_text"
 
 
 class DeepLTranslation(BaseModel):
@@ -102,20 +115,24 @@ class LanguageSupport(BaseModel):
 
 class DeepLUsage(BaseModel):
     character_count: int
-    character_limit: int = NO_LIMIT
+    character_limit: int
 
 
 DeepLLanguages = RootModel[list[DeepLLanguage]]
 LanguageSupports = RootModel[list[LanguageSupport]]
 
 
-def _check_features(fields: TranslateFields) -> None:
+def options_of(fields: OptionFields) -> dict[str, Any]:
+    """By our own names. A field that would change the translation and is not offered is refused."""
     for name, message in REFUSED.items():
         if getattr(fields, name, None):
             raise TranslationError("invalid_request", message)
     if fields.formality in ("more", "less"):
         message = f"Formality is not offered; prefer_{fields.formality} is accepted as a hint."
         raise TranslationError("invalid_request", message)
+    given = ",".join([fields.glossary_id, *listed(fields.glossary_ids)])
+    ids = given.replace(",", " ").split(maxsplit=MAX_GLOSSARY_IDS)
+    return {"source": fields.source_lang, "target": fields.target_lang, "glossary_id": ids or None}
 
 
 def _tag_rules(fields: TranslateFields) -> TagRules:
@@ -132,6 +149,7 @@ def _tag_rules(fields: TranslateFields) -> TagRules:
         blocks=names(fields.splitting_tags),
         inline=names(fields.non_splitting_tags),
         guesses_blocks=fields.outline_detection in ("1", "true"),
+        keeps_lines=fields.tag_handling == "xml" and fields.split_sentences != "nonewlines",
     )
 
 
@@ -151,17 +169,14 @@ def _sources_and_targets(call: Call) -> tuple[list[str], list[str]]:
     gives=DeepLTranslations,
 )
 async def translate(call: Call, fields: TranslateFields) -> Response:
-    _check_features(fields)
     texts, markup = listed(fields.text), fields.tag_handling
     request = build_request(
         text=texts,
-        source=fields.source_lang,
-        target=fields.target_lang,
+        **options_of(fields),
         format=markup or "text",
         split="sentences" if markup else SPLITS[fields.split_sentences],
     )
     reply = await call.pipeline.translate(request, call.tenant, _tag_rules(fields))
-    call.pipeline.link.tell(Account.bill, call.tenant, sum(map(len, texts)))
     translations = [
         DeepLTranslation(
             text=one.text,
@@ -199,14 +214,18 @@ async def languages(call: Call, fields: LanguagesFields) -> Response:
     takes=FieldsAnywhere(SupportFields),
     gives=LanguageSupports,
 )
-async def language_support(call: Call, _: SupportFields) -> Response:
-    sources, targets = _sources_and_targets(call)
+async def language_support(call: Call, fields: SupportFields) -> Response:
+    """For a resource that is not offered, there are no languages."""
+    sources, targets = _sources_and_targets(call) if fields.resource in FEATURES else ([], [])
+    if fields.resource == "glossary":  # DeepL's glossaries know no regions.
+        targets = [*map(language_of, targets)]
     found = [
         LanguageSupport(
             lang=code,
             name=name_of(code),
             usable_as_source=code in sources,
             usable_as_target=code in targets,
+            features={name: {"status": "stable"} for name in FEATURES[fields.resource]},
         )
         for code in sorted({*sources, *targets})
     ]
@@ -217,18 +236,14 @@ async def language_support(call: Call, _: SupportFields) -> Response:
     "/v2/usage", "GET", "POST", access="key", takes=FieldsAnywhere(Fields), gives=DeepLUsage
 )
 async def usage(call: Call, _: Fields) -> Response:
-    billed = await call.pipeline.link.ask(Account.billed, call.tenant)
-    return as_foreign_json(DeepLUsage(character_count=billed))
+    used = await call.pipeline.link.wait_for(Account.usage_of, call.tenant)
+    limit = NO_LIMIT if used.monthly_characters is None else used.monthly_characters
+    return as_foreign_json(DeepLUsage(character_count=used.characters, character_limit=limit))
 
 
 @protocol.route("/v2/{rest:path}", "GET", "POST", "PUT", "PATCH", "DELETE", access="open")
 @protocol.route("/v3/{rest:path}", "GET", "POST", "PUT", "PATCH", "DELETE", access="open")
 async def not_offered(call: Call, _: None) -> Response:
     """With 400, as clients would retry a 501."""
-    rest = call.request.path_params["rest"]
-    if "glossar" in rest:
-        raise TranslationError("invalid_request", GLOSSARIES)
-    if "document" in rest:
-        raise TranslationError("invalid_request", DOCUMENTS)
-    message = "Of DeepL's API only translate, languages and usage are offered."
+    message = "Of DeepL's API we offer translate, document, glossaries, languages and usage."
     raise TranslationError("invalid_request", message)

@@ -125,7 +125,8 @@ async def translate(call: Call, fields: TranslateFields) -> Response:
     "/detect", "POST", access="metered", takes=FieldsAnywhere(DetectFields), gives=DetectedList
 )
 async def detect(call: Call, fields: DetectFields) -> Response:
-    [(best, *others)] = await call.pipeline.detect(["\n".join(listed(fields.q))], DETECTIONS)
+    text = "\n".join(listed(fields.q))
+    [(best, *others)] = await call.pipeline.detect([text], DETECTIONS, call.tenant)
     likely = [best, *(other for other in others if other.confidence >= 0.01)]
     return as_foreign_json(
         DetectedList([_detected(one.language, one.confidence) for one in likely])

@@ -5,7 +5,7 @@ from functools import partial
 from fastapi import Response
 from pydantic import BaseModel
 
-from dragoman.service.api.bodies import Json, Upload, UploadForm
+from dragoman.service.api.bodies import Json, UploadForm
 from dragoman.service.api.call import Call
 from dragoman.service.api.key_places import KeyPlaces
 from dragoman.service.api.protocol import Protocol
@@ -17,10 +17,13 @@ from dragoman.service.api.responses import (
     download_headers,
     warnings_header,
 )
+from dragoman.service.coordinator.account import Account
 from dragoman.service.pipeline.file_stream import file_events
+from dragoman.service.pipeline.request import Upload
 from dragoman.service.schema import (
     Detections,
     DetectRequest,
+    KeyUsage,
     Language,
     ModelInfo,
     Reply,
@@ -79,7 +82,7 @@ async def stream_file(call: Call, upload: Upload) -> Response:
 @protocol.route("/v1/detect", "POST", access="metered", takes=Json(DetectRequest), gives=Detections)
 async def detect(call: Call, request: DetectRequest) -> Response:
     """Each text's language; `und` for one without words."""
-    found = await call.pipeline.detect(listed(request.text))
+    found = await call.pipeline.detect(listed(request.text), tenant=call.tenant)
     return as_json(Detections(detections=[ranked[0] for ranked in found]))
 
 
@@ -97,3 +100,9 @@ async def models(call: Call, _: None) -> Response:
 @protocol.route("/v1/languages", "GET", access="key", gives=Languages)
 async def languages(call: Call, _: None) -> Response:
     return as_json(Languages(languages=call.pipeline.router.languages))
+
+
+@protocol.route("/v1/usage", "GET", access="key", gives=KeyUsage)
+async def usage(call: Call, _: None) -> Response:
+    """The key's characters and answered requests this month, on all routes and replicas."""
+    return as_json(await call.pipeline.link.wait_for(Account.usage_of, call.tenant))

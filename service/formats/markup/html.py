@@ -1,6 +1,7 @@
 """HTML and XML. Only text changes: every tag comes back as it was written."""
 
 import html
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from html.entities import html5
@@ -37,6 +38,7 @@ HTML = Elements(
 # XLIFF's and DITA's elements that hold code.
 XML = Elements(names("bpt ept it codeblock codeph filepath"), frozenset(), frozenset())
 _SPACE = " \t\r\n\f"
+_LINE_BREAK = re.compile(r"((?<![ \t])[ \t]*+[\r\n][ \t\r\n]*+)")  # With the spaces around it.
 
 
 @dataclass(slots=True)
@@ -188,7 +190,7 @@ class _Parser:
                 continue
             kind, start, _, name = node.token
             if kind == "text":
-                yield unescape(self._text[start : node.end])
+                yield from self._lines_of(self._text[start : node.end])
             elif name == "wbr" and self._is_within_word(start, node.end):
                 continue  # Like a soft hyphen, it has no place in the translation.
             elif node.is_kept:
@@ -200,6 +202,11 @@ class _Parser:
                 yield Opening(self._tag(node))
                 pending.append(Closing(self._text[node.end_tag_start : node.end]))
                 pending += reversed(node.children)
+
+    def _lines_of(self, written: str) -> Iterator[Piece]:
+        keeps_lines = self._parsing.tag_rules.keeps_lines
+        for index, part in enumerate(_LINE_BREAK.split(written) if keeps_lines else [written]):
+            yield Atom(part, is_word=False, breaks=True) if index % 2 else unescape(part)
 
     def _is_within_word(self, start: int, end: int) -> bool:
         return self._text[start - 1 : start].isalpha() and self._text[end : end + 1].isalpha()

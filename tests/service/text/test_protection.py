@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dragoman.service.text.glossary import Glossary
+from dragoman.service.text.glossary import Glossary, TermIndex
 from dragoman.service.text.patterns import find_patterns
 from dragoman.service.text.protection import Kept, restore, substitute
 from dragoman.service.text.repetition import find_loop
@@ -100,7 +100,7 @@ def test_glossary_terms_are_placed(server):
         )
     )
     assert (words["Rottür"], words["ROT"], words["Katze"]) == (1, 1, 1)
-    assert [kept.text for kept in Glossary({"C++": "x"}).find("Use C++ or C.")] == ["x"]
+    assert [kept.text for kept in Glossary(TermIndex({"C++": "x"})).find("Use C++ or C.")] == ["x"]
 
 
 @pytest.mark.parametrize(

@@ -46,7 +46,7 @@ def kept_in(alphabet, text):
     """What the model is given, and the spans of it that get stand-ins."""
     text = trace(text).without(alphabet.silent_places(text)).text
     return text, find_kept(
-        text, text.translate(alphabet.folding), alphabet.unreadable, Glossary({}), False
+        text, text.translate(alphabet.folding), alphabet.unreadable, Glossary(), False
     )
 
 

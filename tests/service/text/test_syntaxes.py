@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from dragoman.service.formats.format import File
 from dragoman.service.formats.table import source_of
 from dragoman.service.pipeline.elements import put_back, take_out
-from dragoman.service.text.glossary import Glossary
+from dragoman.service.text.glossary import Glossary, TermIndex
 from dragoman.service.text.numbers import find_long_numbers, has_numbers
 from dragoman.service.text.pairs import DELIMITED, find_pairs
 from dragoman.service.text.patterns import find_patterns
@@ -212,7 +212,7 @@ def test_a_word_break_hint_cuts_no_word():
 
 
 def test_a_short_term_in_capitals_matches_only_in_capitals():
-    glossary = Glossary({"IT": "EDV", "SERVER": "Server"})
+    glossary = Glossary(TermIndex({"IT": "EDV", "SERVER": "Server"}))
     assert [term.text for term in glossary.find("Ask IT if it is the server.")] == ["EDV", "Server"]
 
 

@@ -1,0 +1,83 @@
+"""The file of named keys: a TOML table for each name."""
+
+import hashlib
+import tomllib
+from pathlib import Path
+from typing import Annotated, NamedTuple
+
+from pydantic import Field, ValidationError
+
+from dragoman.service.coordinator.rates import parse_rates
+from dragoman.service.errors import TranslationError, quoted
+from dragoman.service.formats.charsets import read_text
+from dragoman.service.schema import Strict, explain, listed
+
+UNNAMED = "unnamed"  # In logs and metrics, for all keys that are given in another way.
+LONGEST_NAME = 64
+Digest = Annotated[str, Field(pattern=r"^[0-9a-fA-F]{64}$")]
+
+
+class KeyLimits(NamedTuple):
+    rate_limit: str | None = None
+    monthly_characters: int | None = None
+
+
+class NamedKeys(NamedTuple):
+    names: dict[bytes, str]  # By the keys' digests.
+    limits: dict[str, KeyLimits]  # By name.
+
+
+class _Entry(Strict):
+    # Several are for a change of keys, in which the old one works for a while.
+    key: str | list[str] = Field(default=[])
+    key_sha256: Digest | list[Digest] = Field(default=[])
+    rate_limit: str | None = None
+    monthly_characters: int | None = Field(default=None, ge=0)
+
+
+def digest_of(key: str) -> bytes:
+    return hashlib.sha256(key.encode(errors="replace")).digest()
+
+
+def checked_digest_of(key: str) -> bytes:
+    if not (key and key.isascii() and key.isprintable() and " " not in key):
+        raise _wrong("An API key must be printable ASCII, not empty, without spaces.")
+    return digest_of(key)
+
+
+def read_key_file(path: Path) -> NamedKeys:
+    """No message repeats a value, or a line that is no table: either may be a key."""
+    try:
+        tables = tomllib.loads(read_text(path))
+    except tomllib.TOMLDecodeError as error:
+        place = str(error).rpartition("(")[2].removesuffix(")")
+        raise _wrong(f'{path} is not TOML {place}; write [name] and then key = "...".') from None
+    found = NamedKeys({}, {})
+    for name, table in tables.items():
+        if not isinstance(table, dict):
+            raise _wrong(f"{path} needs a name, as [docs-team], before its first key.")
+        try:
+            _add(found, name, _Entry.model_validate(table))
+        except ValidationError as error:
+            raise _wrong(f"{path}, {quoted(name)}: {explain(error)}") from None
+        except TranslationError as error:
+            raise _wrong(f"{path}, {quoted(name)}: {error}") from None
+    return found
+
+
+def _add(found: NamedKeys, name: str, entry: _Entry) -> None:
+    if not (0 < len(name) <= LONGEST_NAME and name.isprintable()) or ":" in name or name == UNNAMED:
+        raise _wrong(f"A name has up to {LONGEST_NAME} characters, no colon, and is not {UNNAMED}.")
+    digests = [*map(checked_digest_of, listed(entry.key))]
+    digests += map(bytes.fromhex, listed(entry.key_sha256))
+    if not digests:
+        raise _wrong("Give key or key_sha256.")
+    for digest in digests:
+        if (other := found.names.setdefault(digest, name)) != name:
+            raise _wrong(f"Its key is also that of {quoted(other)}.")
+    parse_rates(entry.rate_limit)
+    found.limits[name] = KeyLimits(entry.rate_limit, entry.monthly_characters)
+
+
+def _wrong(message: str) -> TranslationError:
+    return TranslationError("invalid_request", message)

@@ -1,0 +1,1 @@
+"""Files that are translated in the background, by whichever replica has room."""

@@ -1,0 +1,134 @@
+"""One attempt at a job that this replica has claimed."""
+
+import asyncio
+import logging
+import time
+from contextlib import suppress
+from typing import TYPE_CHECKING, Literal, TypeAlias
+
+from dragoman.service.coordinator.account import Caller
+from dragoman.service.coordinator.coordinator import Coordinator
+from dragoman.service.coordinator.keys import name_of_tenant
+from dragoman.service.errors import Code, TranslationError, internal_error
+from dragoman.service.jobs.packing import pack_reply, unpack_upload
+from dragoman.service.pipeline.pipeline import Pipeline
+from dragoman.service.pipeline.request import file_request
+from dragoman.service.schema import FileReply, JobError, Progress
+from dragoman.service.store.records import Claim, this_month
+from dragoman.service.store.store import Work
+from dragoman.service.telemetry.logs import stack_of
+from dragoman.service.telemetry.tracing import span
+
+if TYPE_CHECKING:
+    from dragoman.service.store.database import Transaction
+
+log = logging.getLogger(__name__)
+
+Outcome: TypeAlias = Literal["done", "failed", "retried", "cancelled"]
+RENEW_SECONDS = 0.5  # Progress is saved with each renewal.
+MAX_FAILURES = 5
+# Errors that say nothing about the job, and errors that it may have caused.
+PASSING: set[Code] = {"not_ready", "overloaded", "store_unavailable"}
+CRASHES: set[Code] = {"internal_error", "out_of_memory"}
+KEEPS_FAILING = JobError(
+    code="internal_error",
+    message=f"The server stopped or failed each of the {MAX_FAILURES} times that it worked on this "
+    "file. Try it in smaller parts; the server's log may have the cause.",
+)
+
+
+class Attempt:
+    def __init__(self, claim: Claim, pipeline: Pipeline, coordinator: Coordinator) -> None:
+        self._claim = claim
+        self._pipeline = pipeline
+        self._coordinator = coordinator
+        self._store = pipeline.store
+        self._expiry = pipeline.settings.job_expiry
+        self._progress: Progress | None = None
+        self._characters = 0
+
+    async def run(self) -> None:
+        claim = self._claim
+        if claim.failures >= MAX_FAILURES:
+            outcome = await self._fail(KEEPS_FAILING)
+        else:
+            outcome = await self._translate_and_store()
+        self._coordinator.metrics.jobs.labels(outcome).inc()
+        # The whole id would let a reader of the log fetch the file.
+        details = {"job": claim.job[:8], "key": name_of_tenant(claim.owner), "outcome": outcome}
+        log.info("Job %(job)s of %(key)s: %(outcome)s", details, extra=details)
+
+    async def _translate_and_store(self) -> Outcome:
+        translating = asyncio.create_task(self._translate())
+        try:
+            while not (await asyncio.wait([translating], timeout=RENEW_SECONDS))[0]:
+                if not await self._renew():
+                    return "cancelled"
+            return await self._finish(translating.result())
+        except TranslationError as error:
+            return await self._after_error(error)
+        except Exception as error:
+            log.error("A job failed.", extra={"stack": stack_of(error)})
+            return await self._after_error(internal_error())
+        finally:
+            translating.cancel()
+
+    async def _translate(self) -> FileReply:
+        def note(progress: Progress) -> None:
+            self._progress = progress
+
+        if not (files := await self._store.read(lambda db: db.queue.files(self._claim))):
+            raise TranslationError("not_found", "The job has been deleted.")
+        upload, trace = unpack_upload(files)
+        with span("job", trace):
+            request = file_request(upload, Caller(self._claim.owner, is_job=True), note)
+            reply = await self._pipeline.run_file(request)
+        self._characters = request.characters
+        return reply
+
+    async def _renew(self) -> bool:
+        """While the database is down nobody else can claim the job, so the work goes on."""
+        with suppress(TranslationError):
+            return await self._store.change(lambda db: db.queue.renew(self._claim, self._progress))
+        return True
+
+    async def _finish(self, reply: FileReply) -> Outcome:
+        claim, characters, files = self._claim, self._characters, pack_reply(reply)
+        sentences = self._progress.sentences if self._progress else 0
+        ledger = self._coordinator.ledger
+
+        def finish(db: "Transaction") -> bool:
+            counts = sentences, characters
+            is_ours = db.queue.finish(claim, files, reply.warnings, *counts, self._expiry)
+            if is_ours and ledger.is_stored:  # In the same transaction, so it counts exactly once.
+                db.usage.add_job(this_month(), claim.owner, characters)
+            return is_ours
+
+        ledger.hold(claim.owner, characters)  # The quota allows for it until it has been counted.
+        try:
+            if not await self._commit(finish):
+                return "cancelled"
+            self._coordinator.count_usage(claim.owner, characters, is_in_store=ledger.is_stored)
+            await ledger.sync_briefly()
+        finally:
+            ledger.release(claim.owner, characters)
+        return "done"
+
+    async def _after_error(self, error: TranslationError) -> Outcome:
+        claim, has_crashed = self._claim, error.code in CRASHES
+        may_pass = error.code in PASSING and time.time() < claim.created + self._expiry
+        if not (has_crashed or may_pass):
+            return await self._fail(JobError(code=error.code, message=str(error)))
+        await self._commit(lambda db: db.queue.give_back(claim, error.retry_after, has_crashed))
+        return "retried"
+
+    async def _fail(self, error: JobError) -> Outcome:
+        is_ours = await self._commit(lambda db: db.queue.fail(self._claim, error, self._expiry))
+        return "failed" if is_ours else "cancelled"
+
+    async def _commit(self, work: Work[bool]) -> bool:
+        """It waits for a database that is down."""
+        while True:
+            with suppress(TranslationError):
+                return await self._store.change(work)
+            await asyncio.sleep(RENEW_SECONDS)

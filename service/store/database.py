@@ -1,0 +1,98 @@
+"""Transactions on a database whose schema has been brought up to date. All of this blocks."""
+
+import struct
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeVar
+
+from sqlalchemy import Connection, column, create_engine, func, inspect, select, table
+from sqlalchemy.exc import DBAPIError, SQLAlchemyError
+
+from dragoman.service.store import tables
+from dragoman.service.store.engines import engine_for
+from dragoman.service.store.failures import NewerSchemaError, UnreachableError
+from dragoman.service.store.glossaries import Glossaries
+from dragoman.service.store.job_queue import JobQueue
+from dragoman.service.store.jobs import Jobs
+from dragoman.service.store.usage import Usage
+
+T = TypeVar("T")
+MIGRATION_LOCK = 0x647261676F6D616E  # Any number that no other program takes.
+_ALEMBIC = threading.Lock()  # It keeps its context in globals.
+
+
+class Transaction:
+    def __init__(self, connection: Connection) -> None:
+        self.glossaries = Glossaries(connection)
+        self.jobs = Jobs(connection)
+        self.queue = JobQueue(connection)
+        self.usage = Usage(connection)
+
+
+class Database:
+    def __init__(self, location: str | Path) -> None:
+        self._engine = engine_for(location)
+        self._is_migrated = False
+
+    def run(self, work: Callable[[Transaction], T], writes: bool) -> T:
+        try:
+            if not self._is_migrated:
+                self._migrate()
+                self._is_migrated = True
+            with self._begin(writes) as connection:
+                return work(Transaction(connection))
+        except DBAPIError as error:
+            raise UnreachableError(_cause(error)) from None
+        # pg8000 lets the last two through when a connection breaks.
+        except (SQLAlchemyError, OSError, struct.error) as error:
+            cause = error if isinstance(error, OSError) else type(error).__name__
+            raise UnreachableError(str(cause)) from None
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+    @contextmanager
+    def _begin(self, writes: bool) -> Iterator[Connection]:
+        with self._engine.connect() as own, own.execution_options(writes=writes).begin():
+            yield own
+
+    def _migrate(self) -> None:
+        with self._begin(writes=False) as connection:
+            if self._is_current(connection):
+                return
+        from alembic import command, config
+
+        with _ALEMBIC, self._begin(writes=True) as connection:
+            if connection.dialect.name == "postgresql":  # Replicas start together.
+                connection.execute(select(func.pg_advisory_xact_lock(MIGRATION_LOCK)))
+            settings = config.Config(attributes={"connection": connection})
+            settings.set_main_option("script_location", f"{__package__}:migrations")
+            command.upgrade(settings, "head")
+
+    def _is_current(self, connection: Connection) -> bool:
+        if not inspect(connection).has_table(tables.VERSION_TABLE):
+            return False
+        versions = table(tables.VERSION_TABLE, column("version_num"))
+        found = str(connection.scalar(select(versions.c.version_num)) or "0")
+        if not found.isdecimal() or int(found) > int(tables.VERSION):
+            raise NewerSchemaError(self._engine.url.database or "", found, tables.VERSION)
+        return found == tables.VERSION
+
+
+def run_on_empty(work: Callable[[Transaction], T]) -> T:
+    """For a database that has not been made yet."""
+    engine = create_engine("sqlite://")
+    try:
+        with engine.begin() as connection:
+            tables.metadata.create_all(connection)
+            return work(Transaction(connection))
+    finally:
+        engine.dispose()
+
+
+def _cause(error: DBAPIError) -> str:
+    """pg8000 gives PostgreSQL's fields, of which the detail may quote a row."""
+    fields = next(iter(error.orig.args), None) if error.orig else None
+    return str(fields.get("M") if isinstance(fields, dict) else error.orig).partition("\n")[0]

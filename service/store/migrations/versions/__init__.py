@@ -1,0 +1,1 @@
+"""A file for each version of the schema. One that is released never changes."""

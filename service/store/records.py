@@ -1,0 +1,83 @@
+"""What the store takes and gives. Importing this does not import SQLAlchemy."""
+
+import re
+import uuid
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from dragoman.service.errors import TranslationError
+
+MAX_STORED_TERMS = 100_000  # Of one dictionary.
+_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+
+
+class Dictionary(NamedTuple):
+    """A glossary's terms for one pair."""
+
+    source: str
+    target: str
+    terms: dict[str, str]
+
+
+class DictionaryInfo(NamedTuple):
+    source: str
+    target: str
+    term_count: int
+    revision: str  # A new one for each change, so that compiled terms are never out of date.
+
+
+class GlossaryInfo(NamedTuple):
+    id: str
+    name: str
+    created: datetime
+    dictionaries: list[DictionaryInfo]
+
+
+class NewJob(NamedTuple):
+    owner: str
+    name: str
+    target: str
+    models: str  # A digest of the names of those that the accepting server has.
+    files: dict[str, bytes]
+
+
+class Claim(NamedTuple):
+    """The right to run a job, for as long as it is renewed."""
+
+    job: str
+    token: str
+    owner: str
+    created: float
+    failures: int  # Earlier attempts that ended with their process or with the server's own error.
+
+
+class Totals(NamedTuple):
+    characters: int = 0
+    requests: int = 0
+
+    def plus(self, other: "Totals") -> "Totals":
+        return Totals(self.characters + other.characters, self.requests + other.requests)
+
+
+def new_id() -> str:
+    return str(uuid.uuid4())
+
+
+def check_id(given: str, if_unknown: TranslationError) -> None:
+    """Before it reaches the database, which refuses some characters."""
+    if not _ID.fullmatch(given):
+        raise if_unknown
+
+
+def check_term_count(count: int) -> None:
+    if count > MAX_STORED_TERMS:
+        message = f"A glossary holds at most {MAX_STORED_TERMS} terms for each pair."
+        raise TranslationError("too_large", message)
+
+
+def as_datetime(seconds: float) -> datetime:
+    return datetime.fromtimestamp(seconds, UTC)
+
+
+def this_month() -> str:
+    return datetime.now(UTC).strftime("%Y-%m")

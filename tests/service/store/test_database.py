@@ -1,0 +1,124 @@
+"""The schema, the default file, and a database that is down."""
+
+import subprocess
+from pathlib import Path
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+from dragoman.service.errors import TranslationError
+from dragoman.service.store import tables
+from dragoman.service.store.database import Database
+from dragoman.service.store.engines import engine_for
+from tests.support.checkpoints import sentences
+from tests.support.databases import Postgres, sql
+from tests.support.server import COMMAND, PAIR, LiveServer, wait_until
+
+GLOSSARY = {"name": "a", "source": "en", "target": "de", "entries": {"dibo": "Zug"}}
+
+
+def test_the_migrations_make_today_s_schema(new_database):
+    Database(url := new_database()).run(lambda _: None, writes=True)
+    with engine_for(url).connect() as connection:
+        options = {"version_table": tables.VERSION_TABLE}
+        context = MigrationContext.configure(connection, opts=options)
+        assert context.get_current_revision() == tables.VERSION
+        assert compare_metadata(context, tables.metadata) == []
+
+
+@pytest.mark.slow
+def test_a_newer_schema_is_refused_by_name(new_database, folders):
+    Database(url := new_database()).run(lambda _: None, writes=True)
+    sql(url, "UPDATE dragoman_schema SET version_num = '27'")
+    command = [*COMMAND, "serve", "--port=0", "--model", folders["t5"], "--database", url]
+    ended = subprocess.run(command, capture_output=True, text=True, timeout=60)
+    assert ended.returncode == 1
+    assert "schema version 27, from a newer Dragoman" in ended.stderr.splitlines()[-1]
+
+
+@pytest.mark.parametrize(
+    ("url", "cause"),
+    [
+        ("dragoman.db", "sqlite:///dragoman.db"),
+        ("mysql://me:secret@db/x", "postgresql://"),
+        ("postgresql://me:secret@db:port/x", "postgresql://"),
+        ("sqlite://", "a file's name"),
+        ("postgresql://me:secret@db/x?sslmode=perhaps", "sslmode"),
+        ("postgresql://me:secret@db/x?keepalives=1", "keepalives"),
+        ("postgresql+pg8000x://me:secret@db/x", "postgresql://"),
+    ],
+)
+def test_a_wrong_url_is_explained_without_its_password(url, cause):
+    with pytest.raises(TranslationError, match=cause) as refused:
+        engine_for(url)
+    assert "secret" not in str(refused.value)
+
+
+@pytest.mark.slow
+def test_the_default_file_is_made_by_the_first_thing_that_is_stored(folders):
+    with LiveServer(folders["marian"], "--threads=1") as server:
+        data = Path(server.data.name)
+        server.translate("Baba.")
+        assert server.client.get("/v1/usage").json()["characters"] == 5
+        assert server.client.get("/v1/glossaries").json() == {"glossaries": []}
+        assert server.client.delete("/v1/jobs/a").status_code == 404
+        assert not [*data.iterdir()]
+
+        own = server.client.post("/v1/glossaries", json=GLOSSARY).json()["id"]
+        assert (data / "dragoman/dragoman.db").stat().st_mode & 0o777 == 0o600
+        server.stop()
+        with LiveServer(folders["marian"], env={"XDG_DATA_HOME": str(data)}) as again:
+            assert again.client.get("/v1/usage").json()["characters"] == 0
+            assert again.translate("dibo", glossary_id=own)["translations"][0]["text"] == "Zug"
+
+
+@pytest.mark.slow
+def test_where_nothing_is_writable_only_storing_fails(folders, key_file, tmp_path):
+    (tmp_path / "a.html").write_text(f"<!-- {'x' * 100_000} --><p>42</p>")
+    nowhere = {"XDG_DATA_HOME": "/dev/null/data"}
+    with LiveServer(folders["marian"], "--keys", key_file, env=nowhere) as server:
+        server.client.headers["Authorization"] = "Bearer docs-key"
+        server.translate("Baba.")
+        assert server.client.get("/v1/usage").json()["characters"] == 5
+        assert server.client.post("/v1/glossaries", json=GLOSSARY).status_code == 503
+        flags = "--server", server.url, "--api-key=docs-key", "--to=de", "--file=a.html"
+        subprocess.run([*COMMAND, "translate", *flags], cwd=tmp_path, check=True)
+        assert server.log.count("The database cannot be used") == 1
+
+
+@pytest.mark.deploy
+def test_while_postgresql_is_down_only_glossaries_and_jobs_fail(endless, tmp_path):
+    book, quota = "\n".join(sentences(300)), 100_000
+    (tmp_path / "keys.toml").write_text(f'[docs]\nkey = "a"\nmonthly_characters = {quota}')
+    with Postgres() as postgres:
+        url = postgres.new_database()
+        postgres.stop()
+        flags = "--threads=1", "--database", url, "--keys", tmp_path / "keys.toml"
+        with LiveServer(endless, *flags) as server:  # It also starts without.
+            server.client.headers["Authorization"] = "Bearer a"
+            postgres.start()
+            server.translate("1" * 50_000)
+            route = server.start_job(book, beam_size=1, max_new_tokens=100)
+            wait_until(lambda: server.metric("sentences_running"))
+            postgres.stop()
+
+            upload = {"data": PAIR, "files": {"file": ("a.txt", "Baba.")}}
+            for refused in (
+                server.client.get(route),
+                server.client.post("/v1/jobs", **upload),
+                server.client.post("/v1/glossaries", json=GLOSSARY),
+            ):
+                assert (refused.status_code, refused.json()["code"]) == (503, "store_unavailable")
+            assert (server.status("/readyz"), server.metric("database_up")) == (200, 0)
+            server.translate("1" * 100)
+            assert server.post("1" * 50_000).json()["code"] == "quota_exceeded"
+            assert server.client.get("/v1/usage").json()["characters"] == 50_100
+            wait_until(lambda: server.metric("sentences_in_flight") == 0)
+
+            postgres.start()
+            assert server.wait_for_job(route)["state"] == "done"
+            total = "SELECT sum(characters), sum(requests) FROM dragoman_usage"
+            wait_until(lambda: sql(url, total) == [(50_100 + len(book), 3)])
+            assert "Traceback" not in server.log
+            assert '"stack"' not in server.log
