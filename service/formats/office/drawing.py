@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
+from dragoman.service.formats.markup.tags import enclose
 from dragoman.service.formats.office.items import Fixed, Item, Run, Style
 from dragoman.service.formats.office.part import Node
 from dragoman.service.formats.office.reader import PartReader
-from dragoman.service.formats.office.tags import enclose
 
 # The spelling checker's notes on a run, by which runs that look alike differ.
 PROOFING = dict.fromkeys(("altLang", "dirty", "err", "noProof", "smtClean", "smtId"))

@@ -2,12 +2,12 @@
 
 from dragoman.service.errors import TranslationError, quoted
 from dragoman.service.formats.markup.html import parse_xhtml
+from dragoman.service.formats.markup.tags import attributes_of, with_attributes
 from dragoman.service.formats.markup.tokens import html_tokens
 from dragoman.service.formats.office.archive import damaged
 from dragoman.service.formats.office.package import Package, is_not
 from dragoman.service.formats.office.part import Node, Part
 from dragoman.service.formats.office.reader import LONGEST_PLACE, PartReader
-from dragoman.service.formats.office.tags import attributes_of, with_attributes
 
 CHAPTER_TYPES = ("application/xhtml+xml", "text/html")
 CONTENTS_TYPE = "application/x-dtbncx+xml"

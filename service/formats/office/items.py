@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
 
-from dragoman.service.formats.office.tags import escape
+from dragoman.service.formats.markup.tags import escape
 from dragoman.service.formats.skeleton import Skeleton
 
 _LATIN_PHRASE = re.compile(r"([A-Za-zÀ-ɏ](?:[ -~À-ɏ]*[0-9A-Za-zÀ-ɏ])?)")

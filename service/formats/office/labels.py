@@ -3,8 +3,8 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
+from dragoman.service.formats.markup.tags import escape, escape_value, split_end
 from dragoman.service.formats.office.part import Node, Part
-from dragoman.service.formats.office.tags import escape, escape_value, split_end
 from dragoman.service.formats.skeleton import Parsing, Passage, Skeleton, Slot, Writing, has_letters
 
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from functools import partial
 
+from dragoman.service.formats.markup.tags import escape, read_text
 from dragoman.service.formats.office.archive import has_password
 from dragoman.service.formats.office.items import Anchor, Fixed, Group, Item, RangeEdge, Run, Style
 from dragoman.service.formats.office.odf_alignment import Alignments, StyleName
@@ -11,7 +12,6 @@ from dragoman.service.formats.office.odf_styles import AutomaticStyles
 from dragoman.service.formats.office.package import Package, is_not
 from dragoman.service.formats.office.part import Node, Part
 from dragoman.service.formats.office.reader import PartReader, PropertiesReader
-from dragoman.service.formats.office.tags import escape, read_text
 
 LABELS = {
     *("svg:title", "svg:desc", "text:index-title-template"),

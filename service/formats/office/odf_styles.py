@@ -1,9 +1,9 @@
 """OpenDocument's automatic styles: a part's direct formatting, its language and its direction."""
 
+from dragoman.service.formats.markup.tags import enclose
 from dragoman.service.formats.office.language import Direction, Language
 from dragoman.service.formats.office.namespaces import ADDRESSES
 from dragoman.service.formats.office.part import Node, Part
-from dragoman.service.formats.office.tags import enclose
 
 LANGUAGE_PROPERTIES = {
     "western": "fo:language fo:country fo:script style:rfc-language-tag",

@@ -1,21 +1,20 @@
 """What all formats of zipped XML share: a reader edits some parts, and the others are copied."""
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
 from dragoman.service.errors import TranslationError
 from dragoman.service.formats.format import Source
+from dragoman.service.formats.markup.tags import with_valid_characters
 from dragoman.service.formats.office.archive import Archive, repack
+from dragoman.service.formats.office.encoding import decode_xml
 from dragoman.service.formats.office.language import Direction, Language, runs_right_to_left
 from dragoman.service.formats.office.part import Part
-from dragoman.service.formats.office.tags import decode_xml
 from dragoman.service.formats.skeleton import Parsing, Skeleton, Writing
 
 # Passages go to the HTTP process, whose memory has no cap. This is what a request's body holds.
 MAX_CHARACTERS = 10_000_000
-_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 class Package:
@@ -70,9 +69,8 @@ class ZippedFormat:
     def write(self, parsed: _ParsedPackage, writing: Writing) -> bytes:
         if [translation.text for translation in writing.translations] == parsed.texts:
             return parsed.content
-        # One control character from a model or a glossary would make an editor refuse the file.
         parts = {
-            name: _NOT_IN_XML.sub("\ufffd", writing.fill(skeleton)).encode()
+            name: with_valid_characters(writing.fill(skeleton)).encode()
             for name, skeleton in parsed.skeletons.items()
         }
         return repack(parsed.content, parts)

@@ -7,14 +7,13 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import chain
 from operator import attrgetter
-from typing import NamedTuple
 from xml.parsers import expat
 
 from dragoman.service.errors import TranslationError, quoted
+from dragoman.service.formats.markup.tags import attributes_of, enclose, read_text, with_attributes
 from dragoman.service.formats.office.archive import damaged
 from dragoman.service.formats.office.namespaces import OTHER, PREFIXES
-from dragoman.service.formats.office.tags import attributes_of, enclose, read_text, with_attributes
-from dragoman.service.formats.skeleton import Parsing, Skeleton
+from dragoman.service.formats.skeleton import Edit, Parsing, Skeleton, edited
 
 # Editors write about ten tags around each stretch of text, and most are only passed over.
 TAGS_PER_TOKEN = 3
@@ -51,12 +50,6 @@ class Node:
             pending += reversed(node.children)
 
 
-class _Edit(NamedTuple):
-    start: int
-    end: int
-    replacement: Skeleton
-
-
 class Part:
     def __init__(
         self, name: str, text: str, parsing: Parsing, unparsed: tuple[int, int] = (0, 0)
@@ -69,7 +62,7 @@ class Part:
         self.text = text
         self._our_prefixes: dict[str, str] = {}  # By the document's,
         self._own_prefixes: dict[str, str] = {}  # and the reverse.
-        self._edits: list[_Edit] = []  # In order, and none within another.
+        self._edits: list[Edit] = []  # In order, and none within another.
         self.root = self._build_tree(
             chain(_MARKUP.finditer(text, 0, start), _MARKUP.finditer(text, end)), parsing
         )
@@ -133,15 +126,11 @@ class Part:
 
     def replace(self, start: int, end: int, replacement: Skeleton) -> None:
         """This takes the place of earlier edits within the range, which must not be empty."""
-        self._edits[self._edits_within(start, end)] = [_Edit(start, end, replacement)]
+        self._edits[self._edits_within(start, end)] = [Edit(start, end, replacement)]
 
     def edited(self, start: int, end: int) -> Skeleton:
         """A range with the edits that have been made within it."""
-        skeleton: Skeleton = []
-        for edit in self._edits[self._edits_within(start, end)]:
-            skeleton += [self.text[start : edit.start], *edit.replacement]
-            start = edit.end
-        return [*skeleton, self.text[start:end]]
+        return edited(self.text, self._edits[self._edits_within(start, end)], start, end)
 
     def markup(self, node: Node) -> Skeleton:
         return self.edited(node.start, node.end)

@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass, field
 
+from dragoman.service.formats.markup.tags import escape_value, read_text
 from dragoman.service.formats.office.items import Style
-from dragoman.service.formats.office.tags import escape_value, read_text
 from dragoman.service.formats.skeleton import Parsing, Passage, Slot, Writing
 
 LONGEST_COLUMN_NAME = 250  # Excel allows 255, and a number may be added.

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from dragoman.service.formats.markup.tags import read_text
 from dragoman.service.formats.office.items import Fixed, Group, Item, Run, Style, runs_in
 from dragoman.service.formats.office.part import Node, Part
-from dragoman.service.formats.office.tags import read_text
 from dragoman.service.formats.skeleton import Skeleton, Slot, Writing
 
 PLAIN = Style("", "")

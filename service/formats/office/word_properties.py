@@ -5,10 +5,10 @@ Word refuses a file whose properties are not in the order of its schema.
 
 import re
 
+from dragoman.service.formats.markup.tags import enclose
 from dragoman.service.formats.office.items import Style
 from dragoman.service.formats.office.language import Direction, Language
 from dragoman.service.formats.office.part import Node, Part
-from dragoman.service.formats.office.tags import enclose
 
 # For each kind of properties, the schema's order up to the last one that is set here.
 _ORDERS = {

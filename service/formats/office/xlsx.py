@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
+from dragoman.service.formats.markup.tags import attributes_of, escape_value
 from dragoman.service.formats.office.drawing import DRAWINGS
 from dragoman.service.formats.office.items import Item
 from dragoman.service.formats.office.labels import attribute_labels, set_slots
@@ -17,7 +18,6 @@ from dragoman.service.formats.office.sheet_text import (
     string_items,
     whole_string,
 )
-from dragoman.service.formats.office.tags import attributes_of, escape_value
 from dragoman.service.formats.skeleton import Skeleton, has_letters
 
 HEADERS = {f"x:{pages}{end}" for pages in ("odd", "even", "first") for end in ("Header", "Footer")}

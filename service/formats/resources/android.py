@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from dragoman.service.errors import TranslationError, quoted
+from dragoman.service.formats.markup.tags import with_attributes
 from dragoman.service.formats.messages.keys import place_of
 from dragoman.service.formats.messages.message import Message, update_message
 from dragoman.service.formats.messages.plural_forms import target_forms
-from dragoman.service.formats.office.tags import with_attributes
 from dragoman.service.formats.resources.android_text import REFERENCE, parse_string
 from dragoman.service.formats.resources.xml_file import Node, XmlFile
 from dragoman.service.formats.skeleton import Edit, Parsing, Skeleton, edited

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from dragoman.service.formats.markup.inline import Atom, Closing, Opening, Piece
+from dragoman.service.formats.markup.tags import escape
 from dragoman.service.formats.messages.keys import whole_characters
-from dragoman.service.formats.office.tags import escape
 from dragoman.service.formats.resources.xml_file import Node, XmlFile
 from dragoman.service.formats.resources.xml_message import parse_content
 from dragoman.service.formats.skeleton import Parsing, Skeleton, Slot, Writing

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 
 from dragoman.service.errors import TranslationError
+from dragoman.service.formats.markup.tags import with_attributes
 from dragoman.service.formats.messages.keys import check_language, place_of
 from dragoman.service.formats.messages.message import Message, update_message
-from dragoman.service.formats.office.tags import with_attributes
 from dragoman.service.formats.resources.xliff_file import Unit, XliffFile
 from dragoman.service.formats.resources.xliff_text import parse_source, placeholders_of
 from dragoman.service.formats.resources.xml_file import Node

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from dragoman.service.formats.markup.inline import Atom, Closing, Opening, Piece
-from dragoman.service.formats.office.tags import escape
+from dragoman.service.formats.markup.tags import escape, with_valid_characters
 from dragoman.service.formats.resources.xml_file import Node, XmlFile
 from dragoman.service.formats.resources.xml_message import parse_content
 from dragoman.service.formats.skeleton import Parsing, Skeleton
@@ -17,7 +17,6 @@ OPENINGS = {"bpt": "ept", "bx": "ex", "sc": "ec", "sm": "em"}
 _ANGULAR_PAIR = re.compile(r"(START|CLOSE)_(.*?)(?:_\d+)?")
 _CODE = re.compile(r"""<(?:\w+:)?(?:x|ph)\s[^<>]*?\bid=["']([^"'<>]*+)""")
 _TAG = re.compile(r"""<(?:[^<>"']++|"[^"<]*+"|'[^'<]*+')*+>""")
-_NOT_IN_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _LINE_BREAK = re.compile(r"(?<! ) *+\n\s*+")
 
 
@@ -85,4 +84,4 @@ def _pairs(file: XmlFile, parent: Node) -> dict[Node, Node]:
 
 
 def _escape(text: str) -> str:
-    return escape(_NOT_IN_XML.sub("\ufffd", text))
+    return escape(with_valid_characters(text))

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from itertools import groupby
 
 from dragoman.service.errors import TranslationError
+from dragoman.service.formats.markup.tags import attributes_of, enclose, read_text
 from dragoman.service.formats.markup.tokens import xml_tokens
-from dragoman.service.formats.office.tags import attributes_of, enclose, read_text
 from dragoman.service.formats.skeleton import Edit, Parsing, Skeleton
 
 LONGEST_INDENT = 200

@@ -1,34 +1,15 @@
-"""XML as strings: its encoding, its escapes, and the attributes of a start tag."""
+"""XML as strings: its escapes, and the attributes of a start tag."""
 
-import codecs
 import html
 import re
 from collections.abc import Iterator, Mapping
 
-from dragoman.service.errors import quoted
 from dragoman.service.formats.markup.tokens import unescape
-from dragoman.service.formats.office.archive import damaged
 
-_ENCODING = re.compile(r"""\A(\ufeff?<\?xml[^>]{0,99}?encoding\s*=\s*["'])([\w.-]+)""")
+_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _ATTRIBUTE = re.compile(r"""(?<!\s)\s++([^\s=]++)\s*+=\s*+(?:"([^"]*+)"|'([^']*+)')""")
 _NOT_TEXT = re.compile(r"<!\[CDATA\[(.*?)\]\]>|<!--.*?-->|<\?.*?\?>", re.DOTALL)
 _VALUE_ESCAPES = str.maketrans({'"': "&quot;", "\n": "&#10;", "\t": "&#9;"})
-
-
-def decode_xml(content: bytes, name: str) -> str:
-    """Its declaration then says UTF-8, which is how parts are written."""
-    declared = _ENCODING.match(content[:200].decode("latin-1"))
-    encoding = declared[2] if declared else "utf-8"
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        encoding = "utf-16"
-    try:
-        text = content.decode(encoding)
-    except (ValueError, LookupError):
-        raise damaged(f"{quoted(name)} is not in the encoding {quoted(encoding)}") from None
-    declared = _ENCODING.match(text)
-    if declared and declared[2].lower() != "utf-8":
-        return f"{declared[1]}UTF-8{text[declared.end() :]}"
-    return text
 
 
 def read_text(written: str) -> str:
@@ -40,6 +21,11 @@ def read_text(written: str) -> str:
 
 def escape(text: str) -> str:
     return html.escape(text, quote=False).replace("\r", "&#13;")
+
+
+def with_valid_characters(text: str) -> str:
+    """One control character from a model or a glossary would make a parser refuse the file."""
+    return _NOT_IN_XML.sub("\ufffd", text)
 
 
 def escape_value(text: str) -> str:
