@@ -71,6 +71,8 @@ ADVICE = {
     ".doc": "This is Word's old format; open the file and save it as .docx.",
     ".xls": "This is Excel's old format; open the file and save it as .xlsx.",
     ".ppt": "This is PowerPoint's old format; open the file and save it as .pptx.",
+    ".ods": "Open the file and save it as .xlsx.",
+    ".rtf": "Open the file and save it as .docx.",
     ".pdf": PDF_ADVICE,
 }
 

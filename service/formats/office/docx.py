@@ -17,7 +17,8 @@ def _names(listed: str) -> frozenset[str]:
     return frozenset(f"w:{name}" for name in listed.split())
 
 
-TEXT_PARTS = ("header", "footer", "footnotes", "endnotes", "comments")
+TEXT_PARTS = ("header", "footer", "footnotes", "endnotes", "comments", "numbering")
+LABELS = _names("tblCaption tblDescription lvlText")  # The last is a list's, as "Article %1".
 DELETIONS = _names("del moveFrom")
 CONTAINERS = _names("hyperlink ins moveTo smartTag customXml dir bdo sdt sdtContent fldSimple")
 CONTAINER_PROPERTIES = _names("pPr smartTagPr customXmlPr sdtPr sdtEndPr fldData")
@@ -43,18 +44,19 @@ def read_docx(package: Package) -> None:
 
 
 class _WordReader(DrawingReader):
-    numbers_paragraphs = True
-
     def __init__(self, package: Package, part: Part, place: str) -> None:
         super().__init__(package, part, place)
         self._styles = RunStyles(part, package.language)
+        self.numbers_paragraphs = part.root.name != "w:numbering"
 
     def visit(self, node: Node) -> None:
         if node.name == "w:p":
             self._read_paragraph(node)
             return
-        if node.name in ("w:tblCaption", "w:tblDescription"):
+        if node.name in LABELS:
             self.add_attributes(node, "w:val")
+        elif node.name == "w:hyperlink":
+            self.add_attributes(node, "w:tooltip")
         elif node.name == "v:textpath":  # A watermark.
             self.add_attributes(node, "string")
         elif node.name == "w:altChunk":

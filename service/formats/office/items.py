@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import Literal, NamedTuple, TypeAlias
 
 from dragoman.service.formats.markup.tags import escape
@@ -67,6 +68,14 @@ class Group:
 
 
 Item: TypeAlias = Run | Fixed | Anchor | RangeEdge | Group
+
+
+def has_words(text: str) -> bool:
+    """A lone letter is a grade, a column or a bullet, and a model would take "A" for an article.
+    Scripts without capitals have words of one character.
+    """
+    letters = "".join(islice(filter(str.isalpha, text), 2))
+    return len(letters) == 2 or (len(letters) == 1 and letters.lower() == letters.upper())
 
 
 def markup_of(items: Iterable[Item]) -> Skeleton:

@@ -4,8 +4,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from dragoman.service.formats.markup.tags import escape, escape_value, split_end
+from dragoman.service.formats.office.items import has_words
 from dragoman.service.formats.office.part import Node, Part
-from dragoman.service.formats.skeleton import Parsing, Passage, Skeleton, Slot, Writing, has_letters
+from dragoman.service.formats.skeleton import Parsing, Passage, Skeleton, Slot, Writing
 
 
 @dataclass(slots=True)
@@ -18,7 +19,7 @@ class Label(Slot):
 
 
 def add_label(part: Part, node: Node, where: str, parsing: Parsing) -> None:
-    if has_letters(text := part.text_of(node)):
+    if has_words(text := part.text_of(node)):
         label = Label(parsing.add(Passage(text, where)), escape)
         part.replace(node.inner_start, node.inner_end, [label])
 
@@ -31,15 +32,17 @@ def attribute_labels(
     return {
         name: Label(parsing.add(Passage(values[name], where)), escape_value)
         for name in names
-        if has_letters(values.get(name, ""))
+        if has_words(values.get(name, ""))
     }
 
 
-def set_slots(part: Part, node: Node, slots: Mapping[str, Slot]) -> None:
-    """As the values of attributes."""
+def set_slots(
+    part: Part, node: Node, slots: Mapping[str, Slot], without: tuple[str, ...] = ()
+) -> None:
+    """As the values of attributes. If there are any, the attributes in `without` are removed."""
     if not slots:
         return
-    start, end = split_end(part.changed_tag(node, dict.fromkeys(slots)))
+    start, end = split_end(part.changed_tag(node, dict.fromkeys([*slots, *without])))
     tag: Skeleton = [start]
     for name, slot in slots.items():
         tag += [f' {part.spelled(name)}="', slot, '"']

@@ -17,11 +17,12 @@ LABELS = {
     *("svg:title", "svg:desc", "text:index-title-template"),
     *("presentation:header-decl", "presentation:footer-decl"),
 }
+NUMBERINGS = {"text:outline-level-style", "text:list-level-style-number"}  # As "Chapter 1".
 CONTAINERS = {"text:a", "text:meta"}
 # Fields whose results are the document's own words, if they are not set to show a number.
 FIELDS_WITH_PROSE = {
     *("text:bookmark-ref", "text:reference-ref", "text:sequence-ref"),
-    *("text:chapter", "text:title", "text:subject", "text:text-input"),
+    *("text:chapter", "text:title", "text:subject", "text:text-input", "text:placeholder"),
 }
 ANCHORS = {
     *("text:note", "text:bookmark", "text:reference-mark", "text:change", "text:number"),
@@ -97,6 +98,10 @@ class _OdfReader(PartReader):
             self._read_paragraph(node)
         elif node.name in LABELS:
             self.add_label(node)
+        elif node.name in NUMBERINGS:
+            # LibreOffice states both again in an attribute of its own, which it would prefer.
+            names = "style:num-prefix", "style:num-suffix"
+            self.add_attributes(node, *names, without=("loext:num-list-format",))
         elif not self._is_kept(node):
             outer = self._shape_style
             self._shape_style = self._style_of_shape(node) or outer

@@ -14,11 +14,20 @@ from dragoman.service.formats.markup.inline import (
 )
 from dragoman.service.formats.markup.placement import write_by_element
 from dragoman.service.formats.office.anchors import tie_anchors
-from dragoman.service.formats.office.items import Fixed, Group, Item, Run, Style, runs_in, text_in
+from dragoman.service.formats.office.items import (
+    Fixed,
+    Group,
+    Item,
+    Run,
+    Style,
+    has_words,
+    runs_in,
+    text_in,
+)
 from dragoman.service.formats.office.part import Part
 from dragoman.service.formats.office.ranges import nest_ranges
 from dragoman.service.formats.office.styling import group_styles
-from dragoman.service.formats.skeleton import Parsing, Skeleton, Slot, Writing, has_letters
+from dragoman.service.formats.skeleton import Parsing, Skeleton, Slot, Writing
 
 
 @dataclass(slots=True)
@@ -44,7 +53,7 @@ def add_paragraph(
     part: Part, span: tuple[int, int], items: list[Item], where: str, parsing: Parsing
 ) -> None:
     """`span` is where the items were written. Paragraphs within them must have been added."""
-    if not has_letters(text_in(items)):
+    if not has_words(text_in(items)):
         return
     whole = Group([], nest_ranges(items), [])
     group_styles(whole, next(runs_in(items)).style)

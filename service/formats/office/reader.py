@@ -61,9 +61,9 @@ class PartReader:
     def add_label(self, node: Node) -> None:
         add_label(self.part, node, self.where, self.package.parsing)
 
-    def add_attributes(self, node: Node, *names: str) -> None:
+    def add_attributes(self, node: Node, *names: str, without: tuple[str, ...] = ()) -> None:
         labels = attribute_labels(self.part, node, names, self.where, self.package.parsing)
-        set_slots(self.part, node, labels)
+        set_slots(self.part, node, labels, without)
 
 
 class PropertiesReader(PartReader):

@@ -66,5 +66,5 @@ class Relationships:
                 continue
             if target := archive.find(address, source):
                 yield Relationship(values.get("Id", ""), kind, target)
-            elif kind in ("officeDocument", "slide", "worksheet", "sharedStrings"):
+            elif kind in ("officeDocument", "slide", "worksheet"):
                 raise damaged(f"its part {quoted(address)} is missing")

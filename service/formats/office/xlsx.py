@@ -4,8 +4,9 @@ import re
 from dataclasses import dataclass, field
 
 from dragoman.service.formats.markup.tags import attributes_of, escape_value
+from dragoman.service.formats.office.archive import damaged
 from dragoman.service.formats.office.drawing import DRAWINGS
-from dragoman.service.formats.office.items import Item
+from dragoman.service.formats.office.items import Item, has_words
 from dragoman.service.formats.office.labels import attribute_labels, set_slots
 from dragoman.service.formats.office.package import Package
 from dragoman.service.formats.office.part import Node, Part
@@ -18,7 +19,7 @@ from dragoman.service.formats.office.sheet_text import (
     string_items,
     whole_string,
 )
-from dragoman.service.formats.skeleton import Skeleton, has_letters
+from dragoman.service.formats.skeleton import Skeleton
 
 HEADERS = {f"x:{pages}{end}" for pages in ("odd", "even", "first") for end in ("Header", "Footer")}
 # The most characters that Excel allows.
@@ -64,8 +65,11 @@ def read_xlsx(package: Package) -> None:
     for name, title in sheets.items():
         _locate_strings(texts[name], title, workbook.places)
 
-    for one in related.of(main.name, "sharedStrings")[:1]:
-        _StringsReader(package, package.open(one.target), "", workbook).read()
+    # Some writers refer to this part and leave it out, if no cell needs it.
+    if strings := related.of(main.name, "sharedStrings"):
+        _StringsReader(package, package.open(strings[0].target), "", workbook).read()
+    elif workbook.places:
+        raise damaged("the part with its cells' texts is missing")
     for name, title in sheets.items():
         _SheetReader(package, _open_sheet(package, name, texts.pop(name)), title, workbook).read()
         related.read_related(name, DRAWINGS, title)
@@ -122,7 +126,7 @@ class _StringsReader(PartReader):
         span = string.inner_start, string.inner_end
         written = part.text[string.inner_start : string.inner_end]
         text, style = whole_string(part, string)
-        if not has_letters(text):
+        if not has_words(text):
             return
         if written in self._known:
             part.replace(*span, self._known[written])

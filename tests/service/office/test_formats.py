@@ -16,10 +16,12 @@ from tests.support.formats import shout
 from tests.support.office import (
     SAMPLES,
     backwards,
+    bare_docx,
     odf,
     pack,
     passages,
     relationships,
+    run,
     sample_epub,
     sample_odp,
     sample_odt,
@@ -218,7 +220,7 @@ def test_opendocument_from_right_to_left_keeps_centred_text_centred():
         '<style:style style:name="P" style:family="paragraph">'
         '<style:paragraph-properties fo:text-align="center"/></style:style>'
     )
-    content = odf("text", '<text:p text:style-name="P">a</text:p><text:p>b</text:p>', style)
+    content = odf("text", '<text:p text:style-name="P">one</text:p><text:p>two</text:p>', style)
     result = translate(".odt", content, target="fa").content
     for index, alignment in ((1, "center"), (2, "end")):
         path = f"//style:style[@style:name = //text:p[{index}]/@text:style-name]/*/@*"
@@ -264,3 +266,47 @@ def test_a_chapter_with_named_characters_or_without_end_tags():
     parts[CHAPTER] = parts[CHAPTER].replace(b"html>", b'html SYSTEM "absent.dtd">', 1)
     assert "<p>CAFÉ &own;</p>".encode() in unpack(translate(".epub", pack(parts)).content)[CHAPTER]
     assert b"<p>A<p>B" in unpack(translate(".epub", sample_epub("<p>a<p>b")).content)[CHAPTER]
+
+
+def test_a_workbook_may_leave_out_shared_strings_that_no_cell_needs():
+    main = f'xmlns="{ADDRESSES["x"]}"'
+    related = relationships(("worksheet", "sheet.xml"), ("sharedStrings", "strings.xml"))
+    cell = '<c t="inlineStr"><is><t>house</t></is></c>'
+    parts = {
+        "_rels/.rels": relationships(("officeDocument", "book.xml")),
+        "_rels/book.xml.rels": related,
+        "book.xml": f"<workbook {main}/>",
+        "sheet.xml": f"<worksheet {main}><sheetData><row>{cell}</row></sheetData></worksheet>",
+    }
+    assert select(translate(".xlsx", pack(parts)).content, "sheet.xml", "//x:t/text()") == ["HOUSE"]
+
+
+def test_a_lone_letter_is_no_word():
+    body = "".join(f"<text:p>{text}</text:p>" for text in ("A", "(b)", "B2", "No", "猫"))
+    assert list(passages(".odt", odf("text", body))) == ["No", "猫"]
+
+
+def test_opendocument_s_prompts_and_the_words_of_its_numbering_are_translated():
+    level = (
+        '<text:list-level-style-number xmlns:loext="urn:editor" loext:num-list-format="{0}%1%."'
+        ' style:num-prefix="{0}" style:num-suffix="."/>'
+    ).format
+    styles = f"<text:list-style>{level('Step ')}{level('(')}</text:list-style>"
+    body = "<text:p><text:placeholder>&lt;Your name&gt;</text:placeholder></text:p>"
+    result = translate(".odt", odf("text", body, styles)).content
+    assert select(result, "content.xml", "//text:placeholder/text()") == ["<YOUR NAME>"]
+    levels = select(result, "content.xml", "//text:list-level-style-number")
+    assert [one.values() for one in levels] == [[".", "STEP "], ["(%1%.", "(", "."]]
+
+
+def test_the_words_of_word_s_numbering_and_the_tips_of_its_links_are_translated():
+    levels = "".join(f'<w:lvlText w:val="{text}"/>' for text in ("Article %1.", "%1.%2", "o"))
+    link = f'<w:hyperlink w:tooltip="Go there">{run("here")}</w:hyperlink>'
+    parts = unpack(bare_docx(run("See ") + link)) | {
+        "word/_rels/document.xml.rels": relationships(("numbering", "numbering.xml")),
+        "word/numbering.xml": f'<w:numbering xmlns:w="{ADDRESSES["w"]}">{levels}</w:numbering>',
+    }
+    result = translate(".docx", pack(parts)).content
+    assert select(result, "word/numbering.xml", "//@w:val") == ["ARTICLE %1.", "%1.%2", "o"]
+    assert select(result, "word/document.xml", "//@w:tooltip") == ["GO THERE"]
+    assert passages(".docx", pack(parts))["Article %1."] == "numbering"
