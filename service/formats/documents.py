@@ -40,12 +40,20 @@ class Update(NamedTuple):
     findings: list[Finding]
 
 
+class SourceHints(NamedTuple):
+    """What tells a document's language besides its passages, which may be a word or two."""
+
+    stated: str | None = None
+    other_text: str = ""
+
+
 class Parsed(NamedTuple):
     template: Template
     passages: list[Passage]
     warnings: list[FormatWarning]
     required_source: RequiredSource | None
     update: Update
+    hints: SourceHints
 
 
 class Draft(NamedTuple):
@@ -84,7 +92,10 @@ def parse_document(source: Source, language: str | None, target: str, limits: Li
     update, updating.findings = Update(updating.counts, updating.findings), []
     recorded = updating if FORMATS[source.format].takes_existing else None
     template = Template(source.format, skeleton, recorded, parsing.is_file, source.size)
-    return Parsed(template, parsing.passages, parsing.warnings, parsing.required_source, update)
+    hints = SourceHints(parsing.stated_source, updating.sample if parsing.passages else "")
+    return Parsed(
+        template, parsing.passages, parsing.warnings, parsing.required_source, update, hints
+    )
 
 
 def parse_documents(

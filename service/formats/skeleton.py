@@ -134,6 +134,7 @@ class Parsing:
     passages: list[Passage] = field(default_factory=list)
     warnings: list[FormatWarning] = field(default_factory=list)
     required_source: RequiredSource | None = None
+    stated_source: str | None = None  # The language that the file claims to be in.
 
     @cached_property
     def target(self) -> str:

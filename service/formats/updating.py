@@ -12,6 +12,7 @@ from functools import cached_property, lru_cache
 from typing import Literal, NamedTuple, TypeAlias
 
 from dragoman.service.formats.record import Entries, Entry, Record, digest, write_record
+from dragoman.service.text.sample import SAMPLE
 
 State: TypeAlias = Literal["new", "changed", "kept", "stale"]
 SOURCE_CHANGED = "The source has changed since a person wrote or edited the translation."
@@ -53,6 +54,7 @@ class Updating:
 
     counts: Counter[State] = field(default_factory=Counter)
     findings: list[Finding] = field(default_factory=list)
+    sample: str = ""  # The first of the messages that need no translating.
     _entries: Entries = field(default_factory=dict)  # `new_record` completes them.
     _uses: Counter[str] = field(default_factory=Counter)
 
@@ -90,6 +92,8 @@ class Updating:
 
         self._entries[name] = entry
         self.counts[state] += 1
+        if state in ("kept", "stale") and len(self.sample) < SAMPLE:
+            self.sample += f"{_as_text(source)[:SAMPLE]}\n"
         if state != "kept" or (entry.is_ours and self.rules.review):
             texts = _as_text(source), _as_text(existing.text if existing else "")
             self.findings.append(Finding(state, key, *texts, [reason] if reason else []))

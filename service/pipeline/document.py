@@ -2,7 +2,7 @@
 
 from typing import NamedTuple, Self
 
-from dragoman.service.formats.documents import Parsed, Template
+from dragoman.service.formats.documents import Parsed, SourceHints, Template
 from dragoman.service.formats.skeleton import Passage
 from dragoman.service.pipeline.passage import SplitPassage
 from dragoman.service.pipeline.sentence import Sentence
@@ -25,6 +25,7 @@ class Document:
         self.template: Template | None = parsed.template if parsed else None  # None for plain text.
         self.passages = [SplitPassage(passage) for passage in parsed.passages] if parsed else []
         self.required_source = parsed.required_source if parsed else None
+        self.hints = parsed.hints if parsed else SourceHints()
         self.format_warnings = parsed.warnings if parsed else []
         self.update = parsed.update if parsed else None
 

@@ -38,13 +38,20 @@ class RouteFinder:
             self._has_choice = len(sources) > 1
         self.default = self._route(source)
 
-    def find(self, passages: Iterable[str], index: int) -> Routing:
-        """For the request's text of this index."""
+    def find(self, passages: Iterable[str], index: int, stated: str | None = None) -> Routing:
+        """For the request's text of this index, which may have `stated` its language."""
         if not self.detects:
             return Routing(self.default)
         found = self._detector.rank(sample := sample_of(passages), self._leads)
         if (best := next(found, None)) is None:
             return Routing(self.default)
+        # Tools state English by default, so a text that is clearly in another language overrules.
+        if (
+            stated
+            and (best.language == stated or best.confidence < SURE)
+            and self._is_served(stated)
+        ):
+            return Routing(self._route(stated))
         served = next((one for one in chain([best], found) if self._is_served(one.language)), None)
         if served is None or (served is not best and best.confidence >= SURE):
             cause = self._router.refusal(best.language, self._options.target)
@@ -71,8 +78,11 @@ class RouteFinder:
 
 def route(documents: Sequence[Document], routes: RouteFinder) -> Steps[None]:
     for document in documents:
+        hints = document.hints
         texts = (passage.text for passage in document.passages)
-        document.routing = routes.find(texts, document.index)
+        document.routing = routes.find(
+            chain(texts, [hints.other_text]), document.index, hints.stated
+        )
         required = document.required_source
         if required and required.language != document.routing.route.source:
             raise TranslationError("invalid_request", required.refusal)

@@ -117,6 +117,21 @@ def test_a_close_call_between_served_sources_is_warned_of(several):
     assert "endless does not name es as a target" in several.log
 
 
+@pytest.mark.parametrize(
+    ("name", "content", "existing"),
+    [
+        ("a.properties", "a=Tab\nb=Timer\nc=Link\nd=The file was not saved", "d=Nein"),
+        ("a.arb", '{"@@locale": "en_GB", "a": "Tab", "b": "Timer", "c": "Link"}', ""),
+    ],
+)
+def test_a_message_file_s_language_is_not_told_by_a_few_new_words(server, name, content, existing):
+    files = {"file": (name, content.encode()), "existing": (name, existing.encode())}
+    fields = {"target": "de"} | SHORT
+    response = server.client.post("/v1/translate/file/stream", data=fields, files=files)
+    assert '"new":3' in response.text
+    assert "source_uncertain" not in response.text
+
+
 def test_detect(server):
     texts = {
         "Hello": "en",

@@ -27,6 +27,11 @@ def check_language(tag: str | None, parsing: Parsing) -> None:
         raise TranslationError("invalid_request", message)
 
 
+def state_source(tag: str | None, parsing: Parsing) -> None:
+    if tag and is_one_language(tag):
+        parsing.stated_source = code_of(tag)
+
+
 def whole_characters(value: str) -> str:
     """Joins the surrogate pairs that two escapes make."""
     try:

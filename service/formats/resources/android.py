@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from dragoman.service.errors import TranslationError, quoted
 from dragoman.service.formats.markup.tags import with_attributes
-from dragoman.service.formats.messages.keys import place_of
+from dragoman.service.formats.messages.keys import place_of, state_source
 from dragoman.service.formats.messages.message import Message, update_message
 from dragoman.service.formats.messages.plural_forms import target_forms
 from dragoman.service.formats.resources.android_text import REFERENCE, parse_string
@@ -28,6 +28,7 @@ class _Item(NamedTuple):
 
 def parse_android(text: str, parsing: Parsing) -> Skeleton:
     source = _Source(XmlFile(text, "The file", "resources", parsing), parsing)
+    state_source(source.file.get(source.file.root, "tools:locale"), parsing)
     if parsing.existing.strip():
         existing = XmlFile(parsing.existing, "The existing translation", "resources", parsing)
         return edited(existing.text, _update(source, existing, parsing))

@@ -4,7 +4,7 @@ import json
 
 from dragoman.service.formats.messages.json import parse_json
 from dragoman.service.formats.messages.json_tree import read_json
-from dragoman.service.formats.messages.keys import check_language
+from dragoman.service.formats.messages.keys import check_language, state_source
 from dragoman.service.formats.skeleton import Parsing, Skeleton
 
 LOCALE = "@@locale"
@@ -14,7 +14,9 @@ def parse_arb(text: str, parsing: Parsing) -> Skeleton:
     if parsing.existing.strip():
         existing = read_json(parsing.existing, "The existing translation", parsing)
         check_language(existing.string(existing.root.by_key().get(LOCALE)), parsing)
-    if locale := read_json(text, "The file", parsing).root.by_key().get(LOCALE):
+    source = read_json(text, "The file", parsing)
+    if locale := source.root.by_key().get(LOCALE):
+        state_source(source.string(locale), parsing)
         # Flutter wants the very tag that the file's name has.
         tag = json.dumps(parsing.target_tag.replace("-", "_"))
         text = text[: locale.start] + tag + text[locale.end :]

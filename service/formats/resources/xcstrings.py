@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 from dragoman.service.errors import TranslationError
 from dragoman.service.formats.messages.json_tree import JsonFile, Value, read_json
-from dragoman.service.formats.messages.keys import place_of
+from dragoman.service.formats.messages.keys import place_of, state_source
 from dragoman.service.formats.messages.message import Message, Plural, new_message, update_message
 from dragoman.service.formats.messages.plural_forms import target_forms
 from dragoman.service.formats.resources.locations import apple_tag
@@ -26,6 +26,7 @@ def parse_xcstrings(text: str, parsing: Parsing) -> Skeleton:
     if parsing.existing.strip() and parsing.existing != text:
         catalogue = _with_keys_of(source, parsing)
     language = source.string(source.root.by_key().get("sourceLanguage")) or "en"
+    state_source(language, parsing)
     reader, writer = _Reader(source, parsing), _Writer(catalogue, parsing)
     entries, target = _entries(catalogue), apple_tag(parsing.target_tag)
     for key, entry in _entries(source).items():

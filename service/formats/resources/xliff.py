@@ -19,6 +19,7 @@ _PREFIX = re.compile(r"<([\w.-]+:)?")
 
 def parse_xliff(text: str, parsing: Parsing) -> Skeleton:
     source = file = XliffFile(text, "The file", parsing)
+    parsing.stated_source = source.language(source.version.source_language)
     earlier: XliffFile | None = None
     if parsing.existing.strip() and parsing.existing != text:
         file = earlier = XliffFile(parsing.existing, "The existing translation", parsing)

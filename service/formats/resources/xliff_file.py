@@ -6,11 +6,13 @@ from typing import NamedTuple
 from dragoman.service.errors import TranslationError, quoted
 from dragoman.service.formats.resources.xml_file import Node, XmlFile
 from dragoman.service.formats.skeleton import Parsing
+from dragoman.service.languages.tags import code_of, is_one_language
 
 
 class Version(NamedTuple):
     unit: str
-    target_language: str  # An attribute of each file in 1.2, and of the root in 2.
+    source_language: str  # An attribute of each file in 1.2, and of the root in 2,
+    target_language: str  # as is this.
     for_review: dict[str, str | None]  # The attributes that mark our translations.
     untranslated: tuple[str, ...]  # States in which a target may be a mere copy of its source.
 
@@ -18,12 +20,14 @@ class Version(NamedTuple):
 VERSIONS = {
     "1": Version(
         "trans-unit",
+        "source-language",
         "target-language",
         {"state": "needs-review-translation", "state-qualifier": "mt-suggestion"},
         ("new", "needs-translation"),
     ),
     "2": Version(
         "unit",
+        "srcLang",
         "trgLang",
         {"state": "translated", "subState": "dragoman:needs-review"},
         ("initial",),
@@ -60,6 +64,11 @@ class XliffFile(XmlFile):
     @property
     def language_holders(self) -> list[Node]:
         return [*self.files.values()] if self.is_version_1 else [self.root]
+
+    def language(self, attribute: str) -> str | None:
+        """The code of the first that is given."""
+        tags = (self.get(holder, attribute) or "" for holder in self.language_holders)
+        return next((code_of(tag) for tag in tags if is_one_language(tag)), None)
 
     def _units_in(self, node: Node, is_translatable: bool, keeps_space: bool) -> Iterator[Unit]:
         attributes = self.attributes(node)
