@@ -37,6 +37,9 @@ DELIMITED = [
         "[a link](url)", re.compile(r"!?\[([^\[\]]{1,400}+)\]\((?:[^\s()]|\([^\s()]*+\)){0,500}+\)")
     ),
     Delimited(
+        "^[in Swift](inflect: true)", re.compile(r"\^\[([^\[\]]{1,400}+)\]\(\w++: [^()]{1,200}+\)")
+    ),
+    Delimited(
         "`a link <url>`_",
         re.compile(r"`([^`<>]{1,400}?) <[^`<>]{1,500}+>`__?"),
         looks_like_code=True,

@@ -68,6 +68,7 @@ SYNTAXES = [
     Syntax(
         "dollar number", "$1", r"\$[1-9](?![.,]?\d)", r"\$", in_prose=False, is_placeholder=True
     ),
+    Syntax("caret number", "^1", r"\^[1-9](?!\d)", r"\^", in_prose=False),
     Syntax("role", ":func:`open`", r"(?<!\w):[a-z][\w:.-]{0,30}:`[^`\n]{1,200}`", r":\w"),
     Syntax(
         "emoji name",
@@ -123,6 +124,12 @@ SYNTAXES = [
         "file or host name",
         "guide.md",
         rf"(?<![\w./-])(?=[\w./-]{{1,200}}+(?![\w./-]))[\w./-]+\.(?:{_EXTENSIONS})\b(?:/{_TAIL})?",
+        r"\.\w",
+    ),
+    Syntax(
+        "class name",
+        "com.example.MainActivity",
+        r"(?<![\w.])(?:[a-z][a-z\d_]{1,40}+\.){2,20}+[A-Z][\w$]++(?:\.[A-Z][\w$]++){0,9}+",
         r"\.\w",
     ),
     Syntax("version", "2.10.1", r"\bv?\d++(?:\.\d++){2,}", r"\.\w"),
