@@ -13,7 +13,7 @@ from dragoman.service.errors import TranslationError
 from dragoman.service.formats.charsets import read_text
 from dragoman.service.formats.format import File
 from dragoman.service.formats.markup.anchors import ids_among, links_to_other_files
-from dragoman.service.formats.resources.locations import Location
+from dragoman.service.formats.resources.locations import Location, is_app_asset
 from dragoman.service.formats.table import (
     ANDROID,
     FORMATS,
@@ -26,7 +26,12 @@ from dragoman.service.formats.table import (
     suffix_of,
     translated_name,
 )
-from dragoman.service.languages.tags import is_one_language, language_of, standard_tag
+from dragoman.service.languages.tags import (
+    is_one_language,
+    language_of,
+    names_variety,
+    standard_tag,
+)
 from dragoman.service.schema import Options
 
 RECORD_SUFFIX = ".dragoman"
@@ -130,15 +135,17 @@ def _plan_folder(
             sources.append(file)
         else:
             others.append(file.path)
-    sources = _in_source_language(sources, targets[0])
     if not sources:
         raise typer.BadParameter(f"{folder} holds no file of a supported format.")
+    chosen = [_in_source_language(sources, options) for options in targets]
+    if not all(chosen):
+        raise typer.BadParameter(f"{folder} holds only other languages' resources; check --from.")
     anchors = _linked_headings([file.path for file in sources])
     # Without --output, resources go to their platform's place, and need no folder of their own.
     needs_root = output is not None or not all(file.location for file in sources)
     result = Plan([], [])
-    for root, options in zip(roots, targets, strict=True):
-        for file in sources:
+    for root, options, files in zip(roots, targets, chosen, strict=True):
+        for file in files:
             destination = file.for_platform(options.target)
             if destination is None or output is not None:
                 destination = root / _within(folder, file, options.target)
@@ -176,7 +183,10 @@ def _within(folder: Path, file: _Input, target: str) -> Path:
 
 def _has_text(file: _Input) -> bool:
     """Within a folder, some files of our formats are for programs, and not for readers."""
-    if file.path.name.startswith(".") or _NOT_MESSAGES.fullmatch(file.path.name):
+    # Office marks an open document with a file whose name starts with ~$.
+    if file.path.name.startswith((".", "~$")) or _NOT_MESSAGES.fullmatch(file.path.name):
+        return False
+    if is_app_asset(file.path):
         return False
     if FORMATS.get(file.format) is ANDROID:
         return _ANDROID_STRING.search(_text(file.path)) is not None
@@ -185,14 +195,28 @@ def _has_text(file: _Input) -> bool:
 
 def _in_source_language(files: list[_Input], options: Options) -> list[_Input]:
     """A project's folder also holds the resources of other languages."""
-    source = language_of(options.source if options.source and options.source != "auto" else "en")
+    source = options.source if options.source and options.source != "auto" else "en"
     chosen: dict[Path, _Input] = {}
-    # Of messages.properties and messages_en.properties, the larger is the source.
-    for file in sorted(files, key=lambda file: file.path.stat().st_size):
-        tag = file.location.language if file.location else None
-        if tag is None or (is_one_language(tag) and language_of(tag) == source):
-            chosen[file.for_platform(options.target) or file.path] = file
+    for file in sorted(files, key=lambda file: (_fitness(file, source), file.path.stat().st_size)):
+        destination = file.for_platform(options.target) or file.path
+        # A translation that holds its sources needs no other file.
+        if _fitness(file, source) or (file.format in IN_PLACE and destination == file.path):
+            chosen[destination] = file
     return sorted(chosen.values(), key=lambda file: file.path)
+
+
+def _fitness(file: _Input, source: str) -> int:
+    """As the source, from 0 for another language. Of two that are equally fit the larger counts,
+    as of messages.properties and messages_en.properties.
+    """
+    tag = file.location.language if file.location else None
+    if tag is None:
+        return 2  # The default, which is mostly English.
+    if not is_one_language(tag) or language_of(tag) != language_of(source):
+        return 0
+    if standard_tag(tag) == standard_tag(source) != "en" and file.path.stat().st_size:
+        return 3
+    return 1 if names_variety(tag) else 2
 
 
 def _files_in(folder: Path, roots: list[Path]) -> list[Path]:

@@ -21,13 +21,17 @@ from dragoman.service.formats.office.pptx import read_pptx
 from dragoman.service.formats.office.xlsx import read_xlsx
 from dragoman.service.formats.plain import parse_plain
 from dragoman.service.formats.resources.android import parse_android
-from dragoman.service.formats.resources.apple_strings import parse_apple_strings
+from dragoman.service.formats.resources.apple_strings import (
+    decode_apple_strings,
+    parse_apple_strings,
+)
 from dragoman.service.formats.resources.arb import parse_arb
 from dragoman.service.formats.resources.locations import (
     Location,
     in_android_folder,
     in_apple_folder,
     in_itself,
+    with_tag_after_dot,
     with_tag_in_name,
 )
 from dragoman.service.formats.resources.properties import decode_properties, parse_properties
@@ -51,7 +55,9 @@ WEBVTT = TextFormat(parse_vtt, tokens={"\n": 1})
 XML_FILE = replace(XML, encode=encode_xml)
 XLIFF = _messages(parse_xliff, tokens=XML.tokens, encode=encode_xml)
 ANDROID = _messages(parse_android, tokens=XML.tokens, encode=encode_xml)
-APPLE_STRINGS = _messages(parse_apple_strings, tokens=dict.fromkeys(";<", 1))
+APPLE_STRINGS = _messages(
+    parse_apple_strings, tokens=dict.fromkeys(";<", 1), decode=decode_apple_strings
+)
 XCSTRINGS = _messages(parse_xcstrings, tokens=JSON.tokens)
 ARB = _messages(parse_arb, tokens=JSON.tokens)
 PROPERTIES = _messages(parse_properties, tokens=GETTEXT.tokens, decode=decode_properties)
@@ -107,6 +113,8 @@ LOCATIONS: dict[str, Callable[[Path], Location | None]] = {
     "<resources>": in_android_folder,
     ".strings": in_apple_folder,
     ".xcstrings": in_itself,
+    ".xlf": with_tag_after_dot,
+    ".xliff": with_tag_after_dot,
     ".arb": with_tag_in_name,
     ".properties": with_tag_in_name,
 }

@@ -14,7 +14,11 @@ from dragoman.service.formats.resources.xml_file import Node, XmlFile
 from dragoman.service.formats.skeleton import Edit, Parsing, Skeleton, edited
 from dragoman.service.formats.updating import Existing
 
-KINDS = ("string", "plurals", "string-array")
+KINDS = (
+    "string",
+    "plurals",
+    "string-array",
+)  # A string may also be written as <item type="string">.
 _OWN_ENTITY = re.compile(r"<!ENTITY\s++([\w.-]++)")
 
 
@@ -50,18 +54,18 @@ class _Source:
     def is_wanted(self, node: Node) -> bool:
         """For all else Android falls back to the source."""
         file = self.file
-        if node.name not in KINDS or file.get(node, "translatable") == "false":
+        if _kind(file, node) not in KINDS or file.get(node, "translatable") == "false":
             return False
         if self._parsing.updating.excludes(file.get(node, "name") or ""):
             return False
-        strings = [node] if node.name == "string" else node.all("item")
+        strings = _strings(file, node)
         is_own = (not REFERENCE.fullmatch(file.content(string)) for string in strings)
         return self._is_translatable and any(is_own)
 
     def items(self, node: Node) -> list[_Item]:
-        file, (_, name, product) = self.file, _identity(self.file, node)
+        file, (kind, name, product) = self.file, _identity(self.file, node)
         key = place_of("", f"{name}@{product}" if product else name)
-        if node.name == "string":
+        if kind == "string":
             return [_Item(None, node, Message(key, file.content(node)))]
         given = _slots(file, node)
         if "other" not in given:
@@ -91,7 +95,7 @@ class _Source:
 
     def translated(self, node: Node) -> Iterator[Edit]:
         """The source's items give their places to the target's, in turn."""
-        places = [node] if node.name == "string" else node.all("item")
+        places = _strings(self.file, node)
         elements = [self.element(item) for item in self.items(node)]
         for place, element in zip(places, elements, strict=False):
             yield Edit(place.start, place.end, element)
@@ -113,7 +117,7 @@ class _Source:
 
 def _update(source: _Source, existing: XmlFile, parsing: Parsing) -> list[Edit]:
     file, edits = source.file, list[Edit]()
-    counterparts = {_identity(existing, node): node for node in existing.root.all(*KINDS)}
+    counterparts = {_identity(existing, node): node for node in existing.root.elements}
     previous, unplaced, space = None, [], ""
     for index, node in enumerate(file.root.children):
         if not source.is_wanted(node):
@@ -160,9 +164,17 @@ def _update_items(
         yield from existing.appended(own, missing, space)
 
 
+def _kind(file: XmlFile, node: Node) -> str:
+    return "string" if node.name == "item" and file.get(node, "type") == "string" else node.name
+
+
+def _strings(file: XmlFile, node: Node) -> list[Node]:
+    return [node] if _kind(file, node) == "string" else node.all("item")
+
+
 def _identity(file: XmlFile, node: Node) -> tuple[str, str, str]:
     attributes = file.attributes(node)
-    return node.name, attributes.get("name", ""), attributes.get("product", "")
+    return _kind(file, node), attributes.get("name", ""), attributes.get("product", "")
 
 
 def _slots(file: XmlFile, node: Node) -> dict[str | int, Node]:

@@ -18,7 +18,7 @@ _ESCAPES = str.maketrans({"\\": r"\\", "'": r"\'", '"': r"\"", "\n": r"\n", "\t"
 # The compiler joins spaces, and XML has no place for control characters.
 _IN_HEXADECIMAL = re.compile(r"(?<= ) |[\0-\x1f\ufffe\uffff]")
 _AT_EDGES = re.compile(r"\A[ @?]| \Z")
-REFERENCE = re.compile(r"\s*+[@?][\w:./+-]++\s*+")
+REFERENCE = re.compile(r"\s*+[@?]\*?[\w:./+-]++\s*+")
 
 
 @dataclass(slots=True)

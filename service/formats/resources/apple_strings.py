@@ -3,6 +3,7 @@
 import re
 
 from dragoman.service.errors import TranslationError
+from dragoman.service.formats.charsets import decode
 from dragoman.service.formats.messages.keys import whole_characters
 from dragoman.service.formats.messages.message import parse_message
 from dragoman.service.formats.resources.pairs import Pair, Syntax, parse_pairs
@@ -20,6 +21,15 @@ _CONTROLS = {"n": "\n", "t": "\t", "r": "\r", "a": "\a", "b": "\b", "f": "\f", "
 _ESCAPES = str.maketrans(
     {"\\": r"\\", '"': r"\""} | {own: f"\\{name}" for name, own in _CONTROLS.items()}
 )
+
+
+def decode_apple_strings(content: bytes, name: str) -> str:
+    if content.startswith((b"bplist", b"<?xml")):
+        message = (
+            f'{name} is a property list, as in a built app; give one with "key" = "value"; lines.'
+        )
+        raise TranslationError("unsupported_format", message)
+    return decode(content, name)
 
 
 def parse_apple_strings(text: str, parsing: Parsing) -> Skeleton:

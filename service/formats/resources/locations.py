@@ -14,8 +14,9 @@ _ANDROID_FOLDER = re.compile(
     r"values(?P<network>(?:-m[cn]c\d+)*)"
     r"(?:-(?P<tag>b\+[\w+]+|(?!car\b|hdr\b)[a-z]{2,3}(?:-r[A-Z]{2})?)(?=-|$))?(?P<others>-.*)?"
 )
+_XCODE_FOLDERS = (".xcassets", ".xcodeproj", ".xcworkspace")
 _ANDROID_CODES = {"he": "iw", "id": "in", "yi": "ji"}  # It still goes by these.
-_TAGGED_STEM = re.compile(r"(.*?)(?:^|_)([a-z]{2,3}(?:_[A-Z][a-z]{3})?(?:_[A-Z]{2}|_\d{3})?)")
+_TAG = r"[a-z]{2,3}(?:[_-][A-Z][a-z]{3})?(?:[_-](?:[A-Z]{2}|\d{3}))?"
 
 
 class Location(NamedTuple):
@@ -48,22 +49,40 @@ def in_apple_folder(path: Path) -> Location | None:
 
 def with_tag_in_name(path: Path) -> Location:
     """app_en.arb, en.arb, messages.properties and messages_pt_BR.properties."""
-    found = _TAGGED_STEM.fullmatch(path.stem)
-    base, tag = (
-        found.groups()
-        if found and localedata.exists(found[2][:3].strip("_"))
-        else (path.stem, None)
-    )
+    return _with_tag(path, before="_", within="_")
+
+
+def with_tag_after_dot(path: Path) -> Location:
+    """messages.xlf, messages.pt-BR.xlf and en.xliff."""
+    return _with_tag(path, before=".", within="-")
+
+
+def _with_tag(path: Path, before: str, within: str) -> Location:
+    """`before` and `within` are what stands before a tag, and between its parts."""
+    found = re.fullmatch(rf"(.*?)(?:^|{re.escape(before)})({_TAG})", path.stem)
+    base, own = path.stem, None
+    if found and localedata.exists(found[2][:3].strip("_-")):
+        base, own = found[1], found[2].replace("_", "-")
 
     def for_target(tag: str) -> Path:
-        return path.with_stem("_".join(filter(None, [base, *tag.split("-")])))
+        if tag == own:  # However the name spells it.
+            return path
+        return path.with_stem(before.join(filter(None, [base, tag.replace("-", within)])))
 
-    return Location(tag and tag.replace("_", "-"), for_target)
+    return Location(own, for_target)
 
 
 def in_itself(path: Path) -> Location:
     """A file that holds every language."""
     return Location(None, lambda _: path)
+
+
+def is_app_asset(path: Path) -> bool:
+    """Such as an animation in res/raw, or the JSON of Xcode's images. None is a message file."""
+    is_android = (
+        path.parent.name.partition("-")[0] == "raw" and (path.parent / "../values").is_dir()
+    )
+    return is_android or any(folder.suffix in _XCODE_FOLDERS for folder in path.parents)
 
 
 def apple_tag(tag: str) -> str:

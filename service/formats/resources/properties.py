@@ -22,7 +22,7 @@ _ESCAPE = re.compile(r"(?s)\\(?:\n[ \t\f]*+|u(.{0,4})|(.?))")
 _CONTROLS = {"t": "\t", "n": "\n", "r": "\r", "f": "\f"}
 _ESCAPES = str.maketrans({"\\": r"\\"} | {own: f"\\{name}" for name, own in _CONTROLS.items()})
 _NOT_ASCII = re.compile(r"[^\0-\x7f]")
-_ARGUMENT = re.compile(r"\{\d++[,}]")
+_FORMATTED = re.compile(r"\{\d++[,}]|\w''\w")  # An argument, or a doubled apostrophe.
 _CHOICE = re.compile(r"\{\d++,\s*+choice")
 
 
@@ -81,7 +81,7 @@ def _in_ascii(text: str) -> str:
 
 
 def _parse_message(text: str, where: str, parsing: Parsing) -> Skeleton:
-    """Only a message with arguments goes through MessageFormat, which needs its own apostrophes."""
+    """Only some messages go through MessageFormat, which needs its own apostrophes."""
     if _CHOICE.search(text):
         parsing.warn("markup_misplaced", "The words within a choice were not translated.", where)
-    return (parse_java_message if _ARGUMENT.search(text) else parse_message)(text, where, parsing)
+    return (parse_java_message if _FORMATTED.search(text) else parse_message)(text, where, parsing)

@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from dragoman.service.errors import TranslationError
 from dragoman.service.formats.markup.tags import with_attributes
 from dragoman.service.formats.messages.keys import check_language, place_of
 from dragoman.service.formats.messages.message import Message, update_message
 from dragoman.service.formats.resources.xliff_file import Unit, XliffFile
+from dragoman.service.formats.resources.xliff_template import Template
 from dragoman.service.formats.resources.xliff_text import parse_source, placeholders_of
 from dragoman.service.formats.resources.xml_file import Node
 from dragoman.service.formats.skeleton import Edit, Parsing, Skeleton, edited
@@ -17,11 +19,21 @@ from dragoman.service.languages.tags import code_of, is_one_language
 _PREFIX = re.compile(r"<([\w.-]+:)?")
 
 
+class _Origin(NamedTuple):
+    """What a segment's target translates."""
+
+    file: XliffFile
+    node: Node
+    segmented: Node | None = None  # The same text, with the segments that a target must have.
+    old_text: str | None = None  # What the existing file had in its place.
+
+
 def parse_xliff(text: str, parsing: Parsing) -> Skeleton:
-    source = file = XliffFile(text, "The file", parsing)
-    parsing.stated_source = source.language(source.version.source_language)
+    template = Template(text, parsing)
+    source = file = template.file
+    parsing.stated_source = template.language
     earlier: XliffFile | None = None
-    if parsing.existing.strip() and parsing.existing != text:
+    if parsing.existing.strip() and parsing.existing != file.text:
         file = earlier = XliffFile(parsing.existing, "The existing translation", parsing)
         if edits := [*_follow_source(earlier, source, parsing)]:
             file = XliffFile("".join(map(str, edited(earlier.text, edits))), "The result", parsing)
@@ -36,14 +48,18 @@ def parse_xliff(text: str, parsing: Parsing) -> Skeleton:
         for index, segment in enumerate(unit.segments):
             key = place_of(where, index) if len(unit.segments) > 1 else where
             old_source = old_sources[index] if old_sources else None
-            edits += _translate(file, unit, segment, key, old_source, parsing)
+            origin = _Origin(
+                file, segment.all("source")[0], segment.first("seg-source"), old_source
+            )
+            if wording := template.wording((file_name, name), index):
+                origin = _Origin(template.original, wording)
+            edits += _translate(file, unit, segment, key, origin, parsing)
     return edited(file.text, edits)
 
 
 def _set_language(file: XliffFile, parsing: Parsing) -> Iterator[Edit]:
     attribute = file.version.target_language
-    segments = (segment for unit in file.units.values() for segment in unit.segments)
-    has_translations = any(_translation(file, segment) for segment in segments)
+    has_translations = file.has_translations
     for holder in file.language_holders:
         tag = file.get(holder, attribute) or ""
         if has_translations:
@@ -53,34 +69,28 @@ def _set_language(file: XliffFile, parsing: Parsing) -> Iterator[Edit]:
             yield Edit(holder.start, holder.inner_start, [changed])
 
 
-def _translation(file: XliffFile, segment: Node) -> str:
-    """Empty if nobody has made one."""
-    source, target = segment.first("source"), segment.first("target")
-    if source is None or target is None:
-        return ""
-    state = file.get(target, "state") if file.is_version_1 else file.get(segment, "state")
-    is_copy = state in file.version.untranslated and file.content(target) == file.content(source)
-    return "" if is_copy else file.content(target)
-
-
 def _translate(
-    file: XliffFile, unit: Unit, segment: Node, key: str, old_source: str | None, parsing: Parsing
+    file: XliffFile, unit: Unit, segment: Node, key: str, origin: _Origin, parsing: Parsing
 ) -> Iterator[Edit]:
-    plain_source, target = segment.all("source")[0], segment.first("target")
-    source = segment.first("seg-source") or plain_source  # A target has the segments of this.
-    text, marks = _translation(file, segment), file.version.for_review
-    if not file.content(source).strip() or parsing.updating.excludes(key):
+    source, target = (
+        segment.first("seg-source") or segment.all("source")[0],
+        segment.first("target"),
+    )
+    text, marks = file.translation(segment), file.version.for_review
+    message = Message(key, origin.file.content(origin.node))
+    if not message.text.strip() or parsing.updating.excludes(key):
         return
     marked = target if file.is_version_1 else segment
     is_marked = marked is not None and marks.items() <= file.attributes(marked).items()
     is_approved = not is_marked or file.get(unit.node, "approved") == "yes"
-    existing = Existing(text, is_approved, old_source) if text else None
+    existing = Existing(text, is_approved, origin.old_text) if text else None
     keeps_space = unit.keeps_space or file.get(source, "xml:space") == "preserve"
 
     def parse(_: str, where: str, parsing: Parsing) -> Skeleton:
-        return parse_source(file, source, keeps_space, where, parsing)
+        return parse_source(
+            origin.file, origin.segmented or origin.node, keeps_space, where, parsing
+        )
 
-    message = Message(key, file.content(plain_source))
     if not (content := update_message(message, existing, parsing, parse, placeholders_of)):
         return
     changes = dict(marks) if file.is_version_1 else {}

@@ -65,6 +65,19 @@ class XliffFile(XmlFile):
     def language_holders(self) -> list[Node]:
         return [*self.files.values()] if self.is_version_1 else [self.root]
 
+    @property
+    def has_translations(self) -> bool:
+        units = (unit for unit in self.units.values() if unit.is_translatable)
+        return any(self.translation(segment) for unit in units for segment in unit.segments)
+
+    def translation(self, segment: Node) -> str:
+        """Empty if nobody has made one."""
+        source, target = segment.all("source")[0], segment.first("target")
+        if target is None or not (text := self.content(target)).strip():
+            return ""
+        state = self.get(target if self.is_version_1 else segment, "state")
+        return "" if state in self.version.untranslated and text == self.content(source) else text
+
     def language(self, attribute: str) -> str | None:
         """The code of the first that is given."""
         tags = (self.get(holder, attribute) or "" for holder in self.language_holders)

@@ -5,6 +5,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
+import typer
 
 from dragoman.service.cli.planning import plan
 from dragoman.service.errors import TranslationError
@@ -19,6 +20,12 @@ from tests.support.formats import Locale, convert, shouted
 from tests.support.resources import plural, unit, xcstrings
 
 REVIEW = 'state="needs-review-translation" state-qualifier="mt-suggestion"'
+
+OWN_LANGUAGE = """<xliff version="1.2"><file source-language="en" target-language="en"><body>
+  <trans-unit id="a" approved="yes"><source>open</source>
+    <target state="final">open</target></trans-unit>
+  <trans-unit id="b"><source>app.title</source><target>my shop</target></trans-unit>
+</body></file></xliff>"""
 
 
 def shout_words(text):
@@ -134,6 +141,39 @@ def test_an_existing_xliff_keeps_its_notes_and_shows_what_is_stale():
     assert locale.text == xliff(own("a", "new", mine), added, own("gone", "x", mine))
 
 
+def test_an_xliff_in_the_source_s_own_language_serves_as_a_template():
+    def targets():
+        return [node.text for node in ElementTree.fromstring(locale.text).iter("target")]
+
+    locale = Locale("a.xlf")
+    assert (locale.update(OWN_LANGUAGE), targets()) == ({"new": 2}, ["OPEN", "MY SHOP"])
+    assert 'target-language="de"' in locale.text
+    assert f"<source>app.title</source><target {REVIEW}>" in locale.text
+    added = '<trans-unit id="c"><source>x.y</source><target>more</target></trans-unit></body>'
+    source = OWN_LANGUAGE.replace("my shop", "our shop").replace("</body>", added)
+    assert locale.update(source) == {"kept": 1, "changed": 1, "new": 1}
+    assert targets() == ["OPEN", "OUR SHOP", "MORE"]
+
+
+def test_a_blank_xliff_target_is_no_translation():
+    source = resources.XLIFF_1.replace('<target state="final">mine<', "<target>\n <")
+    assert f"<target {REVIEW}>OPEN</target>" in translated("a.xlf", source)
+
+
+def test_an_android_string_may_be_written_as_an_item():
+    item = '<item name="a" type="string">{}</item>'.format
+    source = f'<resources>{item("open")}<item name="b" type="id"/></resources>'
+    assert translated("strings.xml", source) == f"<resources>{item('OPEN')}</resources>"
+    existing = '<resources><string name="a">Mine</string></resources>'
+    assert translated("strings.xml", source, existing) == existing
+
+
+def test_a_doubled_apostrophe_shows_message_format_without_any_argument():
+    locale = Locale("a.properties")
+    locale.update("a=it isn''t", lambda text: trace(f"l'un {text}"))
+    assert locale.text == "a=l''un it isn''t"
+
+
 def test_a_string_catalogue_gains_the_target_as_xcode_would_write_it():
     def catalogue(**ours):
         counted = {"argNum": 1, "formatSpecifier": "lld"}
@@ -215,8 +255,10 @@ def test_other_xml_is_a_document_in_utf_8():
             "a.xlf",
             resources.XLIFF_1.replace("original", 'target-language="fr" o'),
             None,
-            "is in fr",
+            "holds translations in fr",
         ),
+        ("a.xlf", OWN_LANGUAGE, OWN_LANGUAGE, "is in en"),
+        ("a.strings", "bplist00", None, "property list"),
         ("a.xlf", resources.XLIFF_1, resources.XLIFF_2, "another version"),
         ("a.strings", '"a" = "b";\n"c" = "d"', None, "line 2"),
         ("a.properties", "a=b\nc=C:\\users", None, "line 2"),
@@ -235,6 +277,8 @@ def project(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = """res/values/strings.xml res/values-night/strings.xml res/values-fr/strings.xml
         ios/en.lproj/A.strings ios/fr.lproj/A.strings ios/B.xcstrings l10n/app_en.arb l10n/app_fr.arb
+        res/raw/animation.json ios/A.xcassets/a.imageset/Contents.json
+        php/shop.en.xlf php/shop.fr.xlf php/shop.pt_BR.xlf php/own.it.xlf php/~$open.docx
         java/messages.properties java/messages_fr_CA.properties java/application.properties"""
     files = dict.fromkeys(names.split(), resources.ANDROID)
     files |= {"res/values/colors.xml": "<resources/>", "res/layout/a.xml": "<View>text</View>"}
@@ -253,9 +297,18 @@ def project(tmp_path, monkeypatch):
         ("res", "pt-BR", None, "res/values-pt-rBR/strings.xml res/values-pt-rBR-night/strings.xml"),
         ("res/values", "de", "out", "out/strings.xml out/colors.xml"),
         ("ios", "zh", None, "ios/B.xcstrings ios/zh-Hans.lproj/A.strings"),
-        ("ios", "de", "out", "out/B.xcstrings out/de.lproj/A.strings"),
+        (
+            "ios",
+            "de",
+            "out",
+            "out/B.xcstrings out/de.lproj/A.strings out/A.xcassets/a.imageset/Contents.json",
+        ),
         ("l10n", "pt-br", None, "l10n/app_pt_BR.arb"),
         ("l10n/app_en.arb", "de", "res", "res/app_de.arb"),
+        ("php", "de", None, "php/shop.de.xlf"),
+        ("php", "it", None, "php/shop.it.xlf php/own.it.xlf"),
+        ("php/shop.en.xlf", "es-MX", None, "php/shop.es-MX.xlf"),
+        ("php/shop.pt_BR.xlf", "pt-BR", None, "php/shop.pt_BR.xlf"),
         ("java", "de", None, "java/messages_de.properties"),
         ("java/messages_fr_CA.properties", "de", None, "java/messages_de.properties"),
     ],
@@ -263,3 +316,21 @@ def project(tmp_path, monkeypatch):
 def test_output_lands_where_the_platform_looks(source, target, output, expected):
     tasks, copies = plan(Path(source), output and Path(output), [Options(target=target)])
     assert {str(one.destination) for one in tasks + copies} == set(expected.split())
+
+
+@pytest.mark.parametrize(
+    ("language", "expected"),
+    [(None, "values"), ("en-GB", "values-en-rGB"), ("en-US", "values"), ("fr", "values-fr")],
+)
+def test_the_source_is_the_file_of_the_source_s_language(tmp_path, language, expected):
+    for size, folder in enumerate(("values-fr", "values", "values-en-rGB", "values-en-rXC")):
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "strings.xml").write_text(resources.ANDROID + " " * size)
+    [task], _ = plan(tmp_path, None, [Options(source=language, target="de")])
+    assert task.source.parent.name == expected
+
+
+@pytest.mark.usefixtures("project")
+def test_a_folder_without_the_source_s_language_is_refused():
+    with pytest.raises(typer.BadParameter, match="check --from"):
+        plan(Path("res/values-fr"), None, [Options(target="de")])
