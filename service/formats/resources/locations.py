@@ -61,7 +61,7 @@ def _with_tag(path: Path, before: str, within: str) -> Location:
     """`before` and `within` are what stands before a tag, and between its parts."""
     found = re.fullmatch(rf"(.*?)(?:^|{re.escape(before)})({_TAG})", path.stem)
     base, own = path.stem, None
-    if found and localedata.exists(found[2][:3].strip("_-")):
+    if found and _is_tag(found[2], path, found[1], before):
         base, own = found[1], found[2].replace("_", "-")
 
     def for_target(tag: str) -> Path:
@@ -70,6 +70,17 @@ def _with_tag(path: Path, before: str, within: str) -> Location:
         return path.with_stem(before.join(filter(None, [base, tag.replace("-", within)])))
 
     return Location(own, for_target)
+
+
+def _is_tag(tag: str, path: Path, base: str, before: str) -> bool:
+    """Old codes, as Java's `in` for Indonesian, are also words, as in sign_in.properties.
+    They count only beside a default or an English file.
+    """
+    if localedata.exists(tag[:3].strip("_-")):
+        return True
+    stems = filter(None, (base, f"{base}{before}en" if base else "en"))
+    is_known = langcodes.tag_is_valid(tag.replace("_", "-")) and len(tag[:3].strip("_-")) == 2
+    return is_known and any(path.with_stem(stem).exists() for stem in stems)
 
 
 def in_itself(path: Path) -> Location:

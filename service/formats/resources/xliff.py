@@ -35,7 +35,7 @@ def parse_xliff(text: str, parsing: Parsing) -> Skeleton:
     earlier: XliffFile | None = None
     if parsing.existing.strip() and parsing.existing != file.text:
         file = earlier = XliffFile(parsing.existing, "The existing translation", parsing)
-        if edits := [*_follow_source(earlier, source, parsing)]:
+        if edits := [*_follow_source(earlier, template, parsing)]:
             file = XliffFile("".join(map(str, edited(earlier.text, edits))), "The result", parsing)
     edits = [*_set_language(file, parsing)]
     for (file_name, name), unit in file.units.items():
@@ -111,8 +111,9 @@ def _sources(file: XliffFile, unit: Unit) -> list[str]:
     return [file.content(segment.all("source")[0]) for segment in unit.segments]
 
 
-def _follow_source(existing: XliffFile, source: XliffFile, parsing: Parsing) -> Iterator[Edit]:
+def _follow_source(existing: XliffFile, template: Template, parsing: Parsing) -> Iterator[Edit]:
     """Gives an existing translation the source's new units, and its changed source texts."""
+    source = template.file
     if existing.version != source.version:
         message = "The existing translation has another version of XLIFF; choose another output."
         raise TranslationError("invalid_request", message)
@@ -121,7 +122,10 @@ def _follow_source(existing: XliffFile, source: XliffFile, parsing: Parsing) -> 
     for (file_name, name), unit in source.units.items():
         if own := existing.units.get((file_name, name)):
             previous[file_name] = own.node
-            yield from _follow_unit(existing, own, source, unit, name, parsing)
+            # Symfony's translations may show the wording as their source, with the key elsewhere.
+            wording = template.wording((file_name, name), 0)
+            if not wording or _sources(existing, own) != [template.original.content(wording)]:
+                yield from _follow_unit(existing, own, source, unit, name, parsing)
         elif unit.is_translatable and file_name in previous:
             yield existing.after(previous[file_name], [source.written(unit.node)])
         elif unit.is_translatable:

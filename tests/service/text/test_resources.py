@@ -155,6 +155,15 @@ def test_an_xliff_in_the_source_s_own_language_serves_as_a_template():
     assert targets() == ["OPEN", "OUR SHOP", "MORE"]
 
 
+def test_an_existing_xliff_may_show_the_wording_as_its_source():
+    existing = (
+        OWN_LANGUAGE.replace('target-language="en"', 'target-language="de"')
+        .replace("my shop", "mein Laden")
+        .replace("app.title", "my shop")
+    )
+    assert translated("a.xlf", OWN_LANGUAGE, existing, "de") == existing
+
+
 def test_a_blank_xliff_target_is_no_translation():
     source = resources.XLIFF_1.replace('<target state="final">mine<', "<target>\n <")
     assert f"<target {REVIEW}>OPEN</target>" in translated("a.xlf", source)
@@ -279,6 +288,7 @@ def project(tmp_path, monkeypatch):
         ios/en.lproj/A.strings ios/fr.lproj/A.strings ios/B.xcstrings l10n/app_en.arb l10n/app_fr.arb
         res/raw/animation.json ios/A.xcassets/a.imageset/Contents.json
         php/shop.en.xlf php/shop.fr.xlf php/shop.pt_BR.xlf php/own.it.xlf php/~$open.docx
+        php/shop.tl.xlf java/messages_in.properties java/sign_in.properties
         java/messages.properties java/messages_fr_CA.properties java/application.properties"""
     files = dict.fromkeys(names.split(), resources.ANDROID)
     files |= {"res/values/colors.xml": "<resources/>", "res/layout/a.xml": "<View>text</View>"}
@@ -309,7 +319,7 @@ def project(tmp_path, monkeypatch):
         ("php", "it", None, "php/shop.it.xlf php/own.it.xlf"),
         ("php/shop.en.xlf", "es-MX", None, "php/shop.es-MX.xlf"),
         ("php/shop.pt_BR.xlf", "pt-BR", None, "php/shop.pt_BR.xlf"),
-        ("java", "de", None, "java/messages_de.properties"),
+        ("java", "de", None, "java/messages_de.properties java/sign_in_de.properties"),
         ("java/messages_fr_CA.properties", "de", None, "java/messages_de.properties"),
     ],
 )
