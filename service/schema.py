@@ -9,6 +9,7 @@ from dragoman.service.errors import Code, TranslationError, quoted
 
 Format = Literal["text", "html", "xml", "markdown", "raw"]
 Split = Literal["sentences", "paragraphs", "lines"]
+AlignmentKind = bool | Literal["words"]
 Term = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^\S([^\n\r]*\S)?$")]
 MAX_GLOSSARY_TERMS = 10_000
 MAX_GLOSSARY_IDS = 5
@@ -54,7 +55,9 @@ class Options(Pair):
     glossary_id: str | Annotated[list[str], Field(max_length=MAX_GLOSSARY_IDS)] | None = Field(
         default=None, description="A stored glossary, or several, of which the first counts most."
     )
-    alignment: bool = Field(default=False, description="Adds each sentence's cross-attention.")
+    alignment: AlignmentKind = Field(
+        default=False, description="Adds each sentence's cross-attention, between tokens or words."
+    )
     beam_size: int | None = Field(default=None, ge=1, description="1 is greedy search.")
     length_penalty: float | None = Field(
         default=None, ge=-10, le=10, description="Higher values favour longer translations."
@@ -211,6 +214,7 @@ class Alignment(BaseModel):
 class Alternative(BaseModel):
     text: str
     score: float = Field(description="Beam search's score: the mean over the text's sentences.")
+    alignment: list[Alignment] | None = _optional("If `alignment` is `words`.")
 
 
 class Translation(BaseModel):

@@ -10,6 +10,7 @@ import numpy as np
 
 from dragoman.model.spec import Floats
 from dragoman.model.tokenizer import Tokenizer
+from dragoman.service.pipeline.word_alignment import StandIn, Tokenized, between_words
 from dragoman.service.registry.direction import Direction
 from dragoman.service.schema import Alignment
 from dragoman.service.text.traced import Traced
@@ -21,8 +22,19 @@ class Aligned(NamedTuple):
     source_tokens: list[str]
     target_ids: list[int]
     weights: Floats  # [target tokens, source tokens]
+    source: Tokenized
+    target: Tokenized
 
-    def report(self, tokenizer: Tokenizer) -> Alignment:
+    def with_stand_ins(self, source: list[StandIn], target: list[StandIn]) -> "Aligned":
+        return self._replace(
+            source=self.source._replace(stand_ins=source),
+            target=self.target._replace(stand_ins=target),
+        )
+
+    def report_words(self) -> Alignment:
+        return between_words(self.source, self.target, self.weights)
+
+    def report_tokens(self, tokenizer: Tokenizer) -> Alignment:
         # Validating would copy every row.
         return Alignment.model_construct(
             source_tokens=self.source_tokens,
@@ -52,14 +64,15 @@ def align(
     spellings = [*map(tokenizer.spelling, tokens)]
     rows = [index for index, spelling in enumerate(spellings) if spelling]
     pieces = [located[column][0] for column in columns]
+    read = Tokenized(source.text, [located[column][2] - prefix for column in columns])
     if not (columns and rows and text):
-        return Aligned(source.gives(text), pieces, [], attention[:0])
+        return Aligned(source.gives(text), pieces, [], attention[:0], read, Tokenized(text, []))
     # Language tags stand before both texts.
     attention = attention[len(direction.task.opening) - 1 :, len(direction.frame.before) :]
     weights = attention.take(rows, 0).take(columns, 1) + np.float32(1e-9)
     weights /= weights.sum(axis=1, keepdims=True)
 
-    last_characters = [min(located[column][2] - prefix, len(source.text)) - 1 for column in columns]
+    last_characters = [min(end, len(source.text)) - 1 for end in read.token_ends]
     units = unit_lengths_without_hyphens if _marks_a_hyphen(source, marks) else unit_lengths
     words = _word_starts(source.text, units(source.text), last_characters)  # For each column.
     firsts = [index for index, word in enumerate(words) if index == 0 or word != words[index - 1]]
@@ -75,7 +88,8 @@ def align(
     )
     word_origins = np.array([source.origins[words[first]] for first in firsts], np.int32)
     origins = array("i", word_origins[votes.argmax(axis=1)].repeat(lengths).tobytes())
-    return Aligned(Traced(text, origins), pieces, [tokens[row] for row in rows], weights)
+    target_ids = [tokens[row] for row in rows]
+    return Aligned(Traced(text, origins), pieces, target_ids, weights, read, Tokenized(text, ends))
 
 
 def _marks_a_hyphen(source: Traced, marks: Sequence[int]) -> bool:

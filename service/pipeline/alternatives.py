@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from dragoman.service.concurrency.slicing import Steps
-from dragoman.service.pipeline.sentence import Sentence
+from dragoman.service.pipeline.sentence import Sentence, Variant
 from dragoman.service.text.traced import Traced
 
 
 class Mix(NamedTuple):
     """A variant of each sentence that has any."""
 
-    variants: dict[Sentence, Traced]
+    variants: dict[Sentence, Variant]
     score: float | None  # Their mean.
 
 
@@ -20,18 +20,18 @@ class _Picks(NamedTuple):
     """A linked list, last first, so that a mix grows without being copied."""
 
     total: float
-    variant: Traced
+    variant: Variant
     earlier: "_Picks | None"
 
 
 def best_mixes(sentences: Sequence[Sentence], count: int) -> Steps[list[Mix]]:
     """Those with the highest scores, best first."""
     varied = [sentence for sentence in sentences if sentence.variants]
-    best = [_Picks(0.0, Traced("", []), None)] if varied else []
+    best = [_Picks(0.0, Variant(Traced("", []), 0.0, []), None)] if varied else []
     for sentence in varied:
         # The pair of the r-th and the s-th best is beaten by r * s - 1 others.
         grown = (
-            _Picks(picks.total + variant.score, variant.result, picks)
+            _Picks(picks.total + variant.score, variant, picks)
             for rank, picks in enumerate(best, 1)
             for variant in sentence.variants[: count // rank]
         )

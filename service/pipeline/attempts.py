@@ -7,10 +7,10 @@ from typing import NamedTuple, TypeAlias
 
 from dragoman.model.spec import Floats, SearchOptions
 from dragoman.service.pipeline import tokens as model_tokens
-from dragoman.service.pipeline.alignment import align
+from dragoman.service.pipeline.alignment import Aligned, align
 from dragoman.service.pipeline.calls import Calls, ModelCall, Prefix
 from dragoman.service.registry.direction import Direction
-from dragoman.service.schema import Alignment
+from dragoman.service.schema import Alignment, AlignmentKind
 from dragoman.service.text.repetition import find_loop
 from dragoman.service.text.traced import Traced
 
@@ -36,7 +36,7 @@ class Output(NamedTuple):
 class Attempt(NamedTuple):
     result: Traced
     warnings: set[str]
-    alignment: Alignment | None = None
+    aligned: Aligned | None = None  # If it is to be reported.
     output: Output | None = None
 
 
@@ -59,7 +59,7 @@ class Attempts:
     # The origins at which elements start and end. With any, words are traced to their source
     # words, and not only to their sentence.
     marks: Sequence[int]
-    reports_alignment: bool = False
+    reports_alignment: AlignmentKind = False
     prefix: str = ""  # Until an attempt has used it.
     scored: bool = False
     rankings: Rankings | None = None  # Shared with the attempts at the sentence's alternatives,
@@ -120,8 +120,10 @@ class Attempts:
     def accept(self, attempt: Attempt) -> Traced:
         self.warnings |= attempt.warnings
         self.prefix = ""
-        if attempt.alignment:
-            self.alignments.append(attempt.alignment)
+        if attempt.aligned and self.reports_alignment == "words":
+            self.alignments.append(attempt.aligned.report_words())
+        elif attempt.aligned:
+            self.alignments.append(attempt.aligned.report_tokens(self.direction.tokenizer))
         if attempt.output and (self.scored or self.rank):
             self.used.append(attempt.output._replace(attention=None))
         return attempt.result
@@ -164,7 +166,7 @@ class Attempts:
             streamed=is_live,
             scored=self.scored,
             ranked=ranked,
-            aligned=bool(self.marks) or self.reports_alignment,
+            aligned=bool(self.marks or self.reports_alignment),
         )
         answer = yield ModelCall(self.direction, query, given.prefix, given.text)
         attention = iter(answer.outcome.alignments)
@@ -205,5 +207,5 @@ class Attempts:
         if output.attention is None:
             return Attempt(source.gives(text), warnings, None, output)
         aligned = align(self.direction, source, ids, tokens, text, output.attention, self.marks)
-        alignment = aligned.report(self.direction.tokenizer) if self.reports_alignment else None
-        return Attempt(aligned.result, warnings, alignment, output)
+        reported = aligned if self.reports_alignment else None
+        return Attempt(aligned.result, warnings, reported, output)

@@ -18,6 +18,7 @@ class RequestLimits:
         self._max_characters = source_size + MAX_GROWTH
         self._versions = options.alternatives + 1
         self._is_aligned = options.alignment
+        self._aligned_versions = self._versions if options.alignment == "words" else 1
         self._expected_weights = self._weights = self._characters = 0
         self._check_characters(source_size)
 
@@ -45,7 +46,7 @@ class RequestLimits:
             raise _too_large(f"{MAX_GROWTH} characters more than its request")
 
     def _check_weights(self, weights: int) -> None:
-        if weights > MAX_WEIGHTS:
+        if weights * self._aligned_versions > MAX_WEIGHTS:
             raise _too_large(f"{MAX_WEIGHTS} weights of alignment")
 
 

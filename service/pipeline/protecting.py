@@ -8,6 +8,7 @@ from dragoman.service.languages.tags import language_of
 from dragoman.service.pipeline.attempts import Attempt, Attempts
 from dragoman.service.pipeline.calls import Calls
 from dragoman.service.pipeline.elements import put_back, take_out
+from dragoman.service.pipeline.word_alignment import StandIn
 from dragoman.service.registry.direction import CHARACTERS_PER_TOKEN
 from dragoman.service.text.choices import is_plural, source_branches, target_branches
 from dragoman.service.text.glossary import Glossary
@@ -19,6 +20,7 @@ from dragoman.service.text.protection import (
     Kept,
     carried,
     find_kept,
+    find_stand_ins,
     is_ornament,
     restore,
     section,
@@ -235,7 +237,11 @@ class ProtectingTranslator:
                 if (restored := restore(result, source, kept, words)) is not None:
                     if not self._shows_count(kept, words):
                         attempt.warnings.add("plural_uncertain")
-                    return attempt._replace(result=restored)
+                    aligned = attempt.aligned and attempt.aligned.with_stand_ins(
+                        _stand_ins_read(source.text, kept, words),
+                        _stand_ins_written(attempt.result.text, kept, words),
+                    )
+                    return attempt._replace(result=restored, aligned=aligned)
         return None
 
     def _starts(self, kept: list[Kept], words: list[str]) -> list[str]:
@@ -278,3 +284,17 @@ class ProtectingTranslator:
         attempt = yield from self.attempts.attempt(source, False, self.attempts.prefix)
         result = self.attempts.accept(attempt)
         return result if result.text else source
+
+
+def _stand_ins_read(source: str, kept: list[Kept], words: list[str]) -> list[StandIn]:
+    found, growth = [], 0  # By how much the earlier stand-ins have lengthened the source.
+    for item, word, spaced in zip(kept, words, set_apart(source, kept, words), strict=True):
+        start = item.start + growth + spaced.index(word)
+        found.append(StandIn(start, start + len(word), source[item.start : item.end]))
+        growth += len(spaced) - (item.end - item.start)
+    return found
+
+
+def _stand_ins_written(translation: str, kept: list[Kept], words: list[str]) -> list[StandIn]:
+    places = find_stand_ins(translation, kept, words) or []
+    return [StandIn(start, end, item.text) for start, end, item in places]

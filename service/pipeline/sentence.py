@@ -9,6 +9,7 @@ from dragoman.service.engine.messages import Outcome
 from dragoman.service.pipeline.attempts import Attempts, Rank, Rankings
 from dragoman.service.pipeline.calls import Answer, Calls, ModelCall
 from dragoman.service.pipeline.protecting import ProtectingTranslator
+from dragoman.service.pipeline.word_alignment import across_pivot
 from dragoman.service.registry.router import Route
 from dragoman.service.schema import Alignment, Options
 from dragoman.service.text.glossary import Glossary
@@ -37,6 +38,7 @@ class SentenceSettings(NamedTuple):
 class Variant(NamedTuple):
     result: Traced
     score: float
+    alignments: list[Alignment]  # Only between words.
 
 
 @dataclass(slots=True, eq=False)
@@ -67,7 +69,7 @@ class Sentence:
 
     @property
     def alignments(self) -> list[Alignment]:
-        return [alignment for attempts in self._attempts for alignment in attempts.alignments]
+        return self._with_pivot(self._attempts[-1].alignments) if self._attempts else []
 
     @property
     def score(self) -> float | None:
@@ -146,11 +148,13 @@ class Sentence:
         # Hypotheses can differ in their tokens alone, so a second, wider search may be needed.
         first = max(own.direction.search.beam_size, wanted + 1)
         found: dict[str, Variant] = {}
+        reports_words = own.reports_alignment == "words"
         for beams in dict.fromkeys([first, min(2 * first, settings.max_beams)]):
             for index in range(beams):
                 other = Attempts(
                     own.direction,
                     own.marks,
+                    reports_alignment="words" if reports_words else False,
                     prefix=prefix,
                     rankings=own.rankings,
                     rank=Rank(index, beams),
@@ -159,7 +163,8 @@ class Sentence:
                 is_flawed = not self._is_raw and (other.warnings - own.warnings) & FLAWS
                 if other.used and not is_flawed:
                     score = fmean(output.score for output in other.used)
-                    found.setdefault(result.text, Variant(self._stored(result), score))
+                    alignments = self._with_pivot(other.alignments) if reports_words else []
+                    found.setdefault(result.text, Variant(self._stored(result), score, alignments))
             if len(found.keys() - {self.text}) >= wanted:
                 break
         self.variants = tuple(sorted(found.values(), key=lambda variant: -variant.score))
@@ -173,6 +178,15 @@ class Sentence:
             attempts, settings.glossary, settings.syntaxes, settings.counter
         )
         return translator.translate(source, is_live)
+
+    def _with_pivot(self, last_alignments: list[Alignment]) -> list[Alignment]:
+        """The whole route's alignments, given those of its last model."""
+        first = self._attempts[0]
+        if len(self._attempts) == 1:
+            return last_alignments
+        if first.reports_alignment == "words":
+            return across_pivot(first.alignments, last_alignments)
+        return [*first.alignments, *last_alignments]
 
     def _stored(self, result: Traced) -> Traced:
         return result if self._keeps_origins else Traced(result.text, ())

@@ -8,7 +8,7 @@ from dragoman.service.formats.documents import Draft, Written
 from dragoman.service.pipeline.alternatives import Mix, best_mixes
 from dragoman.service.pipeline.document import Document
 from dragoman.service.pipeline.workers import DocumentWorkers
-from dragoman.service.schema import Alternative, Options
+from dragoman.service.schema import Alignment, Alternative, Options
 from dragoman.service.text.traced import Traced
 
 
@@ -18,6 +18,7 @@ class _Version(NamedTuple):
     document: Document
     score: float | None  # None for the translation itself, which comes first.
     passages: list[Traced]
+    alignment: list[Alignment] | None  # An alternative's, if it is wanted.
 
 
 async def write(
@@ -26,25 +27,33 @@ async def write(
     finished = [document for document in documents if not document.unfinished]
     if not finished:
         return
-    versions = await slices.run(_versions(finished, options.alternatives))
+    versions = await slices.run(_versions(finished, options))
     drafts = [draft for version in versions if (draft := _draft(version))]
     written = await workers.write(drafts) if drafts else []
     await slices.run(_keep(versions, written, options.alternatives))
 
 
-def _versions(documents: Sequence[Document], alternatives: int) -> Steps[list[_Version]]:
+def _versions(documents: Sequence[Document], options: Options) -> Steps[list[_Version]]:
     versions = []
     for document in documents:
         mixes = [Mix({}, None)]
-        if alternatives:  # One of the best may be the translation itself.
-            mixes += yield from best_mixes(document.sentences, alternatives + 1)
-        for variants, score in mixes:
+        if options.alternatives:  # One of the best may be the translation itself.
+            mixes += yield from best_mixes(document.sentences, options.alternatives + 1)
+        for mix in mixes:
+            results = {sentence: variant.result for sentence, variant in mix.variants.items()}
             passages = []
             for passage in document.passages:
-                passages.append(passage.result(document.routing.route, variants))
+                passages.append(passage.result(document.routing.route, results))
                 yield
-            versions.append(_Version(document, score, passages))
+            is_aligned = options.alignment == "words" and mix.score is not None
+            alignment = _alignment(document, mix) if is_aligned else None
+            versions.append(_Version(document, mix.score, passages, alignment))
     return versions
+
+
+def _alignment(document: Document, mix: Mix) -> list[Alignment]:
+    chosen = (mix.variants.get(sentence, sentence) for sentence in document.sentences)
+    return [alignment for one in chosen for alignment in one.alignments]
 
 
 def _draft(version: _Version) -> Draft | None:
@@ -57,7 +66,7 @@ def _draft(version: _Version) -> Draft | None:
 
 def _keep(versions: Sequence[_Version], written: list[Written], alternatives: int) -> Steps[None]:
     results = iter(written)
-    for document, score, passages in versions:
+    for document, score, passages, alignment in versions:
         content: str | bytes
         if document.template is None:
             content = passages[0].text
@@ -73,5 +82,6 @@ def _keep(versions: Sequence[_Version], written: list[Written], alternatives: in
         elif isinstance(content, str) and document.alternatives is not None:
             is_new = content not in [document.content, *(one.text for one in document.alternatives)]
             if is_new and len(document.alternatives) < alternatives:
-                document.alternatives.append(Alternative(text=content, score=score))
+                alternative = Alternative(text=content, score=score, alignment=alignment)
+                document.alternatives.append(alternative)
         yield

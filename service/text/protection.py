@@ -171,21 +171,30 @@ def section(source: Traced, kept: list[Kept], start: int, end: int) -> tuple[Tra
     return source.part(start, end), moved
 
 
-def restore(result: Traced, source: Traced, kept: list[Kept], words: list[str]) -> Traced | None:
-    """Puts the kept spans in place of their stand-ins, or gives None if those did not survive."""
+def find_stand_ins(
+    text: str, kept: list[Kept], words: list[str]
+) -> list[tuple[int, int, Kept]] | None:
+    """Where each starts and ends in a translation, or None if they did not survive."""
     places: list[tuple[int, int, Kept]] = []
     for word in dict.fromkeys(words):
         items = [item for item, own in zip(kept, words, strict=True) if own == word]
         # A number may come back with the target's separators.
         pattern = r"[.,\s]?".join(word.replace(".", "")) if _SEPARATED.fullmatch(word) else None
         pattern = rf"(?<!\d){pattern or re.escape(word)}(?!\d)"
-        found = list(re.finditer(pattern, result.text, re.IGNORECASE))
+        found = list(re.finditer(pattern, text, re.IGNORECASE))
         if len(found) != len(items):
             return None
         places += ((*match.span(), item) for match, item in zip(found, items, strict=True))
     places.sort()
     ordered = [item for _, _, item in places if ORDERED.search(item.text)]
     if ordered != sorted(ordered) or any(a[1] > b[0] for a, b in pairwise(places)):
+        return None
+    return places
+
+
+def restore(result: Traced, source: Traced, kept: list[Kept], words: list[str]) -> Traced | None:
+    """Puts the kept spans in place of their stand-ins, or gives None if those did not survive."""
+    if (places := find_stand_ins(result.text, kept, words)) is None:
         return None
     parts, position = [], 0
     for start, end, item in places:
