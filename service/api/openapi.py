@@ -13,6 +13,7 @@ from starlette.responses import Response
 from dragoman.service.api.protocol import HttpRoute, Protocol
 
 WITH_A_BODY = (400, 404, 413, 429, 500, 504)
+FORMS = ("multipart/form-data", "application/x-www-form-urlencoded")
 
 
 def describe(protocol: Protocol, route: HttpRoute, method: str) -> APIRoute:
@@ -24,6 +25,9 @@ def describe(protocol: Protocol, route: HttpRoute, method: str) -> APIRoute:
         content = {media_type: {"schema": schema} for media_type, schema in route.gives.items()}
         responses[route.status] = {"content": content}
     extra = route.takes.describe(method) if route.takes else {}
+    for media_type, content in extra.get("requestBody", {}).get("content", {}).items():
+        if media_type in FORMS:
+            content["schema"] = _with_empty_fields(content["schema"])
     for name in re.findall(r"\{(\w+)\}", route.path):
         parameter = {"name": name, "in": "path", "required": True, "schema": {"type": "string"}}
         extra.setdefault("parameters", []).append(parameter)
@@ -46,6 +50,18 @@ def describe(protocol: Protocol, route: HttpRoute, method: str) -> APIRoute:
         include_in_schema=route.gives is not None,
         **reply,
     )
+
+
+def _with_empty_fields(form: dict[str, Any]) -> dict[str, Any]:
+    """/docs would invent a value for each field without a default, and send it.
+
+    It takes an example in place of that, and to the server an empty field is one left out.
+    """
+    fields = {
+        name: field if field.get("default") is not None else field | {"example": ""}
+        for name, field in form["properties"].items()
+    }
+    return form | {"properties": fields}
 
 
 def _never_called() -> None:
