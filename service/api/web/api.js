@@ -1,74 +1,89 @@
-// Dragoman's own routes, as the page uses them.
+// Calls the server. Routes are relative, so that they work under a proxy's prefix.
+
+import { state, update } from "./state.js";
 
 export class Problem extends Error {
-  constructor({ code, detail }) {
+  /** `code` is the server's, or `unreachable`. */
+  constructor({ code, detail }, retryAfterSeconds = 1) {
     super(detail);
     this.code = code;
+    this.retryAfterSeconds = retryAfterSeconds;
   }
 }
 
-export class Api {
-  key = ""; // Held only while the page is open.
+const unreachable = () => new Problem({ code: "unreachable", detail: "The server cannot be reached." });
 
-  async get(route) {
-    return (await this.#send(route, {})).json();
+export async function getJson(route, signal) {
+  return received((await send("GET", route, null, signal)).json(), signal);
+}
+
+export async function getBlob(route, signal) {
+  return received((await send("GET", route, null, signal)).blob(), signal);
+}
+
+export async function post(route, body, signal) {
+  return received((await send("POST", route, body, signal)).json(), signal);
+}
+
+export async function remove(route) {
+  try {
+    await send("DELETE", route);
+  } catch (error) {
+    if (error.code !== "not_found") throw error;
   }
+}
 
-  async translate(request, signal) {
-    return (await this.#post("v1/translate", request, signal)).json();
-  }
-
-  /** Calls `onText` with each delta, and returns the reply. */
-  async stream(request, signal, onText) {
-    const response = await this.#post("v1/translate/stream", request, signal);
-    const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
-    let rest = "";
-    for (let chunk; !(chunk = await reader.read()).done; ) {
-      signal.throwIfAborted();
-      const events = (rest + chunk.value).split("\n\n");
-      rest = events.pop();
-      for (const event of events) {
-        const [, name, json] = event.match(/^event: (\w+)\ndata: (.*)$/s);
-        const data = JSON.parse(json);
-        if (name === "error") throw new Problem(data);
-        if (name === "done") return data;
-        if (name === "delta") onText(data.text);
-      }
+/** Calls `onEvents` with the data of the events that have arrived together, and returns the reply. */
+export async function stream(route, body, signal, onEvents = () => {}) {
+  const response = await send("POST", route, body, signal);
+  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
+  let rest = "";
+  while (true) {
+    const chunk = await received(reader.read(), signal);
+    if (chunk.done) throw unreachable();
+    const blocks = (rest + chunk.value).split("\n\n");
+    rest = blocks.pop();
+    const events = [];
+    for (const block of blocks) {
+      const [, name, json] = block.match(/^event: (\w+)\ndata: (.*)$/s);
+      const data = JSON.parse(json);
+      if (name === "error") throw new Problem(data);
+      if (name === "done") return data;
+      events.push(data);
     }
-    throw new Problem({ detail: "The connection ended before the translation did." });
+    if (events.length) onEvents(events);
   }
+}
 
-  async translateFile(file, options, signal) {
-    const body = new FormData();
-    body.set("file", file);
-    for (const [name, value] of Object.entries(options)) {
-      body.set(name, typeof value === "string" ? value : JSON.stringify(value));
-    }
-    const response = await this.#send("v1/translate/file", { method: "POST", body, signal });
-    const warnings = JSON.parse(response.headers.get("X-Translation-Warnings") ?? "[]");
-    return { content: await response.blob(), warnings };
+async function send(method, route, content, signal) {
+  const { key } = state;
+  // A header cannot hold every character, and no key has the others.
+  const headers = key ? { Authorization: `Bearer ${key.replace(/[^!-~]/gu, encodeURIComponent)}` } : {};
+  const body = content && !(content instanceof FormData) ? JSON.stringify(content) : content;
+  const response = await received(fetch(route, { method, headers, body, signal }), signal);
+  if (response.ok) return response;
+  if (response.status === 401 && key === state.key) update({ needsKey: true });
+  throw await problemOf(response, signal);
+}
+
+async function problemOf(response, signal) {
+  const retryAfter = Number(response.headers.get("Retry-After")) || 1;
+  if (response.headers.get("Content-Type") === "application/problem+json") {
+    return new Problem(await received(response.json(), signal), retryAfter);
   }
+  // The answer is a proxy's.
+  if (response.status >= 502) return unreachable();
+  const code = response.status === 429 ? "overloaded" : null;
+  return new Problem({ code, detail: `The server answered with status ${response.status}.` }, retryAfter);
+}
 
-  /** The key is left to a variable, so that the command is safe to share. */
-  asCurl(request) {
-    const quoted = (text) => `'${text.replaceAll("'", "'\\''")}'`;
-    return [
-      `curl -N ${quoted(new URL("v1/translate/stream", location).href)}`,
-      ...(this.key ? ['-H "Authorization: Bearer $DRAGOMAN_API_KEY"'] : []),
-      `-d ${quoted(JSON.stringify(request))}`,
-    ].join(" \\\n  ");
-  }
-
-  #post(route, request, signal) {
-    return this.#send(route, { method: "POST", body: JSON.stringify(request), signal });
-  }
-
-  async #send(route, init) {
-    // A header cannot hold every character, and no key has the others.
-    const key = this.key.replace(/[^!-~]/gu, encodeURIComponent);
-    const response = await fetch(route, { ...init, headers: key ? { Authorization: `Bearer ${key}` } : {} });
-    if (response.ok) return response;
-    const ours = response.headers.get("Content-Type") === "application/problem+json";
-    throw new Problem(ours ? await response.json() : { detail: `The server answered ${response.status}.` });
+/** Nothing is returned once `signal` has aborted, so a late answer cannot change the state. */
+async function received(answer, signal) {
+  try {
+    return await answer;
+  } catch {
+    throw unreachable();
+  } finally {
+    signal?.throwIfAborted();
   }
 }

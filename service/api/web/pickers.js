@@ -1,56 +1,105 @@
-// The two language pickers, which offer only pairs that are served.
+// The two language pickers: fields that search a list, after WAI-ARIA's combobox pattern.
 
-import { byId } from "./view.js";
+import { byId, element, setValue } from "./dom.js";
+import { nameIn, nameOf, servedPair, sourcesIn, targetsOf } from "./languages.js";
+import { currentTranslation } from "./request.js";
+import { memoized, state, update, watch } from "./state.js";
 
-const DETECT = "Detect language";
+const DETECT = { code: "auto", name: "Detect language" };
 
-export class Pickers {
-  #languages = new Map();
-  #detected = null;
-  #source = byId("source");
-  #target = byId("target");
+const folded = (text) => text.normalize("NFD").replace(/\p{M}/gu, "").toLowerCase().trim();
+const ownName = ({ code }) => (code === DETECT.code ? "" : nameIn(code, code));
 
-  get pair() {
-    const { value } = this.#source;
-    return { ...(value === "auto" ? {} : { source: value }), target: this.#target.value };
-  }
-
-  fill(languages) {
-    const byName = [...languages].sort((a, b) => a.name.localeCompare(b.name));
-    this.#languages = new Map(byName.map((language) => [language.code, language]));
-    const sources = byName.filter(({ targets }) => targets.length);
-    this.#source.replaceChildren(new Option(DETECT, "auto"), ...sources.map(option));
-    const usual = this.#languages.get("en")?.targets[0] ?? sources[0].targets[0];
-    this.refresh(usual);
-  }
-
-  refresh(wanted = this.#target.value) {
-    const all = [...this.#languages.values()];
-    const chosen = this.#languages.get(this.#source.value);
-    const codes = new Set((chosen ? [chosen] : all).flatMap(({ targets }) => targets));
-    this.#target.replaceChildren(...all.filter(({ code }) => codes.has(code)).map(option));
-    if (codes.has(wanted)) this.#target.value = wanted;
-    this.showDetected(null);
-  }
-
-  showDetected(code) {
-    const isAuto = this.#source.value === "auto";
-    this.#detected = isAuto && code ? (this.#languages.get(code) ?? this.#languages.get(code.split("-")[0])) : null;
-    this.#source.options[0].text = this.#detected ? `${this.#detected.name} (detected)` : DETECT;
-    const served = this.#languages.get(this.#target.value).targets.includes(this.#from);
-    byId("swap").disabled = !served;
-    byId("swap").title = served ? "Swap languages" : "The reverse pair is not served";
-  }
-
-  swap() {
-    const from = this.#from;
-    this.#source.value = this.#target.value;
-    this.refresh(from);
-  }
-
-  get #from() {
-    return this.#detected?.code ?? this.#source.value;
-  }
+/** By English name, own name or tag; a whole tag comes first, and then the start of a name. */
+function search(languages, query) {
+  const wanted = folded(query ?? "");
+  const namesOf = (language) => [language.name, ownName(language)].map(folded);
+  const tagged = languages.filter(({ code }) => folded(code) === wanted);
+  const starting = languages.filter((language) => namesOf(language).some((name) => name.startsWith(wanted)));
+  const containing = languages.filter((language) => namesOf(language).some((name) => name.includes(wanted)));
+  return [...new Set([...tagged, ...starting, ...containing])];
 }
 
-const option = ({ code, name }) => new Option(name, code);
+function labelOf(side) {
+  if (!state.server) return "";
+  if (state[side] !== DETECT.code) return nameOf(state[side]);
+  return state.detected && currentTranslation() ? `${nameOf(state.detected)} (detected)` : DETECT.name;
+}
+
+function setUp(side) {
+  const [field, list, note] = [byId(side), byId(`${side}-list`), byId(`${side}-note`)];
+  const opened = () => (state.picker?.side === side ? state.picker : null);
+  const found = memoized((server, source, query) =>
+    search(side === "source" ? [DETECT, ...sourcesIn()] : targetsOf(source), query),
+  );
+  const matches = (query) => found(state.server, state.source, query);
+
+  /** A null query lists all, and leaves the chosen language in the field. */
+  function open(query = null) {
+    if (!state.server) return;
+    const chosen = matches(query).findIndex(({ code }) => code === state[side]);
+    update({ picker: { side, query, active: query ? 0 : Math.max(chosen, 0) } });
+  }
+
+  function close(changes = {}) {
+    update({ ...changes, picker: null });
+    if (document.activeElement === field) field.select(); // So that typing starts a new search.
+  }
+
+  function choose({ code }) {
+    const wanted = { source: state.source, target: state.target, [side]: code };
+    close(servedPair(wanted.source, wanted.target));
+  }
+
+  function option(language, index) {
+    const names = [element("span", {}, language.name), element("bdi", { className: "muted" }, ownName(language))];
+    return element("li", { id: `${side}-${index}`, role: "option", onclick: () => choose(language) }, ...names);
+  }
+
+  const drawOptions = memoized((languages) => list.replaceChildren(...languages.map(option)));
+  const scrollTo = memoized((active) => active?.scrollIntoView({ block: "nearest" }));
+
+  watch(() => {
+    const picker = opened();
+    const languages = picker ? matches(picker.query) : [];
+    setValue(field, picker?.query ?? labelOf(side));
+    drawOptions(languages);
+    list.hidden = !languages.length;
+    note.textContent = picker && !languages.length ? "No such language is served here." : "";
+    const active = list.children[picker?.active];
+    for (const item of list.children) item.ariaSelected = String(item === active);
+    field.ariaExpanded = String(!list.hidden);
+    field.setAttribute("aria-activedescendant", active?.id ?? "");
+    scrollTo(active);
+  });
+
+  field.onclick = () => {
+    if (opened()) return;
+    open();
+    field.select();
+  };
+  field.oninput = () => open(field.value);
+  field.onblur = () => opened() && close();
+  list.onmousedown = (event) => event.preventDefault(); // The field keeps the focus.
+  field.onkeydown = (event) => {
+    if (event.isComposing) return;
+    const picker = opened();
+    const languages = picker ? matches(picker.query) : [];
+    const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+    if (step && languages.length) {
+      update({ picker: { ...picker, active: (picker.active + step + languages.length) % languages.length } });
+    } else if ((step || event.key === "Enter") && !picker) {
+      open();
+    } else if (event.key === "Enter" && languages[picker.active]) {
+      choose(languages[picker.active]);
+    } else if (event.key === "Escape") {
+      close();
+    } else {
+      return;
+    }
+    event.preventDefault();
+  };
+}
+
+setUp("source");
+setUp("target");

@@ -1,0 +1,60 @@
+// Asks what the server offers, and for a key where it needs one.
+
+import { getJson } from "./api.js";
+import { byId, counted, setText } from "./dom.js";
+import { servedPair } from "./languages.js";
+import { latestOnly, retrying, whileRetrying } from "./retrying.js";
+import { state, update, watch } from "./state.js";
+
+const ROUTES = ["v1/languages", "v1/models", "frontend/settings"];
+
+/** Also after the server was away, as it may have come back with other models. */
+export const connect = latestOnly(async (signal) => {
+  const ask = () => Promise.all(ROUTES.map((route) => getJson(route, signal)));
+  const onProblem = (problem) => update({ connectionProblem: whileRetrying(problem) });
+  try {
+    const [{ languages }, { models }, settings] = await retrying(ask, signal, onProblem);
+    languages.sort((a, b) => a.name.localeCompare(b.name));
+    const server = { languages, suffixes: settings.supportedFilesFormat };
+    const pair = servedPair(state.source, state.target, languages);
+    update({ server, models, ...pair, connectionProblem: null });
+  } catch (error) {
+    signal.throwIfAborted();
+    update({ connectionProblem: error.code === "unauthorized" ? null : error.message });
+  }
+});
+
+export const isConnected = () => state.server !== null && !state.needsKey;
+
+function describe(models) {
+  if (!models.length) return "";
+  const loaded = models.filter((model) => model.state === "loaded").length;
+  const all = models.length === 1 ? models[0].name : counted(models.length, "model");
+  return [loaded < models.length ? `${all}, ${loaded} loaded` : all, models[0].device, models[0].precision].join(" · ");
+}
+
+watch(() => {
+  setText(byId("engine"), describe(state.models));
+  setText(byId("connection-problem"), state.server ? "" : (state.connectionProblem ?? ""));
+  byId("forget-key").hidden = !state.key || state.needsKey;
+
+  const appears = state.needsKey && byId("key-form").hidden;
+  byId("key-form").hidden = !state.needsKey;
+  setText(byId("key-problem"), state.needsKey && state.key ? "The server does not accept this key." : "");
+  // Someone who is typing keeps the focus.
+  const isUntouched = !state.server && !state.text;
+  if (appears && isUntouched) byId("key").focus();
+});
+
+byId("key-form").onsubmit = (event) => {
+  event.preventDefault();
+  update({ key: byId("key").value.trim(), needsKey: false, server: null, glossaries: null });
+  byId("key").value = "";
+  byId("input").focus();
+  connect();
+};
+
+byId("forget-key").onclick = () => {
+  update({ key: "", server: null, models: [] });
+  connect();
+};

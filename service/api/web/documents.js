@@ -1,0 +1,90 @@
+// The list of documents, and the ways to add one.
+
+import { isConnected } from "./connection.js";
+import { byId, counted, element, setAvailable, setText } from "./dom.js";
+import { addDocument, removeDocument, resultOf } from "./jobs.js";
+import { nameOf } from "./languages.js";
+import { loadingNotice } from "./models.js";
+import { memoized, state, update, watch } from "./state.js";
+
+const list = byId("document-list");
+const rows = new Map(); // By the document's id. A row is kept, so that it keeps the focus.
+
+function translatedName({ name, target }) {
+  return name.replace(/\.pot$/i, ".po").replace(/\.[^.]*$/, (suffix) => `.${target}${suffix}`);
+}
+
+function statusOf({ phase, done, total, notice }) {
+  if (phase === "running" && !done && loadingNotice()) return loadingNotice();
+  if (notice) return notice;
+  if (phase === "running" && total) return `${done.toLocaleString("en")} of ${counted(total, "sentence")}`;
+  return { sending: "Sending…", queued: "Waiting for its turn…", running: "Starting…", done: "Done" }[phase];
+}
+
+function makeRow(id) {
+  const item = byId("document-row").content.firstElementChild.cloneNode(true);
+  const [name, status, progress, save, dismiss, warnings] = [".name", ".status", "progress", "a", "button", "ul"].map(
+    (selector) => item.querySelector(selector),
+  );
+  const drawWarnings = memoized((all) => {
+    warnings.replaceChildren(...all.map(({ where, message }) => element("li", {}, where ? `${where}: ${message}` : message)));
+  });
+  dismiss.onclick = () => {
+    removeDocument(id);
+    byId("pick").focus();
+  };
+  list.append(item);
+
+  function draw(one) {
+    const isOver = one.phase === "done" || one.phase === "failed";
+    setText(name, `${one.name} into ${nameOf(one.target)}`);
+    setText(status, statusOf(one));
+    status.ariaLive = isOver ? "polite" : "off"; // Progress would be announced twice a second.
+    status.classList.toggle("error", one.phase === "failed");
+    progress.hidden = isOver;
+    progress.ariaLabel = `Progress of ${one.name}`;
+    if (one.total) progress.value = one.done / one.total;
+    save.hidden = !resultOf(id);
+    if (resultOf(id)) Object.assign(save, { href: resultOf(id), download: translatedName(one) });
+    setText(save, `Save ${translatedName(one)}`);
+    setText(dismiss, isOver ? "Remove" : "Cancel");
+    dismiss.ariaLabel = `${dismiss.textContent} ${one.name}`;
+    drawWarnings(one.warnings);
+  }
+  return { item, draw };
+}
+
+watch(() => {
+  for (const [id, { item }] of rows) {
+    if (state.documents.some((one) => one.id === id)) continue;
+    item.remove();
+    rows.delete(id);
+  }
+  for (const one of state.documents) {
+    if (!rows.has(one.id)) rows.set(one.id, makeRow(one.id));
+    rows.get(one.id).draw(one);
+  }
+  const suffixes = state.server?.suffixes ?? [];
+  byId("file").accept = suffixes.join(",");
+  setText(byId("suffixes"), suffixes.join(" "));
+  setAvailable(byId("pick"), isConnected());
+  document.body.classList.toggle("dropping", state.isDropping);
+});
+
+function add(files) {
+  if (!isConnected()) return;
+  for (const file of files) addDocument(file);
+  list.lastElementChild?.scrollIntoView({ block: "nearest" });
+}
+
+byId("pick").onclick = () => isConnected() && byId("file").click();
+byId("file").onchange = ({ target }) => {
+  add(target.files);
+  target.value = ""; // Or picking the same file again would do nothing.
+};
+document.ondragover = document.ondragleave = document.ondrop = (event) => {
+  if (!event.dataTransfer.types.includes("Files")) return;
+  event.preventDefault();
+  update({ isDropping: event.type === "dragover" && isConnected() });
+  if (event.type === "drop") add(event.dataTransfer.files);
+};

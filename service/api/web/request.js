@@ -1,0 +1,39 @@
+// What the state asks the server for, and the result that answers just that.
+
+import { isConnected } from "./connection.js";
+import { guessFormat } from "./formats.js";
+import { memoized, state } from "./state.js";
+import { chosenGlossary, parseTerms, typedTerms } from "./terms.js";
+
+const optionsOf = memoized((source, target, glossaryId, lines) => {
+  const options = source === "auto" ? { target } : { source, target };
+  if (glossaryId) return { ...options, glossary_id: glossaryId };
+  const { entries, count } = parseTerms(lines);
+  return count ? { ...options, glossary: entries } : options;
+});
+
+const requestOf = memoized((text, format, options) => ({ text, ...options, ...(format !== "text" && { format }) }));
+
+/** For text and files alike. */
+export function currentOptions() {
+  return optionsOf(state.source, state.target, chosenGlossary()?.id, typedTerms());
+}
+
+/** It stays the same object until something in it changes. */
+export function currentRequest() {
+  return requestOf(state.text, state.format === "auto" ? guessFormat(state.text) : state.format, currentOptions());
+}
+
+export const wantsTranslation = () => isConnected() && /\S/.test(state.text);
+
+/** Null unless it answers the current request. So nothing outdated is drawn, clicked or copied. */
+export function currentTranslation() {
+  return wantsTranslation() && state.translation?.request === currentRequest() ? state.translation : null;
+}
+
+/** The finished translation, or the alternative that was picked in its place. */
+export function currentResult() {
+  const translation = currentTranslation();
+  if (translation?.phase !== "done") return null;
+  return translation.versions?.[translation.version] ?? translation.reply.translations[0];
+}

@@ -1,0 +1,88 @@
+// The translation, with its notices, warnings and figures.
+
+import { offerCopy } from "./copying.js";
+import { byId, element, setText } from "./dom.js";
+import { loadingNotice } from "./models.js";
+import { currentResult, currentTranslation } from "./request.js";
+import { memoized, state, watch } from "./state.js";
+import { translateAgain } from "./translating.js";
+import { currentPlaces } from "./words.js";
+
+const MOST_ANNOUNCED = 500; // Characters that a screen reader is given unasked.
+
+const output = byId("output");
+
+/** Each word with a place becomes an element that can be pointed at. */
+const drawText = memoized((text, places) => {
+  const words = (places ?? []).flatMap(({ target }, sentence) =>
+    target.flatMap((span, word) => (span ? [{ ...span, sentence, word }] : [])),
+  );
+  const parts = [];
+  let position = 0;
+  for (const { start, end, sentence, word } of words.sort((a, b) => a.start - b.start)) {
+    const span = element("span", {}, text.slice(start, end));
+    Object.assign(span.dataset, { sentence, word });
+    parts.push(text.slice(position, start), span);
+    position = end;
+  }
+  output.replaceChildren(...parts, text.slice(position));
+});
+
+function selectLine(number) {
+  const lines = state.text.split("\n");
+  const start = lines.slice(0, number - 1).reduce((sum, line) => sum + line.length + 1, 0);
+  const input = byId("input");
+  input.setSelectionRange(start, start); // Focusing scrolls to a caret, but not to a selection.
+  input.focus();
+  input.setSelectionRange(start, start + (lines[number - 1]?.length ?? 0));
+}
+
+function warningItem({ where, message }) {
+  if (!where) return element("li", {}, message);
+  const [, line] = where.match(/^line (\d+)$/) ?? [];
+  const place = line ? element("button", { className: "link", onclick: () => selectLine(Number(line)) }, where) : where;
+  return element("li", {}, place, `: ${message}`);
+}
+
+const drawReply = memoized((reply) => {
+  const { usage, timing, translations } = reply ?? {};
+  const duration = (ms) => (ms < 1000 ? `${ms.toFixed(ms < 10 ? 1 : 0)} ms` : `${(ms / 1000).toFixed(2)} s`);
+  const show = (id, text) => setText(byId(id), usage?.output_tokens ? text() : "–");
+  show("first-token", () => duration(timing.first_token_ms));
+  show("total", () => duration(timing.total_ms));
+  show("speed", () => Math.round((1000 * usage.output_tokens) / timing.total_ms).toLocaleString("en"));
+  show("cached", () => {
+    const share = usage.cached_input_tokens / usage.input_tokens;
+    if (share === 0) return "Not cached";
+    return share === 1 ? "Cached" : `${Math.floor(100 * share)}% cached`;
+  });
+  setText(byId("route"), translations?.[0].models.join(" → ") ?? "");
+  byId("warnings").replaceChildren(...(translations?.[0].warnings ?? []).map(warningItem));
+});
+
+function noticeOf(translation) {
+  if (state.needsKey && state.text) return "Enter an API key at the top of the page to go on.";
+  return (translation?.phase === "waiting" && loadingNotice()) || translation?.notice || "";
+}
+
+watch(() => {
+  const [translation, result] = [currentTranslation(), currentResult()];
+  const phase = translation?.phase;
+  drawText(result?.text ?? (phase === "waiting" ? translation.earlierText : (translation?.text ?? "")), currentPlaces());
+  output.lang = state.target ?? "";
+  output.ariaBusy = String(phase === "waiting" || phase === "arriving");
+  output.classList.toggle("outdated", phase === "waiting");
+
+  byId("announcement").lang = output.lang;
+  setText(byId("announcement"), result?.text.slice(0, MOST_ANNOUNCED) ?? "");
+  setText(byId("notice"), noticeOf(translation));
+  byId("notice").classList.toggle("error", phase === "failed");
+  byId("try-again").hidden = phase !== "failed";
+  drawReply(translation?.reply);
+});
+
+offerCopy(byId("copy"), () => currentResult()?.text);
+byId("try-again").onclick = () => {
+  translateAgain();
+  output.focus();
+};
