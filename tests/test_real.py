@@ -83,6 +83,20 @@ def test_real_text_comes_back_whole(default_model, kind, text, expected):
     assert (translation.text, translation.warnings) == (expected, [])
 
 
+def test_real_words_are_aligned_as_they_were_written(default_model):
+    options = Options(target="de", alignment="words", glossary={"railway bridge": "Hohe Brücke"})
+    text = "You have {count} messages from {user_name} about the railway bridge."
+    [alignment] = default_model.translate(text, options).translations[0].alignment
+    sources = {
+        word: alignment.source_tokens[row.index(max(row))]
+        for word, row in zip(alignment.target_tokens, alignment.weights, strict=True)
+    }
+    expected = {"Nachrichten": "messages", "Hohe Brücke": "railway bridge"}
+    assert (
+        expected | {name: name for name in ("{count}", "{user_name}")}
+    ).items() <= sources.items()
+
+
 def test_a_downloaded_folder_serves_offline(tmp_path):
     folder = tmp_path / "t5-small"
     assert dragoman("download", "--output", folder)[:2] == (0, f"{folder}\n")

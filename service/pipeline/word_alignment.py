@@ -30,9 +30,9 @@ class Tokenized(NamedTuple):
 
 def between_words(source: Tokenized, target: Tokenized, weights: Floats) -> Alignment:
     """`weights` has a row for each target token and a column for each source token."""
+    source_words, first_columns = _words(source) if source.token_ends else ([], [])
     if not weights.size:
-        return _alignment([], [], weights)
-    source_words, first_columns = _words(source)
+        return _alignment(source_words, [], weights)
     target_words, first_rows = _words(target)
     by_word = np.add.reduceat(np.add.reduceat(weights, first_columns, axis=1), first_rows)
     return _alignment(source_words, target_words, by_word / by_word.sum(axis=1, keepdims=True))
@@ -42,7 +42,7 @@ def across_pivot(first: list[Alignment], second: list[Alignment]) -> list[Alignm
     """From the source to the target, if the second model read the words that the first wrote."""
     written = [len(alignment.target_tokens) for alignment in first]
     read = [len(alignment.source_tokens) for alignment in second]
-    if written != read or 0 in read:
+    if written != read or not all(alignment.weights for alignment in [*first, *second]):
         return [*first, *second]
     return [
         _alignment(one.source_tokens, other.target_tokens, np.dot(other.weights, one.weights))

@@ -1,0 +1,84 @@
+"""The playground as it is deployed: behind nginx, under a prefix, on plain HTTP and with a key."""
+
+import os
+import shutil
+import subprocess
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.service.playground.page import HOST, KEY, Playground
+from tests.support.server import Endpoint, LiveServer, free_port, wait_until
+
+expect.set_options(timeout=30_000)
+
+
+@pytest.fixture(scope="package")
+def served(folders, endless, tmp_path_factory):
+    first = f"{folders['marian']};pairs=en:de en:fr"
+    models = [folders["marian-fr-en"], f"{endless};pairs=en:ar en:es es:en"]
+    flags = [f"--model={model}" for model in models]
+    flags += [f"--api-key={KEY}", "--root-path=/mt", "--threads=1"]
+    data = {"XDG_DATA_HOME": str(tmp_path_factory.mktemp("data"))}
+    with LiveServer(first, *flags, env=data) as server:
+        server.client.headers["Authorization"] = f"Bearer {KEY}"
+        yield server
+
+
+@pytest.fixture(scope="package")
+def address(served, tmp_path_factory):
+    folder, proxy = tmp_path_factory.mktemp("nginx"), Endpoint(free_port())
+    kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+    paths = "".join(f"{kind}_temp_path {folder};" for kind in kinds)
+    site = f"listen 127.0.0.1:{proxy.port}; location /mt/ {{ proxy_pass {served.url}/; }}"
+    (folder / "nginx.conf").write_text(
+        f"daemon off; master_process off; pid {folder}/pid; events {{}}"
+        f"http {{ access_log off; proxy_http_version 1.1; {paths} server {{ {site} }} }}"
+    )
+    program = shutil.which("nginx", path=f"{os.environ['PATH']}:/usr/sbin")
+    with subprocess.Popen([program, "-e", "stderr", "-c", folder / "nginx.conf"]) as nginx:
+        try:
+            wait_until(lambda: proxy.status("/mt/readyz") == 200)
+            yield f"http://{HOST}:{proxy.port}/mt/"
+        finally:
+            nginx.terminate()
+
+
+@pytest.fixture(scope="package")
+def browser():
+    # Under this name the loopback interface is not a secure context, as localhost is.
+    flags = [f"--host-resolver-rules=MAP {HOST} 127.0.0.1", "--no-proxy-server"]
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens an address. Any script error, broken policy or request elsewhere fails the test."""
+    faults = []
+    with browser.new_context() as context:
+
+        def open_tab(url):
+            page = context.new_page()
+            page.on("pageerror", lambda error: faults.append(error.stack))
+            page.on("console", lambda m: "Failed to load" in m.text or faults.append(m.text))
+            page.on(
+                "request",
+                lambda r: r.url.startswith((url, "blob:", "data:")) or faults.append(r.url),
+            )
+            assert "default-src 'none'" in page.goto(url).headers["content-security-policy"]
+            return Playground(page)
+
+        yield open_tab
+    assert faults == []
+
+
+@pytest.fixture
+def ui(visit, address):
+    """With the key typed, and German as the target."""
+    ui = visit(address)
+    expect(ui.key).to_be_focused()
+    ui.page.keyboard.type(f"{KEY}\n")
+    expect(ui.input).to_be_focused()
+    expect(ui.target).to_have_value("German")
+    return ui

@@ -1,0 +1,67 @@
+"""Typed and stored glossaries."""
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.service.playground.page import TEXT, streamed
+
+pytestmark = pytest.mark.clients
+
+FRENCH = "Bonjour, où se trouve la station la plus proche de chez vous ?"
+
+
+def stored(server):
+    return server.client.get("/v1/glossaries").json()["glossaries"]
+
+
+def test_typed_terms_follow_their_pair(ui, served):
+    ui.open_glossary()
+    ui.terms.fill("station = Haltepunkt")
+    ui.input.fill(TEXT)
+    expect(ui.output).to_contain_text("Haltepunkt")
+    ui.choose(ui.target, "French")
+    expect(ui.terms).to_have_value("")
+    ui.expect_result(streamed(served, target="fr")["text"])
+    ui.choose(ui.target, "German")
+    expect(ui.terms).to_have_value("station = Haltepunkt")
+    ui.input.fill(FRENCH)
+    expect(ui("#glossary-summary")).to_have_text("French to German")
+    ui.expect_result(streamed(served, FRENCH, source="fr")["text"])
+
+
+def test_a_glossary_is_stored_used_for_its_pair_and_deleted(ui, served):
+    ui.open_glossary()
+    ui.terms.fill("station = Haltepunkt")
+    ui.page.get_by_label("Name of the glossary").fill("<b>Rail</b>")
+    ui.button("Store on the server").click()
+    expect(ui("#stored-glossary option:checked")).to_have_text("<b>Rail</b> (1 term)")
+    [glossary] = stored(served)
+    assert (glossary["source"], glossary["target"]) == ("en", "de")
+
+    ui.page.reload()
+    expect(ui("#curl")).to_contain_text(glossary["id"])
+    expect(ui.terms).to_have_value("station = Haltepunkt")
+    expect(ui.terms).not_to_be_editable()
+    ui.drop("notes.txt", TEXT)
+    assert b"Haltepunkt" in ui.save("notes.de.txt")
+    ui.input.fill(FRENCH)
+    ui.expect_result(streamed(served, FRENCH, source="fr")["text"])
+    ui.input.fill(TEXT)
+    expect(ui.output).to_contain_text("Haltepunkt")
+
+    ui.page.once("dialog", lambda dialog: dialog.accept())
+    ui.button("Delete").click()
+    expect(ui.terms).to_be_editable()
+    assert stored(served) == []
+
+
+def test_a_glossary_that_someone_else_deletes_is_let_go(ui, served):
+    fields = {"name": "Rail", "source": "en", "target": "de", "entries": {"station": "Halt"}}
+    glossary = served.client.post("/v1/glossaries", json=fields).json()
+    ui.open_glossary()
+    ui.page.get_by_label("Glossary to use").select_option(glossary["id"])
+    expect(ui.terms).to_have_value("station = Halt")
+    served.client.delete(f"/v1/glossaries/{glossary['id']}")
+    ui.input.fill(TEXT)
+    ui.expect_result(streamed(served)["text"])
+    expect(ui.terms).to_have_value("")
