@@ -11,7 +11,8 @@ export class Problem extends Error {
   }
 }
 
-const unreachable = () => new Problem({ code: "unreachable", detail: "The server cannot be reached." });
+const unreachable = () =>
+  new Problem({ code: "unreachable", detail: "The server cannot be reached." });
 
 export async function getJson(route, signal) {
   return received((await send("GET", route, null, signal)).json(), signal);
@@ -33,7 +34,7 @@ export async function remove(route) {
   }
 }
 
-/** Calls `onEvents` with the data of the events that have arrived together, and returns the reply. */
+/** Calls `onEvents` with the data of events that arrive together, and returns the reply. */
 export async function stream(route, body, signal, onEvents = () => {}) {
   const response = await send("POST", route, body, signal);
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
@@ -58,7 +59,9 @@ export async function stream(route, body, signal, onEvents = () => {}) {
 async function send(method, route, content, signal) {
   const { key } = state;
   // A header cannot hold every character, and no key has the others.
-  const headers = key ? { Authorization: `Bearer ${key.replace(/[^!-~]/gu, encodeURIComponent)}` } : {};
+  const headers = key
+    ? { Authorization: `Bearer ${key.replace(/[^!-~]/gu, encodeURIComponent)}` }
+    : {};
   const body = content && !(content instanceof FormData) ? JSON.stringify(content) : content;
   const response = await received(fetch(route, { method, headers, body, signal }), signal);
   if (response.ok) return response;
@@ -74,7 +77,10 @@ async function problemOf(response, signal) {
   // The answer is a proxy's.
   if (response.status >= 502) return unreachable();
   const code = response.status === 429 ? "overloaded" : null;
-  return new Problem({ code, detail: `The server answered with status ${response.status}.` }, retryAfter);
+  return new Problem(
+    { code, detail: `The server answered with status ${response.status}.` },
+    retryAfter,
+  );
 }
 
 /** Nothing is returned once `signal` has aborted, so a late answer cannot change the state. */

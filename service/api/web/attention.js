@@ -13,7 +13,10 @@ function heatMap({ source_tokens: sources, target_tokens: targets, weights }) {
     const peak = Math.max(...weights[row]);
     const cells = weights[row].map((weight, column) => {
       const share = `${Math.round(100 * weight)}%`;
-      const cell = element("td", { title: `${sources[column]} → ${target}: ${share}`, ariaLabel: share });
+      const cell = element("td", {
+        title: `${sources[column]} → ${target}: ${share}`,
+        ariaLabel: share,
+      });
       cell.style.setProperty("--weight", `${Math.round((100 * weight) / peak)}%`);
       return cell;
     });
@@ -53,4 +56,5 @@ watch(() => {
   drawMap(sentences?.[translation.sentence]);
 });
 
-byId("sentence").onchange = ({ target }) => updateTranslation({ sentence: Number(target.value), word: null });
+byId("sentence").onchange = ({ target }) =>
+  updateTranslation({ sentence: Number(target.value), word: null });

@@ -21,7 +21,8 @@ const commandOf = memoized((request, hasKey) =>
 const currentCommand = () => (state.server ? commandOf(currentRequest(), Boolean(state.key)) : "");
 
 const drawCommand = memoized((command) => {
-  byId("curl").textContent = command.length > MOST_SHOWN ? `${command.slice(0, MOST_SHOWN)}…` : command;
+  byId("curl").textContent =
+    command.length > MOST_SHOWN ? `${command.slice(0, MOST_SHOWN)}…` : command;
 });
 
 watch(() => drawCommand(currentCommand()));

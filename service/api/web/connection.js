@@ -30,7 +30,8 @@ function describe(models) {
   if (!models.length) return "";
   const loaded = models.filter((model) => model.state === "loaded").length;
   const all = models.length === 1 ? models[0].name : counted(models.length, "model");
-  return [loaded < models.length ? `${all}, ${loaded} loaded` : all, models[0].device, models[0].precision].join(" · ");
+  const [{ device, precision }] = models;
+  return `${all}${loaded < models.length ? `, ${loaded} loaded` : ""} · ${device} · ${precision}`;
 }
 
 watch(() => {
@@ -40,7 +41,10 @@ watch(() => {
 
   const appears = state.needsKey && byId("key-form").hidden;
   byId("key-form").hidden = !state.needsKey;
-  setText(byId("key-problem"), state.needsKey && state.key ? "The server does not accept this key." : "");
+  setText(
+    byId("key-problem"),
+    state.needsKey && state.key ? "The server does not accept this key." : "",
+  );
   // Someone who is typing keeps the focus.
   const isUntouched = !state.server && !state.text;
   if (appears && isUntouched) byId("key").focus();

@@ -17,7 +17,11 @@ export function offerCopy(button, currentText) {
   button.onclick = async () => {
     const text = currentText();
     if (!text) return;
-    const copied = { button: button.id, text, outcome: (await copy(text)) ? "Copied" : "Not allowed to copy" };
+    const copied = {
+      button: button.id,
+      text,
+      outcome: (await copy(text)) ? "Copied" : "Not allowed to copy",
+    };
     update({ copied });
     setTimeout(() => state.copied === copied && update({ copied: null }), CONFIRMING_MS);
   };

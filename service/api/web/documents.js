@@ -7,6 +7,13 @@ import { nameOf } from "./languages.js";
 import { loadingNotice } from "./models.js";
 import { memoized, state, update, watch } from "./state.js";
 
+const STATUSES = {
+  sending: "Sending…",
+  queued: "Waiting for its turn…",
+  running: "Starting…",
+  done: "Done",
+};
+
 const list = byId("document-list");
 const rows = new Map(); // By the document's id. A row is kept, so that it keeps the focus.
 
@@ -17,17 +24,18 @@ function translatedName({ name, target }) {
 function statusOf({ phase, done, total, notice }) {
   if (phase === "running" && !done && loadingNotice()) return loadingNotice();
   if (notice) return notice;
-  if (phase === "running" && total) return `${done.toLocaleString("en")} of ${counted(total, "sentence")}`;
-  return { sending: "Sending…", queued: "Waiting for its turn…", running: "Starting…", done: "Done" }[phase];
+  if (phase === "running" && total)
+    return `${done.toLocaleString("en")} of ${counted(total, "sentence")}`;
+  return STATUSES[phase];
 }
 
 function makeRow(id) {
   const item = byId("document-row").content.firstElementChild.cloneNode(true);
-  const [name, status, progress, save, dismiss, warnings] = [".name", ".status", "progress", "a", "button", "ul"].map(
-    (selector) => item.querySelector(selector),
-  );
+  const [line, warnings] = item.children;
+  const [name, progress, status, save, dismiss] = line.children;
   const drawWarnings = memoized((all) => {
-    warnings.replaceChildren(...all.map(({ where, message }) => element("li", {}, where ? `${where}: ${message}` : message)));
+    const lines = all.map(({ where, message }) => (where ? `${where}: ${message}` : message));
+    warnings.replaceChildren(...lines.map((text) => element("li", {}, text)));
   });
   dismiss.onclick = () => {
     removeDocument(id);
@@ -82,9 +90,12 @@ byId("file").onchange = ({ target }) => {
   add(target.files);
   target.value = ""; // Or picking the same file again would do nothing.
 };
-document.ondragover = document.ondragleave = document.ondrop = (event) => {
-  if (!event.dataTransfer.types.includes("Files")) return;
-  event.preventDefault();
-  update({ isDropping: event.type === "dragover" && isConnected() });
-  if (event.type === "drop") add(event.dataTransfer.files);
-};
+document.ondragover =
+  document.ondragleave =
+  document.ondrop =
+    (event) => {
+      if (!event.dataTransfer.types.includes("Files")) return;
+      event.preventDefault();
+      update({ isDropping: event.type === "dragover" && isConnected() });
+      if (event.type === "drop") add(event.dataTransfer.files);
+    };

@@ -47,7 +47,12 @@ function canStore() {
 async function store() {
   const pair = pairKey();
   const { entries } = parseTerms(typedTerms());
-  const stored = await post(ROUTE, { name: name.value.trim(), source: assumedSource(), target: state.target, entries });
+  const stored = await post(ROUTE, {
+    name: name.value.trim(),
+    source: assumedSource(),
+    target: state.target,
+    entries,
+  });
   const glossaryIds = { ...state.glossaryIds, [pair]: stored.id };
   const hadFocus = byId("store-glossary").contains(document.activeElement);
   update({ glossaries: [...(state.glossaries ?? []), stored], glossaryIds, glossaryProblem: null });
@@ -60,11 +65,16 @@ async function deleteChosen() {
   if (!confirm(`Delete “${chosen.name}” from the server?`)) return;
   picker.focus();
   await remove(`${ROUTE}/${chosen.id}`);
-  update({ glossaries: state.glossaries?.filter(({ id }) => id !== chosen.id) ?? null, glossaryProblem: null });
+  update({
+    glossaries: state.glossaries?.filter(({ id }) => id !== chosen.id) ?? null,
+    glossaryProblem: null,
+  });
 }
 
 const drawPicker = memoized(() => {
-  const options = storedForPair().map((one) => new Option(`${one.name} (${counted(one.entry_count, "term")})`, one.id));
+  const options = storedForPair().map(
+    (one) => new Option(`${one.name} (${counted(one.entry_count, "term")})`, one.id),
+  );
   picker.replaceChildren(new Option("The terms typed here", ""), ...options);
 });
 const followServer = memoized(list);
@@ -72,7 +82,8 @@ const followChoice = memoized(readTerms);
 
 watch(() => {
   const chosen = chosenGlossary();
-  followServer(state.server, state.panels.glossary); // Opening the panel shows what others have stored.
+  // Opening the panel also lists them again, to show what others have stored.
+  followServer(state.server, state.panels.glossary);
   followChoice(chosen?.id);
 
   const typed = parseTerms(typedTerms());
@@ -95,8 +106,13 @@ watch(() => {
   setText(byId("glossary-problem"), refusal ?? (chosen ? null : typed.problem) ?? "");
 });
 
-terms.oninput = () => update({ typedTerms: { ...state.typedTerms, [pairKey()]: terms.value }, glossaryProblem: null });
-picker.onchange = () => update({ glossaryIds: { ...state.glossaryIds, [pairKey()]: picker.value }, glossaryProblem: null });
+terms.oninput = () =>
+  update({ typedTerms: { ...state.typedTerms, [pairKey()]: terms.value }, glossaryProblem: null });
+picker.onchange = () =>
+  update({
+    glossaryIds: { ...state.glossaryIds, [pairKey()]: picker.value },
+    glossaryProblem: null,
+  });
 byId("delete-glossary").onclick = () => reporting(deleteChosen);
 byId("store-glossary").onsubmit = (event) => {
   event.preventDefault();

@@ -9,12 +9,14 @@ import { state, update, watch } from "./state.js";
 const POLLING_MS = 500;
 // A broken upload is not repeated: the server may have taken it, or cut it off as too large.
 const REFUSED_FOR_NOW = ["overloaded", "not_ready", "out_of_memory"];
+const LOST = "It was lost when the page was left. Choose the file again.";
 
 // What a reload loses, by the document's id.
 const running = new Map(); // Controllers.
 const results = new Map(); // Addresses of translated files.
 
 export const resultOf = (id) => results.get(id);
+const jobIdOf = (id) => state.documents.find((one) => one.id === id).jobId;
 
 /** It keeps the languages and the glossary that are chosen now. */
 export function addDocument(file) {
@@ -35,7 +37,7 @@ export function addDocument(file) {
 }
 
 export async function removeDocument(id) {
-  const { jobId } = state.documents.find((one) => one.id === id);
+  const jobId = jobIdOf(id);
   running.get(id)?.abort();
   URL.revokeObjectURL(results.get(id));
   running.delete(id);
@@ -45,18 +47,24 @@ export async function removeDocument(id) {
 }
 
 function change(id, changes) {
-  update({ documents: state.documents.map((one) => (one.id === id ? { ...one, ...changes } : one)) });
+  update({
+    documents: state.documents.map((one) => (one.id === id ? { ...one, ...changes } : one)),
+  });
 }
 
 async function run(id, work) {
-  const { signal } = running.set(id, new AbortController()).get(id);
+  running.set(id, new AbortController());
+  const { signal } = running.get(id);
   try {
     await work(signal);
   } catch (error) {
     if (signal.aborted) return;
-    const canResume = error.code === "unauthorized" && state.documents.find((one) => one.id === id).jobId;
-    if (canResume) running.delete(id);
-    change(id, canResume ? { notice: "It needs an API key to go on." } : { phase: "failed", notice: error.message });
+    if (error.code === "unauthorized" && jobIdOf(id)) {
+      running.delete(id);
+      change(id, { notice: "It needs an API key to go on." });
+    } else {
+      change(id, { phase: "failed", notice: error.message });
+    }
   }
 }
 
@@ -74,7 +82,12 @@ const reporter = (id) => (problem) => change(id, { notice: whileRetrying(problem
 async function send(id, form, signal) {
   let job;
   try {
-    job = await retrying(() => post("v1/jobs", form, signal), signal, reporter(id), REFUSED_FOR_NOW);
+    job = await retrying(
+      () => post("v1/jobs", form, signal),
+      signal,
+      reporter(id),
+      REFUSED_FOR_NOW,
+    );
   } catch (error) {
     if (error.code !== "store_unavailable") throw error;
     return retrying(() => sendAsStream(id, form, signal), signal, reporter(id), REFUSED_FOR_NOW);
@@ -89,7 +102,8 @@ async function follow(id, jobId, signal) {
   while (true) {
     const job = await ask(getJson, `v1/jobs/${jobId}`);
     if (job.state === "failed") return change(id, { phase: "failed", notice: job.error.message });
-    if (job.state === "done") return finish(id, await ask(getBlob, `v1/jobs/${jobId}/result`), job.warnings);
+    if (job.state === "done")
+      return finish(id, await ask(getBlob, `v1/jobs/${jobId}/result`), job.warnings);
     change(id, { phase: job.state, done: job.sentences_done, total: job.sentences, notice: null });
     await pause(POLLING_MS, signal);
   }
@@ -115,8 +129,9 @@ function finish(id, content, warnings) {
 // After a reload or a new key, jobs are taken up again.
 watch(() => {
   if (!isConnected()) return;
-  for (const { id, jobId } of state.documents.filter(({ id, phase }) => phase !== "failed" && !running.has(id))) {
+  for (const { id, jobId, phase } of state.documents) {
+    if (phase === "failed" || running.has(id)) continue;
     if (jobId) run(id, (signal) => follow(id, jobId, signal));
-    else change(id, { phase: "failed", notice: "It was lost when the page was left. Choose the file again." });
+    else change(id, { phase: "failed", notice: LOST });
   }
 });

@@ -20,9 +20,13 @@ export function isServed(source, target) {
 
 /** The wanted source and target, as far as they are served. */
 export function servedPair(wantedSource, wantedTarget, languages = served()) {
-  const source = sourcesIn(languages).some(({ code }) => code === wantedSource) ? wantedSource : "auto";
+  const source = sourcesIn(languages).some(({ code }) => code === wantedSource)
+    ? wantedSource
+    : "auto";
   const targets = targetsOf(source, languages).map(({ code }) => code);
-  const browsers = navigator.languages.map((tag) => tag.split("-")[0]).filter((code) => code !== "en");
+  const browsers = navigator.languages
+    .map((tag) => tag.split("-")[0])
+    .filter((code) => code !== "en");
   const fromEnglish = languages.find(({ code }) => code === "en")?.targets ?? [];
   const candidates = [wantedTarget, ...browsers, "de", ...fromEnglish, ...targets];
   return { source, target: candidates.find((code) => targets.includes(code)) };

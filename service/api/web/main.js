@@ -23,5 +23,6 @@ for (const name of Object.keys(state.panels)) {
   panel.ontoggle = () => update({ panels: { ...state.panels, [name]: panel.open } });
 }
 
-update({ text: byId("input").value || state.text }); // Someone may have typed before the scripts came.
+// Someone may have typed before the scripts came.
+update({ text: byId("input").value || state.text });
 connect();

@@ -9,13 +9,14 @@ const POLLING_MS = 700;
 
 export function loadingNotice() {
   const names = state.models.filter((model) => model.state === "loading").map(({ name }) => name);
-  return names.length ? `The server is fetching and loading ${names.join(" and ")} for its first use.` : null;
+  return names.length
+    ? `The server is fetching and loading ${names.join(" and ")} for its first use.`
+    : null;
 }
 
 const poll = latestOnly(async (signal, isWaiting) => {
-  const mayBeOutdated = () => state.models.some((model) => model.state !== "loaded");
-  // Once more when the wait is over, as it may have ended with a load.
-  if (!isWaiting && !mayBeOutdated()) return;
+  // It asks once more when the wait is over, as that may have ended with a load.
+  if (!isWaiting && state.models.every((model) => model.state === "loaded")) return;
   do {
     if (isWaiting || !loadingNotice()) await pause(POLLING_MS, signal);
     try {
@@ -29,6 +30,10 @@ const poll = latestOnly(async (signal, isWaiting) => {
 const followWaiting = memoized(poll);
 
 watch(() => {
-  const hasWaitingDocument = state.documents.some(({ phase, done }) => phase === "running" && !done);
-  followWaiting(!state.needsKey && (currentTranslation()?.phase === "waiting" || hasWaitingDocument));
+  const hasWaitingDocument = state.documents.some(
+    ({ phase, done }) => phase === "running" && !done,
+  );
+  followWaiting(
+    !state.needsKey && (currentTranslation()?.phase === "waiting" || hasWaitingDocument),
+  );
 });

@@ -15,15 +15,21 @@ function search(languages, query) {
   const wanted = folded(query ?? "");
   const namesOf = (language) => [language.name, ownName(language)].map(folded);
   const tagged = languages.filter(({ code }) => folded(code) === wanted);
-  const starting = languages.filter((language) => namesOf(language).some((name) => name.startsWith(wanted)));
-  const containing = languages.filter((language) => namesOf(language).some((name) => name.includes(wanted)));
+  const starting = languages.filter((language) =>
+    namesOf(language).some((name) => name.startsWith(wanted)),
+  );
+  const containing = languages.filter((language) =>
+    namesOf(language).some((name) => name.includes(wanted)),
+  );
   return [...new Set([...tagged, ...starting, ...containing])];
 }
 
 function labelOf(side) {
   if (!state.server) return "";
   if (state[side] !== DETECT.code) return nameOf(state[side]);
-  return state.detected && currentTranslation() ? `${nameOf(state.detected)} (detected)` : DETECT.name;
+  return state.detected && currentTranslation()
+    ? `${nameOf(state.detected)} (detected)`
+    : DETECT.name;
 }
 
 function setUp(side) {
@@ -52,8 +58,15 @@ function setUp(side) {
   }
 
   function option(language, index) {
-    const names = [element("span", {}, language.name), element("bdi", { className: "muted" }, ownName(language))];
-    return element("li", { id: `${side}-${index}`, role: "option", onclick: () => choose(language) }, ...names);
+    const names = [
+      element("span", {}, language.name),
+      element("bdi", { className: "muted" }, ownName(language)),
+    ];
+    return element(
+      "li",
+      { id: `${side}-${index}`, role: "option", onclick: () => choose(language) },
+      ...names,
+    );
   }
 
   const drawOptions = memoized((languages) => list.replaceChildren(...languages.map(option)));
@@ -87,7 +100,9 @@ function setUp(side) {
     const languages = picker ? matches(picker.query) : [];
     const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
     if (step && languages.length) {
-      update({ picker: { ...picker, active: (picker.active + step + languages.length) % languages.length } });
+      update({
+        picker: { ...picker, active: (picker.active + step + languages.length) % languages.length },
+      });
     } else if ((step || event.key === "Enter") && !picker) {
       open();
     } else if (event.key === "Enter" && languages[picker.active]) {

@@ -12,7 +12,11 @@ const optionsOf = memoized((source, target, glossaryId, lines) => {
   return count ? { ...options, glossary: entries } : options;
 });
 
-const requestOf = memoized((text, format, options) => ({ text, ...options, ...(format !== "text" && { format }) }));
+const requestOf = memoized((text, format, options) => ({
+  text,
+  ...options,
+  ...(format !== "text" && { format }),
+}));
 
 /** For text and files alike. */
 export function currentOptions() {
@@ -21,14 +25,20 @@ export function currentOptions() {
 
 /** It stays the same object until something in it changes. */
 export function currentRequest() {
-  return requestOf(state.text, state.format === "auto" ? guessFormat(state.text) : state.format, currentOptions());
+  return requestOf(
+    state.text,
+    state.format === "auto" ? guessFormat(state.text) : state.format,
+    currentOptions(),
+  );
 }
 
 export const wantsTranslation = () => isConnected() && /\S/.test(state.text);
 
 /** Null unless it answers the current request. So nothing outdated is drawn, clicked or copied. */
 export function currentTranslation() {
-  return wantsTranslation() && state.translation?.request === currentRequest() ? state.translation : null;
+  return wantsTranslation() && state.translation?.request === currentRequest()
+    ? state.translation
+    : null;
 }
 
 /** The finished translation, or the alternative that was picked in its place. */

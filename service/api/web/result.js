@@ -40,17 +40,22 @@ function selectLine(number) {
 function warningItem({ where, message }) {
   if (!where) return element("li", {}, message);
   const [, line] = where.match(/^line (\d+)$/) ?? [];
-  const place = line ? element("button", { className: "link", onclick: () => selectLine(Number(line)) }, where) : where;
+  const place = line
+    ? element("button", { className: "link", onclick: () => selectLine(Number(line)) }, where)
+    : where;
   return element("li", {}, place, `: ${message}`);
 }
 
 const drawReply = memoized((reply) => {
   const { usage, timing, translations } = reply ?? {};
-  const duration = (ms) => (ms < 1000 ? `${ms.toFixed(ms < 10 ? 1 : 0)} ms` : `${(ms / 1000).toFixed(2)} s`);
+  const duration = (ms) =>
+    ms < 1000 ? `${ms.toFixed(ms < 10 ? 1 : 0)} ms` : `${(ms / 1000).toFixed(2)} s`;
   const show = (id, text) => setText(byId(id), usage?.output_tokens ? text() : "–");
   show("first-token", () => duration(timing.first_token_ms));
   show("total", () => duration(timing.total_ms));
-  show("speed", () => Math.round((1000 * usage.output_tokens) / timing.total_ms).toLocaleString("en"));
+  show("speed", () =>
+    Math.round((1000 * usage.output_tokens) / timing.total_ms).toLocaleString("en"),
+  );
   show("cached", () => {
     const share = usage.cached_input_tokens / usage.input_tokens;
     if (share === 0) return "Not cached";
@@ -68,7 +73,8 @@ function noticeOf(translation) {
 watch(() => {
   const [translation, result] = [currentTranslation(), currentResult()];
   const phase = translation?.phase;
-  drawText(result?.text ?? (phase === "waiting" ? translation.earlierText : (translation?.text ?? "")), currentPlaces());
+  const unfinished = phase === "waiting" ? translation.earlierText : translation?.text;
+  drawText(result?.text ?? unfinished ?? "", currentPlaces());
   output.lang = state.target ?? "";
   output.ariaBusy = String(phase === "waiting" || phase === "arriving");
   output.classList.toggle("outdated", phase === "waiting");

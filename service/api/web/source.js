@@ -22,7 +22,10 @@ function swap() {
 }
 
 function canUndoSwap() {
-  return state.swapped !== null && Object.entries(state.swapped.after).every(([name, value]) => state[name] === value);
+  return (
+    state.swapped !== null &&
+    Object.entries(state.swapped.after).every(([name, value]) => state[name] === value)
+  );
 }
 
 function undoSwap() {
@@ -35,7 +38,10 @@ watch(() => {
 
   const guess = guessFormat(state.text);
   setValue(byId("format"), state.format);
-  setText(byId("format").options[0], guess === "text" ? "Detect format" : `${FORMAT_NAMES[guess]} (detected)`);
+  setText(
+    byId("format").options[0],
+    guess === "text" ? "Detect format" : `${FORMAT_NAMES[guess]} (detected)`,
+  );
   byId("suggestion").hidden = guess === "text" || ["auto", guess].includes(state.format);
   setText(byId("suggestion"), `This looks like ${FORMAT_NAMES[guess]}. Translate it as such`);
 

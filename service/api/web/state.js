@@ -61,7 +61,7 @@ export function update(changes) {
   save(state);
 }
 
-/** A function that runs `work` only for other arguments than the last, and else repeats its result. */
+/** A function that runs `work` only when its arguments change, and else repeats its result. */
 export function memoized(work) {
   let last = null;
   return (...values) => {

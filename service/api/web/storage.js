@@ -28,7 +28,7 @@ export function save(state) {
     for (const field of fields.filter((field) => state[field] !== saved[field])) {
       saved[field] = state[field];
       try {
-        window[area].removeItem(PREFIX + field); // So that no older value stays if this is too large.
+        window[area].removeItem(PREFIX + field); // No older value may stay if this is too large.
         window[area].setItem(PREFIX + field, JSON.stringify(state[field]));
       } catch {
         // Storage is forbidden or full. The page works without it.

@@ -33,7 +33,8 @@ function fresh(request) {
 /** While someone types, the last text stays in grey, so that the pane does not blink. */
 function earlierText(request) {
   const last = state.translation;
-  const isAlike = last && ["source", "target", "format"].every((name) => last.request[name] === request[name]);
+  const isAlike =
+    last && ["source", "target", "format"].every((name) => last.request[name] === request[name]);
   return isAlike ? last.text || last.earlierText : "";
 }
 
@@ -48,12 +49,20 @@ const translate = latestOnly(async (signal, request) => {
   let wasAway = false;
   const onProblem = (problem) => {
     wasAway ||= problem.code === "unreachable";
-    updateTranslation({ phase: "waiting", text: "", earlierText: "", notice: whileRetrying(problem) });
+    updateTranslation({
+      phase: "waiting",
+      text: "",
+      earlierText: "",
+      notice: whileRetrying(problem),
+    });
   };
   try {
     const reply = await retrying(() => receive(request, signal), signal, onProblem);
     const [{ text, source }] = reply.translations;
-    updateTranslation({ phase: "done", text, reply, notice: null }, request.source ? {} : { detected: source });
+    updateTranslation(
+      { phase: "done", text, reply, notice: null },
+      request.source ? {} : { detected: source },
+    );
   } catch (error) {
     signal.throwIfAborted();
     await fail(request, error, signal);
@@ -80,9 +89,11 @@ async function receive(request, signal) {
   }
 }
 
-/** The text's language can be the cause: it is not served, or the stored glossary is for another. */
+/** The text's language can be the cause: it is not served, or the glossary is for another. */
 async function fail(request, error, signal) {
-  const mayBeLanguage = error.code === "unsupported_language" || (error.code === "invalid_request" && request.glossary_id);
+  const mayBeLanguage =
+    error.code === "unsupported_language" ||
+    (error.code === "invalid_request" && request.glossary_id);
   const detected = mayBeLanguage && !request.source ? await detect(request.text, signal) : null;
   let notice = error.message;
   if (detected && detected !== request.target && !isServed(detected, request.target)) {
@@ -90,7 +101,10 @@ async function fail(request, error, signal) {
     notice = `This looks like ${source}, which this server cannot translate into ${target}. `;
     notice += "If it is another language, choose that above.";
   }
-  updateTranslation({ phase: "failed", text: "", earlierText: "", notice }, detected ? { detected } : {});
+  updateTranslation(
+    { phase: "failed", text: "", earlierText: "", notice },
+    detected ? { detected } : {},
+  );
   // The server may no longer have what the page offers.
   if (error.code === "not_found" || (error.code === "unsupported_language" && !detected)) connect();
 }
@@ -109,13 +123,17 @@ async function detect(text, signal) {
 const inspect = latestOnly(async (signal, request) => {
   if (!request) return;
   if (request.text.length > MOST_INSPECTED) {
-    return updateTranslation({ versionsNotice: `This is shown for texts of up to ${MOST_INSPECTED} characters.` });
+    return updateTranslation({
+      versionsNotice: `This is shown for texts of up to ${MOST_INSPECTED} characters.`,
+    });
   }
   await pause(INSPECTING_MS, signal);
-  const onProblem = (problem) => updateTranslation({ versionsNotice: whileRetrying(problem) });
   try {
-    const [translation] = (await retrying(() => askForVersions(request, signal), signal, onProblem)).translations;
-    updateTranslation({ versions: [translation, ...(translation.alternatives ?? [])], versionsNotice: null });
+    const [translation] = (await askForVersions(request, signal)).translations;
+    updateTranslation({
+      versions: [translation, ...(translation.alternatives ?? [])],
+      versionsNotice: null,
+    });
   } catch (error) {
     signal.throwIfAborted();
     updateTranslation({ versionsNotice: error.message });
@@ -123,12 +141,16 @@ const inspect = latestOnly(async (signal, request) => {
 });
 
 async function askForVersions(request, signal) {
-  const aligned = { ...request, alignment: "words" };
+  const onProblem = (problem) => updateTranslation({ versionsNotice: whileRetrying(problem) });
+  const ask = (alternatives) => {
+    const fields = { ...request, alignment: "words", alternatives };
+    return retrying(() => stream(ROUTE, fields, signal), signal, onProblem);
+  };
   try {
-    return await stream(ROUTE, { ...aligned, alternatives: ALTERNATIVES }, signal);
+    return await ask(ALTERNATIVES);
   } catch (error) {
     if (error.code !== "invalid_request") throw error;
-    return stream(ROUTE, aligned, signal); // The server's --max-beams is too low for alternatives.
+    return ask(0); // The server's --max-beams is too low for alternatives.
   }
 }
 
@@ -139,7 +161,9 @@ watch(() => {
   followRequest(wantsTranslation() ? currentRequest() : null);
   const translation = currentTranslation();
   const isWanted = state.panels.attention || state.panels.alternatives;
-  followResult(isWanted && translation?.phase === "done" && !translation.versions ? translation.request : null);
+  followResult(
+    isWanted && translation?.phase === "done" && !translation.versions ? translation.request : null,
+  );
 });
 
 export const translateAgain = () => translate(currentRequest());

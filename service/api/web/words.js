@@ -11,7 +11,9 @@ const blank = (text) => " ".repeat(text.length);
 
 /** Without the differences that the server makes before a model reads a text. The length stays. */
 function plain(text) {
-  const lowered = text.replace(/\p{Lu}/gu, (capital) => capital.toLowerCase().slice(0, capital.length));
+  const lowered = text.replace(/\p{Lu}/gu, (capital) =>
+    capital.toLowerCase().slice(0, capital.length),
+  );
   return lowered.replaceAll("’", "'").replace(/\s/g, " ");
 }
 
@@ -46,8 +48,16 @@ function locate(sentences, text, format) {
 
 const placesOf = memoized((request, result) => {
   if (!result?.alignment) return null;
-  const sources = locate(result.alignment.map((one) => one.source_tokens), request.text, request.format);
-  const targets = locate(result.alignment.map((one) => one.target_tokens), result.text, request.format);
+  const sources = locate(
+    result.alignment.map((one) => one.source_tokens),
+    request.text,
+    request.format,
+  );
+  const targets = locate(
+    result.alignment.map((one) => one.target_tokens),
+    result.text,
+    request.format,
+  );
   return sources.map((source, index) => ({ source, target: targets[index] }));
 });
 
@@ -56,6 +66,8 @@ export const currentPlaces = () => placesOf(currentTranslation()?.request, curre
 
 /** The source word that a target word attended to most. A word never comes from punctuation. */
 export function sourceOf({ source_tokens: sources, target_tokens: targets, weights }, row) {
-  const candidates = weights[row].map((weight, column) => (isWord(sources[column]) || !isWord(targets[row]) ? weight : 0));
+  const candidates = weights[row].map((weight, column) =>
+    isWord(sources[column]) || !isWord(targets[row]) ? weight : 0,
+  );
   return candidates.indexOf(Math.max(...candidates));
 }
