@@ -6,7 +6,7 @@ from collections import Counter, OrderedDict, deque
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from dragoman.model.interface import Capacity, Memory
 from dragoman.model.search.group import FinishReason, Hypothesis, Search
@@ -18,6 +18,9 @@ RESERVE_ONE_IN = 16  # Of the rows and the slots.
 # next waits a step for every so many rows in the batch.
 ROWS_PER_PAUSE, LONGEST_PAUSE = 128, 3
 JOB_TIME_WEIGHT = 4  # A model that runs only jobs gets a quarter of another's time.
+# A request's queries, as a heap by their sentences' numbers. So a second attempt at a sentence does
+# not wait for the rest of the book, which would hold up its stream and its progress.
+Queue: TypeAlias = list[tuple[int, Query]]
 
 
 class Party(NamedTuple):
@@ -77,8 +80,8 @@ class Scheduler:
 
     def __init__(self, capacity: Capacity) -> None:
         self._capacity = capacity
-        # By party and request, whoever has waited longest first: each sentence's number and query.
-        self._queues: OrderedDict[Party, OrderedDict[int, deque[tuple[int, Query]]]] = OrderedDict()
+        # By party and request, whoever has waited longest first.
+        self._queues: OrderedDict[Party, OrderedDict[int, Queue]] = OrderedDict()
         self._parties: dict[int, Party] = {}  # Of the requests that wait.
         self._pause = 0  # Steps until the next admission.
         self._has_new_party = False
@@ -93,7 +96,9 @@ class Scheduler:
             party = self._parties[submit.request] = Party(submit.tenant, submit.is_job)
             self._has_new_party |= bool(self._queues) and party not in self._queues
             requests = self._queues.setdefault(party, OrderedDict())
-            requests.setdefault(submit.request, deque()).extend(submit.queries.items())
+            queue = requests.setdefault(submit.request, [])
+            for numbered in submit.queries.items():
+                heapq.heappush(queue, numbered)
             self.waiting += len(submit.queries)
 
     def cancel(self, request: int) -> None:
@@ -170,7 +175,7 @@ class Scheduler:
         room.source_tokens -= tokens
         admitted.append(BatchEntry(request, party, sentence, query, search))
         self.waiting -= 1
-        queue.popleft()
+        heapq.heappop(queue)
         self._queues.move_to_end(party)
         self._queues[party].move_to_end(request)
         if not queue:

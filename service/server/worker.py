@@ -35,7 +35,8 @@ class WorkerServer(HttpServer):
         await self.load()
         self._beat()
         try:
-            await self.serve([listener])
+            with tracing():  # The parent kills this process as soon as their channel closes.
+                await self.serve([listener])
         finally:
             await self.pipeline.close()
 
@@ -55,8 +56,7 @@ def main() -> None:
     [start] = channel.receive(wait=True)  # Nothing else comes until this process has spoken.
     configure_logs(start.settings.log_format)
     listener = socket.socket(fileno=int(sys.argv[2]))
-    with tracing():
-        uvloop.run(WorkerServer(start).run_until_drained(channel.connection, listener))
+    uvloop.run(WorkerServer(start).run_until_drained(channel.connection, listener))
 
 
 if __name__ == "__main__":

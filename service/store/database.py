@@ -43,6 +43,8 @@ class Database:
                 self._is_migrated = True
             with self._begin(writes) as connection:
                 return work(Transaction(connection))
+        except NewerSchemaError:
+            raise
         except DBAPIError as error:
             raise UnreachableError(_cause(error)) from None
         # pg8000 lets the last two through when a connection breaks.

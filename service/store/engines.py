@@ -1,5 +1,6 @@
 """From a URL to SQLAlchemy's engine, for each kind of database."""
 
+import logging
 import ssl
 from collections.abc import Callable
 from pathlib import Path
@@ -63,6 +64,8 @@ def _postgresql(url: URL) -> Engine:
     if "+" not in url.drivername or url.drivername.endswith("+pg8000"):
         arguments = _pg8000_arguments({name: str(value) for name, value in url.query.items()})
         url = url.set(drivername="postgresql+pg8000", query={})
+    # The pool logs a traceback for each broken connection that it closes. The store logs the cause.
+    logging.getLogger("sqlalchemy.pool").setLevel(logging.CRITICAL)
     try:
         return create_engine(url, connect_args=arguments, pool_pre_ping=True, hide_parameters=True)
     except ImportError as error:

@@ -72,6 +72,16 @@ def test_a_short_request_overtakes_a_book(make_engine, sources):
     assert order.index(2) < 2 * 16
 
 
+def test_a_second_attempt_goes_before_the_rest_of_its_book(make_engine, sources):
+    engine = make_engine()
+    submit(engine, 1, sources)
+    while not engine.take_report().updates:
+        engine.step()
+    submit(engine, 1, sources[:1])
+    order = [update.sentence for update in finish(engine).updates]
+    assert order.index(0) < 16 < len(order) - 1
+
+
 @pytest.mark.parametrize("scarce", [{}, {"kv_cache_mb": 4, "max_beams": 2}], ids=["rows", "slots"])
 def test_a_short_request_never_waits_for_the_end_of_a_long_sentence(make_engine, sources, scarce):
     engine = make_engine(max_batch_rows=64, **scarce)

@@ -4,6 +4,7 @@ import asyncio
 
 import deepl
 import pytest
+from deepl.api_data import MultilingualGlossaryDictionaryEntries
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -125,7 +126,7 @@ def test_deepl_s_version_3(client):
     def translate(text):
         return client.translate_text(text, source_lang="EN", target_lang="DE", glossary=own).text
 
-    dictionary = deepl.MultilingualGlossaryDictionaryEntries
+    dictionary = MultilingualGlossaryDictionaryEntries
     both = [dictionary("EN", "DE", {"dibo": "Zug"}), dictionary("FR", "DE", {"gare": "Bahnhof"})]
     own = client.create_multilingual_glossary("Both", both)
     assert [one.source_lang for one in own.dictionaries] == ["EN", "FR"]

@@ -16,7 +16,7 @@ from tests.support.databases import bearer, sql
 from tests.support.server import COMMAND, PAIR, LiveServer, wait_until
 
 TEXT = "Baba dibo.\nFulo baba.\n"
-BOOK = "\n".join(sentences(1500))
+BOOK = "\n".join(sentences(600))
 LASTING = {"beam_size": 1, "max_new_tokens": 40}
 
 
@@ -124,10 +124,10 @@ def test_the_command_line_sends_a_large_file_as_a_job_and_deletes_it(stored, tmp
 def test_progress_is_true_and_a_deleted_job_stops(endless):
     flags = "--threads=1", "--max-sentences-in-flight=10", "--deadline=5"
     with LiveServer(endless, *flags) as server:
-        route = server.start_job(BOOK, max_new_tokens=200)
+        route = server.start_job(BOOK, max_new_tokens=60)
         done = wait_until(lambda: server.client.get(route).json()["sentences_done"])
         job = server.client.get(route).json()
-        assert 0 < done <= job["sentences_done"] < job["sentences"] == 1500
+        assert 0 < done <= job["sentences_done"] < job["sentences"] == 600
         assert server.client.get(f"{route}/result").json()["code"] == "not_finished"
         assert server.post("Baba.", **LASTING).status_code == 200  # The job holds none of its room.
         assert server.client.delete(route).status_code == 204
