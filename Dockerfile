@@ -38,14 +38,15 @@ ARG TORCH_INDEX=https://download.pytorch.org/whl/cpu
 RUN if [ "$DEVICE" = cuda ]; then TORCH_INDEX=${CUDA:+https://download.pytorch.org/whl/$CUDA}; fi \
     && pip install -c constraints.txt ${TORCH_INDEX:+--index-url "$TORCH_INDEX"} torch
 COPY --from=wheel /dist /dist
-RUN pip install -c constraints.txt /dist/*.whl \
+RUN pip install -c constraints.txt "$(echo /dist/*.whl)[postgresql,tracing]" \
     && cd /opt/venv/lib/python3*/site-packages && rm -rf torch/include torch/test
 
 FROM ${BASE_IMAGE} AS runtime
-RUN useradd --uid 10001 --no-create-home --home-dir /tmp dragoman && install -d -o dragoman /models
+RUN useradd --uid 10001 --no-create-home --home-dir /tmp dragoman \
+    && install -d -o dragoman /models /data
 ARG MODEL=
 ARG LANGUAGES=
-ENV PATH=/opt/venv/bin:$PATH HF_HOME=/models DRAGOMAN_HOST=0.0.0.0
+ENV PATH=/opt/venv/bin:$PATH HF_HOME=/models XDG_DATA_HOME=/data DRAGOMAN_HOST=0.0.0.0
 ENV DRAGOMAN_MODEL=$MODEL DRAGOMAN_LANGUAGES=$LANGUAGES
 EXPOSE 8000
 HEALTHCHECK --interval=15s --start-period=10m CMD ["python", "-c", \

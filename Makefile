@@ -13,7 +13,8 @@ install = $(BIN)/pip install -c constraints.txt -e $(1) | sed -u '/^Requirement 
 SHELL := bash
 .SHELLFLAGS := -o pipefail -c
 
-.PHONY: serve test test-slow test-install test-clients test-deploy test-office gpu-check test-gpu soak lint bench bench-gpu
+.PHONY: serve test test-slow test-install test-clients test-deploy test-office test-weblate
+.PHONY: gpu-check test-gpu soak soak-million lint bench bench-gpu
 
 serve: $(VENV)/installed
 	$(BIN)/dragoman serve $(ARGS)
@@ -22,7 +23,7 @@ test: $(VENV)/installed-dev
 	$(BIN)/pytest -q -n 2 --dist loadfile $(ARGS)
 
 test-slow: $(VENV)/installed-marian
-	$(BIN)/pytest -q -m slow $(ARGS)
+	$(BIN)/pytest -q -m 'slow and not deploy' $(ARGS)
 
 test-install: $(VENV)/installed-dev
 	$(BIN)/pytest -q -m install $(ARGS)
@@ -37,8 +38,14 @@ test-deploy: $(VENV)/installed-dev
 test-office: $(VENV)/installed-dev
 	$(BIN)/pytest -q -m office $(ARGS)
 
+test-weblate: $(VENV)/installed-dev build/weblate/installed
+	$(BIN)/pytest -q -m weblate $(ARGS)
+
 soak: $(VENV)/installed-dev
 	$(BIN)/python -m benchmarks.soak $(ARGS)
+
+soak-million: $(VENV)/installed-dev
+	$(BIN)/python -m benchmarks.soak --requests 1000000 $(ARGS)
 
 gpu-check: $(LINKS)/dragoman
 	PYTHONPATH=$(LINKS) $(GPU_PYTHON) -m benchmarks.gpu_check --report $(GPU_REPORT) $(ARGS) \
@@ -79,4 +86,14 @@ $(VENV)/installed-dev: pyproject.toml constraints.txt $(NATIVE) | $(BIN)/python
 # Oracles for slow tests and benchmarks alone, as the first is 600 MB.
 $(VENV)/installed-marian: $(VENV)/installed-dev
 	$(BIN)/pip install -q -c constraints.txt pymarian fxtranslate
+	touch $@
+
+# conda-forge has what pip would have to compile. Backups are not needed, so neither is borgbackup.
+# Later versions of GitPython quote what this Weblate has already quoted.
+build/weblate/installed:
+	micromamba create -q -y -p $(@D) -c conda-forge python=3.12 pip 'pygobject<3.55' pycairo pango \
+		librsvg 'tesserocr<2.10'
+	$(@D)/bin/pip install -q --no-deps weblate==5.14.3
+	sed -En '/extra ==|borgbackup/d; s/^Requires-Dist: //p' $(@D)/lib/python3.12/site-packages/weblate-*/METADATA \
+		| $(@D)/bin/pip install -q -r /dev/stdin 'psycopg[binary]' gitpython==3.1.45
 	touch $@

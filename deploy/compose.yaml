@@ -1,6 +1,7 @@
 # On the CPU:        docker compose -f deploy/compose.yaml up
 # On an NVIDIA GPU:  docker compose -f deploy/compose.yaml --profile gpu up dragoman-gpu
 # With dashboards:   docker compose -f deploy/compose.yaml --profile monitoring up
+# With PostgreSQL:   docker compose -f deploy/compose.yaml -f deploy/compose.postgres.yaml up
 name: dragoman
 
 x-server: &server
@@ -8,8 +9,10 @@ x-server: &server
     DRAGOMAN_MODEL: ${DRAGOMAN_MODEL:-}
     DRAGOMAN_PAIR: ${DRAGOMAN_PAIR:-}
     DRAGOMAN_API_KEY: ${DRAGOMAN_API_KEY:-}
+    DRAGOMAN_KEYS: ${DRAGOMAN_KEYS:-} # /keys/keys.toml is deploy/keys/keys.toml.
+    DRAGOMAN_DATABASE: ${DRAGOMAN_DATABASE:-} # By default a file in the volume `data`.
   ports: ["127.0.0.1:8000:8000"]
-  volumes: ["models:/models"]
+  volumes: ["models:/models", "data:/data", "./keys:/keys:ro"]
   read_only: true
   tmpfs: ["/tmp:exec"] # Triton loads what it compiles from here.
   cap_drop: [ALL]
@@ -57,4 +60,5 @@ services:
 
 volumes:
   models:
+  data:
   prometheus:

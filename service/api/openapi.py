@@ -26,6 +26,7 @@ def describe(protocol: Protocol, route: HttpRoute, method: str) -> APIRoute:
         responses[route.status] = {"content": content}
     extra = route.takes.describe(method) if route.takes else {}
     for media_type, content in extra.get("requestBody", {}).get("content", {}).items():
+        content["schema"] = _inlined(content["schema"], content["schema"].get("$defs", {}))
         if media_type in FORMS:
             content["schema"] = _with_empty_fields(content["schema"])
     for name in re.findall(r"\{(\w+)\}", route.path):
@@ -50,6 +51,20 @@ def describe(protocol: Protocol, route: HttpRoute, method: str) -> APIRoute:
         include_in_schema=route.gives is not None,
         **reply,
     )
+
+
+def _inlined(schema: Any, definitions: dict[str, Any]) -> Any:
+    """pydantic refers to nested models from the schema's root, which is not the document's."""
+    if isinstance(schema, list):
+        return [_inlined(item, definitions) for item in schema]
+    if not isinstance(schema, dict):
+        return schema
+    referred = definitions[schema["$ref"].rpartition("/")[2]] if "$ref" in schema else {}
+    return {
+        key: _inlined(value, definitions)
+        for key, value in (referred | schema).items()
+        if key not in ("$ref", "$defs")
+    }
 
 
 def _with_empty_fields(form: dict[str, Any]) -> dict[str, Any]:

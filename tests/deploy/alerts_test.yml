@@ -144,3 +144,49 @@ tests:
       - eval_time: 20m
         alertname: DragomanEngineRestarting
         exp_alerts: []
+  - name: DragomanFailing counts the other protocols, and no probes
+    interval: 1m
+    input_series:
+      - series: 'dragoman_requests_total{job="/translate", route="/translate", outcome="ok"}'
+        values: 0+100x20
+      - series: 'dragoman_requests_total{job="/translate", route="/translate", outcome="not_ready"}'
+        values: 0+2x20
+      - series: 'dragoman_requests_total{job="/translate_file", route="/translate_file", outcome="ok"}'
+        values: 0+100x20
+      - series: 'dragoman_requests_total{job="/translate_file", route="/translate_file", outcome="not_ready"}'
+        values: 0+2x20
+      - series: 'dragoman_requests_total{job="/v2/translate", route="/v2/translate", outcome="ok"}'
+        values: 0+100x20
+      - series: 'dragoman_requests_total{job="/v2/translate", route="/v2/translate", outcome="not_ready"}'
+        values: 0+2x20
+      - series: 'dragoman_requests_total{job="/v3/glossaries", route="/v3/glossaries", outcome="ok"}'
+        values: 0+100x20
+      - series: 'dragoman_requests_total{job="/v3/glossaries", route="/v3/glossaries", outcome="not_ready"}'
+        values: 0+2x20
+      - series: 'dragoman_requests_total{job="/readyz", route="/readyz", outcome="not_ready"}'
+        values: 0+2x20
+    alert_rule_test:
+      - eval_time: 20m
+        alertname: DragomanFailing
+        exp_alerts:
+          - exp_labels: { job: /translate, severity: critical }
+            exp_annotations: { summary: Over 1% of requests fail on the server's side. }
+          - exp_labels: { job: /translate_file, severity: critical }
+            exp_annotations: { summary: Over 1% of requests fail on the server's side. }
+          - exp_labels: { job: /v2/translate, severity: critical }
+            exp_annotations: { summary: Over 1% of requests fail on the server's side. }
+          - exp_labels: { job: /v3/glossaries, severity: critical }
+            exp_annotations: { summary: Over 1% of requests fail on the server's side. }
+  - name: DragomanDatabaseDown fires, but not for a restart
+    interval: 1m
+    input_series:
+      - series: 'dragoman_database_up{job="down"}'
+        values: 0x20
+      - series: 'dragoman_database_up{job="restarted"}'
+        values: 1x18 0 0
+    alert_rule_test:
+      - eval_time: 20m
+        alertname: DragomanDatabaseDown
+        exp_alerts:
+          - exp_labels: { job: down, severity: critical }
+            exp_annotations: { summary: Glossaries and jobs get 503. The log has the cause. }

@@ -1,5 +1,6 @@
 """The chart, rendered and sent to a real Kubernetes API server."""
 
+import base64
 import json
 import subprocess
 from pathlib import Path
@@ -26,6 +27,11 @@ EVERYTHING = {
     "autoscaling": {"enabled": True},
 }
 BAKED = {"model": {"volume": "image"}, "apiKeys": {"existingSecret": "mine"}}
+STORING = {
+    "database": {"url": "postgresql://me:secret@db/x"},
+    "namedKeys": {"toml": "[a]\nkey='b'"},
+}
+SQLITE = {"database": {"claimName": "data"}, "replicas": 1}
 LANGUAGES = {"model": {"languages": ["en", "de"]}}
 # The operator's own definition is not at hand, so only a ServiceMonitor's metadata is checked.
 SERVICE_MONITORS = """
@@ -104,7 +110,8 @@ def kubectl(start, tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    ("values", "objects"), [({}, 3), (BAKED, 3), (LANGUAGES, 3), (EVERYTHING, 6)]
+    ("values", "objects"),
+    [({}, 3), (BAKED, 3), (LANGUAGES, 3), (STORING, 5), (SQLITE, 3), (EVERYTHING, 6)],
 )
 def test_the_api_server_accepts_the_chart(kubectl, values, objects):
     applied = kubectl(render(values))
@@ -138,3 +145,25 @@ def test_languages_get_their_variable_memory_and_storage():
     assert {"name": "DRAGOMAN_LANGUAGES", "value": "en,de"} in container["env"]
     wanted = {"cpu": "2", "memory": "2Gi", "ephemeral-storage": "6Gi"}
     assert container["resources"]["requests"] == wanted
+
+
+def test_the_database_and_named_keys_reach_the_pod_through_secrets():
+    objects = list(yaml.safe_load_all(render(STORING)))
+    secrets = {o["metadata"]["name"]: o["data"] for o in objects if o["kind"] == "Secret"}
+    [pod] = [o["spec"]["template"]["spec"] for o in objects if o["kind"] == "Deployment"]
+    [container] = pod["containers"]
+    variables = {variable["name"]: variable for variable in container["env"]}
+    source = variables["DRAGOMAN_DATABASE"]["valueFrom"]["secretKeyRef"]
+    url = base64.b64decode(secrets[source["name"]][source["key"]])
+    assert url.decode() == STORING["database"]["url"]
+
+    path = Path(variables["DRAGOMAN_KEYS"]["value"])
+    [mount] = [m for m in container["volumeMounts"] if m["mountPath"] == str(path.parent)]
+    [volume] = [volume for volume in pod["volumes"] if volume["name"] == mount["name"]]
+    toml = base64.b64decode(secrets[volume["secret"]["secretName"]][path.name])
+    assert toml.decode() == STORING["namedKeys"]["toml"]
+
+
+def test_replicas_cannot_share_an_sqlite_file():
+    with pytest.raises(subprocess.CalledProcessError):
+        render(SQLITE | {"replicas": 2})

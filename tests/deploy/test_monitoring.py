@@ -10,6 +10,7 @@ from pathlib import Path
 import httpx
 import pytest
 
+from dragoman.service.store.engines import engine_for
 from tests.support.server import free_port, wait_until
 
 pytestmark = pytest.mark.deploy
@@ -17,12 +18,26 @@ pytestmark = pytest.mark.deploy
 DEPLOY = Path(__file__).parents[2] / "deploy"
 
 
+def compose_services(*files):
+    flags = [f"--file={DEPLOY / name}" for name in files]
+    command = ["docker-compose", *flags, "--profile", "*", "config", "--format", "json"]
+    return json.loads(subprocess.check_output(command))["services"]
+
+
 def test_compose_is_valid_and_mounts_files_that_exist():
-    command = ["docker-compose", "-f", DEPLOY / "compose.yaml", "--profile", "*", "config"]
-    services = json.loads(subprocess.check_output([*command, "--format", "json"]))["services"]
+    services = compose_services("compose.yaml")
     assert set(services) == {"dragoman", "dragoman-gpu", "prometheus", "grafana"}
     mounts = [volume for service in services.values() for volume in service["volumes"]]
-    assert [Path(m["source"]).exists() for m in mounts if m["type"] == "bind"] == [True] * 3
+    assert [Path(m["source"]).exists() for m in mounts if m["type"] == "bind"] == [True] * 5
+
+
+def test_compose_can_add_postgresql(monkeypatch):
+    monkeypatch.setenv("POSTGRES_PASSWORD", "secret")
+    services = compose_services("compose.yaml", "compose.postgres.yaml")
+    url = engine_for(services["dragoman"]["environment"]["DRAGOMAN_DATABASE"]).url
+    database = services[url.host]["environment"]
+    assert (url.username, url.password) == (database["POSTGRES_USER"], "secret")
+    assert database["POSTGRES_PASSWORD"] == "secret"
 
 
 def test_alerts_fire_when_they_should_and_only_then():

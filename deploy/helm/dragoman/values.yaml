@@ -32,6 +32,17 @@ apiKeys:
   values: [] # The chart puts these into a Secret,
   existingSecret: "" # or name your own, whose entry `keys` has a key on each line.
 
+# Keys with names, rate limits and quotas. Pods see a change within a minute or two, without a restart.
+namedKeys:
+  toml: "" # The file's text, which the chart puts into a Secret,
+  existingSecret: "" # or name your own, whose entry `keys.toml` holds it.
+
+# For glossaries, jobs and usage. Without one of these, glossaries and jobs get 503.
+database:
+  url: "" # As postgresql://USER:PASSWORD@HOST/DATABASE, which the chart puts into a Secret,
+  existingSecret: "" # or name your own, whose entry `url` holds it.
+  claimName: "" # Or, for a single replica, a claim for an SQLite file.
+
 # Threads follow the CPU limit, so give a whole number of cores. With `languages`, loaded models take
 # up to half of the memory limit, some 18 of Firefox's here, so a pod then requests all of it. For
 # M2M100, or for OPUS-MT's tc-big, allow 4Gi.

@@ -20,7 +20,7 @@ from dragoman.service.api.terms import checked_name
 from dragoman.service.errors import TranslationError
 from dragoman.service.languages.tags import language_of, regional_code
 from dragoman.service.pipeline.glossaries import dictionary_for
-from dragoman.service.store.records import DictionaryInfo, GlossaryInfo
+from dragoman.service.store.records import DictionaryInfo, GlossaryInfo, check_id
 
 if TYPE_CHECKING:
     from dragoman.service.store.database import Transaction
@@ -113,8 +113,14 @@ def _multilingual(info: GlossaryInfo) -> MultilingualGlossary:
     return MultilingualGlossary(**_heading(info), dictionaries=[*map(_summary, info.dictionaries)])
 
 
+def _id_of(call: Call) -> str:
+    """The protocol tells a malformed id from an unknown one."""
+    check_id(call.path_id, TranslationError("invalid_request", "A glossary's id is a UUID."))
+    return call.path_id
+
+
 async def _find(call: Call) -> GlossaryInfo:
-    return await call.store.read(lambda db: db.glossaries.find(call.tenant, call.path_id))
+    return await call.store.read(lambda db: db.glossaries.find(call.tenant, _id_of(call)))
 
 
 async def _find_pair(call: Call, fields: PairFields) -> DictionaryInfo:
@@ -128,7 +134,7 @@ async def _find_pair(call: Call, fields: PairFields) -> DictionaryInfo:
 
 async def _entries(call: Call, one: DictionaryInfo) -> str:
     return await call.store.read(
-        lambda db: as_tsv(db.glossaries.terms(call.path_id, one.source, one.target))
+        lambda db: as_tsv(db.glossaries.terms(_id_of(call), one.source, one.target))
     )
 
 
@@ -185,7 +191,7 @@ async def get_single_entries(call: Call, _: None) -> Response:
     "/v3/glossaries/{id}", "DELETE", access="key", gives=NOTHING, status=204, refusals=UNKNOWN
 )
 async def delete_glossary(call: Call, _: None) -> Response:
-    await call.store.change(lambda db: db.glossaries.remove(call.tenant, call.path_id))
+    await call.store.change(lambda db: db.glossaries.remove(call.tenant, _id_of(call)))
     return Response(status_code=204)
 
 
@@ -232,8 +238,8 @@ async def change_multilingual(call: Call, fields: ChangeFields) -> Response:
 
     def change(db: "Transaction") -> GlossaryInfo:
         if name:
-            db.glossaries.rename(call.tenant, call.path_id, name)
-        return db.glossaries.put(call.tenant, call.path_id, own, merges=True)
+            db.glossaries.rename(call.tenant, _id_of(call), name)
+        return db.glossaries.put(call.tenant, _id_of(call), own, merges=True)
 
     return as_json(_multilingual(await call.store.change(change)))
 
@@ -262,7 +268,7 @@ async def get_dictionary(call: Call, fields: PairFields) -> Response:
 )
 async def replace_dictionary(call: Call, fields: DictionaryFields) -> Response:
     own = await asyncio.to_thread(fields.read)
-    info = await call.store.change(lambda db: db.glossaries.put(call.tenant, call.path_id, [own]))
+    info = await call.store.change(lambda db: db.glossaries.put(call.tenant, _id_of(call), [own]))
     return as_json(_summary(dictionary_for(info, own.source, own.target)))
 
 
@@ -277,6 +283,6 @@ async def replace_dictionary(call: Call, fields: DictionaryFields) -> Response:
 async def delete_dictionary(call: Call, fields: PairFields) -> Response:
     one = await _find_pair(call, fields)
     await call.store.change(
-        lambda db: db.glossaries.remove_pair(call.tenant, call.path_id, one.source, one.target)
+        lambda db: db.glossaries.remove_pair(call.tenant, _id_of(call), one.source, one.target)
     )
     return Response(status_code=204)

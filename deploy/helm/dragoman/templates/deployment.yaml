@@ -1,4 +1,6 @@
 {{- $secret := .Values.apiKeys.existingSecret | default (and .Values.apiKeys.values (include "dragoman.name" .)) }}
+{{- $namedKeys := .Values.namedKeys.existingSecret | default (and .Values.namedKeys.toml (printf "%s-named-keys" (include "dragoman.name" .))) }}
+{{- $database := .Values.database.existingSecret | default (and .Values.database.url (printf "%s-database" (include "dragoman.name" .))) }}
 {{- $settings := dict "model" .Values.model.name "revision" .Values.model.revision "offline" .Values.model.offline }}
 {{- $_ := set $settings "port" 8000 }}
 {{- $resources := deepCopy (ternary .Values.gpu.resources .Values.resources .Values.gpu.enabled) }}
@@ -13,10 +15,15 @@
 {{- $_ := set $settings "drain-delay" .Values.drain.delaySeconds }}
 {{- $_ := set $settings "drain-timeout" .Values.drain.timeoutSeconds }}
 {{- if $secret }}{{ $_ := set $settings "api-key-file" "/keys/keys" }}{{ end }}
+{{- if $namedKeys }}{{ $_ := set $settings "keys" "/named-keys/keys.toml" }}{{ end }}
 {{- if .Values.files.claimName }}{{ $_ := set $settings "files-dir" "/files" }}{{ end }}
 {{- if not (has .Values.model.volume (list "emptyDir" "claim" "image")) }}
 {{- fail "model.volume must be emptyDir, claim or image" }}
 {{- end }}
+{{- if and .Values.database.claimName (or .Values.autoscaling.enabled (gt (int .Values.replicas) 1)) }}
+{{- fail "database.claimName is for a single replica; set replicas=1, or give database.url" }}
+{{- end }}
+{{- $oneAtATime := or .Values.gpu.enabled (not (empty .Values.database.claimName)) }}
 apiVersion: apps/v1
 kind: Deployment
 metadata: {{- include "dragoman.metadata" . | nindent 2 }}
@@ -26,17 +33,18 @@ spec:
   {{- end }}
   progressDeadlineSeconds: {{ .Values.model.loadSeconds }}
   strategy:
-    # A cluster seldom has a spare GPU for one more pod.
+    # A cluster seldom has a spare GPU for one more pod, and a claim may allow only one node.
     rollingUpdate:
-      maxSurge: {{ ternary 0 1 .Values.gpu.enabled }}
-      maxUnavailable: {{ ternary 1 0 .Values.gpu.enabled }}
+      maxSurge: {{ ternary 0 1 $oneAtATime }}
+      maxUnavailable: {{ ternary 1 0 $oneAtATime }}
   selector:
     matchLabels: {{- include "dragoman.labels" . | nindent 6 }}
   template:
     metadata:
       labels: {{- include "dragoman.labels" . | nindent 8 }}
       annotations:
-        # Keys are read at start, so changing them must replace the pods.
+        # These are read at start, so changing them must replace the pods.
+        checksum/database: {{ sha256sum .Values.database.url }}
         checksum/keys: {{ toJson .Values.apiKeys.values | sha256sum }}
     spec:
       terminationGracePeriodSeconds: {{ add .Values.drain.delaySeconds .Values.drain.timeoutSeconds 5 }}
@@ -69,6 +77,11 @@ spec:
               {{- end }}
             {{- end }}
             {{- end }}
+            {{- if $database }}
+            - name: DRAGOMAN_DATABASE
+              valueFrom:
+                secretKeyRef: { name: {{ $database | quote }}, key: url }
+            {{- end }}
           ports:
             - { name: http, containerPort: 8000 }
           # /healthz answers while the model loads, so liveness needs no long allowance.
@@ -99,6 +112,12 @@ spec:
             {{- if $secret }}
             - { name: keys, mountPath: /keys, readOnly: true }
             {{- end }}
+            {{- if $namedKeys }}
+            - { name: named-keys, mountPath: /named-keys, readOnly: true }
+            {{- end }}
+            {{- if .Values.database.claimName }}
+            - { name: data, mountPath: /data }
+            {{- end }}
       volumes:
         - { name: tmp, emptyDir: {} }
         {{- if eq .Values.model.volume "emptyDir" }}
@@ -115,4 +134,12 @@ spec:
         {{- if $secret }}
         - name: keys
           secret: { secretName: {{ $secret | quote }} }
+        {{- end }}
+        {{- if $namedKeys }}
+        - name: named-keys
+          secret: { secretName: {{ $namedKeys | quote }} }
+        {{- end }}
+        {{- with .Values.database.claimName }}
+        - name: data
+          persistentVolumeClaim: { claimName: {{ quote . }} }
         {{- end }}
