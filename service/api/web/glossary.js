@@ -2,10 +2,10 @@
 
 import { getJson, post, remove } from "./api.js";
 import { byId, counted, setAvailable, setText, setValue } from "./dom.js";
-import { assumedSource, nameOf, pairKey } from "./languages.js";
+import { assumedSource, isServed, nameOf, pairKey } from "./languages.js";
 import { latestOnly } from "./retrying.js";
 import { memoized, state, update, watch } from "./state.js";
-import { chosenGlossary, parseTerms, storedForPair, typedTerms } from "./terms.js";
+import { chosenGlossary, parseTerms, storedForPair, typedTerms, usedPair } from "./terms.js";
 
 const ROUTE = "v1/glossaries";
 
@@ -41,21 +41,27 @@ async function reporting(work) {
 
 function canStore() {
   const { count, problem } = parseTerms(typedTerms());
-  return count > 0 && !problem;
+  return count > 0 && !problem && !state.isStoring && isServed(assumedSource(), state.target);
+}
+
+/** The changes by which a stored glossary is chosen, or with an empty id the typed terms. */
+function choosing(id) {
+  return {
+    glossaryIds: { ...state.glossaryIds, [pairKey()]: id },
+    glossaryProblem: null,
+    ...(id && { source: assumedSource() }),
+  };
 }
 
 async function store() {
   const pair = pairKey();
   const { entries } = parseTerms(typedTerms());
-  const stored = await post(ROUTE, {
-    name: name.value.trim(),
-    source: assumedSource(),
-    target: state.target,
-    entries,
-  });
-  const glossaryIds = { ...state.glossaryIds, [pair]: stored.id };
+  const fields = { name: name.value.trim(), source: assumedSource(), target: state.target, entries };
+  update({ isStoring: true });
+  const stored = await post(ROUTE, fields).finally(() => update({ isStoring: false }));
   const hadFocus = byId("store-glossary").contains(document.activeElement);
-  update({ glossaries: [...(state.glossaries ?? []), stored], glossaryIds, glossaryProblem: null });
+  const others = (state.glossaries ?? []).filter(({ id }) => id !== stored.id);
+  update({ glossaries: [...others, stored], ...(pair === pairKey() && choosing(stored.id)) });
   name.value = "";
   if (hadFocus) picker.focus();
 }
@@ -73,7 +79,7 @@ async function deleteChosen() {
 
 const drawPicker = memoized(() => {
   const options = storedForPair().map(
-    (one) => new Option(`${one.name} (${counted(one.entry_count, "term")})`, one.id),
+    (one) => new Option(`${one.name} (${counted(usedPair(one).entry_count, "term")})`, one.id),
   );
   picker.replaceChildren(new Option("The terms typed here", ""), ...options);
 });
@@ -84,10 +90,12 @@ watch(() => {
   const chosen = chosenGlossary();
   // Opening the panel also lists them again, to show what others have stored.
   followServer(state.server, state.panels.glossary);
-  followChoice(chosen?.id);
+  // The server gives out the entries of a glossary's first pair only.
+  const isReadable = chosen && usedPair(chosen) === chosen.pairs[0];
+  followChoice(isReadable && chosen.id);
 
   const typed = parseTerms(typedTerms());
-  const count = chosen?.entry_count ?? typed.count;
+  const count = chosen ? usedPair(chosen).entry_count : typed.count;
   const pair = state.server ? `${nameOf(assumedSource())} to ${nameOf(state.target)}` : "";
   setText(byId("glossary-summary"), count ? `${pair} · ${counted(count, "term")}` : pair);
 
@@ -96,8 +104,10 @@ watch(() => {
   byId("glossary-choice").hidden = !storedForPair().length;
   byId("delete-glossary").hidden = !chosen;
 
-  const storedLines = chosen && state.storedTerms?.id === chosen.id ? state.storedTerms.lines : "";
+  const isRead = isReadable && state.storedTerms?.id === chosen.id;
+  const storedLines = isRead ? state.storedTerms.lines : "";
   setValue(terms, chosen ? storedLines : typedTerms());
+  terms.placeholder = chosen && !isReadable ? "Its terms are used, but cannot be shown here." : "";
   terms.readOnly = Boolean(chosen) || !state.server;
   byId("store-glossary").hidden = Boolean(chosen) || !state.glossaries;
   setAvailable(byId("store"), canStore());
@@ -108,11 +118,7 @@ watch(() => {
 
 terms.oninput = () =>
   update({ typedTerms: { ...state.typedTerms, [pairKey()]: terms.value }, glossaryProblem: null });
-picker.onchange = () =>
-  update({
-    glossaryIds: { ...state.glossaryIds, [pairKey()]: picker.value },
-    glossaryProblem: null,
-  });
+picker.onchange = () => update(choosing(picker.value));
 byId("delete-glossary").onclick = () => reporting(deleteChosen);
 byId("store-glossary").onsubmit = (event) => {
   event.preventDefault();

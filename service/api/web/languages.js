@@ -24,9 +24,7 @@ export function servedPair(wantedSource, wantedTarget, languages = served()) {
     ? wantedSource
     : "auto";
   const targets = targetsOf(source, languages).map(({ code }) => code);
-  const browsers = navigator.languages
-    .map((tag) => tag.split("-")[0])
-    .filter((code) => code !== "en");
+  const browsers = navigator.languages.map(languageOf).filter((code) => code !== "en");
   const fromEnglish = languages.find(({ code }) => code === "en")?.targets ?? [];
   const candidates = [wantedTarget, ...browsers, "de", ...fromEnglish, ...targets];
   return { source, target: candidates.find((code) => targets.includes(code)) };
@@ -39,6 +37,8 @@ export function assumedSource() {
   const sources = served().filter(({ targets }) => targets.includes(state.target));
   return (sources.find(({ code }) => code === "en") ?? sources[0])?.code;
 }
+
+export const languageOf = (tag) => tag.split("-")[0];
 
 export const pairKey = () => `${assumedSource()}:${state.target}`;
 

@@ -28,6 +28,7 @@ export const state = {
   needsKey: false,
   connectionProblem: null,
   glossaryProblem: null,
+  isStoring: false, // A glossary.
   picker: null, // The open language picker, with its query and its active option.
   swapped: null, // What the last swap replaced.
   copied: null,

@@ -89,12 +89,10 @@ async function receive(request, signal) {
   }
 }
 
-/** The text's language can be the cause: it is not served, or the glossary is for another. */
+/** Where the detected language is not served, the notice names it. */
 async function fail(request, error, signal) {
-  const mayBeLanguage =
-    error.code === "unsupported_language" ||
-    (error.code === "invalid_request" && request.glossary_id);
-  const detected = mayBeLanguage && !request.source ? await detect(request.text, signal) : null;
+  const mayBeLanguage = error.code === "unsupported_language" && !request.source;
+  const detected = mayBeLanguage ? await detect(request.text, signal) : null;
   let notice = error.message;
   if (detected && detected !== request.target && !isServed(detected, request.target)) {
     const [source, target] = [nameOf(detected), nameOf(request.target)];

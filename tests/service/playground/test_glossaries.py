@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.service.playground.page import TEXT, streamed
+from tests.service.playground.page import KEY, TEXT, streamed
 
 pytestmark = pytest.mark.clients
 
@@ -16,6 +16,8 @@ def stored(server):
 
 def test_typed_terms_follow_their_pair(ui, served):
     ui.open_glossary()
+    ui.terms.fill("station = Haltepunkt\nstation = Wache")
+    expect(ui("#glossary-problem")).to_contain_text("Line 2 is not used")
     ui.terms.fill("station = Haltepunkt")
     ui.input.fill(TEXT)
     expect(ui.output).to_contain_text("Haltepunkt")
@@ -33,10 +35,12 @@ def test_a_glossary_is_stored_used_for_its_pair_and_deleted(ui, served):
     ui.open_glossary()
     ui.terms.fill("station = Haltepunkt")
     ui.page.get_by_label("Name of the glossary").fill("<b>Rail</b>")
-    ui.button("Store on the server").click()
+    with ui.holding("**/v1/glossaries"):
+        ui.button("Store on the server").dblclick()
     expect(ui("#stored-glossary option:checked")).to_have_text("<b>Rail</b> (1 term)")
     [glossary] = stored(served)
     assert (glossary["source"], glossary["target"]) == ("en", "de")
+    expect(ui.source).to_have_value("English")
 
     ui.page.reload()
     expect(ui("#curl")).to_contain_text(glossary["id"])
@@ -44,9 +48,12 @@ def test_a_glossary_is_stored_used_for_its_pair_and_deleted(ui, served):
     expect(ui.terms).not_to_be_editable()
     ui.drop("notes.txt", TEXT)
     assert b"Haltepunkt" in ui.save("notes.de.txt")
+    ui.choose(ui.source, "Detect language")
     ui.input.fill(FRENCH)
     ui.expect_result(streamed(served, FRENCH, source="fr")["text"])
     ui.input.fill(TEXT)
+    ui.choose(ui.source, "English")
+    expect(ui("#curl")).to_contain_text(glossary["id"])
     expect(ui.output).to_contain_text("Haltepunkt")
 
     ui.page.once("dialog", lambda dialog: dialog.accept())
@@ -56,7 +63,7 @@ def test_a_glossary_is_stored_used_for_its_pair_and_deleted(ui, served):
 
 
 def test_a_glossary_that_someone_else_deletes_is_let_go(ui, served):
-    fields = {"name": "Rail", "source": "en", "target": "de", "entries": {"station": "Halt"}}
+    fields = {"name": "Rail", "source": "en-GB", "target": "de", "entries": {"station": "Halt"}}
     glossary = served.client.post("/v1/glossaries", json=fields).json()
     ui.open_glossary()
     ui.page.get_by_label("Glossary to use").select_option(glossary["id"])
@@ -65,3 +72,23 @@ def test_a_glossary_that_someone_else_deletes_is_let_go(ui, served):
     ui.input.fill(TEXT)
     ui.expect_result(streamed(served)["text"])
     expect(ui.terms).to_have_value("")
+
+
+def test_each_pair_of_a_glossary_from_deepl_s_api_is_offered(ui, served):
+    dictionaries = [
+        {"source_lang": "en", "target_lang": target, "entries": entries, "entries_format": "csv"}
+        for target, entries in {"fr": "station,gare", "de": "station,Halt\ndoor,Tor"}.items()
+    ]
+    made = served.client.post(
+        "/v3/glossaries",
+        json={"name": "Rail", "dictionaries": dictionaries},
+        headers={"Authorization": f"DeepL-Auth-Key {KEY}"},
+    )
+    ui.open_glossary()
+    ui.input.fill(TEXT)
+    for target, label, term in [("German", "2 terms", "Halt"), ("French", "1 term", "gare")]:
+        ui.choose(ui.target, target)
+        ui.page.get_by_label("Glossary to use").select_option(label=f"Rail ({label})")
+        expect(ui.output).to_contain_text(term)
+        assert term in ui.terms.input_value() or not ui.terms.input_value()
+    served.client.delete(f"/v1/glossaries/{made.json()['glossary_id']}")
