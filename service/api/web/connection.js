@@ -28,10 +28,11 @@ export const isConnected = () => state.server !== null && !state.needsKey;
 
 function describe(models) {
   if (!models.length) return "";
-  const loaded = models.filter((model) => model.state === "loaded").length;
+  const loaded = models.filter((model) => model.state === "loaded");
   const all = models.length === 1 ? models[0].name : counted(models.length, "model");
-  const [{ device, precision }] = models;
-  return `${all}${loaded < models.length ? `, ${loaded} loaded` : ""} · ${device} · ${precision}`;
+  const count = loaded.length < models.length ? `${all}, ${loaded.length} loaded` : all;
+  // The precision is settled only by loading.
+  return loaded.length ? `${count} · ${loaded[0].device} · ${loaded[0].precision}` : count;
 }
 
 watch(() => {

@@ -26,7 +26,7 @@ export function servedPair(wantedSource, wantedTarget, languages = served()) {
   const targets = targetsOf(source, languages).map(({ code }) => code);
   const browsers = navigator.languages.map(languageOf).filter((code) => code !== "en");
   const fromEnglish = languages.find(({ code }) => code === "en")?.targets ?? [];
-  const candidates = [wantedTarget, ...browsers, "de", ...fromEnglish, ...targets];
+  const candidates = [wantedTarget, ...browsers, "de", "en", ...fromEnglish, ...targets];
   return { source, target: candidates.find((code) => targets.includes(code)) };
 }
 

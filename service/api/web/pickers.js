@@ -54,13 +54,15 @@ function setUp(side) {
 
   function choose({ code }) {
     const wanted = { source: state.source, target: state.target, [side]: code };
+    if (wanted.source === wanted.target) wanted.target = state.source;
     close(servedPair(wanted.source, wanted.target));
   }
 
   function option(language, index) {
+    const own = ownName(language);
     const names = [
       element("span", {}, language.name),
-      element("bdi", { className: "muted" }, ownName(language)),
+      element("bdi", { className: "muted" }, own === language.name ? "" : own),
     ];
     return element(
       "li",

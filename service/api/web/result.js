@@ -2,6 +2,7 @@
 
 import { offerCopy } from "./copying.js";
 import { byId, element, setText } from "./dom.js";
+import { nameOf } from "./languages.js";
 import { loadingNotice } from "./models.js";
 import { currentResult, currentTranslation } from "./request.js";
 import { memoized, state, watch } from "./state.js";
@@ -67,6 +68,9 @@ const drawReply = memoized((reply) => {
 
 function noticeOf(translation) {
   if (state.needsKey && state.text) return "Enter an API key at the top of the page to go on.";
+  if (translation?.reply?.translations[0].source === state.target && /\p{L}/u.test(state.text)) {
+    return `This looks like ${nameOf(state.target)} already. If it is not, choose its language above.`;
+  }
   return (translation?.phase === "waiting" && loadingNotice()) || translation?.notice || "";
 }
 

@@ -55,5 +55,6 @@ def test_right_to_left_text(ui):
     ui.choose(ui.target, "Arabic")
     ui.input.fill("أين تقع محطة القطار؟")
     ui.expect_result("أين تقع محطة القطار؟")
+    expect(ui.notice).to_contain_text("This looks like Arabic already.")
     for pane in (ui.input, ui.output):
         expect(pane).to_have_css("direction", "rtl")

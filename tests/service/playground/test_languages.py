@@ -56,12 +56,21 @@ def test_a_picker_is_searched_by_name_own_name_or_tag(visit, polyglot):
     expect(ui.target).to_have_value("Spanish")
 
 
+def test_a_source_that_was_the_target_leaves_a_likely_target(visit, polyglot):
+    ui = visit(polyglot.url)
+    ui.choose(ui.source, "German")
+    expect(ui.target).to_have_value("English")
+    ui.choose(ui.target, "Polish")
+    ui.choose(ui.source, "Polish")
+    expect(ui.target).to_have_value("German")
+
+
 def test_a_model_that_is_being_fetched_is_named_and_waited_for(visit, polyglot, mirror):
     arrived = mirror.faults[mirror.paths["en-fr"]] = threading.Event()
     ui = visit(polyglot.url)
     ui.choose(ui.source, "English")
     ui.choose(ui.target, "French")
-    expect(ui("#engine")).to_contain_text("100 models, 0 loaded")
+    expect(ui("#engine")).to_have_text("100 models, 0 loaded")
     with ui.page.expect_response(lambda response: response.status == 503):
         ui.input.fill("Baba dibo.")
     expect(ui.notice).to_contain_text("fetching and loading firefox/en-fr")
