@@ -21,6 +21,7 @@ const drawText = memoized((text, places) => {
   const parts = [];
   let position = 0;
   for (const { start, end, sentence, word } of words.sort((a, b) => a.start - b.start)) {
+    if (start < position) continue; // It is in a tag that stands within another word.
     const span = element("span", {}, text.slice(start, end));
     Object.assign(span.dataset, { sentence, word });
     parts.push(text.slice(position, start), span);

@@ -1,48 +1,55 @@
 // Finds the words of the attention map in the two texts, which also hold markup and spaces.
 
+import { read, UNKNOWN } from "./reading.js";
 import { currentResult, currentTranslation } from "./request.js";
 import { memoized } from "./state.js";
 
-const TAGS = /<[^<>]*>/g;
-const MARKUP = { html: TAGS, xml: TAGS, markdown: /<[^<>]*>|\]\([^()]*\)|```[^]*?```/g };
-
 const isWord = (text) => /[\p{L}\p{N}]/u.test(text);
-const blank = (text) => " ".repeat(text.length);
+const lettersIn = (characters) =>
+  characters.filter(({ value }) => isWord(value) || value === UNKNOWN).length;
 
-/** Without the differences that the server makes before a model reads a text. The length stays. */
-function plain(text) {
-  const lowered = text.replace(/\p{Lu}/gu, (capital) =>
-    capital.toLowerCase().slice(0, capital.length),
+/** The indexes of `characters` at which the word stands, and no other sentence's does. */
+function startsOf(word, characters) {
+  const fits = (found, { value }) =>
+    found && !found.isTaken && (found.value === value || found.value === UNKNOWN);
+  return [...characters.keys()].filter((start) =>
+    word.every((wanted, offset) => fits(characters[start + offset], wanted)),
   );
-  return lowered.replaceAll("’", "'").replace(/\s/g, " ");
 }
 
-/** Each word's span, with null for punctuation. All are null unless the whole sentence is there. */
-function locateSentence(words, text) {
-  const spans = words.map(() => null);
-  const wanted = words.map((word, index) => [plain(word), index]).filter(([word]) => isWord(word));
+/** Each word's span, with null for punctuation; or null unless the whole sentence is there. */
+function take(words, characters) {
+  const wanted = [...words.entries()].filter(([, word]) => lettersIn(word));
+  const starts = words.map((word) => startsOf(word, characters));
   let position = 0;
-  for (const [word] of wanted) {
-    const start = text.indexOf(word, position);
-    if (start < 0) return spans;
+  for (const [index, word] of wanted) {
+    const start = starts[index].find((start) => start >= position);
+    if (start === undefined) return null;
     position = start + word.length;
   }
   // Going back from the last word passes over earlier text that only looks like the first ones.
-  for (const [word, index] of wanted.reverse()) {
-    position = text.lastIndexOf(word, position - word.length);
-    spans[index] = { start: position, end: position + word.length };
+  const spans = words.map(() => null);
+  for (const [index, word] of wanted.reverse()) {
+    position = starts[index].findLast((start) => start + word.length <= position);
+    const found = characters.slice(position, position + word.length);
+    for (const character of found) character.isTaken = true;
+    spans[index] = { start: found[0].start, end: found.at(-1).end };
   }
   return spans;
 }
 
-function locate(sentences, text, format) {
-  let unclaimed = plain(MARKUP[format] ? text.replace(MARKUP[format], blank) : text);
-  return sentences.map((words) => {
-    const spans = locateSentence(words, unclaimed);
-    for (const { start, end } of spans.filter(Boolean)) {
-      unclaimed = unclaimed.slice(0, start) + " ".repeat(end - start) + unclaimed.slice(end);
+/** For each sentence, the span in `text` of each of its words. */
+export function locate(sentences, text, format) {
+  const { body, attributes } = read(text, format);
+  return sentences.map((tokens) => {
+    const words = tokens.map((token) => read(token, format).body);
+    // A sentence that is a whole attribute must not take the same words from the body.
+    const whole = attributes.filter((value) => lettersIn(value) === lettersIn(words.flat()));
+    for (const characters of [...whole, body, ...attributes]) {
+      const spans = take(words, characters);
+      if (spans) return spans;
     }
-    return spans;
+    return words.map(() => null);
   });
 }
 

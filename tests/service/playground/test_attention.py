@@ -70,6 +70,41 @@ def test_pointing_at_a_word_lights_up_its_source(ui, served):
     expect(ui("#backdrop .lit")).to_have_count(1)
 
 
+@pytest.mark.parametrize(
+    ("markup", "text", "sentences"),
+    [
+        (
+            "html",
+            "<p>Tom&#39;s caf&eacute; &amp; <b>un</b>used <img alt='red car'> red car park</p>",
+            {
+                "red car": "alt='[red] [car]'>",
+                "Tom's café & unused red car park": (
+                    "[Tom&#39;s] [caf&eacute;] &amp; <b>[un</b>used] <img alt='red car'> [red] [car]"
+                ),
+            },
+        ),
+        (
+            "markdown",
+            "See [a](a/map) **m**ap of 1\\*2 at <http://a.b>",
+            {"See a map of 1*2 at <http://a.b>": "[[a]](a/map) **[m**ap] [of] [1\\*2] [at] [<http"},
+        ),
+    ],
+)
+def test_words_are_found_through_markup(ui, markup, text, sentences):
+    locate = """async ([sentences, text, format]) => {
+        const { locate } = await import("./web/words.js");
+        return locate(sentences, text, format);
+    }"""
+    words = [sentence.split() for sentence in sentences]
+    located = ui.page.evaluate(locate, [words, text, markup])
+    for spans, expected in zip(located, sentences.values(), strict=True):
+        marked = text
+        for span in filter(None, reversed(spans)):
+            start, end = span["start"], span["end"]
+            marked = f"{marked[:start]}[{marked[start:end]}]{marked[end:]}"
+        assert expected in marked
+
+
 def test_an_alternative_has_its_own_map_and_can_be_undone(ui, served):
     text, original = with_alternatives(served)
     versions = [original, *original["alternatives"]]
