@@ -1,4 +1,4 @@
-// Asks what the server offers, and for a key where it needs one.
+// Asks what the server offers.
 
 import { getJson } from "./api.js";
 import { byId, counted, setText } from "./dom.js";
@@ -38,28 +38,4 @@ function describe(models) {
 watch(() => {
   setText(byId("engine"), describe(state.models));
   setText(byId("connection-problem"), state.server ? "" : (state.connectionProblem ?? ""));
-  byId("forget-key").hidden = !state.key || state.needsKey;
-
-  const appears = state.needsKey && byId("key-form").hidden;
-  byId("key-form").hidden = !state.needsKey;
-  setText(
-    byId("key-problem"),
-    state.needsKey && state.key ? "The server does not accept this key." : "",
-  );
-  // Someone who is typing keeps the focus.
-  const isUntouched = !state.server && !state.text;
-  if (appears && isUntouched) byId("key").focus();
 });
-
-byId("key-form").onsubmit = (event) => {
-  event.preventDefault();
-  update({ key: byId("key").value.trim(), needsKey: false, server: null, glossaries: null });
-  byId("key").value = "";
-  byId("input").focus();
-  connect();
-};
-
-byId("forget-key").onclick = () => {
-  update({ key: "", server: null, models: [] });
-  connect();
-};

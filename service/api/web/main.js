@@ -10,6 +10,8 @@ import "./alternatives.js";
 import "./glossary.js";
 import "./documents.js";
 import "./command.js";
+import "./key.js";
+import "./quota.js";
 
 import { connect } from "./connection.js";
 import { byId } from "./dom.js";

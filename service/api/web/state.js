@@ -20,12 +20,14 @@ export const state = {
   // From the server.
   server: null, // Its languages and file suffixes, once it has answered.
   models: [],
+  quota: null, // The key's characters a month, and how many are left.
   glossaries: null, // The stored ones; null if the server can store none.
   storedTerms: null, // The entries of one of them.
   translation: null, // See translating.js. Read it through `currentTranslation`.
 
   // What is going on.
   needsKey: false,
+  wasRefused: false, // Whether a rate limit or a full server has turned a translation away.
   connectionProblem: null,
   glossaryProblem: null,
   isStoring: false, // A glossary.

@@ -9,6 +9,7 @@ import { memoized, state, update, watch } from "./state.js";
 
 const ROUTE = "v1/translate/stream";
 const TYPING_MS = 120;
+const SPARING_MS = 1000; // Under a limit, so that a sentence is not paid for at every letter.
 const INSPECTING_MS = 300; // Longer, so that typing spends less of a rate limit.
 const PATIENCE_MS = 5000;
 const ALTERNATIVES = 3;
@@ -45,10 +46,11 @@ export function updateTranslation(changes, others = {}) {
 const translate = latestOnly(async (signal, request) => {
   update({ translation: request && fresh(request) });
   if (!request) return;
-  await pause(TYPING_MS, signal);
+  await pause(state.quota || state.wasRefused ? SPARING_MS : TYPING_MS, signal);
   let wasAway = false;
   const onProblem = (problem) => {
     wasAway ||= problem.code === "unreachable";
+    if (problem.code === "overloaded") update({ wasRefused: true });
     updateTranslation({
       phase: "waiting",
       text: "",

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.service.playground.page import HOST, KEY, Playground
+from tests.service.playground.page import GUEST_KEY, HOST, KEY, Playground
 from tests.support.server import Endpoint, LiveServer, free_port, wait_until
 
 expect.set_options(timeout=30_000)
@@ -18,9 +18,12 @@ def served(folders, endless, tmp_path_factory):
     first = f"{folders['marian']};pairs=en:de en:fr"
     models = [folders["marian-fr-en"], f"{endless};pairs=en:ar en:es es:en"]
     flags = [f"--model={model}" for model in models]
-    flags += [f"--api-key={KEY}", "--root-path=/mt", "--threads=1"]
-    data = {"XDG_DATA_HOME": str(tmp_path_factory.mktemp("data"))}
-    with LiveServer(first, *flags, env=data) as server:
+    keys = tmp_path_factory.mktemp("keys") / "keys.toml"
+    keys.write_text(
+        f'[tester]\nkey = "{KEY}"\n[guest]\nkey = "{GUEST_KEY}"\nmonthly_characters = 50\n'
+    )
+    flags += [f"--keys={keys}", "--root-path=/mt", "--threads=1"]
+    with LiveServer(first, *flags) as server:
         server.client.headers["Authorization"] = f"Bearer {KEY}"
         yield server
 

@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 from tests.support.checkpoints import sentences
 
 HOST, KEY = "dragoman.test", "secret"
+GUEST_KEY = "guest-secret"  # It has a quota.
 TEXT = "Where is the station?"
 LONG_TEXT = " ".join(sentences(3000))  # The endless model takes minutes over it.
 PHONE = {"width": 340, "height": 700}

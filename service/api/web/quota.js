@@ -1,0 +1,35 @@
+// Shows how much is left of the key's monthly quota, if it has one.
+
+import { getJson } from "./api.js";
+import { isConnected } from "./connection.js";
+import { byId, counted, setText } from "./dom.js";
+import { currentTranslation } from "./request.js";
+import { latestOnly } from "./retrying.js";
+import { memoized, state, update, watch } from "./state.js";
+
+const ask = latestOnly(async (signal, server) => {
+  if (!server) return;
+  try {
+    const { characters, monthly_characters: limit } = await getJson("v1/usage", signal);
+    update({ quota: limit === null ? null : { left: Math.max(0, limit - characters), limit } });
+  } catch {
+    // The last figure stays. A translation reports the problem, if it has it too.
+  }
+});
+
+const followSpending = memoized(ask);
+
+watch(() => {
+  const translation = currentTranslation();
+  const finishedFiles = state.documents.filter(({ phase }) => phase === "done").length;
+  // Without a quota, it asks once for each connection.
+  const spending = [translation?.reply, translation?.versions, finishedFiles];
+  followSpending(isConnected() && state.server, ...spending.map((one) => state.quota && one));
+  const { left, limit } = (isConnected() && state.quota) || {};
+  byId("quota").hidden = limit === undefined;
+  if (limit === undefined) return;
+  setText(
+    byId("quota"),
+    `${left.toLocaleString("en")} of ${counted(limit, "character")} left this month`,
+  );
+});
