@@ -56,7 +56,8 @@ function choosing(id) {
 async function store() {
   const pair = pairKey();
   const { entries } = parseTerms(typedTerms());
-  const fields = { name: name.value.trim(), source: assumedSource(), target: state.target, entries };
+  const languages = { source: assumedSource(), target: state.target };
+  const fields = { name: name.value.trim(), ...languages, entries };
   update({ isStoring: true });
   const stored = await post(ROUTE, fields).finally(() => update({ isStoring: false }));
   const hadFocus = byId("store-glossary").contains(document.activeElement);

@@ -17,6 +17,10 @@ const ask = latestOnly(async (signal, server) => {
   }
 });
 
+function describe({ left, limit }) {
+  return `${left.toLocaleString("en")} of ${counted(limit, "character")} left this month`;
+}
+
 const followSpending = memoized(ask);
 
 watch(() => {
@@ -25,11 +29,7 @@ watch(() => {
   // Without a quota, it asks once for each connection.
   const spending = [translation?.reply, translation?.versions, finishedFiles];
   followSpending(isConnected() && state.server, ...spending.map((one) => state.quota && one));
-  const { left, limit } = (isConnected() && state.quota) || {};
-  byId("quota").hidden = limit === undefined;
-  if (limit === undefined) return;
-  setText(
-    byId("quota"),
-    `${left.toLocaleString("en")} of ${counted(limit, "character")} left this month`,
-  );
+
+  byId("quota").hidden = !state.quota;
+  setText(byId("quota"), state.quota ? describe(state.quota) : "");
 });

@@ -4,10 +4,17 @@
 export const UNKNOWN = "\ufffd";
 
 const ENTITIES = { amp: "&", apos: "'", gt: ">", lt: "<", nbsp: " ", quot: '"', rsquo: "'" };
-const TAG = /<!--[^]*?-->|<(script|style)\b[^]*?<\/\1>|<\/?[a-z][^<>\s@:]*(:\w+)?(\s[^<>]*)?>/gi;
-const MARKDOWN = new RegExp(`${TAG.source}|\`\`\`[^]*?\`\`\`|\\]\\([^()]*\\)|[*\\\\]`, "gi");
-const MARKUP = { html: TAG, xml: TAG, markdown: MARKDOWN };
-const ATTRIBUTE = /=\s*(?:"([^"]*)"|'([^']*)')/dg;
+const TAGS = [
+  /<!--[^]*?-->/,
+  /<(script|style)\b[^]*?<\/\1>/,
+  /<\/?[a-z][\w-]*(:\w+)?(\s[^<>]*|\/)?>/,
+];
+// Fenced code, a link's address, emphasis and escapes.
+const MARKDOWN = [/```[^]*?```/, /\]\([^()]*\)/, /[*\\]/];
+const anyOf = (patterns) => new RegExp(patterns.map(({ source }) => source).join("|"), "gi");
+const MARKUP = { html: anyOf(TAGS), xml: anyOf(TAGS), markdown: anyOf([...TAGS, ...MARKDOWN]) };
+const ATTRIBUTE =
+  /\b(?:alt|content|label|placeholder|title|value)\s*=\s*(?:"([^"]*)"|'([^']*)')/dgi;
 
 function decoded(entity) {
   const name = entity.slice(1, -1);
@@ -29,7 +36,7 @@ function characters(text, from, to, format) {
   }));
 }
 
-/** The characters of the `body`, and those of each of the `attributes`' values. */
+/** The characters of the `body`, and those of each of the `attributes` that hold text. */
 export function read(text, format) {
   const [body, attributes] = [[], []];
   let position = 0;

@@ -70,7 +70,7 @@ const drawReply = memoized((reply) => {
 function noticeOf(translation) {
   if (state.needsKey && state.text) return "Enter an API key at the top of the page to go on.";
   if (translation?.reply?.translations[0].source === state.target && /\p{L}/u.test(state.text)) {
-    return `This looks like ${nameOf(state.target)} already. If it is not, choose its language above.`;
+    return `This looks like ${nameOf(state.target)} already. If not, choose its language above.`;
   }
   return (translation?.phase === "waiting" && loadingNotice()) || translation?.notice || "";
 }

@@ -79,7 +79,7 @@ def test_pointing_at_a_word_lights_up_its_source(ui, served):
             {
                 "red car": "alt='[red] [car]'>",
                 "Tom's café & unused red car park": (
-                    "[Tom&#39;s] [caf&eacute;] &amp; <b>[un</b>used] <img alt='red car'> [red] [car]"
+                    "[Tom&#39;s] [caf&eacute;] &amp; <b>[un</b>used] <img alt='red car'> [red]"
                 ),
             },
         ),
