@@ -15,6 +15,12 @@ function alignBackdrop() {
   backdrop.scrollTop = input.scrollTop;
 }
 
+/** Scrolls `area` alone, never the page, to bring `inner` to its middle. */
+function center(area, inner) {
+  const [outer, { x, y }] = [area.getBoundingClientRect(), inner.getBoundingClientRect()];
+  area.scrollBy(x - outer.x - outer.width / 2, y - outer.y - outer.height / 2);
+}
+
 const drawLit = memoized((result, sentence, word) => {
   for (const lit of document.querySelectorAll(".lit")) lit.classList.remove("lit");
   backdrop.replaceChildren();
@@ -24,11 +30,15 @@ const drawLit = memoized((result, sentence, word) => {
   const inOutput = output.querySelector(`[data-sentence="${sentence}"][data-word="${word}"]`);
   const inMap = [map.querySelectorAll("tbody th")[word], map.querySelectorAll("thead th")[column]];
   for (const one of [inOutput, ...inMap]) one?.classList.add("lit");
+  const cell = inMap[0]?.parentElement.cells[column + 1];
+  if (cell && !map.matches(":hover")) center(map, cell); // It must not move under the pointer.
 
   const span = currentPlaces()[sentence].source[column];
   if (!span) return;
   const mark = element("span", { className: "lit" }, state.text.slice(span.start, span.end));
   backdrop.append(state.text.slice(0, span.start), mark, `${state.text.slice(span.end)}\n`);
+  alignBackdrop();
+  center(input, mark);
   alignBackdrop();
 });
 

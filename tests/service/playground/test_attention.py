@@ -37,7 +37,7 @@ def test_the_map_of_a_pivot_goes_from_source_to_target(ui, served):
     expect_map(ui, alignment)
 
 
-def test_labels_stay_while_a_large_map_is_scrolled(ui):
+def test_a_large_map_keeps_its_labels_and_scrolls_to_the_word_pointed_at(ui):
     ui.page.set_viewport_size(PHONE)
     ui.choose(ui.source, "English")
     ui.choose(ui.target, "Spanish")
@@ -46,6 +46,10 @@ def test_labels_stay_while_a_large_map_is_scrolled(ui):
     assert ui("#heat-map").evaluate("e => (e.scrollTo(9999, 9999), e.scrollLeft)") > 0
     expect(ui("#heat-map thead th").last).to_be_in_viewport()
     expect(ui("#heat-map tbody th").last).to_be_in_viewport()
+    ui.output.press("ArrowRight")
+    ui("#heat-map").scroll_into_view_if_needed()
+    expect(ui("#heat-map tbody .lit")).to_be_in_viewport()
+    expect(ui("#heat-map thead .lit")).to_be_in_viewport()
 
 
 def test_pointing_at_a_word_lights_up_its_source(ui, served):
