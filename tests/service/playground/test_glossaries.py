@@ -1,5 +1,7 @@
 """Typed and stored glossaries."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -84,11 +86,16 @@ def test_each_pair_of_a_glossary_from_deepl_s_api_is_offered(ui, served):
         json={"name": "Rail", "dictionaries": dictionaries},
         headers={"Authorization": f"DeepL-Auth-Key {KEY}"},
     )
+    first = {"de": "German", "fr": "French"}[stored(served)[-1]["target"]]
     ui.open_glossary()
     ui.input.fill(TEXT)
     for target, label, term in [("German", "2 terms", "Halt"), ("French", "1 term", "gare")]:
         ui.choose(ui.target, target)
         ui.page.get_by_label("Glossary to use").select_option(label=f"Rail ({label})")
         expect(ui.output).to_contain_text(term)
-        assert term in ui.terms.input_value() or not ui.terms.input_value()
+        if target == first:
+            expect(ui.terms).to_have_value(re.compile(f"station = {term}"))
+        else:
+            expect(ui.terms).to_have_value("")
+            expect(ui.terms).to_have_attribute("placeholder", re.compile("cannot be shown"))
     served.client.delete(f"/v1/glossaries/{made.json()['glossary_id']}")
