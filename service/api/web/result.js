@@ -2,6 +2,7 @@
 
 import { offerCopy } from "./copying.js";
 import { byId, element, setText } from "./dom.js";
+import { nameOf } from "./languages.js";
 import { loadingNotice } from "./models.js";
 import { currentResult, currentTranslation } from "./request.js";
 import { memoized, state, watch } from "./state.js";
@@ -20,6 +21,7 @@ const drawText = memoized((text, places) => {
   const parts = [];
   let position = 0;
   for (const { start, end, sentence, word } of words.sort((a, b) => a.start - b.start)) {
+    if (start < position) continue; // It is in a tag that stands within another word.
     const span = element("span", {}, text.slice(start, end));
     Object.assign(span.dataset, { sentence, word });
     parts.push(text.slice(position, start), span);
@@ -67,6 +69,9 @@ const drawReply = memoized((reply) => {
 
 function noticeOf(translation) {
   if (state.needsKey && state.text) return "Enter an API key at the top of the page to go on.";
+  if (translation?.reply?.translations[0].source === state.target && /\p{L}/u.test(state.text)) {
+    return `This looks like ${nameOf(state.target)} already. If not, choose its language above.`;
+  }
   return (translation?.phase === "waiting" && loadingNotice()) || translation?.notice || "";
 }
 

@@ -20,14 +20,17 @@ export const state = {
   // From the server.
   server: null, // Its languages and file suffixes, once it has answered.
   models: [],
+  quota: null, // The key's characters a month, and how many are left.
   glossaries: null, // The stored ones; null if the server can store none.
   storedTerms: null, // The entries of one of them.
   translation: null, // See translating.js. Read it through `currentTranslation`.
 
   // What is going on.
   needsKey: false,
+  wasRefused: false, // Whether a rate limit or a full server has turned a translation away.
   connectionProblem: null,
   glossaryProblem: null,
+  isStoring: false, // A glossary.
   picker: null, // The open language picker, with its query and its active option.
   swapped: null, // What the last swap replaced.
   copied: null,

@@ -37,7 +37,7 @@ def test_the_map_of_a_pivot_goes_from_source_to_target(ui, served):
     expect_map(ui, alignment)
 
 
-def test_labels_stay_while_a_large_map_is_scrolled(ui):
+def test_a_large_map_keeps_its_labels_and_scrolls_to_the_word_pointed_at(ui):
     ui.page.set_viewport_size(PHONE)
     ui.choose(ui.source, "English")
     ui.choose(ui.target, "Spanish")
@@ -46,6 +46,10 @@ def test_labels_stay_while_a_large_map_is_scrolled(ui):
     assert ui("#heat-map").evaluate("e => (e.scrollTo(9999, 9999), e.scrollLeft)") > 0
     expect(ui("#heat-map thead th").last).to_be_in_viewport()
     expect(ui("#heat-map tbody th").last).to_be_in_viewport()
+    ui.output.press("ArrowRight")
+    ui("#heat-map").scroll_into_view_if_needed()
+    expect(ui("#heat-map tbody .lit")).to_be_in_viewport()
+    expect(ui("#heat-map thead .lit")).to_be_in_viewport()
 
 
 def test_pointing_at_a_word_lights_up_its_source(ui, served):
@@ -68,6 +72,41 @@ def test_pointing_at_a_word_lights_up_its_source(ui, served):
     ui.output.press("ArrowRight")
     expect(ui("#output span").first).to_have_class("lit")
     expect(ui("#backdrop .lit")).to_have_count(1)
+
+
+@pytest.mark.parametrize(
+    ("markup", "text", "sentences"),
+    [
+        (
+            "html",
+            "<p>Tom&#39;s caf&eacute; &amp; <b>un</b>used <img alt='red car'> red car park</p>",
+            {
+                "red car": "alt='[red] [car]'>",
+                "Tom's café & unused red car park": (
+                    "[Tom&#39;s] [caf&eacute;] &amp; <b>[un</b>used] <img alt='red car'> [red]"
+                ),
+            },
+        ),
+        (
+            "markdown",
+            "See [a](a/map) **m**ap of 1\\*2 at <http://a.b>",
+            {"See a map of 1*2 at <http://a.b>": "[[a]](a/map) **[m**ap] [of] [1\\*2] [at] [<http"},
+        ),
+    ],
+)
+def test_words_are_found_through_markup(ui, markup, text, sentences):
+    locate = """async ([sentences, text, format]) => {
+        const { locate } = await import("./web/words.js");
+        return locate(sentences, text, format);
+    }"""
+    words = [sentence.split() for sentence in sentences]
+    located = ui.page.evaluate(locate, [words, text, markup])
+    for spans, expected in zip(located, sentences.values(), strict=True):
+        marked = text
+        for span in filter(None, reversed(spans)):
+            start, end = span["start"], span["end"]
+            marked = f"{marked[:start]}[{marked[start:end]}]{marked[end:]}"
+        assert expected in marked
 
 
 def test_an_alternative_has_its_own_map_and_can_be_undone(ui, served):
