@@ -94,8 +94,8 @@ def test_no_accepted_job_or_glossary_is_lost(endless, key_file, proxy):
             wait_until(lambda: len(clients.jobs) > before)
         finally:
             clients.finished.set()
-        for client in running:
-            client.result()
+            for client in running:
+                client.result()
 
         for created, entries in clients.glossaries.items():
             assert proxy.client.get(f"/v1/glossaries/{created}").json()["entries"] == entries

@@ -57,7 +57,8 @@ class Postgres:
         return self
 
     def __exit__(self, *_):
-        self.stop()
+        if (self._folder / "postmaster.pid").exists():
+            self.stop()
         shutil.rmtree(self._folder)
 
 
