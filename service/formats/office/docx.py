@@ -4,7 +4,15 @@ from collections.abc import Iterator
 from pathlib import PurePosixPath
 
 from dragoman.service.formats.office.drawing import DRAWINGS, DrawingReader
-from dragoman.service.formats.office.items import Anchor, Fixed, Group, Item, RangeEdge, Run
+from dragoman.service.formats.office.items import (
+    Anchor,
+    Fixed,
+    Group,
+    Item,
+    RangeEdge,
+    Run,
+    run_or_symbols,
+)
 from dragoman.service.formats.office.package import Package
 from dragoman.service.formats.office.part import Node, Part
 from dragoman.service.formats.office.relationships import Relationships
@@ -107,7 +115,7 @@ class _WordReader(DrawingReader):
         for node in run.children:
             if node.name == "w:t":
                 # Word shows a line feed here as a space.
-                yield Run(part.text_of(node).replace("\n", " "), style)
+                yield run_or_symbols(part.text_of(node).replace("\n", " "), style)
             elif node.name == "w:noBreakHyphen":
                 yield Run("-", style)
             elif node.name == "w:ruby" and (base := node.child("w:rubyBase")):

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from dragoman.service.formats.markup.tags import enclose
-from dragoman.service.formats.office.items import Fixed, Item, Run, Style
+from dragoman.service.formats.office.items import Fixed, Item, Style, run_or_symbols
 from dragoman.service.formats.office.part import Node
 from dragoman.service.formats.office.reader import PartReader
 
@@ -69,7 +69,7 @@ class DrawingReader(PartReader):
     def _drawn_items(self, nodes: list[Node]) -> Iterator[Item]:
         for node in nodes:
             if node.name == "a:r" and (text := node.child("a:t")):
-                yield Run(self.part.text_of(text), self._drawn_style(node))
+                yield run_or_symbols(self.part.text_of(text), self._drawn_style(node))
             else:  # A field, a formula or a line break.
                 yield Fixed(self.part.markup(node), "break" if node.name == "a:br" else "word")
 
@@ -83,7 +83,10 @@ class DrawingReader(PartReader):
             properties = enclose(properties, part.text[node.inner_start : node.inner_end])
         name = part.name_beside(run, "t")
         before, after = f"{part.tag(run)}{properties}<{name}>", f"</{name}>{part.end_tag(run)}"
-        return Style(before, after, is_shifted=values.get("baseline", "0") not in ("0", "0%"))
+        is_shifted = values.get("baseline", "0") not in ("0", "0%")
+        return Style(
+            before, after, is_shifted, part.get(node and node.child("a:latin"), "typeface")
+        )
 
 
 # By the kinds of their relationships. SmartArt has its text twice: as data, and as drawn.

@@ -10,6 +10,7 @@ from dragoman.service.formats.markup.tags import escape
 from dragoman.service.formats.skeleton import Skeleton
 
 _LATIN_PHRASE = re.compile(r"([A-Za-zÀ-ɏ](?:[ -~À-ɏ]*[0-9A-Za-zÀ-ɏ])?)")
+_SYMBOL_FONT = re.compile(r"(?i)(?:symbol|wingdings|webdings|zapf ?dingbats|marlett)[ \d]*")
 
 
 class Style(NamedTuple):
@@ -18,6 +19,7 @@ class Style(NamedTuple):
     before: str
     after: str
     is_shifted: bool = False  # Superscript or subscript.
+    font: str = ""  # The one that the run itself names for Latin letters.
     escape: Callable[[str], str] = escape
     # Word would reverse the words of a Latin name in a run that is marked as right to left.
     before_latin: str | None = None
@@ -68,6 +70,13 @@ class Group:
 
 
 Item: TypeAlias = Run | Fixed | Anchor | RangeEdge | Group
+
+
+def run_or_symbols(text: str, style: Style) -> Run | Fixed:
+    """Some fonts draw letters as symbols: m as μ, or J as a smiling face."""
+    if style.font and text.strip() and _SYMBOL_FONT.fullmatch(style.font):
+        return Fixed([style.write(text)], "word")
+    return Run(text, style)
 
 
 def has_words(text: str) -> bool:

@@ -6,7 +6,16 @@ from functools import partial
 
 from dragoman.service.formats.markup.tags import escape, read_text
 from dragoman.service.formats.office.archive import has_password
-from dragoman.service.formats.office.items import Anchor, Fixed, Group, Item, RangeEdge, Run, Style
+from dragoman.service.formats.office.items import (
+    Anchor,
+    Fixed,
+    Group,
+    Item,
+    RangeEdge,
+    Run,
+    Style,
+    run_or_symbols,
+)
 from dragoman.service.formats.office.odf_alignment import Alignments, StyleName
 from dragoman.service.formats.office.odf_styles import AutomaticStyles
 from dragoman.service.formats.office.package import Package, is_not
@@ -145,12 +154,12 @@ class _OdfReader(PartReader):
             position = node.end
         yield from self._text(position, parent.inner_end, style)
 
-    def _text(self, start: int, end: int, style: Style) -> Iterator[Run]:
+    def _text(self, start: int, end: int, style: Style) -> Iterator[Item]:
         """Whitespace collapses, even across tags."""
         text = _WHITESPACE.sub(" ", read_text(self.part.text[start:end]))
         if text := text.removeprefix(" ") if self._is_after_space else text:
             self._is_after_space, self._is_at_start = text.endswith(" "), False
-            yield Run(text, style)
+            yield run_or_symbols(text, style)
 
     def _items_of(self, node: Node, style: Style) -> Iterator[Item]:
         part, name = self.part, node.name
@@ -199,6 +208,7 @@ class _OdfReader(PartReader):
             before=outer.before + self.part.changed_tag(span, {"text:style-name": name or None}),
             after=self.part.end_tag(span) + outer.after,
             is_shifted=outer.is_shifted or self._styles.is_shifted(name),
+            font=self._styles.font(name) or outer.font,
         )
 
 

@@ -44,11 +44,11 @@ class AutomaticStyles:
         return self._first_alike.get(name, name)
 
     def is_shifted(self, name: str) -> bool:
-        node = self._nodes.get(("text", name))
-        position = self._part.get(
-            node and node.child("style:text-properties"), "style:text-position"
-        )
+        position = self._text_property(name, "style:text-position")
         return not position.startswith("0") and bool(position)
+
+    def font(self, name: str) -> str:
+        return self._text_property(name, "style:font-name")
 
     def for_paragraph(self, name: str, alignment: str | None) -> str:
         """A style like this one that will have the target's language, and this alignment."""
@@ -73,6 +73,10 @@ class AutomaticStyles:
         ):
             container = enclose(part.new_tag(after, "automatic-styles", {}), added)
             part.replace(after.start, after.inner_start, [container, part.tag(after)])
+
+    def _text_property(self, name: str, attribute: str) -> str:
+        node = self._nodes.get(("text", name))
+        return self._part.get(node and node.child("style:text-properties"), attribute)
 
     def _look(self, style: Node) -> tuple[object, ...]:
         parent = self._part.get(style, "style:parent-style-name")

@@ -5,7 +5,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from dragoman.service.formats.markup.tags import read_text
-from dragoman.service.formats.office.items import Fixed, Group, Item, Run, Style, runs_in
+from dragoman.service.formats.office.items import (
+    Fixed,
+    Group,
+    Item,
+    Run,
+    Style,
+    run_or_symbols,
+    runs_in,
+)
 from dragoman.service.formats.office.part import Node, Part
 from dragoman.service.formats.skeleton import Skeleton, Slot, Writing
 
@@ -52,7 +60,8 @@ def string_items(part: Part, string: Node) -> list[Item]:
         properties = run.child("x:rPr")
         start = f"<{tag}>{part.written(properties) if properties else ''}{before}"
         shift = part.get(properties and properties.child("x:vertAlign"), "val")
-        style = Style(start, f"{after}</{tag}>", shift in ("superscript", "subscript"))
+        font = part.get(properties and properties.child("x:rFont"), "val")
+        style = Style(start, f"{after}</{tag}>", shift in ("superscript", "subscript"), font)
         items += _split_at_escapes(_text_of(part, run), style)
     return items
 
@@ -77,7 +86,7 @@ def _text_of(part: Part, holder: Node) -> str:
 
 def _split_at_escapes(text: str, style: Style) -> Iterator[Item]:
     for index, piece in enumerate(_ESCAPED_CHARACTER.split(text)):
-        yield Fixed([style.write(piece)], "break") if index % 2 else Run(piece, style)
+        yield Fixed([style.write(piece)], "break") if index % 2 else run_or_symbols(piece, style)
 
 
 def header_items(text: str) -> list[Item]:

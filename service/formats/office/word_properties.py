@@ -64,7 +64,8 @@ class RunStyles:
             return f'{tag}{_changed(part, run, changes)}<{text} xml:space="preserve">'
 
         is_shifted = part.get(own.get("w:vertAlign"), "w:val") in ("superscript", "subscript")
-        style = Style(before(changes), f"</{text}>{part.end_tag(run)}", is_shifted)
+        font = part.get(fonts, "w:ascii")
+        style = Style(before(changes), f"</{text}>{part.end_tag(run)}", is_shifted, font)
         if not language.is_right_to_left:
             return style
         marked = before(changes | {"rtl": part.new_tag(run, "rtl", {})})

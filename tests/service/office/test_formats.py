@@ -6,6 +6,7 @@ import zipfile
 import openpyxl
 import pptx
 import pytest
+import xlsxwriter
 from lxml import etree
 
 from dragoman.service.formats.office.language import Language
@@ -29,6 +30,7 @@ from tests.support.office import (
     sample_xlsx,
     saved,
     select,
+    text_style,
     translate,
     unpack,
 )
@@ -310,3 +312,54 @@ def test_the_words_of_word_s_numbering_and_the_tips_of_its_links_are_translated(
     assert select(result, "word/numbering.xml", "//@w:val") == ["ARTICLE %1.", "%1.%2", "o"]
     assert select(result, "word/document.xml", "//@w:tooltip") == ["GO THERE"]
     assert passages(".docx", pack(parts))["Article %1."] == "numbering"
+
+
+def workbook_of(fill):
+    with xlsxwriter.Workbook(content := io.BytesIO(), {"in_memory": True}) as workbook:
+        fill(workbook, workbook.add_worksheet("Costs"))
+    return content.getvalue()
+
+
+def with_font(suffix, font):
+    """The text "five mm thick", whose first m has this font."""
+    before, letter, after = "five ", "m", "m thick"
+    if suffix == ".docx":
+        return bare_docx(run(before) + run(letter, f'<w:rFonts w:ascii="{font}"/>') + run(after))
+    if suffix == ".odt":
+        span = f'<text:span text:style-name="T">{letter}</text:span>'
+        style = text_style("T", f'style:font-name="{font}"')
+        return odf("text", f"<text:p>{before}{span}{after}</text:p>", style)
+    if suffix == ".xlsx":
+        return workbook_of(
+            lambda workbook, sheet: sheet.write_rich_string(
+                "A1", before, workbook.add_format({"font_name": font}), letter, after
+            )
+        )
+    deck = pptx.Presentation()
+    paragraph = deck.slides.add_slide(deck.slide_layouts[5]).shapes.title.text_frame.paragraphs[0]
+    for text in (before, letter, after):
+        paragraph.add_run().text = text
+    paragraph.runs[1].font.name = font
+    return saved(deck)
+
+
+@pytest.mark.parametrize(
+    ("suffix", "part"),
+    [
+        (".docx", "word/document.xml"),
+        (".odt", "content.xml"),
+        (".xlsx", "xl/sharedStrings.xml"),
+        (".pptx", "ppt/slides/slide1.xml"),
+    ],
+)
+@pytest.mark.parametrize(
+    ("font", "expected"),
+    [
+        ("Symbol", "FIVE |m|M THICK"),
+        ("Wingdings 2", "FIVE |m|M THICK"),
+        ("Segoe UI Symbol", "FIVE |MM| "),
+    ],
+)
+def test_letters_that_a_font_draws_as_symbols_stay(suffix, part, font, expected):
+    result = translate(suffix, with_font(suffix, font)).content
+    assert "|".join(select(result, part, "//text()")).startswith(expected)
