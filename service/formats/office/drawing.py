@@ -10,6 +10,9 @@ from dragoman.service.formats.office.reader import PartReader
 # The spelling checker's notes on a run, by which runs that look alike differ.
 PROOFING = dict.fromkeys(("altLang", "dirty", "err", "noProof", "smtClean", "smtId"))
 LIST_LEVELS = {f"a:lvl{level}pPr" for level in range(1, 10)}
+OLD_SHAPES = {
+    f"v:{name}" for name in ("shape", "group", "image", "line", "oval", "rect", "roundrect")
+}
 # Here "left" is the left side of the slide, whichever way the text runs.
 MIRRORED = {("rtl", "l"): "r", ("ltr", "r"): "l"}
 
@@ -23,8 +26,12 @@ class DrawingReader(PartReader):
             return
         if node.local_name in ("cNvPr", "docPr"):
             self.add_attributes(node, "title", "descr")
-        elif node.name == "v:shape":
+        elif node.name in OLD_SHAPES:
             self.add_attributes(node, "alt")
+        elif node.name == "a:hlinkClick":
+            self.add_attributes(node, "tooltip")
+        elif node.name == "c:tx" and (name := node.child("c:v")):  # A series' name, as typed.
+            self.add_label(name)
         elif node.name in ("c:strCache", "c:strLit", "c:multiLvlStrCache"):
             for value in (one for one in node.descendants() if one.name == "c:v"):
                 self.add_label(value)

@@ -25,6 +25,7 @@ HEADERS = {f"x:{pages}{end}" for pages in ("odd", "even", "first") for end in ("
 # The most characters that Excel allows.
 LONGEST_STRING, LONGEST_HEADER = 32_767, 255
 LONGEST_MESSAGES = {"promptTitle": 32, "prompt": 255, "errorTitle": 32, "error": 255}
+LONGEST_TIP = {"tooltip": 255}
 # Cells are searched for and not parsed: a sheet may have millions, and nearly all hold numbers.
 _SHARED_CELL = re.compile(
     r"""<(?:\w++:)?c(\s[^<>]{0,200}?t=["']s["'][^<>]{0,200}+)>\s*+<(?:\w++:)?v>(\d{1,9})<"""
@@ -75,7 +76,7 @@ def read_xlsx(package: Package) -> None:
         related.read_related(name, DRAWINGS, title)
         related.read_related(name, dict.fromkeys(("comments", "threadedComment"), _Notes), title)
     for table in tables:
-        package.save(table)
+        _TableReader(package, table, f"table {table.get(table.root, 'displayName')}").read()
     related.read_properties()
 
 
@@ -163,25 +164,26 @@ class _SheetReader(_StringsReader):
             self.place = f"{self._title}, header or footer"
             self.add_limited(node, header_items(part.text_of(node)), LONGEST_HEADER)
         elif node.name == "x:dataValidation":
-            self._read_messages(node)
+            self.place = _cell_place(self._title, part.get(node, "sqref"))
+            self._add_messages(node, LONGEST_MESSAGES)
+        elif node.name == "x:hyperlink":
+            self.place = _cell_place(self._title, part.get(node, "ref"))
+            self._add_messages(node, LONGEST_TIP)
         elif node.name == "x:sheetView" and direction and part.root.name == "x:worksheet":
             part.set_attributes(node, {"rightToLeft": "1" if direction == "rtl" else None})
         else:
             for child in node.children:
                 self.visit(child)
 
-    def _read_messages(self, validation: Node) -> None:
-        part, values = self.part, self.part.attributes(validation)
-        self.place = _cell_place(self._title, values.get("sqref", ""))
-        where = self.where
-        labels = attribute_labels(
-            part, validation, (*LONGEST_MESSAGES,), where, self.package.parsing
-        )
+    def _add_messages(self, node: Node, longest: dict[str, int]) -> None:
+        """`longest` is by the names of their attributes."""
+        part, values, where = self.part, self.part.attributes(node), self.where
+        labels = attribute_labels(part, node, (*longest,), where, self.package.parsing)
         slots = {
-            name: Limited([label], escape_value(values[name]), LONGEST_MESSAGES[name], where)
+            name: Limited([label], escape_value(values[name]), longest[name], where)
             for name, label in labels.items()
         }
-        set_slots(part, validation, slots)
+        set_slots(part, node, slots)
 
     def _read_cell(self, cell: Node) -> None:
         values = self.part.attributes(cell)
@@ -189,6 +191,13 @@ class _SheetReader(_StringsReader):
         if string and not cell.child("x:f"):
             self.place = _cell_place(self._title, values.get("r", ""))
             self.read_string(string)
+
+
+class _TableReader(PartReader):
+    def read(self) -> None:
+        for node in (one for one in self.part.root.descendants() if one.local_name == "table"):
+            self.add_attributes(node, "altText", "altTextSummary")
+        self.package.save(self.part)  # Its columns' names are edits too.
 
 
 class _Notes(PartReader):

@@ -363,3 +363,26 @@ def with_font(suffix, font):
 def test_letters_that_a_font_draws_as_symbols_stay(suffix, part, font, expected):
     result = translate(suffix, with_font(suffix, font)).content
     assert "|".join(select(result, part, "//text()")).startswith(expected)
+
+
+def test_a_workbook_s_tips_descriptions_and_names_of_series_are_translated():
+    def fill(workbook, sheet):
+        sheet.write_url("A1", "https://example.org/", string="a link", tip="a tip")
+        sheet.add_table("A3:A4", {"title": "a title", "description": "a description"})
+        sheet.insert_textbox("C1", "a box", {"url": "https://example.org/", "tip": "its tip"})
+        chart = workbook.add_chart({"type": "bar"})
+        chart.add_series({"name": "a series", "values": "=Costs!$A$4:$A$4"})
+        sheet.insert_chart("C9", chart)
+
+    result = translate(".xlsx", workbook_of(fill)).content
+    assert select(result, "xl/worksheets/sheet1.xml", "//@tooltip") == ["A TIP"]
+    assert select(result, "xl/drawings/drawing1.xml", "//@tooltip") == ["ITS TIP"]
+    described = select(result, "xl/tables/table1.xml", "//@altText | //@altTextSummary")
+    assert described == ["A TITLE", "A DESCRIPTION"]
+    assert select(result, "xl/charts/chart1.xml", "//c:tx/c:v/text()") == ["A SERIES"]
+
+
+def test_a_group_of_old_shapes_has_a_description():
+    group = f'<w:r><w:pict><v:group xmlns:v="{ADDRESSES["v"]}" alt="a map"/></w:pict></w:r>'
+    result = translate(".docx", bare_docx(group)).content
+    assert select(result, "word/document.xml", "//@alt") == ["A MAP"]
