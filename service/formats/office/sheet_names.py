@@ -16,6 +16,7 @@ _FORMULA = re.compile(
 _SELECTED = re.compile(
     r"""<(?:\w++:)?(?:filter|customFilter|cacheField|cfRule)\b[^<>]*?\s(?:val|name|text)="([^"<]*+)"""
 )
+_NAMED = re.compile(r"""<(?:\w++:)?(?:sheet|definedName|table)\s(?:[^<>]*?\s)?name="([^"<]*+)""")
 _STRING_OR_COLUMN = re.compile(r""""((?:[^"]|"")*+)"|\[@?((?:[^\[\]']|'.){1,999}+)\]""")
 _ESCAPED_CHARACTER = re.compile(r"_x([0-9A-Fa-f]{4})_")
 
@@ -30,10 +31,15 @@ class NamedTexts:
 
     def __init__(self) -> None:
         self._texts: set[str] = set()
+        # Of sheets, ranges and tables. INDIRECT finds one by a cell's text.
+        self._names: set[str] = set()
+        self._has_indirect = False
 
     def collect(self, xml: str) -> None:
         self._texts.update(read_text(found[1]).casefold() for found in _SELECTED.finditer(xml))
+        self._names.update(_as_key(read_text(found[1])) for found in _NAMED.finditer(xml))
         for formula in _FORMULA.finditer(xml):
+            self._has_indirect |= "INDIRECT(" in formula[1]
             if not any(mark in formula[1] for mark in '"[&'):
                 continue
             for string, column in _STRING_OR_COLUMN.findall(read_text(formula[1])):
@@ -43,7 +49,14 @@ class NamedTexts:
                 self._texts.update(as_name(text).lstrip("<>=").strip().casefold() for text in texts)
 
     def __contains__(self, text: str) -> bool:
+        if self._has_indirect and _as_key(text) in self._names:
+            return True
         return as_name(text).strip().casefold() in self._texts
+
+
+def _as_key(text: str) -> str:
+    """A range's name has no spaces, so formulas take them out or put underscores for them."""
+    return as_name(text).casefold().replace(" ", "").replace("_", "")
 
 
 @dataclass

@@ -36,11 +36,15 @@ class Limited(Slot):
 
     def fill(self, writing: Writing) -> str:
         result = writing.fill(self.translated)
-        if len(read_text(_TAG.sub("", result))) <= self.longest:
+        if len(read_text(without_tags(result))) <= self.longest:
             return result
         message = f"The text stays, as its translation is over Excel's {self.longest} characters."
         writing.warn("text_kept", message, self.where)
         return self.written
+
+
+def without_tags(xml: str) -> str:
+    return _TAG.sub("", xml)
 
 
 def string_items(part: Part, string: Node) -> list[Item]:

@@ -13,6 +13,11 @@ from dragoman.service.formats.office.part import Node, Part
 from dragoman.service.formats.office.reader import PartReader
 from dragoman.service.formats.office.relationships import Relationships
 from dragoman.service.formats.office.sheet_names import ColumnName, ColumnNames, NamedTexts, as_name
+from dragoman.service.formats.office.sheet_results import (
+    CellString,
+    WithResults,
+    strings_among_results,
+)
 from dragoman.service.formats.office.sheet_text import (
     Limited,
     header_items,
@@ -42,6 +47,7 @@ class _Workbook:
     named: NamedTexts = field(default_factory=NamedTexts)
     columns: ColumnNames = field(default_factory=ColumnNames)
     places: dict[int, str] = field(default_factory=dict)  # Each shared string's first cell.
+    strings: dict[str, CellString] = field(default_factory=dict)  # By their texts.
 
 
 def read_xlsx(package: Package) -> None:
@@ -141,6 +147,7 @@ class _StringsReader(PartReader):
         else:
             self.add_limited(string, string_items(part, string), LONGEST_STRING)
         self._known[written] = part.edited(*span)
+        self._workbook.strings.setdefault(text, CellString(written, self._known[written]))
 
     def add_limited(self, node: Node, items: list[Item], longest: int) -> None:
         start, end = node.inner_start, node.inner_end
@@ -152,9 +159,11 @@ class _StringsReader(PartReader):
 
 class _SheetReader(_StringsReader):
     def read(self) -> None:
-        self._title = self.place
-        self.visit(self.part.root)
-        self.package.save(self.part)  # Its text may all be in the shared strings.
+        part, self._title = self.part, self.place
+        self.visit(part.root)
+        if strings := strings_among_results(part.text, self._workbook.strings):
+            part.replace(0, len(part.text), [WithResults(part.edited(0, len(part.text)), strings)])
+        self.package.save(part)  # Its text may all be in the shared strings.
 
     def visit(self, node: Node) -> None:
         part, direction = self.part, self.package.direction

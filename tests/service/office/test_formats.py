@@ -386,3 +386,37 @@ def test_a_group_of_old_shapes_has_a_description():
     group = f'<w:r><w:pict><v:group xmlns:v="{ADDRESSES["v"]}" alt="a map"/></w:pict></w:r>'
     result = translate(".docx", bare_docx(group)).content
     assert select(result, "word/document.xml", "//@alt") == ["A MAP"]
+
+
+def test_a_formula_s_stored_result_follows_the_cell_that_it_shows():
+    def fill(workbook, sheet):
+        sheet.write_row("A1", ["fish & chips", "yes"])
+        sheet.write_rich_string("C1", "green ", workbook.add_format({"bold": True}), "tea")
+        other = workbook.add_worksheet()
+        other.write_formula("A1", "=Costs!A1", None, "fish & chips")
+        other.write_formula("B1", '=IF(1,"yes")', None, "yes")
+        other.write_formula("C1", "=Costs!C1", None, "green tea")
+        other.write_formula("D1", "=LEFT(A1,4)", None, "fish")
+
+    result = translate(".xlsx", workbook_of(fill)).content
+    shown = openpyxl.load_workbook(io.BytesIO(result), data_only=True).worksheets[1]
+    assert [*shown.values] == [("FISH & CHIPS", "yes", "GREEN TEA", "fish")]
+    assert opened(result).worksheets[1]["A1"].value == "=Costs!A1"
+
+
+@pytest.mark.parametrize(
+    ("formula", "expected"),
+    [
+        ("=SUM(INDIRECT(A1))", ("costs", "green fruit", "orders", "PEARS")),
+        ("=LEN(A1)", ("COSTS", "GREEN FRUIT", "ORDERS", "PEARS")),
+    ],
+)
+def test_a_name_that_indirect_may_look_up_stays(formula, expected):
+    def fill(workbook, sheet):
+        sheet.write_row("A1", ["costs", "green fruit", "orders", "pears"])
+        sheet.write("A2", formula)
+        sheet.add_table("A4:A5", {"name": "Orders"})
+        workbook.define_name("Green_fruit", "=Costs!$D$1")
+
+    result = translate(".xlsx", workbook_of(fill)).content
+    assert next(opened(result)["Costs"].values) == expected
