@@ -2,6 +2,7 @@
 
 import io
 import posixpath
+import re
 import shutil
 import struct
 import zipfile
@@ -47,8 +48,8 @@ class Archive:
         with _reporting_damage():
             self._zip = zipfile.ZipFile(io.BytesIO(content))
             self._check_entries(len(content))
-        # Office ignores the letter case of names, and some writers rely on that.
-        self._names = {name.lower(): name for name in self._zip.namelist()}
+        # Some writers use another letter case for a part than for references to it, or backslashes.
+        self._names = {name.lower().replace("\\", "/"): name for name in self._zip.namelist()}
         self._bytes_read = 0
 
     def find(self, address: str, base: str = "") -> str | None:
@@ -60,6 +61,10 @@ class Archive:
             if name.lower() in self._names:
                 return self._names[name.lower()]
         return None
+
+    def matching(self, pattern: re.Pattern[str]) -> list[str]:
+        """The pattern is for names in lower case."""
+        return [name for key, name in self._names.items() if pattern.fullmatch(key)]
 
     def read(self, name: str) -> bytes:
         entry = self._zip.getinfo(name)

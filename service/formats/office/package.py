@@ -1,5 +1,6 @@
 """What all formats of zipped XML share: a reader edits some parts, and the others are copied."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
@@ -15,6 +16,7 @@ from dragoman.service.formats.skeleton import Parsing, Skeleton, Writing
 
 # Passages go to the HTTP process, whose memory has no cap. This is what a request's body holds.
 MAX_CHARACTERS = 10_000_000
+_SIGNATURES = re.compile(r"_xmlsignatures/[^/]+\.xml|meta-inf/(?:document)?signatures\.xml")
 
 
 class Package:
@@ -38,6 +40,11 @@ class Package:
 
     def open(self, name: str) -> Part:
         return Part(name, self.read(name), self.parsing)
+
+    def is_signed(self) -> bool:
+        """LibreOffice leaves an empty list behind when a signature is removed."""
+        names = self.archive.matching(_SIGNATURES)
+        return any(b"SignatureValue" in self.archive.read(name) for name in names)
 
     def save(self, part: Part) -> None:
         if part.is_edited:
@@ -64,6 +71,9 @@ class ZippedFormat:
         if sum(map(len, texts)) > MAX_CHARACTERS:
             message = f"A document holds at most {MAX_CHARACTERS} characters of text; split it."
             raise TranslationError("too_large", message)
+        if texts and package.is_signed():
+            message = "The digital signature does not hold for the translation; remove or renew it."
+            parsing.warn("signature_invalid", message, "signature")
         return _ParsedPackage(source.content, package.skeletons, texts)
 
     def write(self, parsed: _ParsedPackage, writing: Writing) -> bytes:

@@ -56,6 +56,7 @@ class Relationships:
 
     def _read(self, source: str) -> Iterator[Relationship]:
         archive = self._package.archive
+        source = source.replace("\\", "/")
         if not (name := archive.find(f"_rels/{posixpath.basename(source)}.rels", source)):
             return
         part = self._package.open(name)

@@ -157,3 +157,26 @@ def test_a_mangled_document_is_translated_or_refused(suffix):
         except TranslationError:
             outcomes.add("refused")
     assert outcomes == {"translated", "refused"}
+
+
+def test_parts_may_be_named_with_backslashes():
+    parts = {name.lower().replace("/", "\\"): part for name, part in unpack(sample_xlsx()).items()}
+    assert passages(".xlsx", pack(parts)) == passages(".xlsx", sample_xlsx())
+    result = translate(".xlsx", pack(parts)).content
+    assert "A NEW HOUSE" in select(result, "xl\\sharedstrings.xml", "//text()")
+
+
+@pytest.mark.parametrize(
+    ("suffix", "name"),
+    [
+        (".pptx", "_xmlsignatures/sig1.xml"),
+        (".odt", "META-INF/documentsignatures.xml"),
+        (".epub", "META-INF/signatures.xml"),
+    ],
+)
+@pytest.mark.parametrize(
+    ("part", "codes"), [("<a><SignatureValue/></a>", ["signature_invalid"]), ("<a/>", [])]
+)
+def test_a_signature_is_reported(suffix, name, part, codes):
+    warnings = translate(suffix, changed(SAMPLES[suffix](), name, part)).warnings
+    assert [warning.code for warning in warnings] == codes
