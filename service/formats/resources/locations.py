@@ -17,6 +17,9 @@ _ANDROID_FOLDER = re.compile(
 _XCODE_FOLDERS = (".xcassets", ".xcodeproj", ".xcworkspace")
 _ANDROID_CODES = {"he": "iw", "id": "in", "yi": "ji"}  # It still goes by these.
 _TAG = r"[a-z]{2,3}(?:[_-][A-Z][a-z]{3})?(?:[_-](?:[A-Z]{2}|\d{3}))?"
+_VARIANT = r"(?:[_-](?:[a-z]{5,8}|[A-Z]{5,8}))?"  # As in ca_valencia and en_US_POSIX.
+# Of a line in a bundle, or of XLIFF's unit.
+_KEY = re.compile(rb"""(?m)^[ \t]*+"?([\w.-]++)"?[ \t]*+[=:]|\bid=["']([^"'<]*+)""")
 
 
 class Location(NamedTuple):
@@ -59,10 +62,10 @@ def with_tag_after_dot(path: Path) -> Location:
 
 def _with_tag(path: Path, before: str, within: str) -> Location:
     """`before` and `within` are what stands before a tag, and between its parts."""
-    found = re.fullmatch(rf"(.*?)(?:^|{re.escape(before)})({_TAG})", path.stem)
+    found = re.fullmatch(rf"(.*?)(?:^|{re.escape(before)})({_TAG})({_VARIANT})", path.stem)
     base, own = path.stem, None
-    if found and _is_tag(found[2], path, found[1], before):
-        base, own = found[1], found[2].replace("_", "-")
+    if found and _names_language(found, path, before):
+        base, own = found[1], (found[2] + found[3]).replace("_", "-")
 
     def for_target(tag: str) -> Path:
         if tag == own:  # However the name spells it.
@@ -72,15 +75,24 @@ def _with_tag(path: Path, before: str, within: str) -> Location:
     return Location(own, for_target)
 
 
-def _is_tag(tag: str, path: Path, base: str, before: str) -> bool:
-    """Old codes, as Java's `in` for Indonesian, are also words, as in sign_in.properties.
-    They count only beside a default or an English file.
+def _names_language(found: re.Match[str], path: Path, before: str) -> bool:
+    """Old and rare codes are also words, as in sign_in.properties and errors_app.properties.
+    They count only in a file that has the keys of a default or an English one beside it.
     """
-    if localedata.exists(tag[:3].strip("_-")):
+    base, tag, variant = found.groups()
+    if not variant and localedata.exists(tag[:3].strip("_-")):
         return True
-    stems = filter(None, (base, f"{base}{before}en" if base else "en"))
-    is_known = langcodes.tag_is_valid(tag.replace("_", "-")) and len(tag[:3].strip("_-")) == 2
-    return is_known and any(path.with_stem(stem).exists() for stem in stems)
+    if not langcodes.tag_is_valid(tag.replace("_", "-")):
+        return False
+    stems = (before.join(filter(None, (base, own))) for own in ("", "en", "en_US", "en-US"))
+    originals = (path.with_stem(stem) for stem in stems if stem)
+    return any(original.is_file() and _shares_keys(path, original) for original in originals)
+
+
+def _shares_keys(path: Path, original: Path) -> bool:
+    """Whether at least half of its keys are the original's."""
+    own, known = (set(_KEY.findall(file.read_bytes())) for file in (path, original))
+    return 2 * len(own & known) >= len(own)
 
 
 def in_itself(path: Path) -> Location:

@@ -344,3 +344,13 @@ def test_the_source_is_the_file_of_the_source_s_language(tmp_path, language, exp
 def test_a_folder_without_the_source_s_language_is_refused():
     with pytest.raises(typer.BadParameter, match="check --from"):
         plan(Path("res/values-fr"), None, [Options(target="de")])
+
+
+def test_a_rare_language_is_told_from_a_word_by_its_keys(tmp_path):
+    keys = dict.fromkeys(["ui_en_US", "ui_gug", "ui_kmr_Latn", "ui_ca_valencia"], "open")
+    keys |= {"ui_app": "title", "ui_no_results": "empty", "ui_in": "enter"}
+    for stem, key in keys.items():
+        (tmp_path / f"{stem}.properties").write_text(f"# A comment: here\n{key} = Text\n")
+    tasks, _ = plan(tmp_path, None, [Options(target="de")])
+    expected = {"ui_de", "ui_app_de", "ui_no_results_de", "ui_in_de"}
+    assert {task.destination.stem for task in tasks} == expected
