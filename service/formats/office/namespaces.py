@@ -26,6 +26,7 @@ ADDRESSES = {
     "svg": f"{_ODF}:svg-compatible:1.0",
     "threads": f"{_MICROSOFT}/spreadsheetml/2018/threadedcomments",
     "v": "urn:schemas-microsoft-com:vml",
+    "xlink": "http://www.w3.org/1999/xlink",
 }
 PREFIXES = {address: prefix for prefix, address in ADDRESSES.items()} | {
     f"{_STRICT}/{area}/{name}": prefix for prefix, (area, name) in _OOXML.items()

@@ -17,6 +17,7 @@ from dragoman.service.formats.office.items import (
     run_or_symbols,
 )
 from dragoman.service.formats.office.odf_alignment import Alignments, StyleName
+from dragoman.service.formats.office.odf_links import add_link
 from dragoman.service.formats.office.odf_styles import AutomaticStyles
 from dragoman.service.formats.office.package import Package, is_not
 from dragoman.service.formats.office.part import Node, Part
@@ -103,6 +104,8 @@ class _OdfReader(PartReader):
             self.place, self.numbers_paragraphs = f"slide {self._slides}", False
         elif node.name == "presentation:notes" and self._slides:
             self.place = f"slide {self._slides}, notes"
+        elif node.name in ("text:a", "draw:a"):
+            add_link(self.part, node, self.where, self.package.parsing)
         if node.name in ("text:p", "text:h"):
             self._read_paragraph(node)
         elif node.name in LABELS:
@@ -167,8 +170,9 @@ class _OdfReader(PartReader):
             yield from self._items(node, self._within_span(node, style))
         elif name in CONTAINERS or (name in FIELDS_WITH_PROSE and self._shows_words(node)):
             # Spans stay outside: a field may hold none, and on a slide a link is a field.
-            opening, closing = style.before + part.tag(node), part.end_tag(node) + style.after
-            yield Group([opening], list(self._items(node, self._plain)), [closing])
+            opening = [style.before, *part.edited(node.start, node.inner_start)]
+            closing = part.end_tag(node) + style.after
+            yield Group(opening, list(self._items(node, self._plain)), [closing])
         elif name == "text:ruby" and (base := node.child("text:ruby-base")):
             yield from self._items(base, style)  # The reading is that of the source's word.
         elif name.endswith(("-start", "-end")) or name == "office:annotation":

@@ -420,3 +420,20 @@ def test_a_name_that_indirect_may_look_up_stays(formula, expected):
 
     result = translate(".xlsx", workbook_of(fill)).content
     assert next(opened(result)["Costs"].values) == expected
+
+
+@pytest.mark.parametrize(
+    ("address", "expected"),
+    [
+        ("#a good year|outline", "#A%20GOOD%20YEAR|outline"),
+        ("#3.2.a%20caf%C3%A9%7Coutline", "#3.2.A%20CAF%C3%89|outline"),
+        ("#a bookmark", "#a bookmark"),
+        ("other.odt#a good year|outline", "other.odt#a good year|outline"),
+    ],
+)
+def test_opendocument_s_link_to_a_heading_follows_its_words(address, expected):
+    attributes = f'xmlns:x="{ADDRESSES["xlink"]}" x:href="{address}" office:title="a tip"'
+    content = odf("text", f"<text:p>see <text:a {attributes}>this</text:a> now</text:p>")
+    [link] = select(translate(".odt", content).content, "content.xml", "//text:a")
+    assert link.get(f"{{{ADDRESSES['xlink']}}}href") == expected
+    assert (link.text, link.get(f"{{{ADDRESSES['office']}}}title")) == ("THIS", "A TIP")
