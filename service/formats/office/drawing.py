@@ -3,13 +3,16 @@
 from collections.abc import Iterator
 
 from dragoman.service.formats.markup.tags import enclose
-from dragoman.service.formats.office.items import Fixed, Item, Run, Style
+from dragoman.service.formats.office.items import Fixed, Item, Style, run_or_symbols
 from dragoman.service.formats.office.part import Node
 from dragoman.service.formats.office.reader import PartReader
 
 # The spelling checker's notes on a run, by which runs that look alike differ.
 PROOFING = dict.fromkeys(("altLang", "dirty", "err", "noProof", "smtClean", "smtId"))
 LIST_LEVELS = {f"a:lvl{level}pPr" for level in range(1, 10)}
+OLD_SHAPES = {
+    f"v:{name}" for name in ("shape", "group", "image", "line", "oval", "rect", "roundrect")
+}
 # Here "left" is the left side of the slide, whichever way the text runs.
 MIRRORED = {("rtl", "l"): "r", ("ltr", "r"): "l"}
 
@@ -23,8 +26,12 @@ class DrawingReader(PartReader):
             return
         if node.local_name in ("cNvPr", "docPr"):
             self.add_attributes(node, "title", "descr")
-        elif node.name == "v:shape":
+        elif node.name in OLD_SHAPES:
             self.add_attributes(node, "alt")
+        elif node.name == "a:hlinkClick":
+            self.add_attributes(node, "tooltip")
+        elif node.name == "c:tx" and (name := node.child("c:v")):  # A series' name, as typed.
+            self.add_label(name)
         elif node.name in ("c:strCache", "c:strLit", "c:multiLvlStrCache"):
             for value in (one for one in node.descendants() if one.name == "c:v"):
                 self.add_label(value)
@@ -69,7 +76,7 @@ class DrawingReader(PartReader):
     def _drawn_items(self, nodes: list[Node]) -> Iterator[Item]:
         for node in nodes:
             if node.name == "a:r" and (text := node.child("a:t")):
-                yield Run(self.part.text_of(text), self._drawn_style(node))
+                yield run_or_symbols(self.part.text_of(text), self._drawn_style(node))
             else:  # A field, a formula or a line break.
                 yield Fixed(self.part.markup(node), "break" if node.name == "a:br" else "word")
 
@@ -83,7 +90,10 @@ class DrawingReader(PartReader):
             properties = enclose(properties, part.text[node.inner_start : node.inner_end])
         name = part.name_beside(run, "t")
         before, after = f"{part.tag(run)}{properties}<{name}>", f"</{name}>{part.end_tag(run)}"
-        return Style(before, after, is_shifted=values.get("baseline", "0") not in ("0", "0%"))
+        is_shifted = values.get("baseline", "0") not in ("0", "0%")
+        return Style(
+            before, after, is_shifted, part.get(node and node.child("a:latin"), "typeface")
+        )
 
 
 # By the kinds of their relationships. SmartArt has its text twice: as data, and as drawn.

@@ -6,8 +6,18 @@ from functools import partial
 
 from dragoman.service.formats.markup.tags import escape, read_text
 from dragoman.service.formats.office.archive import has_password
-from dragoman.service.formats.office.items import Anchor, Fixed, Group, Item, RangeEdge, Run, Style
+from dragoman.service.formats.office.items import (
+    Anchor,
+    Fixed,
+    Group,
+    Item,
+    RangeEdge,
+    Run,
+    Style,
+    run_or_symbols,
+)
 from dragoman.service.formats.office.odf_alignment import Alignments, StyleName
+from dragoman.service.formats.office.odf_links import add_link
 from dragoman.service.formats.office.odf_styles import AutomaticStyles
 from dragoman.service.formats.office.package import Package, is_not
 from dragoman.service.formats.office.part import Node, Part
@@ -94,6 +104,8 @@ class _OdfReader(PartReader):
             self.place, self.numbers_paragraphs = f"slide {self._slides}", False
         elif node.name == "presentation:notes" and self._slides:
             self.place = f"slide {self._slides}, notes"
+        elif node.name in ("text:a", "draw:a"):
+            add_link(self.part, node, self.where, self.package.parsing)
         if node.name in ("text:p", "text:h"):
             self._read_paragraph(node)
         elif node.name in LABELS:
@@ -145,12 +157,12 @@ class _OdfReader(PartReader):
             position = node.end
         yield from self._text(position, parent.inner_end, style)
 
-    def _text(self, start: int, end: int, style: Style) -> Iterator[Run]:
+    def _text(self, start: int, end: int, style: Style) -> Iterator[Item]:
         """Whitespace collapses, even across tags."""
         text = _WHITESPACE.sub(" ", read_text(self.part.text[start:end]))
         if text := text.removeprefix(" ") if self._is_after_space else text:
             self._is_after_space, self._is_at_start = text.endswith(" "), False
-            yield Run(text, style)
+            yield run_or_symbols(text, style)
 
     def _items_of(self, node: Node, style: Style) -> Iterator[Item]:
         part, name = self.part, node.name
@@ -158,8 +170,9 @@ class _OdfReader(PartReader):
             yield from self._items(node, self._within_span(node, style))
         elif name in CONTAINERS or (name in FIELDS_WITH_PROSE and self._shows_words(node)):
             # Spans stay outside: a field may hold none, and on a slide a link is a field.
-            opening, closing = style.before + part.tag(node), part.end_tag(node) + style.after
-            yield Group([opening], list(self._items(node, self._plain)), [closing])
+            opening = [style.before, *part.edited(node.start, node.inner_start)]
+            closing = part.end_tag(node) + style.after
+            yield Group(opening, list(self._items(node, self._plain)), [closing])
         elif name == "text:ruby" and (base := node.child("text:ruby-base")):
             yield from self._items(base, style)  # The reading is that of the source's word.
         elif name.endswith(("-start", "-end")) or name == "office:annotation":
@@ -199,6 +212,7 @@ class _OdfReader(PartReader):
             before=outer.before + self.part.changed_tag(span, {"text:style-name": name or None}),
             after=self.part.end_tag(span) + outer.after,
             is_shifted=outer.is_shifted or self._styles.is_shifted(name),
+            font=self._styles.font(name) or outer.font,
         )
 
 

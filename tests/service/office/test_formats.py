@@ -6,6 +6,7 @@ import zipfile
 import openpyxl
 import pptx
 import pytest
+import xlsxwriter
 from lxml import etree
 
 from dragoman.service.formats.office.language import Language
@@ -29,6 +30,7 @@ from tests.support.office import (
     sample_xlsx,
     saved,
     select,
+    text_style,
     translate,
     unpack,
 )
@@ -310,3 +312,128 @@ def test_the_words_of_word_s_numbering_and_the_tips_of_its_links_are_translated(
     assert select(result, "word/numbering.xml", "//@w:val") == ["ARTICLE %1.", "%1.%2", "o"]
     assert select(result, "word/document.xml", "//@w:tooltip") == ["GO THERE"]
     assert passages(".docx", pack(parts))["Article %1."] == "numbering"
+
+
+def workbook_of(fill):
+    with xlsxwriter.Workbook(content := io.BytesIO(), {"in_memory": True}) as workbook:
+        fill(workbook, workbook.add_worksheet("Costs"))
+    return content.getvalue()
+
+
+def with_font(suffix, font):
+    """The text "five mm thick", whose first m has this font."""
+    before, letter, after = "five ", "m", "m thick"
+    if suffix == ".docx":
+        return bare_docx(run(before) + run(letter, f'<w:rFonts w:ascii="{font}"/>') + run(after))
+    if suffix == ".odt":
+        span = f'<text:span text:style-name="T">{letter}</text:span>'
+        style = text_style("T", f'style:font-name="{font}"')
+        return odf("text", f"<text:p>{before}{span}{after}</text:p>", style)
+    if suffix == ".xlsx":
+        return workbook_of(
+            lambda workbook, sheet: sheet.write_rich_string(
+                "A1", before, workbook.add_format({"font_name": font}), letter, after
+            )
+        )
+    deck = pptx.Presentation()
+    paragraph = deck.slides.add_slide(deck.slide_layouts[5]).shapes.title.text_frame.paragraphs[0]
+    for text in (before, letter, after):
+        paragraph.add_run().text = text
+    paragraph.runs[1].font.name = font
+    return saved(deck)
+
+
+@pytest.mark.parametrize(
+    ("suffix", "part"),
+    [
+        (".docx", "word/document.xml"),
+        (".odt", "content.xml"),
+        (".xlsx", "xl/sharedStrings.xml"),
+        (".pptx", "ppt/slides/slide1.xml"),
+    ],
+)
+@pytest.mark.parametrize(
+    ("font", "expected"),
+    [
+        ("Symbol", "FIVE |m|M THICK"),
+        ("Wingdings 2", "FIVE |m|M THICK"),
+        ("Segoe UI Symbol", "FIVE |MM| "),
+    ],
+)
+def test_letters_that_a_font_draws_as_symbols_stay(suffix, part, font, expected):
+    result = translate(suffix, with_font(suffix, font)).content
+    assert "|".join(select(result, part, "//text()")).startswith(expected)
+
+
+def test_a_workbook_s_tips_descriptions_and_names_of_series_are_translated():
+    def fill(workbook, sheet):
+        sheet.write_url("A1", "https://example.org/", string="a link", tip="a tip")
+        sheet.add_table("A3:A4", {"title": "a title", "description": "a description"})
+        sheet.insert_textbox("C1", "a box", {"url": "https://example.org/", "tip": "its tip"})
+        chart = workbook.add_chart({"type": "bar"})
+        chart.add_series({"name": "a series", "values": "=Costs!$A$4:$A$4"})
+        sheet.insert_chart("C9", chart)
+
+    result = translate(".xlsx", workbook_of(fill)).content
+    assert select(result, "xl/worksheets/sheet1.xml", "//@tooltip") == ["A TIP"]
+    assert select(result, "xl/drawings/drawing1.xml", "//@tooltip") == ["ITS TIP"]
+    described = select(result, "xl/tables/table1.xml", "//@altText | //@altTextSummary")
+    assert described == ["A TITLE", "A DESCRIPTION"]
+    assert select(result, "xl/charts/chart1.xml", "//c:tx/c:v/text()") == ["A SERIES"]
+
+
+def test_a_group_of_old_shapes_has_a_description():
+    group = f'<w:r><w:pict><v:group xmlns:v="{ADDRESSES["v"]}" alt="a map"/></w:pict></w:r>'
+    result = translate(".docx", bare_docx(group)).content
+    assert select(result, "word/document.xml", "//@alt") == ["A MAP"]
+
+
+def test_a_formula_s_stored_result_follows_the_cell_that_it_shows():
+    def fill(workbook, sheet):
+        sheet.write_row("A1", ["fish & chips", "yes"])
+        sheet.write_rich_string("C1", "green ", workbook.add_format({"bold": True}), "tea")
+        other = workbook.add_worksheet()
+        other.write_formula("A1", "=Costs!A1", None, "fish & chips")
+        other.write_formula("B1", '=IF(1,"yes")', None, "yes")
+        other.write_formula("C1", "=Costs!C1", None, "green tea")
+        other.write_formula("D1", "=LEFT(A1,4)", None, "fish")
+
+    result = translate(".xlsx", workbook_of(fill)).content
+    shown = openpyxl.load_workbook(io.BytesIO(result), data_only=True).worksheets[1]
+    assert [*shown.values] == [("FISH & CHIPS", "yes", "GREEN TEA", "fish")]
+    assert opened(result).worksheets[1]["A1"].value == "=Costs!A1"
+
+
+@pytest.mark.parametrize(
+    ("formula", "expected"),
+    [
+        ("=SUM(INDIRECT(A1))", ("costs", "green fruit", "orders", "PEARS")),
+        ("=LEN(A1)", ("COSTS", "GREEN FRUIT", "ORDERS", "PEARS")),
+    ],
+)
+def test_a_name_that_indirect_may_look_up_stays(formula, expected):
+    def fill(workbook, sheet):
+        sheet.write_row("A1", ["costs", "green fruit", "orders", "pears"])
+        sheet.write("A2", formula)
+        sheet.add_table("A4:A5", {"name": "Orders"})
+        workbook.define_name("Green_fruit", "=Costs!$D$1")
+
+    result = translate(".xlsx", workbook_of(fill)).content
+    assert next(opened(result)["Costs"].values) == expected
+
+
+@pytest.mark.parametrize(
+    ("address", "expected"),
+    [
+        ("#a good year|outline", "#A%20GOOD%20YEAR|outline"),
+        ("#3.2.a%20caf%C3%A9%7Coutline", "#3.2.A%20CAF%C3%89|outline"),
+        ("#a bookmark", "#a bookmark"),
+        ("other.odt#a good year|outline", "other.odt#a good year|outline"),
+    ],
+)
+def test_opendocument_s_link_to_a_heading_follows_its_words(address, expected):
+    attributes = f'xmlns:x="{ADDRESSES["xlink"]}" x:href="{address}" office:title="a tip"'
+    content = odf("text", f"<text:p>see <text:a {attributes}>this</text:a> now</text:p>")
+    [link] = select(translate(".odt", content).content, "content.xml", "//text:a")
+    assert link.get(f"{{{ADDRESSES['xlink']}}}href") == expected
+    assert (link.text, link.get(f"{{{ADDRESSES['office']}}}title")) == ("THIS", "A TIP")
