@@ -320,7 +320,7 @@ class Job(BaseModel):
     sentences: int = Field(description="0 until the file has been parsed.")
     characters: int = Field(description="What it counts towards the key's usage, once it is done.")
     warnings: list[Notice]
-    error: JobError | None
+    error: JobError | None = Field(description="Why it has failed, or why it has to wait.")
     created: datetime
     expires: datetime | None = Field(description="When it is deleted; set once it has finished.")
 

@@ -20,7 +20,7 @@ async def find_job(call: Call) -> Job:
 
 async def find_done_job(call: Call) -> Job:
     job = await find_job(call)
-    if job.error:
+    if job.state == "failed" and job.error:
         raise TranslationError("invalid_request", f"The job has failed: {job.error.message}")
     if job.state != "done":
         raise TranslationError("not_finished", f"The job is {job.state}; ask once it is done.")

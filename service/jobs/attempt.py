@@ -117,9 +117,10 @@ class Attempt:
     async def _after_error(self, error: TranslationError) -> Outcome:
         claim, has_crashed = self._claim, error.code in CRASHES
         may_pass = error.code in PASSING and time.time() < claim.created + self._expiry
+        why, pause = JobError(code=error.code, message=str(error)), error.retry_after
         if not (has_crashed or may_pass):
-            return await self._fail(JobError(code=error.code, message=str(error)))
-        await self._commit(lambda db: db.queue.give_back(claim, error.retry_after, has_crashed))
+            return await self._fail(why)
+        await self._commit(lambda db: db.queue.give_back(claim, pause, has_crashed, why))
         return "retried"
 
     async def _fail(self, error: JobError) -> Outcome:

@@ -55,7 +55,8 @@ class RouteFinder:
         served = next((one for one in chain([best], found) if self._is_served(one.language)), None)
         if served is None or (served is not best and best.confidence >= SURE):
             cause = self._router.refusal(best.language, self._options.target)
-            seems = f"Text {index + 1} seems to be {name_of(best.language)}; if not, give source."
+            name = name_of(best.language)
+            seems = f"Text {index + 1} seems to be {name}; if not, give source (--from)."
             raise TranslationError(cause.code, f"{seems} {cause}")
         route = self._route(served.language)
         is_only_way = route.legs and not self._has_choice

@@ -74,16 +74,19 @@ class JobQueue:
 
     def renew(self, claim: Claim, progress: Progress | None) -> bool:
         """False, here and below, if the job has been deleted or claimed again."""
-        counts = progress.model_dump() if progress else {}
+        counts = progress.model_dump() | {"error": None} if progress else {}
         return self._change(claim, held_until=time.time() + CLAIM_SECONDS, **counts)
 
-    def give_back(self, claim: Claim, pause: float = 0, has_failed: bool = False) -> bool:
+    def give_back(
+        self, claim: Claim, pause: float = 0, has_failed: bool = False, why: JobError | None = None
+    ) -> bool:
         return self._change(
             claim,
             state="queued",
             token=None,
             held_until=time.time() + pause,
             failures=claim.failures + has_failed,
+            error=to_json(why),
             sentences_done=0,
         )
 
@@ -97,7 +100,8 @@ class JobQueue:
         expiry: float,
     ) -> bool:
         counts = {"sentences": sentences, "sentences_done": sentences, "characters": characters}
-        return self._end(claim, files, expiry, state="done", warnings=to_json(warnings), **counts)
+        notices = {"warnings": to_json(warnings), "error": None}
+        return self._end(claim, files, expiry, state="done", **notices, **counts)
 
     def fail(self, claim: Claim, error: JobError, expiry: float) -> bool:
         return self._end(claim, {}, expiry, state="failed", error=to_json(error))

@@ -48,7 +48,9 @@ def target_branches(choice: str, source: str, target: str) -> tuple[list[Branch]
     argument, is_ordinal = head[1], head[2] == "selectordinal"
     number = re.compile(rf"#|\{{\s*{argument}\s*(?:,\s*number[^{{}}]*)?\}}")
     shown = number.search(choice, by_name["other"].start, by_name["other"].end)
-    wanted = {name: branch for name, branch in by_name.items() if name not in CATEGORIES}
+    # Flutter reads `zero` as `=0`, in every language.
+    replaced = set(CATEGORIES) - {"zero"}
+    wanted = {name: branch for name, branch in by_name.items() if name not in replaced}
     for category, form in forms_of(target, is_ordinal).items():
         example = form.example(shows_number=bool(shown))
         name = source_category(example, source, by_name, is_ordinal)

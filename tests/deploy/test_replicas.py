@@ -38,6 +38,10 @@ class Clients:
         assert reply.status_code == 200, reply.text
         self.translated += 1
 
+    def wait_for_translations(self, count):
+        goal = self.translated + count
+        wait_until(lambda: self.translated >= goal)
+
     def add_glossary(self):
         entries = {"dibo": f"Zug {next(self._numbers)}"}
         body = PAIR | {"name": "a", "entries": entries}
@@ -85,10 +89,11 @@ def test_no_accepted_job_or_glossary_is_lost(endless, key_file, proxy):
                 replicas[port].process.kill()
                 replicas[port].process.wait()
                 replicas[port] = replica(port)
+                # nginx tries each replica once, so a request must not meet both of them away.
+                clients.wait_for_translations(2)
             wait_for_work(replicas[port])
             postgres.stop()
-            before = clients.translated
-            wait_until(lambda: clients.translated > before + 10)
+            clients.wait_for_translations(10)
             postgres.start()
             before = len(clients.jobs)
             wait_until(lambda: len(clients.jobs) > before)

@@ -297,3 +297,19 @@ def test_a_pair_keeps_its_pick_and_is_shown_a_better_one():
     [picked] = json.loads(dragoman("models", "--pair=en:pt", "--json")[1])
     better = ["Helsinki-NLP/opus-mt-tc-big-en-pt;pairs=en:pt"]
     assert (picked["name"], picked["better"]) == (catalogue.FILLS_GAPS, better)
+
+
+@pytest.mark.slow
+def test_a_job_says_why_it_waits_for_its_model(tmp_path):
+    with Mirror() as mirror:
+        path = mirror.add("en-de", model_bytes(0), [vocabulary()])
+        mirror.faults[path] = "missing"
+        flags = "--languages=all", "--firefox-url", mirror.url
+        with LiveServer(None, *flags, env={"HF_HOME": str(tmp_path)}) as server:
+            route = server.start_job("Baba.", max_new_tokens=3)
+            error = wait_until(lambda: server.client.get(route).json()["error"])
+            assert (error["code"], "HTTP 404" in error["message"]) == ("not_ready", True)
+            assert server.client.get(f"{route}/result").json()["code"] == "not_finished"
+            del mirror.faults[path]
+            job = server.wait_for_job(route)
+            assert (job["state"], job["error"]) == ("done", None)

@@ -95,7 +95,7 @@ async def document_status(call: Call, fields: HandleFields) -> Response:
         document_id=job.id,
         status=STATUSES[job.state],
         billed_characters=job.characters if job.state == "done" else None,
-        error_message=job.error.message if job.error else None,
+        error_message=job.error.message if job.state == "failed" and job.error else None,
     )
     return as_foreign_json(status, job.warnings)
 

@@ -104,7 +104,8 @@ async function follow(id, jobId, signal) {
     if (job.state === "failed") return change(id, { phase: "failed", notice: job.error.message });
     if (job.state === "done")
       return finish(id, await ask(getBlob, `v1/jobs/${jobId}/result`), job.warnings);
-    change(id, { phase: job.state, done: job.sentences_done, total: job.sentences, notice: null });
+    const notice = job.error?.message ?? null;
+    change(id, { phase: job.state, done: job.sentences_done, total: job.sentences, notice });
     await pause(POLLING_MS, signal);
   }
 }

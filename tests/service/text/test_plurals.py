@@ -102,6 +102,7 @@ def test_gettext_s_empty_form_is_filled_beside_a_person_s():
     [
         ("ro", "{n, plural, one {a} other {# b}}", "{n, plural, one {a} few {13 b} other {37 b}}"),
         ("zh", "{n,plural,offset:1 =0{z} one{a} other{# b}}", "{n,plural,offset:1 =0{z} other{37 b}}"),
+        ("zh", "{n, plural, zero {z} one {a} other {b}}", "{n, plural, zero {z} other {b}}"),
         ("de", "{n, plural, =1 {a} other {{n} b}}", "{n, plural, =1 {a} other {37 b}}"),
         ("fr", "{n, plural, =1 {a} other {b}}", "{n, plural, =1 {a} one {a} many {b} other {b}}"),
         ("fr", "{n, selectordinal, one {#st} two {#nd} other {#th}}", "{n, selectordinal, one {1st} other {37th}}"),
