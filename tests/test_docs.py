@@ -54,6 +54,7 @@ def default_server():
         "text",
         "locales",
         "resources",
+        "teams",
         "models",
         "compatibility",
         "import",
