@@ -23,17 +23,17 @@ test: $(VENV)/installed-dev
 	$(BIN)/pytest -q -n 2 --dist loadfile $(ARGS)
 
 test-slow: $(VENV)/installed-marian
-	$(BIN)/pytest -q -m 'slow and not deploy' $(ARGS)
+	$(BIN)/pytest -q -n 2 --dist loadfile -m 'slow and not deploy' $(ARGS)
 
 test-install: $(VENV)/installed-dev
 	$(BIN)/pytest -q -m install $(ARGS)
 
 test-clients: $(VENV)/installed-dev
 	npm install --silent --no-package-lock --prefix tests/clients
-	$(BIN)/pytest -q -m clients $(ARGS)
+	$(BIN)/pytest -q -n 2 --dist loadfile -m clients $(ARGS)
 
 test-deploy: $(VENV)/installed-dev
-	$(BIN)/pytest -q -m deploy $(ARGS)
+	$(BIN)/pytest -q -n 2 --dist loadfile -m deploy $(ARGS)
 
 test-office: $(VENV)/installed-dev
 	$(BIN)/pytest -q -m office $(ARGS)

@@ -106,6 +106,7 @@ def test_a_cached_model_without_its_tokenizer_is_completed(hub):
     assert (status, hub.run(*arguments)[0]) == (0, 0)
 
 
+@pytest.mark.slow
 def test_a_language_that_firefox_lacks_comes_from_the_hub_at_its_first_use(hub, folders, tmp_path):
     hub.revisions["main"] = folders["tagged-marian"]
     (tmp_path / "models.json").write_text('{"baseUrl": "files", "models": {}}')

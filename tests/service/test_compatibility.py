@@ -112,6 +112,7 @@ def test_settings_and_health_need_no_key(keyed):
     assert keyed.client.get("/health").json() == {"status": "ok"}
 
 
+@pytest.mark.slow
 def test_a_file_waits_for_any_replica_until_it_expires(keyed, folders, files_dir):
     (files_dir / "not ours").write_text("kept")
     public = "https://example.org/mt"

@@ -26,6 +26,7 @@ from tests.support.server import COMMAND, PAIR, LiveServer
 WITH_FILE_SIZE = ["bash", "-c", 'ulimit -f "$0"; exec "$@"']
 
 
+@pytest.mark.slow
 def test_a_server_with_nothing_writable_serves_all_but_downloads(folders):
     file = {"file": ("a.html", "<hr>" * 9000)}
     with LiveServer(
@@ -96,6 +97,7 @@ def test_what_is_written_during_a_translation_stays(tmp_path, name, expected):
     assert output.read_bytes() == expected
 
 
+@pytest.mark.slow
 def test_a_second_run_may_not_train_into_a_folder(tmp_path):
     data, output = tmp_path / "pairs.tsv", tmp_path / "model"
     data.write_text("".join(f"{text}\t{text}!\n" for text in sentences(20)))

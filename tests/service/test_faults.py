@@ -156,6 +156,7 @@ def test_when_the_engine_fails_requests_get_an_error_and_it_is_started_again(end
         assert server.metric("sentences_in_flight") == 0
 
 
+@pytest.mark.slow
 def test_a_device_that_stays_broken_gets_a_new_engine(folders):
     command = [sys.executable, "-m", "tests.support.broken_device"]
     with start(folders["t5"], command=command, env={"PYTHONPATH": str(Path.cwd())}) as server:
@@ -216,6 +217,7 @@ def test_sigterm_fails_readiness_and_finishes_running_requests(endless):
         assert not engine.is_running()
 
 
+@pytest.mark.slow
 def test_what_outlasts_the_drain_is_told_so(endless):
     with start(endless, "--drain-timeout", 1) as server, ThreadPoolExecutor() as pool:
         rest = pool.submit(server.post, **BOOK)

@@ -36,11 +36,13 @@ def test_a_refusal_names_its_limit(server, text, fields, limit):
     assert (response.status_code, limit in response.json()["detail"]) == (413, True)
 
 
+@pytest.mark.slow
 def test_aliases_that_an_update_writes_out_count_as_tokens(server):
     case = CASES["yaml, aliases in an update"]
     assert "tokens of markup" in server.client.post(case.route, **case.make()).json()["detail"]
 
 
+@pytest.mark.slow
 def test_a_text_beyond_the_window_is_whole_and_in_order(server):
     lines = [f"Baba https://example.org/{number}/{'a' * 1000}" for number in range(WINDOW // 500)]
     *deltas, (_, reply) = server.stream("\n".join(lines), **SHORT)

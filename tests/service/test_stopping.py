@@ -65,6 +65,7 @@ def test_a_deadline_and_sigterm_stop_the_parser(folders):
         assert not worker.is_running()
 
 
+@pytest.mark.slow
 def test_books_hold_up_no_page_and_sigterm_ends_their_parsers(folders):
     book = PAIR | {"text": "*a " * 300_000, "format": "markdown"}
     with start(folders["t5"], "--drain-timeout", 0) as server, ThreadPoolExecutor(6) as pool:
@@ -98,6 +99,7 @@ def test_a_long_write_can_be_stopped_and_is_no_fault_of_the_engine(folders):
         assert (engine.is_running(), server.metric("engine_restarts_total")) == (True, 0)
 
 
+@pytest.mark.slow
 def test_a_stalled_event_loop_is_no_fault_of_the_engine(endless):
     with start(endless, "--engine-timeout", 1) as server, ThreadPoolExecutor() as pool:
         reply = pool.submit(server.post, ["Baba."] * 30, format="raw", max_new_tokens=100)

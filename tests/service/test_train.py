@@ -161,6 +161,7 @@ def test_a_time_limit_ends_the_run_with_a_saved_model(data, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["gated-t5", "marian", "m2m100", "mbart50"])
+@pytest.mark.slow
 def test_a_family_is_fine_tuned_and_stays_loadable_by_transformers(folders, tmp_path, name):
     data, output = tmp_path / "pairs.tsv", tmp_path / "tuned"
     data.write_text("".join(f"{text}\tDibo fulo.\n" for text in sentences(150)))
