@@ -8,6 +8,7 @@ x-server: &server
   environment:
     DRAGOMAN_MODEL: ${DRAGOMAN_MODEL:-}
     DRAGOMAN_PAIR: ${DRAGOMAN_PAIR:-}
+    DRAGOMAN_LANGUAGES: ${DRAGOMAN_LANGUAGES:-}
     DRAGOMAN_API_KEY: ${DRAGOMAN_API_KEY:-}
     DRAGOMAN_KEYS: ${DRAGOMAN_KEYS:-} # /keys/keys.toml is deploy/keys/keys.toml.
     DRAGOMAN_DATABASE: ${DRAGOMAN_DATABASE:-} # By default a file in the volume `data`.

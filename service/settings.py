@@ -71,9 +71,11 @@ class Settings(BaseSettings):
         default=None, description="Where translated files wait; replicas must share it."
     )
     files_expiry: float = Field(default=1800, gt=0, description="Seconds for which they wait.")
-    max_files_mb: int = Field(default=1000, ge=1, description="Beyond this, uploads get 429.")
+    max_files_mb: int = Field(
+        default=1000, ge=1, description="Beyond this, /translate_file gets 429."
+    )
     database: str | None = Field(
-        default=None, repr=False, description="SQLAlchemy's URL; by default an SQLite file."
+        default=None, repr=False, description="A URL of SQLite or PostgreSQL; by default a file."
     )
     job_expiry: float = Field(
         default=86400, gt=0, le=10**9, description="Seconds for which a finished job is kept."

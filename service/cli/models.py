@@ -53,7 +53,9 @@ def models(
         for value in better[name]:
             print(f"  Better: --model '{value}'")
     if "languages" not in given:
-        print("Firefox's models are smaller and mostly better: see --languages.", file=sys.stderr)
+        print(
+            "Firefox's models are smaller and mostly better: see --languages all.", file=sys.stderr
+        )
 
 
 @with_settings("model", "pair", "languages", "firefox_url", "revision")
@@ -69,7 +71,7 @@ def download(
     """Download models, and print their folders."""
     from dragoman.service.languages.tags import parse_pairs
     from dragoman.service.registry import catalogue, selection
-    from dragoman.service.registry.firefox_list import FirefoxList, write_list
+    from dragoman.service.registry.firefox_list import FirefoxList, add_to_list
 
     settings = Settings(**given)
     offers = selection.for_languages(settings, refresh=True)
@@ -82,7 +84,7 @@ def download(
     for one in firefox:
         print(one.fetch(output), flush=True)
         if output:
-            write_list([one], output)
+            add_to_list(one, output)
     if output and firefox:
         print(f"Serve these with --firefox-url {output}", file=sys.stderr)
     for model in on_hub:

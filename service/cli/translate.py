@@ -62,7 +62,9 @@ def translate(
     ] = False,
     exclude: Annotated[
         list[str] | None,
-        typer.Option(metavar="KEY_GLOB", help="Keys to leave alone, as 'date.*'; repeatable."),
+        typer.Option(
+            metavar="KEY_GLOB", help="Keys or files to leave alone, as 'date.*'; repeatable."
+        ),
     ] = None,
     report: Annotated[
         Path | None, typer.Option(help="Write what needs review to this .csv or .json file.")

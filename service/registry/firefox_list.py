@@ -98,14 +98,11 @@ def _released(records: Iterable[dict[str, Any]]) -> Iterable[ListEntry]:
                 yield entry
 
 
-def write_list(models: Iterable[FirefoxModel], store: Path) -> Path:
-    """Lists the models in their store, after any that it already lists."""
-    path = store / LIST_NAME
-    listed = json.loads(path.read_bytes()) if path.exists() else {"models": {}}
-    for model in models:
-        listed["baseUrl"] = model.base_url
-        entry = model.entry.model_dump(by_alias=True, exclude_none=True)
-        listed["models"][f"{model.source}-{model.target}"] = [entry]
+def add_to_list(model: FirefoxModel, store: Path) -> None:
+    """Lists a model in its store, after any that it already lists."""
+    path, entry = store / LIST_NAME, model.entry.model_dump(by_alias=True, exclude_none=True)
     with locked(store, wait=True), replacing(path) as file:
+        listed = json.loads(path.read_bytes()) if path.exists() else {"models": {}}
+        listed["baseUrl"] = model.base_url
+        listed["models"][f"{model.source}-{model.target}"] = [entry]
         file.write_text(json.dumps(listed, indent=1))
-    return path

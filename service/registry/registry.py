@@ -139,6 +139,7 @@ class Registry:
                 message = f"{entries[0].offer.name} is still being {doing}; try again shortly."
                 raise TranslationError("not_ready", message, RETRY_WHILE_LOADING_SECONDS)
             loads = [entry.loading for entry in entries if entry.loading]
+            # On the command line `left` is infinite.
             await asyncio.wait(loads, timeout=min(left, 60), return_when=asyncio.FIRST_COMPLETED)
 
     def unload(self, name: str) -> bool:
