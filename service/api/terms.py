@@ -19,6 +19,8 @@ def checked_name(name: str) -> str:
 
 def checked_dictionary(source: str, target: str, entries: Iterable[Sequence[str]]) -> Dictionary:
     """Each entry is a term and its translation."""
+    if "auto" in (source.lower(), target.lower()):
+        raise _wrong("A glossary needs its two languages by name, not auto.")
     if code_of(source) == code_of(target):
         raise _wrong("A glossary's source and target must be different languages.")
     terms: dict[str, str] = {}

@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import signal
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -142,6 +143,8 @@ def translate(
             from dragoman.service.cli import remote
 
             translator = remote.RemoteTranslator(server, api_key)
+            if task := asyncio.current_task():  # As after Ctrl-C, its job is then deleted.
+                asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
         else:
             from dragoman.service.pipeline import pipeline
 
@@ -156,7 +159,10 @@ def translate(
         finally:
             await translator.close()
 
-    return asyncio.run(run())
+    try:
+        return asyncio.run(run())
+    except asyncio.CancelledError:
+        raise typer.Exit(128 + signal.SIGTERM) from None
 
 
 def _glossaries(path: Path | None, source: str | None, targets: list[str]) -> list[dict[str, Any]]:

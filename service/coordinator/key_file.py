@@ -1,6 +1,7 @@
 """The file of named keys: a TOML table for each name."""
 
 import hashlib
+import re
 import tomllib
 from pathlib import Path
 from typing import Annotated, NamedTuple
@@ -45,17 +46,24 @@ def checked_digest_of(key: str) -> bytes:
     return digest_of(key)
 
 
+def has_named_keys(text: str) -> bool:
+    return bool(re.search(r"(?m)^\s*key(_sha256)?\s*=\s*[\"'\[]", text))
+
+
 def read_key_file(path: Path) -> NamedKeys:
     """No message repeats a value, or a line that is no table: either may be a key."""
     try:
         tables = tomllib.loads(read_text(path))
     except tomllib.TOMLDecodeError as error:
-        place = str(error).rpartition("(")[2].removesuffix(")")
-        raise _wrong(f'{path} is not TOML {place}; write [name] and then key = "...".') from None
+        advice = 'Write ["any name"], and under it key = "..." and numbers as 5_000.'
+        raise _wrong(f"{path} is not TOML: {error}. {advice}") from None
     found = NamedKeys({}, {})
     for name, table in tables.items():
         if not isinstance(table, dict):
             raise _wrong(f"{path} needs a name, as [docs-team], before its first key.")
+        if table.keys() - _Entry.model_fields.keys():
+            advice = f"Its fields may be {', '.join(_Entry.model_fields)}."
+            raise _wrong(f"{path}, {quoted(name)}: {advice} A name with a dot needs quotes.")
         try:
             _add(found, name, _Entry.model_validate(table))
         except ValidationError as error:

@@ -4,6 +4,7 @@ A tenant is a named key's name, another key's digest, or "" on a server without 
 is stored, and is what limits, turns and the memory cache go by.
 """
 
+import asyncio
 import logging
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,6 +15,7 @@ from dragoman.service.coordinator.key_file import (
     NamedKeys,
     checked_digest_of,
     digest_of,
+    has_named_keys,
     read_key_file,
 )
 from dragoman.service.coordinator.rates import parse_rates
@@ -24,6 +26,7 @@ from dragoman.service.settings import Settings
 log = logging.getLogger(__name__)
 
 DIGEST_PREFIX = "sha256:"
+REFRESH_SECONDS = 1
 
 
 def name_of_tenant(tenant: str) -> str:
@@ -37,7 +40,11 @@ class Keys:
     def __init__(self, settings: Settings) -> None:
         keys = list(settings.api_key)
         if path := settings.api_key_file:
-            lines = (line.strip() for line in read_text(path).splitlines())
+            text = read_text(path)  # Only once, as it may be a pipe.
+            if has_named_keys(text):  # Its lines, such as [docs-team], would become keys.
+                message = f"{path} has named keys; give it with --keys, not --api-key-file."
+                raise TranslationError("invalid_request", message)
+            lines = (line.strip() for line in text.splitlines())
             if not (listed := [line for line in lines if line and not line.startswith("#")]):
                 raise _no_key_in(path)
             keys += listed
@@ -71,13 +78,19 @@ class Keys:
         own = self._named.limits.get(tenant, self._usual_limits)
         return own if own.rate_limit else own._replace(rate_limit=self._usual_limits.rate_limit)
 
+    async def keep_refreshing(self) -> None:
+        """So that the log tells of a mistake in the file at once, on an idle server too."""
+        while self._path:
+            await asyncio.sleep(REFRESH_SECONDS)
+            self.refresh()
+
     def refresh(self) -> None:
         """A mistake in the file must not lock everybody out, so the keys then stay as they were."""
         if not self._path or (version := self._version_on_disk()) == self._version:
             return
         self._version = version
         try:
-            if not self._path.stat().st_size:
+            if not read_text(self._path).strip():
                 raise _no_key_in(self._path)  # An editor may be about to write it.
             self._named = read_key_file(self._path)
         except (TranslationError, OSError) as error:

@@ -1,6 +1,7 @@
 """Each tenant's usage this month. It is counted in memory, so no request waits for the database."""
 
 import asyncio
+import logging
 from collections import Counter
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
@@ -8,6 +9,8 @@ from datetime import UTC, datetime, timedelta
 from dragoman.service.errors import TranslationError
 from dragoman.service.store.records import Totals, new_id, this_month
 from dragoman.service.store.store import Store
+
+log = logging.getLogger(__name__)
 
 SYNC_SECONDS = 1
 LONGEST_WAIT_SECONDS = 2  # For the other replicas' counts, before the last known ones will do.
@@ -35,7 +38,10 @@ class Ledger:
             return
         left = max(0, quota - self.used(tenant).characters - self._pending[tenant])
         if characters > left:
-            message = f"This key has {left:,} of its {quota:,} characters left for the month."
+            message = (
+                f"This key has {left:,} of its {quota:,} characters left for the month, "
+                f"and this request needs at least {characters:,}."
+            )
             raise TranslationError("quota_exceeded", message, _seconds_until_next_month())
 
     def hold(self, tenant: str, characters: int) -> None:
@@ -58,6 +64,13 @@ class Ledger:
         if self._store:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._sync(self._store), LONGEST_WAIT_SECONDS)
+
+    async def close(self) -> None:
+        await self.sync_briefly()
+        if self._store and self._own != self._saved:
+            unsaved = sum(own.characters for own in self._own.values())
+            unsaved -= sum(saved.characters for saved in self._saved.values())
+            log.warning("The usage of %d characters could not be saved, and is lost.", unsaved)
 
     async def _sync(self, store: Store) -> None:
         """Saves what is new, and learns what others have counted. A failure loses nothing."""

@@ -45,7 +45,8 @@ class MainServer(HttpServer):
 
     def __init__(self, settings: Settings, listener: socket.socket) -> None:
         self._listener = listener
-        self._downloads, keys, store = Downloads(settings), Keys(settings), Store(settings.database)
+        self._downloads, store = Downloads(settings), Store(settings.database)
+        self._keys = keys = Keys(settings)
         ledger = Ledger(store if settings.database or settings.keys else None)
         self._coordinator = Coordinator(settings, keys, ledger)
         self._coordinator.metrics.database_up.set_function(lambda: store.is_up)
@@ -57,19 +58,21 @@ class MainServer(HttpServer):
 
     async def run_until_stopped(self) -> None:
         loading = asyncio.create_task(self._load_or_stop())
-        sweeping = asyncio.create_task(self._downloads.keep_sweeping())
-        syncing = asyncio.create_task(self._coordinator.ledger.keep_syncing())
+        chores = [
+            asyncio.create_task(self._downloads.keep_sweeping()),
+            asyncio.create_task(self._keys.keep_refreshing()),
+            asyncio.create_task(self._coordinator.ledger.keep_syncing()),
+        ]
         try:
             await self.serve([self._listener.dup()])  # uvicorn closes the one that it is given.
             if loading.done():
                 loading.result()
         finally:
-            loading.cancel()
-            sweeping.cancel()
-            syncing.cancel()
+            for task in (loading, *chores):
+                task.cancel()
             await self._stop_jobs()
             await self._workers.close()
-            await self._coordinator.ledger.sync_briefly()
+            await self._coordinator.ledger.close()
             await self.pipeline.close()
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:

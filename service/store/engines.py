@@ -75,7 +75,7 @@ def _postgresql(url: URL) -> Engine:
 def _pg8000_arguments(query: dict[str, str]) -> dict[str, Any]:
     """Providers give URLs with the options of PostgreSQL's own library."""
     arguments: dict[str, Any] = {
-        "timeout": float(query.pop("connect_timeout", TIMEOUT_SECONDS)),
+        "timeout": float(query.pop("connect_timeout", 0)) or TIMEOUT_SECONDS,
         "application_name": query.pop("application_name", "dragoman"),
         "unix_sock": query.pop("unix_sock", None),
     }
@@ -84,7 +84,12 @@ def _pg8000_arguments(query: dict[str, str]) -> dict[str, Any]:
     if mode in unverified:
         arguments["ssl_context"] = unverified[mode]
     elif mode in ("verify-ca", "verify-full"):
-        context = ssl.create_default_context(cafile=None if authority == "system" else authority)
+        try:
+            context = ssl.create_default_context(
+                cafile=None if authority == "system" else authority
+            )
+        except OSError as error:
+            raise _wrong(f"has an sslrootcert that cannot be read: {error}") from None
         context.check_hostname = mode == "verify-full"
         arguments["ssl_context"] = context
     else:

@@ -14,6 +14,7 @@ from dragoman.service.languages.tags import language_of
 from dragoman.service.store.records import Dictionary, check_term_count
 
 MAX_DICTIONARIES = 100  # In one request.
+_TWO_LETTER_CODE = re.compile(r"[a-z]{2}(-\w+)?", re.IGNORECASE)
 _IN_A_FORM = re.compile(r"dictionaries\[(\d{1,9})\]\.(\w+)")
 
 
@@ -31,22 +32,31 @@ class DictionaryFields(PairFields):
         text = self.entries.removeprefix("\ufeff").strip("\r\n")
         check_term_count(max(text.count("\n"), text.count("\r")) // 2)  # Before the work.
         if self.entries_format == "tsv":
-            rows = [row for _, row in read_tsv(text, "entries")]
+            rows = [row if any(row[2:]) else row[:2] for _, row in read_tsv(text, "entries")]
         elif self.entries_format == "csv":
-            rows = [row[:2] for _, row in read_csv(text, "entries", ",") if self._is_ours(row)]
+            table = list(read_csv(text, "entries", ","))
+            if table and all(row and ";" in row[0] for _, row in table):
+                message = "The entries seem to be separated by semicolons; use commas, or TSV."
+                raise TranslationError("invalid_request", message)
+            rows = [row[:2] for line, row in table if self._is_ours(line, row)]
         else:
             raise TranslationError("invalid_request", "entries_format must be tsv or csv.")
         return checked_dictionary(self.source_lang, self.target_lang, rows)
 
-    def _is_ours(self, row: list[str]) -> bool:
+    def _is_ours(self, line: int, row: list[str]) -> bool:
         """A row may end with its two languages. As with DeepL, another pair's is passed over."""
-        if not (languages := [cell for cell in row[2:] if cell]):
-            return True
-        if len(languages) != 2:
-            message = "A row has a term, its translation, and at most their two languages."
-            raise TranslationError("invalid_request", message)
+        languages = [cell.strip() for cell in row[2:] if cell.strip()]
         own = [self.source_lang, self.target_lang]
-        return [*map(language_of, languages)] == [*map(language_of, own)]
+        if not languages or [*map(language_of, languages)] == [*map(language_of, own)]:
+            return True
+        # Most words of three letters are some language's code, so a stray comma must not pass.
+        if len(languages) != 2 or not all(map(_TWO_LETTER_CODE.fullmatch, languages)):
+            message = (
+                f"Line {line}: a row has a term, its translation, and at most their two "
+                "languages. Put a term with a comma in quotes."
+            )
+            raise TranslationError("invalid_request", message)
+        return False
 
 
 class DictionariesFields(Fields):

@@ -45,6 +45,7 @@ def test_a_newer_schema_is_refused_by_name(new_database, folders):
         ("postgresql://me:secret@db:port/x", "postgresql://"),
         ("sqlite://", "a file's name"),
         ("postgresql://me:secret@db/x?sslmode=perhaps", "sslmode"),
+        ("postgresql://me:secret@db/x?sslmode=verify-ca&sslrootcert=/none", "sslrootcert"),
         ("postgresql://me:secret@db/x?keepalives=1", "keepalives"),
         ("postgresql+pg8000x://me:secret@db/x", "postgresql://"),
     ],
@@ -85,6 +86,8 @@ def test_where_nothing_is_writable_only_storing_fails(folders, key_file, tmp_pat
         flags = "--server", server.url, "--api-key=docs-key", "--to=de", "--file=a.html"
         subprocess.run([*COMMAND, "translate", *flags], cwd=tmp_path, check=True)
         assert server.log.count("The database cannot be used") == 1
+        server.process.terminate()
+        wait_until(lambda: "The usage of 5 characters could not be saved" in server.log)
 
 
 @pytest.mark.deploy

@@ -118,6 +118,31 @@ def test_deepl_s_version_2(client):
         client.get_glossary(own.glossary_id)
 
 
+@pytest.mark.parametrize(
+    ("table", "cause"),
+    [
+        ("dibo,Zug\nfulo,der,die,das", "Line 2"),
+        ("dibo,Zug, der, die", "in quotes"),
+        ("dibo;Zug, der\nfulo;Bahn, die", "semicolons"),
+        ("dibo;Zug", "semicolons"),
+    ],
+)
+def test_no_row_of_a_csv_is_lost_or_misread(client, table, cause):
+    with pytest.raises(deepl.DeepLException, match=cause):
+        client.create_glossary_from_csv("a", "EN", "DE", table)
+
+
+def test_a_tsv_may_have_an_empty_column_and_needs_its_languages(stored):
+    fields = {"name": "a", "source_lang": "en", "target_lang": "de", "entries": "a\tb\t\nc\td\t"}
+    key = {"Authorization": "DeepL-Auth-Key docs-key"}
+    created = stored.client.post("/v2/glossaries", json=fields, headers=key)
+    assert created.json()["entry_count"] == 2
+    refused = stored.client.post(
+        "/v2/glossaries", json=fields | {"source_lang": "auto"}, headers=key
+    )
+    assert "not auto" in refused.json()["message"]
+
+
 def test_deepl_s_version_3(client):
     def entries(source):
         found = client.get_multilingual_glossary_entries(own, source, "DE").dictionaries[0]

@@ -189,3 +189,16 @@ def test_room_is_bounded_and_shared_and_files_expire(folders, new_database, key_
         wait_until(lambda: not sql(url, "SELECT 1 FROM dragoman_job_files"))
         assert "expired" in server.client.get(first).json()["detail"]
         server.start_job(large, "a.html")
+
+
+@pytest.mark.slow
+def test_a_command_that_is_terminated_deletes_its_job(endless, tmp_path):
+    (tmp_path / "a.txt").write_text("\n".join(sentences(4000)))
+    with LiveServer(endless, "--threads=1") as server:
+        flags = "--server", server.url, "--from=en", "--to=de", "--file=a.txt"
+        with subprocess.Popen([*COMMAND, "translate", *flags], cwd=tmp_path) as command:
+            wait_until(lambda: server.metric("requests_total", route="/v1/jobs/{id}"))
+            wait_until(lambda: server.metric("jobs_running"))
+            command.terminate()
+        assert command.returncode == 143
+        wait_until(lambda: server.metric("jobs_total", outcome="cancelled"))

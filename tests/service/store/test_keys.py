@@ -48,7 +48,10 @@ def test_a_key_is_known_by_its_name_or_else_its_digest(tmp_path, encoding):
         ("[a]\nrate_limit = '1/day'", "Give key"),
         ('[a]\nkey = "a secret"', "without spaces"),
         ('[a]\nkey_sha256 = "secret"', "key_sha256"),
-        ('[a]\nkey = "secret"\nmonthly_character = 5', "'monthly_character' is not a known"),
+        ('[a]\nkey = "secret"\nmonthly_character = 5', "may be .* monthly_characters"),
+        ('[a]\nsecret = "b"', "may be key"),
+        ('[jane.doe]\nkey = "secret"', "needs quotes"),
+        ('[a]\nkey = "secret"\n[a]', "twice"),
         ('[a]\nkey = "secret"\nmonthly_characters = -1', "monthly_characters"),
         ('[a]\nkey = "secret"\nrate_limit = "often"', "no rate"),
         ('[a]\nkey = "secret"\n[b]\nkey = "secret"', "also that of 'a'"),
@@ -59,6 +62,12 @@ def test_a_mistake_is_named_and_no_key_is(tmp_path, content, cause):
     with pytest.raises(TranslationError, match=cause) as refused:
         keys_of(tmp_path, content)
     assert "secret" not in str(refused.value).replace(str(tmp_path), "")
+
+
+def test_named_keys_are_not_taken_for_a_list_of_keys(tmp_path):
+    _, path = keys_of(tmp_path, '[docs]\nkey="secret"')
+    with pytest.raises(TranslationError, match="with --keys"):
+        Keys(Settings(api_key_file=path))
 
 
 def test_the_file_is_read_again_unless_it_is_broken(tmp_path):
@@ -72,9 +81,11 @@ def test_the_file_is_read_again_unless_it_is_broken(tmp_path):
     assert keys.limits_of("a") == ("5/day", None)
     path.write_text('[a]\nkey = "2"\nrate_limit = "9/day"\nmonthly_characters = 0')
     assert (knows("1"), knows("2"), keys.limits_of("a")) == (False, True, ("9/day", 0))
-    for spoil in (lambda: path.write_text("[a"), lambda: path.write_text(""), path.unlink):
-        spoil()
+    for spoilt in (b"[a", b"", b" \r\n", b"\xef\xbb\xbf", b"\xff\xfe"):
+        path.write_bytes(spoilt)
         assert knows("2")
+    path.unlink()
+    assert knows("2")
     path.write_text("# Nobody.")
     assert (knows("2"), keys.required) == (False, True)
 
@@ -122,6 +133,9 @@ def test_quotas_rates_and_stored_things_follow_the_name(folders, new_database, t
         LiveServer(folders["marian"], *flags, "--workers=2") as one,
         LiveServer(folders["marian"], *flags) as other,
     ):
+        path.write_text("[broken")
+        wait_until(lambda: "The keys stay as they were" in other.log)
+        path.write_text(template.format("old"))
         assert [post(one, 1, "slow").status_code for _ in range(2)] == [200, 429]
         own = one.client.post("/v1/glossaries", json=GLOSSARY, headers=bearer("old")).json()["id"]
         assert post(one, 8, "old").status_code == 200
@@ -132,6 +146,7 @@ def test_quotas_rates_and_stored_things_follow_the_name(folders, new_database, t
 
         refused = post(other, 9)
         assert (refused.status_code, refused.json()["code"]) == (429, "quota_exceeded")
+        assert "needs at least 9" in refused.json()["detail"]
         assert 0 < int(refused.headers["retry-after"]) <= 31 * 86400
         route = other.start_job("Baba dibo fulo.", headers=bearer("docs"))
         assert (
