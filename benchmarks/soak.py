@@ -93,6 +93,12 @@ async def run_part(url, count, chance, texts):
     return outcomes
 
 
+def private_megabytes(process):
+    """Without mapped files, whose pages the system drops and reads again as it likes."""
+    memory = process.memory_info()
+    return (memory.rss - memory.shared) / 2**20
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--requests", type=int, default=100_000)
@@ -111,7 +117,7 @@ def main():
             wait_until(lambda: server.metric("sentences_in_flight") == 0)
             wait_until(lambda: server.metric("jobs_running") == 0)
             assert server.metric("kv_slots_used") == 0, "A slot leaked."
-            sizes.append(sum(process.memory_info().rss for process in server.processes) / 2**20)
+            sizes.append(sum(map(private_megabytes, server.processes)))
             print(f"{outcomes.total()} requests: {sizes[-1]:.1f} MB, no slot in use", flush=True)
         print(f"{dict(outcomes)} in {time.perf_counter() - began:.0f} s")
         assert "ERROR" not in server.log, server.log

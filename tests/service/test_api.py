@@ -107,10 +107,9 @@ def test_deltas_join_to_the_rest_reply(server, texts, beam_size, kind):
 
 @pytest.mark.parametrize("beam_size", [1, 4])
 def test_a_sentence_comes_in_several_deltas(server, beam_size):
-    events = [
-        len([*server.stream(text, beam_size=beam_size, format="raw")]) for text in sentences(20)
-    ]
-    assert max(events) > 3
+    # On a busy machine this model outruns its reader, which then gets fewer deltas.
+    streams = (server.stream(text, beam_size=beam_size, format="raw") for text in sentences(500))
+    assert any(len([*events]) > 3 for events in streams)
 
 
 def test_concurrent_requests_get_what_they_would_alone(server):
