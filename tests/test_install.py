@@ -11,7 +11,7 @@ import pytest
 
 from dragoman.service.registry.catalogue import DEFAULT_MODEL
 from tests.support.checkpoints import sentences
-from tests.support.server import LiveServer
+from tests.support.server import PAIR, LiveServer
 
 pytestmark = pytest.mark.install
 
@@ -66,6 +66,10 @@ def test_it_serves_the_default_model(program, tmp_path, monkeypatch):
         }
         for route in ("/", "/docs", "/openapi.json", "/metrics"):
             assert server.status(route) == 200
+        glossary = PAIR | {"name": "a", "entries": {"house": "Hütte"}}
+        stored = server.client.post("/v1/glossaries", json=glossary).json()["id"]
+        server.wait_for_job(job := server.start_job("The red house", glossary_id=stored))
+        assert "Hütte" in server.client.get(f"{job}/result").text
         for name, text in FILES.items():
             Path(name).write_text(text + "\n" * 5000)  # Large enough for a parser process.
             command = [program, "translate", "--to=de", "--file", name, "--server", server.url]
