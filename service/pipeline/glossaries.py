@@ -13,6 +13,7 @@ from dragoman.service.store.store import Store
 from dragoman.service.text.glossary import TermIndex
 
 MAX_CACHED_TERMS = 300_000  # About 150 MB.
+MAX_CACHED = 256  # No process hears of a deletion, so deleted ones leave only by these limits.
 MOST_PAIRS_LISTED = 5
 
 
@@ -47,12 +48,16 @@ class StoredGlossaries:
             task.add_done_callback(partial(self._forget_if_failed, chosen))
         self._compiled.move_to_end(chosen)
         task = self._compiled[chosen]
-        while sum(one.dictionary.term_count for one in self._compiled) > MAX_CACHED_TERMS:
+        while self._is_overfull():
             self._compiled.popitem(last=False)
         index = await asyncio.shield(task)  # Other requests may wait for it too.
         if is_pivoted:
             await asyncio.to_thread(lambda: index.onward)
         return index
+
+    def _is_overfull(self) -> bool:
+        terms = sum(one.dictionary.term_count for one in self._compiled)
+        return len(self._compiled) > MAX_CACHED or terms > MAX_CACHED_TERMS
 
     async def _compile(self, chosen: Chosen) -> TermIndex:
         glossary, (source, target, _, _) = chosen

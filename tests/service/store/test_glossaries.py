@@ -209,3 +209,24 @@ def test_a_glossary_is_compiled_once_for_each_revision(new_database, monkeypatch
 
     asyncio.run(run())
     assert compiled == [{"a": "1"}, {"a": "2"}]
+
+
+@pytest.mark.parametrize("limit", ["MAX_CACHED", "MAX_CACHED_TERMS"])
+def test_the_least_recently_used_is_compiled_again(tmp_path, monkeypatch, limit):
+    compiled = []
+    monkeypatch.setattr(glossaries, "TermIndex", compiled.extend)
+    monkeypatch.setattr(glossaries, limit, 2)
+
+    async def run():
+        store, ids = Store(f"sqlite:///{tmp_path}/a.db"), {}
+        cache = glossaries.StoredGlossaries(store)
+        for term in "abc":
+            own = [Dictionary("en", "de", {term: "1"})]
+            ids[term] = (await store.add(lambda db, own=own: db.glossaries.add("", "a", own))).id
+        for term in "abacab":
+            _, [chosen] = await cache.choose(Options(target="de", glossary_id=ids[term]), "")
+            await cache.compile(chosen, is_pivoted=False)
+        store.close()
+
+    asyncio.run(run())
+    assert compiled == [*"abcb"]
