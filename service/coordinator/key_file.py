@@ -10,7 +10,6 @@ from pydantic import Field, ValidationError
 
 from dragoman.service.coordinator.rates import parse_rates
 from dragoman.service.errors import TranslationError, quoted
-from dragoman.service.formats.charsets import read_text
 from dragoman.service.schema import Strict, explain, listed
 
 UNNAMED = "unnamed"  # In logs and metrics, for all keys that are given in another way.
@@ -50,10 +49,10 @@ def has_named_keys(text: str) -> bool:
     return bool(re.search(r"(?m)^\s*key(_sha256)?\s*=\s*[\"'\[]", text))
 
 
-def read_key_file(path: Path) -> NamedKeys:
+def parse_key_file(text: str, path: Path) -> NamedKeys:
     """No message repeats a value, or a line that is no table: either may be a key."""
     try:
-        tables = tomllib.loads(read_text(path))
+        tables = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         advice = 'Write ["any name"], and under it key = "..." and numbers as 5_000.'
         raise _wrong(f"{path} is not TOML: {error}. {advice}") from None

@@ -16,7 +16,7 @@ from dragoman.service.coordinator.key_file import (
     checked_digest_of,
     digest_of,
     has_named_keys,
-    read_key_file,
+    parse_key_file,
 )
 from dragoman.service.coordinator.rates import parse_rates
 from dragoman.service.errors import MissingKeyError, TranslationError
@@ -53,7 +53,7 @@ class Keys:
         self._usual_limits = KeyLimits(settings.rate_limit)
         self._path = settings.keys
         self._version = self._version_on_disk()
-        self._named = read_key_file(self._path) if self._path else NamedKeys({}, {})
+        self._named = _read_named_keys(self._path) if self._path else NamedKeys({}, {})
         if self._path and not self._named.names:
             raise _no_key_in(self._path)
 
@@ -90,9 +90,7 @@ class Keys:
             return
         self._version = version
         try:
-            if not read_text(self._path).strip():
-                raise _no_key_in(self._path)  # An editor may be about to write it.
-            self._named = read_key_file(self._path)
+            self._named = _read_named_keys(self._path)
         except (TranslationError, OSError) as error:
             log.error("The keys stay as they were: %s", error)
         else:
@@ -104,6 +102,12 @@ class Keys:
         except OSError:
             return ()
         return (status.st_ino, status.st_size, status.st_ctime_ns) if status else ()
+
+
+def _read_named_keys(path: Path) -> NamedKeys:
+    if not (text := read_text(path)).strip():
+        raise _no_key_in(path)  # An editor may be about to write it.
+    return parse_key_file(text, path)
 
 
 def _no_key_in(path: Path) -> TranslationError:

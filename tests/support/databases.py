@@ -13,6 +13,7 @@ import sqlalchemy
 from dragoman.service.store.engines import engine_for
 from tests.support.server import LiveServer, free_port
 
+GLOSSARY = {"name": "a", "source": "en", "target": "de", "entries": {"dibo": "Zug"}}
 KEYS = """
 [docs]
 key = "docs-key"

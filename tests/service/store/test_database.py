@@ -12,10 +12,8 @@ from dragoman.service.store import tables
 from dragoman.service.store.database import Database
 from dragoman.service.store.engines import engine_for
 from tests.support.checkpoints import sentences
-from tests.support.databases import Postgres, sql
+from tests.support.databases import GLOSSARY, Postgres, sql
 from tests.support.server import COMMAND, PAIR, LiveServer, wait_until
-
-GLOSSARY = {"name": "a", "source": "en", "target": "de", "entries": {"dibo": "Zug"}}
 
 
 def test_the_migrations_make_today_s_schema(new_database):

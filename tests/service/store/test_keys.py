@@ -9,10 +9,8 @@ import pytest
 from dragoman.service.coordinator.keys import Keys
 from dragoman.service.errors import TranslationError
 from dragoman.service.settings import Settings
-from tests.support.databases import bearer
+from tests.support.databases import GLOSSARY, bearer
 from tests.support.server import PAIR, LiveServer, wait_until
-
-GLOSSARY = {"name": "a", "source": "en", "target": "de", "entries": {"dibo": "Zug"}}
 
 
 def used(server, name="docs"):
