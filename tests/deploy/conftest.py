@@ -1,9 +1,9 @@
-import os
 import subprocess
 from pathlib import Path
 
 import pytest
 
+from tests.support.nginx import nginx_command
 from tests.support.server import Endpoint, free_port
 
 
@@ -13,7 +13,7 @@ def start(tmp_path_factory):
     processes, logs = [], tmp_path_factory.mktemp("logs")
 
     def run(*command):
-        with (logs / f"{command[0]}.log").open("a") as log:
+        with (logs / f"{Path(command[0]).name}.log").open("a") as log:
             processes.append(subprocess.Popen([*map(str, command)], stdout=log, stderr=log))
 
     yield run
@@ -32,14 +32,7 @@ def proxy(start, tmp_path):
     site = (Path(__file__).parents[2] / "deploy/nginx.conf").read_text()
     for name, port in ports.items():
         site = site.replace(f":{name} ", f":{port} ").replace(f":{name};", f":{port};")
-    kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
-    paths = "".join(f"{kind}_temp_path {tmp_path};" for kind in kinds)
-    user = "user root;" if os.geteuid() == 0 else ""
-    (tmp_path / "nginx.conf").write_text(
-        f"{user} daemon off; pid {tmp_path}/pid; events {{}}"
-        f"http {{ access_log off; {paths} {site} }}"
-    )
-    start("nginx", "-e", "stderr", "-c", tmp_path / "nginx.conf")
+    start(*nginx_command(tmp_path, site))
     endpoint = Endpoint(ports["8000"])
     endpoint.replica_ports = ports["8001"], ports["8002"]
     return endpoint

@@ -1,6 +1,5 @@
 """The playground as it is deployed: behind nginx, under a prefix, on plain HTTP and with a key."""
 
-import os
 import shutil
 import subprocess
 
@@ -8,6 +7,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.service.playground.page import GUEST_KEY, HOST, KEY, Playground
+from tests.support.nginx import nginx_command
 from tests.support.server import Endpoint, LiveServer, free_port, wait_until
 
 expect.set_options(timeout=30_000)
@@ -31,15 +31,9 @@ def served(folders, endless, tmp_path_factory):
 @pytest.fixture(scope="package")
 def address(served, tmp_path_factory):
     folder, proxy = tmp_path_factory.mktemp("nginx"), Endpoint(free_port())
-    kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
-    paths = "".join(f"{kind}_temp_path {folder};" for kind in kinds)
-    site = f"listen 127.0.0.1:{proxy.port}; location /mt/ {{ proxy_pass {served.url}/; }}"
-    (folder / "nginx.conf").write_text(
-        f"daemon off; master_process off; pid {folder}/pid; events {{}}"
-        f"http {{ access_log off; proxy_http_version 1.1; {paths} server {{ {site} }} }}"
-    )
-    program = shutil.which("nginx", path=f"{os.environ['PATH']}:/usr/sbin")
-    with subprocess.Popen([program, "-e", "stderr", "-c", folder / "nginx.conf"]) as nginx:
+    location = f"location /mt/ {{ proxy_http_version 1.1; proxy_pass {served.url}/; }}"
+    site = f"server {{ listen 127.0.0.1:{proxy.port}; {location} }}"
+    with subprocess.Popen(nginx_command(folder, site)) as nginx:
         try:
             wait_until(lambda: proxy.status("/mt/readyz") == 200)
             yield f"http://{HOST}:{proxy.port}/mt/"
