@@ -16,7 +16,7 @@ from dragoman.service.registry.model_settings import ModelSettings
 from dragoman.service.registry.routed import RoutedModel
 from dragoman.service.registry.router import Router
 from dragoman.service.registry.served import ServedModel
-from dragoman.service.schema import Options, TranslateRequest
+from dragoman.service.schema.requests import Options, TranslateRequest
 from dragoman.service.settings import Settings
 
 

@@ -18,7 +18,7 @@ from benchmarks import common
 from benchmarks.resources import peak_megabytes
 from dragoman.model.families import open_checkpoint
 from dragoman.model.resources import available_cores
-from dragoman.service.schema import TranslateRequest
+from dragoman.service.schema.requests import TranslateRequest
 from tests.support import checkpoints, marian
 from tests.support.firefox import Mirror
 from tests.support.marian_peers import run_peer

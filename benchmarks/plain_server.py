@@ -12,7 +12,8 @@ from fastapi import FastAPI
 
 from benchmarks.common import Workload
 from dragoman.model.resources import available_cores
-from dragoman.service.schema import Reply, Timing, TranslateRequest, Translation, Usage
+from dragoman.service.schema.requests import TranslateRequest
+from dragoman.service.schema.results import Reply, Timing, Translation, Usage
 
 
 def create_app(workload, converted):

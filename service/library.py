@@ -12,15 +12,8 @@ from dragoman.model.errors import ModelError
 from dragoman.service.errors import TranslationError
 from dragoman.service.pipeline.pipeline import Pipeline
 from dragoman.service.pipeline.stream import Event
-from dragoman.service.schema import (
-    Delta,
-    Options,
-    Reply,
-    Token,
-    TranslateRequest,
-    Translation,
-    build_request,
-)
+from dragoman.service.schema.requests import Options, TranslateRequest, build_request
+from dragoman.service.schema.results import Delta, Reply, Token, Translation
 from dragoman.service.settings import Settings
 
 __all__ = [

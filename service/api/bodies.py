@@ -12,7 +12,7 @@ from dragoman.service.errors import TranslationError
 from dragoman.service.formats.format import File
 from dragoman.service.formats.updating import UpdateRules
 from dragoman.service.pipeline.request import Upload
-from dragoman.service.schema import Options, UpdateOptions, listed, refusal
+from dragoman.service.schema.requests import Options, UpdateOptions, listed, refusal
 
 FILE_FIELDS = ("file", "existing", "record", "glossary")
 REPEATED_FIELDS = ("exclude", "anchors")

@@ -17,7 +17,7 @@ from dragoman.service.api.sizes import check_upload
 from dragoman.service.concurrency.slicing import Steps
 from dragoman.service.errors import TranslationError, too_many_texts
 from dragoman.service.formats.format import File
-from dragoman.service.schema import MAX_GLOSSARY_TERMS, refusal
+from dragoman.service.schema.requests import MAX_GLOSSARY_TERMS, refusal
 from dragoman.service.settings import Settings
 
 M = TypeVar("M", bound=BaseModel)

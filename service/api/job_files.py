@@ -10,7 +10,7 @@ from dragoman.service.api.responses import download_headers, warnings_header
 from dragoman.service.errors import TranslationError
 from dragoman.service.formats.table import translated_name
 from dragoman.service.jobs.packing import RESULT
-from dragoman.service.schema import Job
+from dragoman.service.schema.results import Job
 from dragoman.service.store.store import Store
 
 

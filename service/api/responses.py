@@ -14,7 +14,7 @@ from starlette.types import Receive, Scope, Send
 
 from dragoman.service.api.problems import as_problem
 from dragoman.service.formats.table import ZIPPED, suffix_of
-from dragoman.service.schema import Delta, Notice, Progress, Token
+from dragoman.service.schema.results import Delta, Notice, Progress, Token
 
 # Lists of what has happened meanwhile, and at the end the reply.
 Events: TypeAlias = AsyncIterator[Sequence[BaseModel] | BaseModel]

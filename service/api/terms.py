@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from dragoman.service.errors import TranslationError, quoted
-from dragoman.service.languages.tags import code_of, regional_code
+from dragoman.service.languages.tags import code_of, named_language, regional_code
 from dragoman.service.store.records import Dictionary, check_term_count
 
 LONGEST_NAME = LONGEST_TERM = 1024
@@ -19,7 +19,7 @@ def checked_name(name: str) -> str:
 
 def checked_dictionary(source: str, target: str, entries: Iterable[Sequence[str]]) -> Dictionary:
     """Each entry is a term and its translation."""
-    if "auto" in (source.lower(), target.lower()):
+    if not (named_language(source) and named_language(target)):
         raise _wrong("A glossary needs its two languages by name, not auto.")
     if code_of(source) == code_of(target):
         raise _wrong("A glossary's source and target must be different languages.")

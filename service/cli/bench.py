@@ -13,7 +13,7 @@ from rich.table import Column, Table
 
 from dragoman.service.cli.translate import ApiKey, BeamSize, Format, Source
 from dragoman.service.formats.charsets import read_text
-from dragoman.service.schema import build_request
+from dragoman.service.schema.requests import build_request
 
 
 def bench(

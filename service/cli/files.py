@@ -20,7 +20,7 @@ from dragoman.service.cli.planning import Copy, Plan, Task
 from dragoman.service.cli.report import Report
 from dragoman.service.errors import TranslationError
 from dragoman.service.formats.updating import UpdateRules
-from dragoman.service.schema import Counts, Progress, ReviewItem
+from dragoman.service.schema.results import Counts, Progress, ReviewItem
 
 if TYPE_CHECKING:
     from dragoman.service.cli.remote import RemoteTranslator

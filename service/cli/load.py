@@ -13,7 +13,8 @@ import numpy as np
 
 from dragoman.service.cli.remote import RemoteTranslator
 from dragoman.service.errors import STATUSES, TranslationError
-from dragoman.service.schema import Reply, TranslateRequest
+from dragoman.service.schema.requests import TranslateRequest
+from dragoman.service.schema.results import Reply
 
 PERCENTILES = (50, 95, 99)
 

@@ -18,7 +18,7 @@ from dragoman.service.cli.serve import serve
 from dragoman.service.cli.train import train
 from dragoman.service.cli.translate import translate
 from dragoman.service.errors import TranslationError
-from dragoman.service.schema import explain
+from dragoman.service.schema.requests import explain
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 

@@ -29,10 +29,11 @@ from dragoman.service.formats.table import (
 from dragoman.service.languages.tags import (
     is_one_language,
     language_of,
+    named_language,
     names_variety,
     standard_tag,
 )
-from dragoman.service.schema import Options
+from dragoman.service.schema.requests import Options
 
 RECORD_SUFFIX = ".dragoman"
 IN_PLACE = (".po", ".xcstrings", ".xlf", ".xliff", "<xliff>")  # They hold sources and translations.
@@ -195,7 +196,7 @@ def _has_text(file: _Input) -> bool:
 
 def _in_source_language(files: list[_Input], options: Options) -> list[_Input]:
     """A project's folder also holds the resources of other languages."""
-    source = options.source if options.source and options.source != "auto" else "en"
+    source = named_language(options.source) or "en"
     chosen: dict[Path, _Input] = {}
     for file in sorted(files, key=lambda file: (_fitness(file, source), file.path.stat().st_size)):
         destination = file.for_platform(options.target) or file.path

@@ -12,16 +12,8 @@ import aiohttp
 from pydantic import ValidationError
 
 from dragoman.service.errors import STATUSES, TranslationError
-from dragoman.service.schema import (
-    Delta,
-    FileReply,
-    FileReport,
-    Job,
-    Options,
-    Progress,
-    Reply,
-    TranslateRequest,
-)
+from dragoman.service.schema.requests import Options, TranslateRequest
+from dragoman.service.schema.results import Delta, FileReply, FileReport, Job, Progress, Reply
 
 if TYPE_CHECKING:
     from dragoman.service.formats.format import File

@@ -10,7 +10,7 @@ from pathlib import Path
 import typer
 
 from dragoman.model.storage import locked, replacing
-from dragoman.service.schema import ReviewItem
+from dragoman.service.schema.results import ReviewItem
 
 COLUMNS = ("file", "place", "source", "translation", "score", "warnings", "state")
 # What a spreadsheet would run: at a cell's start, or where one that splits at semicolons or tabs

@@ -11,14 +11,8 @@ import typer
 
 from dragoman.service.cli.flags import with_settings
 from dragoman.service.formats.charsets import decode, read_text
-from dragoman.service.schema import (
-    Delta,
-    Options,
-    Reply,
-    TranslateRequest,
-    UpdateOptions,
-    build_request,
-)
+from dragoman.service.schema.requests import Options, TranslateRequest, UpdateOptions, build_request
+from dragoman.service.schema.results import Delta, Reply
 from dragoman.service.settings import Settings
 
 if TYPE_CHECKING:

@@ -13,8 +13,8 @@ from dragoman.service.formats.record import digest, read_record
 from dragoman.service.formats.skeleton import Limits
 from dragoman.service.formats.table import FORMATS, format_of, source_of
 from dragoman.service.formats.updating import Existing, UpdateRules, Updating
-from dragoman.service.languages.tags import code_of, regional_code
-from dragoman.service.schema import Counts, FileReply, ReviewItem
+from dragoman.service.languages.tags import code_of, named_language, regional_code
+from dragoman.service.schema.results import Counts, FileReply, ReviewItem
 from dragoman.service.settings import Settings
 
 Translate: TypeAlias = Callable[[File], Awaitable[FileReply]]
@@ -46,7 +46,8 @@ def check(task: Task, rules: UpdateRules) -> Outcome:
     if _is_message_file(file):
         depth = Settings.model_fields["max_markup_depth"].default
         limits = Limits(max_depth=depth, max_passages=sys.maxsize, max_tokens=sys.maxsize)
-        source = None if options.source in (None, "auto") else code_of(options.source)
+        named = named_language(options.source)
+        source = code_of(named) if named else None
         parsed = parse_document(source_of(file), source, options.target, limits)
         counts, findings = parsed.update
     else:

@@ -18,7 +18,7 @@ from dragoman.service.engine.messages import Update
 from dragoman.service.engine.request import EngineRequest, error_for
 from dragoman.service.errors import TranslationError
 from dragoman.service.registry.offer import Offer
-from dragoman.service.schema import KeyUsage, ModelInfo
+from dragoman.service.schema.results import KeyUsage, ModelInfo
 from dragoman.service.store.records import this_month
 from dragoman.service.telemetry.metrics import Latencies
 

@@ -10,7 +10,7 @@ from pydantic import Field, ValidationError
 
 from dragoman.service.coordinator.rates import parse_rates
 from dragoman.service.errors import TranslationError, quoted
-from dragoman.service.schema import Strict, explain, listed
+from dragoman.service.schema.requests import Strict, explain, listed
 
 UNNAMED = "unnamed"  # In logs and metrics, for all keys that are given in another way.
 LONGEST_NAME = 64

@@ -8,7 +8,7 @@ from dragoman.service.jobs.packing import pack_upload
 from dragoman.service.languages.tags import standard_tag
 from dragoman.service.pipeline.pipeline import Pipeline
 from dragoman.service.pipeline.request import Upload
-from dragoman.service.schema import Job
+from dragoman.service.schema.results import Job
 from dragoman.service.store.records import NewJob
 from dragoman.service.telemetry.tracing import trace_headers
 

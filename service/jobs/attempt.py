@@ -13,7 +13,7 @@ from dragoman.service.errors import Code, TranslationError, internal_error
 from dragoman.service.jobs.packing import pack_reply, unpack_upload
 from dragoman.service.pipeline.pipeline import Pipeline
 from dragoman.service.pipeline.request import file_request
-from dragoman.service.schema import FileReply, JobError, Progress
+from dragoman.service.schema.results import FileReply, JobError, Progress
 from dragoman.service.store.records import Claim, this_month
 from dragoman.service.store.store import Work
 from dragoman.service.telemetry.logs import stack_of

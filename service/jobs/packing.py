@@ -7,7 +7,8 @@ from typing import NamedTuple
 from dragoman.service.formats.format import File
 from dragoman.service.formats.updating import UpdateRules
 from dragoman.service.pipeline.request import Upload
-from dragoman.service.schema import FileReply, build_options
+from dragoman.service.schema.requests import build_options
+from dragoman.service.schema.results import FileReply
 
 RESULT, REPORT = "result", "report"
 

@@ -13,7 +13,7 @@ from langcodes import Language
 from py3langid.langid import MODEL_DIR, MODEL_FILE, LanguageIdentifier
 
 from dragoman.service.languages.tags import language_of
-from dragoman.service.schema import Detection
+from dragoman.service.schema.results import Detection
 
 # Head starts over a language that is not served, as logarithms of odds.
 SOURCE_LEAD, TARGET_LEAD = 4.2, 3.8

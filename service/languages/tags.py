@@ -29,6 +29,11 @@ def _parse(tag: str) -> langcodes.Language:
     return parsed.update(langcodes.Language.get(ALIASES.get(parsed.language, "und")))
 
 
+def named_language(tag: str | None) -> str | None:
+    """None where it is left to detection: by no tag, or by `auto` in any letter case."""
+    return tag if tag and tag.strip().lower() != "auto" else None
+
+
 def language_of(tag: str) -> str:
     """`eng`, `EN` and `en-GB` are all `en`."""
     return str(_parse(tag).language)

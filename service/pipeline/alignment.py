@@ -12,7 +12,7 @@ from dragoman.model.spec import Floats
 from dragoman.model.tokenizer import Tokenizer
 from dragoman.service.pipeline.word_alignment import StandIn, Tokenized, between_words
 from dragoman.service.registry.direction import Direction
-from dragoman.service.schema import Alignment
+from dragoman.service.schema.results import Alignment
 from dragoman.service.text.traced import Traced
 from dragoman.service.text.words import unit_lengths, unit_lengths_without_hyphens
 

@@ -10,7 +10,8 @@ from dragoman.service.pipeline import tokens as model_tokens
 from dragoman.service.pipeline.alignment import Aligned, align
 from dragoman.service.pipeline.calls import Calls, ModelCall, Prefix
 from dragoman.service.registry.direction import Direction
-from dragoman.service.schema import Alignment, AlignmentKind
+from dragoman.service.schema.requests import AlignmentKind
+from dragoman.service.schema.results import Alignment
 from dragoman.service.text.repetition import find_loop
 from dragoman.service.text.traced import Traced
 

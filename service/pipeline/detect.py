@@ -6,7 +6,7 @@ from itertools import islice
 from dragoman.service.concurrency.slicing import Steps
 from dragoman.service.languages.detection import Detector, leads_for
 from dragoman.service.registry.router import Router
-from dragoman.service.schema import Detection
+from dragoman.service.schema.results import Detection
 from dragoman.service.text.sample import sample_of
 
 UNDETERMINED = Detection(language="und", confidence=0)

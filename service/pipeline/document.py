@@ -7,7 +7,7 @@ from dragoman.service.formats.skeleton import Passage
 from dragoman.service.pipeline.passage import SplitPassage
 from dragoman.service.pipeline.sentence import Sentence
 from dragoman.service.registry.router import Route
-from dragoman.service.schema import Alternative, Notice
+from dragoman.service.schema.results import Alternative, Notice
 
 
 class Routing(NamedTuple):

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import asynccontextmanager
 from typing import Any, TypeAlias
 
-from dragoman.service.schema import FileReply, Progress
+from dragoman.service.schema.results import FileReply, Progress
 
 FileEvent: TypeAlias = list[Progress] | FileReply
 OnProgress: TypeAlias = Callable[[Progress], None]

@@ -6,8 +6,8 @@ from functools import partial
 from typing import NamedTuple
 
 from dragoman.service.errors import TranslationError
-from dragoman.service.languages.tags import code_of, language_of, regional_code
-from dragoman.service.schema import Options, listed
+from dragoman.service.languages.tags import code_of, language_of, named_language, regional_code
+from dragoman.service.schema.requests import Options, listed
 from dragoman.service.store.records import DictionaryInfo, GlossaryInfo
 from dragoman.service.store.store import Store
 from dragoman.service.text.glossary import TermIndex
@@ -34,8 +34,7 @@ class StoredGlossaries:
         if not (ids := listed(options.glossary_id or [])):
             return options, []
         infos = await self._store.read(lambda db: [db.glossaries.find(tenant, one) for one in ids])
-        source = options.source or "auto"
-        if source.strip().lower() == "auto":
+        if not (source := named_language(options.source)):
             source = _only_source(infos[0], options.target)
             options = options.model_copy(update={"source": source})
         return options, [

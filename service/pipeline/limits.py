@@ -2,7 +2,7 @@
 
 from dragoman.service.errors import TranslationError, too_many_sentences
 from dragoman.service.pipeline.sentence import Sentence
-from dragoman.service.schema import Options
+from dragoman.service.schema.requests import Options
 
 VERSIONS_PER_SENTENCE = 5  # Translations and alternatives, for each sentence that is allowed.
 MAX_GROWTH = 12_000_000  # Characters by which a reply's texts may exceed the request's.

@@ -5,7 +5,7 @@ from dragoman.service.pipeline.document import Document
 from dragoman.service.pipeline.request import Request
 from dragoman.service.pipeline.route import RouteFinder
 from dragoman.service.pipeline.workers import DocumentWorkers
-from dragoman.service.schema import build_options
+from dragoman.service.schema.requests import build_options
 
 
 async def parse(request: Request, routes: RouteFinder, workers: DocumentWorkers) -> None:

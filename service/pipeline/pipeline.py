@@ -29,18 +29,8 @@ from dragoman.service.pipeline.translate import Translating
 from dragoman.service.pipeline.workers import SMALL_DOCUMENT, DocumentWorkers
 from dragoman.service.pipeline.write import write
 from dragoman.service.registry.router import Router
-from dragoman.service.schema import (
-    Detection,
-    FileReply,
-    ModelInfo,
-    Options,
-    Progress,
-    Reply,
-    Score,
-    ScoreRequest,
-    TranslateRequest,
-    listed,
-)
+from dragoman.service.schema.requests import Options, ScoreRequest, TranslateRequest, listed
+from dragoman.service.schema.results import Detection, FileReply, ModelInfo, Progress, Reply, Score
 from dragoman.service.settings import Settings
 from dragoman.service.store.store import Store
 from dragoman.service.telemetry.metrics import Latencies

@@ -4,7 +4,7 @@ from dragoman.service.concurrency.slicing import Steps
 from dragoman.service.pipeline.request import Request
 from dragoman.service.pipeline.review import review_of
 from dragoman.service.pipeline.warnings import warnings_of
-from dragoman.service.schema import Counts, FileReply, Reply, Translation
+from dragoman.service.schema.results import Counts, FileReply, Reply, Translation
 
 
 def build_reply(request: Request) -> Steps[Reply]:

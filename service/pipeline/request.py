@@ -11,7 +11,8 @@ from dragoman.service.formats.table import MARKUP, source_of
 from dragoman.service.pipeline.document import Document
 from dragoman.service.pipeline.stream import Stream
 from dragoman.service.pipeline.usage import UsageMeter
-from dragoman.service.schema import Options, Progress, TranslateRequest
+from dragoman.service.schema.requests import Options, TranslateRequest
+from dragoman.service.schema.results import Progress
 from dragoman.service.text.glossary import TermIndex
 
 

@@ -9,7 +9,7 @@ from dragoman.service.pipeline.document import Document
 from dragoman.service.pipeline.passage import SplitPassage
 from dragoman.service.pipeline.sentence import Sentence
 from dragoman.service.pipeline.warnings import SENTENCE_WARNINGS
-from dragoman.service.schema import ReviewItem
+from dragoman.service.schema.results import ReviewItem
 from dragoman.service.text.lines import LineCounter
 
 _ATOM = re.compile("\t?[\U000f0000-\U0010ffff]\t?")  # Stands for code, an image or a line break.

@@ -6,10 +6,11 @@ from itertools import chain
 from dragoman.service.concurrency.slicing import Steps
 from dragoman.service.errors import TranslationError
 from dragoman.service.languages.detection import Detector, leads_for
-from dragoman.service.languages.tags import code_of, language_of, name_of
+from dragoman.service.languages.tags import code_of, language_of, name_of, named_language
 from dragoman.service.pipeline.document import Document, Routing
 from dragoman.service.registry.router import Route, Router, needs_no_model
-from dragoman.service.schema import Notice, Options
+from dragoman.service.schema.requests import Options
+from dragoman.service.schema.results import Notice
 from dragoman.service.text.sample import sample_of
 
 SURE = 0.7  # Below this confidence a text is not refused, but translated with a warning.
@@ -23,9 +24,9 @@ class RouteFinder:
         self._detector = detector
         self._options = options
         self._routes: dict[str, Route] = {}
-        source, target = options.source or "auto", options.target
-        self.detects = source.strip().lower() == "auto"
-        if self.detects:
+        source, target = named_language(options.source), options.target
+        self.detects = False
+        if source is None:
             sources = router.sources_of(target)
             if not sources and code_of(target) not in router.targets:
                 raise router.refusal(None, target)

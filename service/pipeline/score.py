@@ -10,7 +10,8 @@ from dragoman.service.pipeline.calls import ModelCall
 from dragoman.service.pipeline.route import SURE, RouteFinder
 from dragoman.service.registry.direction import CHARACTERS_PER_TOKEN
 from dragoman.service.registry.router import Route
-from dragoman.service.schema import Notice, Score, ScoredToken, ScoreRequest, listed
+from dragoman.service.schema.requests import ScoreRequest, listed
+from dragoman.service.schema.results import Notice, Score, ScoredToken
 
 MAX_TOKENS = 500_000  # Each is an object of its own in the reply.
 UNKNOWN = Notice(

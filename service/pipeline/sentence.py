@@ -11,7 +11,8 @@ from dragoman.service.pipeline.calls import Answer, Calls, ModelCall
 from dragoman.service.pipeline.protecting import ProtectingTranslator
 from dragoman.service.pipeline.word_alignment import across_pivot
 from dragoman.service.registry.router import Route
-from dragoman.service.schema import Alignment, Options
+from dragoman.service.schema.requests import Options
+from dragoman.service.schema.results import Alignment
 from dragoman.service.text.glossary import Glossary
 from dragoman.service.text.plurals import Count
 from dragoman.service.text.splitting import Span

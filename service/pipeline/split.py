@@ -8,7 +8,7 @@ from dragoman.service.pipeline.limits import RequestLimits
 from dragoman.service.pipeline.request import Request
 from dragoman.service.pipeline.sentence import Sentence
 from dragoman.service.registry.router import Route
-from dragoman.service.schema import Options
+from dragoman.service.schema.requests import Options
 from dragoman.service.text.splitting import Span, bounded, find_sentences
 
 

@@ -6,7 +6,7 @@ from itertools import islice
 from typing import Self, TypeAlias
 
 from dragoman.service.pipeline.document import Document
-from dragoman.service.schema import Delta, Reply, Token
+from dragoman.service.schema.results import Delta, Reply, Token
 
 # What has settled since the last read, and at the very end the reply.
 Event: TypeAlias = list[Delta | Token] | Reply

@@ -12,7 +12,7 @@ from dragoman.service.pipeline.limits import RequestLimits
 from dragoman.service.pipeline.passage import SplitPassage
 from dragoman.service.pipeline.request import Request
 from dragoman.service.pipeline.sentence import Sentence, SentenceSettings
-from dragoman.service.schema import Progress
+from dragoman.service.schema.results import Progress
 from dragoman.service.text.glossary import Glossary, TermIndex
 
 # A sentence under way can take a hundred times the memory of its text, so only this many

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 
 from dragoman.service.engine.messages import Outcome
 from dragoman.service.pipeline.calls import ModelCall
-from dragoman.service.schema import Timing, Usage
+from dragoman.service.schema.results import Timing, Usage
 
 
 class UsageMeter:

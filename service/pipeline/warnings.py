@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from dragoman.service.concurrency.slicing import Steps
 from dragoman.service.pipeline.document import Document
-from dragoman.service.schema import Notice
+from dragoman.service.schema.results import Notice
 from dragoman.service.text.lines import LineCounter
 
 # What a warning says after "Sentence N".

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dragoman.model.spec import Floats
-from dragoman.service.schema import Alignment
+from dragoman.service.schema.results import Alignment
 from dragoman.service.text.words import unit_lengths
 
 

@@ -15,7 +15,7 @@ from dragoman.service.formats.format import Source
 from dragoman.service.formats.skeleton import Limits, TooManyTokensError
 from dragoman.service.formats.table import ZIPPED
 from dragoman.service.formats.tables.glossary import parse_glossary
-from dragoman.service.schema import MAX_GLOSSARY_TERMS
+from dragoman.service.schema.requests import MAX_GLOSSARY_TERMS
 from dragoman.service.settings import Settings
 
 T = TypeVar("T")

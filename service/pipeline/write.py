@@ -8,7 +8,8 @@ from dragoman.service.formats.documents import Draft, Written
 from dragoman.service.pipeline.alternatives import Mix, best_mixes
 from dragoman.service.pipeline.document import Document
 from dragoman.service.pipeline.workers import DocumentWorkers
-from dragoman.service.schema import Alignment, Alternative, Options
+from dragoman.service.schema.requests import Options
+from dragoman.service.schema.results import Alignment, Alternative
 from dragoman.service.text.traced import Traced
 
 

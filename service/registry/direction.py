@@ -13,7 +13,7 @@ from dragoman.model.tokenizer import Tokenizer
 from dragoman.service.errors import TranslationError
 from dragoman.service.registry.alphabet import Alphabet
 from dragoman.service.registry.served import ServedModel
-from dragoman.service.schema import Options
+from dragoman.service.schema.requests import Options
 
 # No token is nearly this long, so a longer text is too long without being tokenized.
 CHARACTERS_PER_TOKEN = 32

@@ -18,7 +18,7 @@ from dragoman.service.engine.messages import Load
 from dragoman.service.engine.supervisor import EngineSupervisor
 from dragoman.service.errors import TranslationError
 from dragoman.service.registry.offer import Offer
-from dragoman.service.schema import ModelInfo, ModelState
+from dragoman.service.schema.results import ModelInfo, ModelState
 from dragoman.service.settings import Settings
 from dragoman.service.telemetry.metrics import RegistryMetrics
 

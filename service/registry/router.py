@@ -9,7 +9,8 @@ from dragoman.service.errors import TranslationError, quoted
 from dragoman.service.languages.tags import code_of, language_of, name_of, regional_code
 from dragoman.service.registry.direction import Direction
 from dragoman.service.registry.routed import RoutedModel
-from dragoman.service.schema import Language, Options
+from dragoman.service.schema.requests import Options
+from dragoman.service.schema.results import Language
 
 PIVOT = "en"
 MOST_PAIRS_LISTED, MOST_MODELS_LISTED = 30, 10

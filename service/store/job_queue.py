@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from pydantic_core import to_json
 from sqlalchemy import ColumnElement, Connection, delete, exists, func, select, update
 
-from dragoman.service.schema import JobError, Notice, Progress
+from dragoman.service.schema.results import JobError, Notice, Progress
 from dragoman.service.store.job_files import read_files, replace_files, size_of
 from dragoman.service.store.records import Claim, new_id
 from dragoman.service.store.tables import jobs

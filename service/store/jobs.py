@@ -7,7 +7,7 @@ from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, 
 
 from dragoman.service.errors import TranslationError
 from dragoman.service.fairness import has_room
-from dragoman.service.schema import Job
+from dragoman.service.schema.results import Job
 from dragoman.service.store.job_files import replace_files, size_of
 from dragoman.service.store.records import NewJob, as_datetime, check_id, new_id
 from dragoman.service.store.tables import job_files, jobs

@@ -11,7 +11,7 @@ from prometheus_client.core import HistogramMetricFamily
 from prometheus_client.registry import Collector
 
 from dragoman.service.engine.messages import Report
-from dragoman.service.schema import ModelState
+from dragoman.service.schema.results import ModelState
 from dragoman.service.telemetry.processes import HttpProcesses
 
 M = TypeVar("M", Counter, Gauge, Histogram)

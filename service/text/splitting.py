@@ -9,7 +9,7 @@ from typing import TypeAlias
 import sentencex
 
 from dragoman.service.languages.tags import uses_spaces
-from dragoman.service.schema import Split
+from dragoman.service.schema.requests import Split
 from dragoman.service.text.patterns import hide_choices, hide_patterns
 
 Span: TypeAlias = tuple[int, int]

@@ -15,7 +15,8 @@ from dragoman.service.cli.files import FileRun
 from dragoman.service.cli.planning import Plan, Task
 from dragoman.service.errors import TranslationError
 from dragoman.service.formats.updating import UpdateRules
-from dragoman.service.schema import Counts, FileReply, Options
+from dragoman.service.schema.requests import Options
+from dragoman.service.schema.results import Counts, FileReply
 from dragoman.service.settings import Settings
 from dragoman.service.store.downloads import Downloads
 from tests.service.test_cli import dragoman

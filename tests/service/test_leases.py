@@ -11,7 +11,7 @@ from dragoman.service.coordinator.coordinator import Coordinator
 from dragoman.service.coordinator.link import LocalLink
 from dragoman.service.errors import TranslationError
 from dragoman.service.pipeline.pipeline import Pipeline
-from dragoman.service.schema import build_request
+from dragoman.service.schema.requests import build_request
 from dragoman.service.settings import Settings
 from tests.support.server import PAIR
 

@@ -18,7 +18,7 @@ from dragoman.service.coordinator.account import Account
 from dragoman.service.errors import TranslationError
 from dragoman.service.formats.skeleton import TagRules
 from dragoman.service.languages.tags import language_of, name_of
-from dragoman.service.schema import MAX_GLOSSARY_IDS, build_request, listed
+from dragoman.service.schema.requests import MAX_GLOSSARY_IDS, build_request, listed
 
 NO_LIMIT = 10**12  # Clients read 0 and -1 as used up.
 MAX_TAGS = 10_000  # In one of the lists of names.

@@ -15,7 +15,8 @@ from dragoman.service.errors import TranslationError, quoted
 from dragoman.service.formats.table import SUFFIXES, suffix_of
 from dragoman.service.jobs.accepting import accept
 from dragoman.service.pipeline.request import Upload
-from dragoman.service.schema import JobState, build_options
+from dragoman.service.schema.requests import build_options
+from dragoman.service.schema.results import JobState
 
 Status = Literal["queued", "translating", "done", "error"]
 STATUSES: dict[JobState, Status] = {

@@ -11,7 +11,7 @@ from dragoman.service.api.call import Call
 from dragoman.service.api.responses import NOTHING, as_json
 from dragoman.service.api.routes import native
 from dragoman.service.api.terms import checked_dictionary, checked_name
-from dragoman.service.schema import Strict
+from dragoman.service.schema.requests import Strict
 from dragoman.service.store.records import MAX_STORED_TERMS, GlossaryInfo
 
 protocol = native.protocol.sibling()

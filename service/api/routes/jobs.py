@@ -10,7 +10,7 @@ from dragoman.service.api.routes import native
 from dragoman.service.jobs.accepting import accept
 from dragoman.service.jobs.packing import REPORT
 from dragoman.service.pipeline.request import Upload
-from dragoman.service.schema import FileReport, Job
+from dragoman.service.schema.results import FileReport, Job
 
 protocol = native.protocol.sibling()
 UNLESS_DONE = (400, 404, 409)

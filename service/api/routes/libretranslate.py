@@ -24,8 +24,9 @@ from dragoman.service.api.protocol import Protocol
 from dragoman.service.api.responses import FILES, as_foreign_json, download_headers
 from dragoman.service.errors import TranslationError
 from dragoman.service.formats.table import SUFFIXES, translated_name
-from dragoman.service.languages.tags import name_of
-from dragoman.service.schema import Language, build_options, build_request, listed
+from dragoman.service.languages.tags import name_of, named_language
+from dragoman.service.schema.requests import build_options, build_request, listed
+from dragoman.service.schema.results import Language
 
 OWN_CODES = {"zt": "zh-Hant", "pb": "pt-BR"}
 DETECTIONS = 3
@@ -112,7 +113,7 @@ async def translate(call: Call, fields: TranslateFields) -> Response:
     request = build_request(text=fields.q, **fields.model_dump(exclude={"q"}))
     found = (await call.pipeline.translate(request, call.tenant)).translations
     lists: dict[str, list[object]] = {"translatedText": [one.text for one in found]}
-    if fields.source.lower() == "auto":
+    if not named_language(fields.source):
         lists["detectedLanguage"] = [_detected(one.source, one.source_confidence) for one in found]
     if fields.alternatives:
         lists["alternatives"] = [[other.text for other in one.alternatives or ()] for one in found]

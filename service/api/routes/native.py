@@ -20,18 +20,8 @@ from dragoman.service.api.responses import (
 from dragoman.service.coordinator.account import Account
 from dragoman.service.pipeline.file_stream import file_events
 from dragoman.service.pipeline.request import Upload
-from dragoman.service.schema import (
-    Detections,
-    DetectRequest,
-    KeyUsage,
-    Language,
-    ModelInfo,
-    Reply,
-    ScoreRequest,
-    Scores,
-    TranslateRequest,
-    listed,
-)
+from dragoman.service.schema.requests import DetectRequest, ScoreRequest, TranslateRequest, listed
+from dragoman.service.schema.results import Detections, KeyUsage, Language, ModelInfo, Reply, Scores
 
 protocol = Protocol("Dragoman", KeyPlaces(scheme="Bearer"))
 

@@ -9,7 +9,7 @@ from babel import Locale, localedata
 from dragoman.service.errors import TranslationError, quoted
 from dragoman.service.formats.charsets import decode
 from dragoman.service.formats.tables.rows import Rows, read_csv
-from dragoman.service.languages.tags import language_of, name_of
+from dragoman.service.languages.tags import language_of, name_of, named_language
 
 _TARGET_HEADINGS = {"target", "translation", "tgt"}
 _SOURCE_HEADINGS = {"source", "src", "term"}
@@ -31,7 +31,7 @@ def read_glossary(
     text: str, name: str, target: str, source: str | None = None, is_shared: bool = False
 ) -> dict[str, str]:
     """One that `is_shared` by several targets must name each in its header."""
-    source = "en" if source in (None, "auto") else str(source)
+    source = named_language(source) or "en"
     rows = _without_empty_columns(read_csv(unicodedata.normalize("NFC", text), name))
     titles = len([*takewhile(lambda row: sum(map(bool, row[1])) == 1, rows[:MOST_TITLE_ROWS])])
     if titles < len(rows):

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dragoman.service.pipeline import glossaries
-from dragoman.service.schema import Options
+from dragoman.service.schema.requests import Options
 from dragoman.service.store.records import Dictionary
 from dragoman.service.store.store import Store
 from tests.support.databases import bearer

@@ -11,7 +11,7 @@ import pytest
 
 from dragoman.service.cli.main import main
 from dragoman.service.cli.report import Report
-from dragoman.service.schema import ReviewItem
+from dragoman.service.schema.results import ReviewItem
 
 
 @pytest.fixture
@@ -60,6 +60,15 @@ def test_a_locale_s_life(run, tmp_path):
     assert run(*flags, "--force") == (0, "0 new, 1 changed, 0 kept, 1 stale.")
     assert "de.json: stale: a: The source has changed" in run.errors
     assert (tmp_path / "de.json").read_text() == '{"a": "Pforte", "b": "Tor"}'
+
+
+@pytest.mark.parametrize("source", ["auto", "AUTO", " Auto", ""])
+def test_each_spelling_of_auto_serves_a_glossary_and_a_check(run, tmp_path, source):
+    flags = ["--from", source, "--file", "en.json", "--output", "de.json"]
+    write(tmp_path, {"en.json": '{"a": "door"}'})
+    assert run(*flags) == (0, "1 new, 0 changed, 0 kept, 0 stale.")
+    assert (tmp_path / "de.json").read_text() == '{"a": "Tür"}'
+    assert run(*flags, "--check") == (0, "0 new, 0 changed, 1 kept, 0 stale.")
 
 
 def test_a_site_s_life(run, tmp_path):

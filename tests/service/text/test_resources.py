@@ -11,7 +11,7 @@ from dragoman.service.cli.planning import plan
 from dragoman.service.errors import TranslationError
 from dragoman.service.formats.format import File
 from dragoman.service.formats.table import source_of
-from dragoman.service.schema import Options
+from dragoman.service.schema.requests import Options
 from dragoman.service.text.patterns import find_patterns
 from dragoman.service.text.syntaxes import MESSAGE
 from dragoman.service.text.traced import trace
@@ -330,7 +330,13 @@ def test_output_lands_where_the_platform_looks(source, target, output, expected)
 
 @pytest.mark.parametrize(
     ("language", "expected"),
-    [(None, "values"), ("en-GB", "values-en-rGB"), ("en-US", "values"), ("fr", "values-fr")],
+    [
+        (None, "values"),
+        ("AUTO", "values"),
+        ("en-GB", "values-en-rGB"),
+        ("en-US", "values"),
+        ("fr", "values-fr"),
+    ],
 )
 def test_the_source_is_the_file_of_the_source_s_language(tmp_path, language, expected):
     for size, folder in enumerate(("values-fr", "values", "values-en-rGB", "values-en-rXC")):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from dragoman.service.pipeline.word_alignment import StandIn, Tokenized, across_pivot, between_words
-from dragoman.service.schema import Alignment
+from dragoman.service.schema.results import Alignment
 
 
 def tokenized(pieces, *stand_ins):
