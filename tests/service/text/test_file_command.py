@@ -68,7 +68,7 @@ def test_each_spelling_of_auto_serves_a_glossary_and_a_check(run, tmp_path, sour
     write(tmp_path, {"en.json": '{"a": "door"}'})
     assert run(*flags) == (0, "1 new, 0 changed, 0 kept, 0 stale.")
     assert (tmp_path / "de.json").read_text() == '{"a": "Tür"}'
-    assert run(*flags, "--check") == (0, "0 new, 0 changed, 1 kept, 0 stale.")
+    assert run(*flags, "--check") == (0, "0 new, 0 changed, 1 kept, 0 stale. Nothing was written.")
 
 
 def test_a_site_s_life(run, tmp_path):
