@@ -14,8 +14,8 @@ import psutil
 
 from benchmarks import common
 from dragoman.model.backends.options import BackendOptions
-from dragoman.service.concurrency.child_process import ChildProcess
 from dragoman.service.engine.messages import Load, Submit
+from dragoman.service.processes.child_process import ChildProcess
 
 ROWS = 1024
 SENTENCES = 30_000

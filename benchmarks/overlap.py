@@ -21,9 +21,9 @@ from dragoman.model.backends.options import BackendOptions
 from dragoman.model.interface import Candidates
 from dragoman.model.search.query import Query
 from dragoman.model.spec import Opening, SearchOptions
-from dragoman.service.concurrency.child_process import ChildProcess
 from dragoman.service.engine import process
 from dragoman.service.engine.messages import Load, Submit
+from dragoman.service.processes.child_process import ChildProcess
 
 # OPUS-MT's shape, as `make gpu-check` measured it.
 STEP_ROWS, STEP_SECONDS = (1, 256, 2048), (0.00037, 0.00053, 0.00171)

@@ -14,9 +14,8 @@ import polib
 import pytest
 
 from dragoman.service.registry.catalogue import FALLBACK_MODEL
-from tests.service.test_cli import dragoman
 from tests.support.packages import npm_package
-from tests.support.server import LiveServer
+from tests.support.server import LiveServer, dragoman
 
 pytestmark = pytest.mark.clients
 

@@ -23,11 +23,11 @@ LAYERS = [
         service.library service.api
         service.jobs
         service.pipeline
-        service.coordinator
+        service.tenants
         service.formats service.registry service.store
         service.telemetry
         service.text service.engine
-        service.languages service.concurrency
+        service.languages service.processes
         service
         model.importing model.training
         model.backends

@@ -8,11 +8,11 @@ from starlette.types import Message
 
 from dragoman.model.backends.options import MEGABYTE
 from dragoman.service.api.sizes import body_too_large, upload_too_large
-from dragoman.service.concurrency.cancellation import Cancellation
-from dragoman.service.coordinator.account import Account, Notification
-from dragoman.service.coordinator.link import Link
+from dragoman.service.concurrency import Cancellation
 from dragoman.service.errors import TranslationError
 from dragoman.service.settings import Settings
+from dragoman.service.tenants.account import Account, Notification
+from dragoman.service.tenants.link import Link
 
 # Bytes that are held before they have come, so that most requests ask for room only once.
 IN_ADVANCE = 2**14

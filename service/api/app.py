@@ -12,7 +12,7 @@ from dragoman.service.api.endpoint import Endpoint
 from dragoman.service.api.observer import Observer
 from dragoman.service.api.openapi import describe
 from dragoman.service.api.problems import PROBLEMS, error_response
-from dragoman.service.api.routes import (
+from dragoman.service.api.protocols import (
     deepl,
     deepl_documents,
     deepl_glossaries,

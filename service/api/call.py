@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 from fastapi import Request
 
-from dragoman.service.coordinator.keys import Keys
 from dragoman.service.pipeline.pipeline import Pipeline
 from dragoman.service.store.downloads import Downloads
 from dragoman.service.store.store import Store
+from dragoman.service.tenants.keys import Keys
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from pydantic import BaseModel, ValidationError
 from starlette.formparsers import MultiPartException, MultiPartParser
 
 from dragoman.service.api.sizes import check_upload
-from dragoman.service.concurrency.slicing import Steps
+from dragoman.service.concurrency import Steps
 from dragoman.service.errors import TranslationError, too_many_texts
 from dragoman.service.formats.format import File
 from dragoman.service.schema.requests import MAX_GLOSSARY_TERMS, refusal

@@ -14,9 +14,9 @@ from dragoman.service.api.decoding import is_multipart
 from dragoman.service.api.origins import SiteGuard
 from dragoman.service.api.problems import error_response
 from dragoman.service.api.protocol import HttpRoute, Protocol
-from dragoman.service.concurrency.cancellation import Cancellation
-from dragoman.service.coordinator.account import Account
-from dragoman.service.coordinator.keys import name_of_tenant
+from dragoman.service.concurrency import Cancellation
+from dragoman.service.tenants.account import Account
+from dragoman.service.tenants.keys import name_of_tenant
 
 SMALL_BODY = 2**14  # Bytes, which the system's buffer takes at once.
 

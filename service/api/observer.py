@@ -11,10 +11,10 @@ from opentelemetry.trace import Span, StatusCode
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from dragoman.service.coordinator.account import Account
-from dragoman.service.coordinator.link import Link
 from dragoman.service.errors import STATUSES
 from dragoman.service.telemetry.tracing import span
+from dragoman.service.tenants.account import Account
+from dragoman.service.tenants.link import Link
 
 log = logging.getLogger(__name__)
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
 from typing import TYPE_CHECKING
 
-from dragoman.service.concurrency.cancellation import task_group
+from dragoman.service.concurrency import task_group
 from dragoman.service.errors import TranslationError
 from dragoman.service.schema.requests import Options, build_request
 from dragoman.service.schema.results import Reply, Translation

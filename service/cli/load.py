@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from dragoman.service.cli.remote import RemoteTranslator
-from dragoman.service.concurrency.cancellation import task_group
+from dragoman.service.concurrency import task_group
 from dragoman.service.errors import STATUSES, TranslationError
 from dragoman.service.schema.requests import TranslateRequest
 from dragoman.service.schema.results import Reply

@@ -8,7 +8,6 @@ from typing import TypeAlias
 
 from dragoman.model.errors import ModelError
 from dragoman.model.interface import Description
-from dragoman.service.concurrency.child_process import ChildProcess
 from dragoman.service.engine.messages import (
     Cancel,
     CheckDevice,
@@ -21,6 +20,7 @@ from dragoman.service.engine.messages import (
     Update,
 )
 from dragoman.service.engine.watchdog import Watchdog
+from dragoman.service.processes.child_process import ChildProcess
 
 log = logging.getLogger(__name__)
 

@@ -20,7 +20,6 @@ from dragoman.model.families import open_checkpoint
 from dragoman.model.interface import Description
 from dragoman.model.search.query import Query
 from dragoman.model.spec import Opening, SearchOptions, TokenRules
-from dragoman.service.concurrency.channel import Channel, connect_to_parent
 from dragoman.service.engine.engine import Engine
 from dragoman.service.engine.messages import (
     Cancel,
@@ -33,6 +32,7 @@ from dragoman.service.engine.messages import (
     Unload,
 )
 from dragoman.service.engine.scheduler import ModelScheduler
+from dragoman.service.processes.channel import Channel, connect_to_parent
 
 # With no tokens to deliver, a report is due this often: it feeds the metrics and is the heartbeat.
 REPORT_SECONDS = 0.1

@@ -3,7 +3,6 @@
 import hashlib
 
 from dragoman.model.backends.options import MEGABYTE
-from dragoman.service.coordinator.account import Account
 from dragoman.service.jobs.packing import pack_upload
 from dragoman.service.languages.tags import standard_tag
 from dragoman.service.pipeline.pipeline import Pipeline
@@ -11,6 +10,7 @@ from dragoman.service.pipeline.request import Upload
 from dragoman.service.schema.results import Job
 from dragoman.service.store.records import NewJob
 from dragoman.service.telemetry.tracing import trace_headers
+from dragoman.service.tenants.account import Account
 
 
 async def accept(pipeline: Pipeline, upload: Upload, tenant: str) -> Job:

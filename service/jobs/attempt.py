@@ -6,9 +6,6 @@ import time
 from contextlib import suppress
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
-from dragoman.service.coordinator.account import Caller
-from dragoman.service.coordinator.coordinator import Coordinator
-from dragoman.service.coordinator.keys import name_of_tenant
 from dragoman.service.errors import Code, TranslationError, internal_error
 from dragoman.service.jobs.packing import pack_reply, unpack_upload
 from dragoman.service.pipeline.pipeline import Pipeline
@@ -19,6 +16,9 @@ from dragoman.service.store.records import Claim, this_month
 from dragoman.service.store.store import Work
 from dragoman.service.telemetry.logs import stack_of
 from dragoman.service.telemetry.tracing import span
+from dragoman.service.tenants.account import Caller
+from dragoman.service.tenants.coordinator import Coordinator
+from dragoman.service.tenants.keys import name_of_tenant
 
 if TYPE_CHECKING:
     from dragoman.service.store.database import Transaction

@@ -6,7 +6,6 @@ import time
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from dragoman.service.coordinator.coordinator import Coordinator
 from dragoman.service.errors import TranslationError
 from dragoman.service.jobs.accepting import models_digest
 from dragoman.service.jobs.attempt import Attempt
@@ -15,6 +14,7 @@ from dragoman.service.pipeline.pipeline import Pipeline
 from dragoman.service.store.failures import HeldElsewhereError, StoreFullError
 from dragoman.service.store.records import Claim
 from dragoman.service.telemetry.logs import stack_of
+from dragoman.service.tenants.coordinator import Coordinator
 
 if TYPE_CHECKING:
     from dragoman.service.store.database import Transaction

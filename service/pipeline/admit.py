@@ -5,12 +5,12 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
 from dragoman.model.search.query import Query
-from dragoman.service.concurrency.cancellation import Cancellation
-from dragoman.service.coordinator.account import Account, Caller, Notification
-from dragoman.service.coordinator.link import Link
+from dragoman.service.concurrency import Cancellation
 from dragoman.service.engine.messages import Update
 from dragoman.service.errors import TranslationError, too_many_texts
 from dragoman.service.settings import Settings
+from dragoman.service.tenants.account import Account, Caller, Notification
+from dragoman.service.tenants.link import Link
 
 
 class Permit:

@@ -4,7 +4,7 @@ import heapq
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from dragoman.service.concurrency.slicing import Steps
+from dragoman.service.concurrency import Steps
 from dragoman.service.pipeline.sentence import Sentence, Variant
 from dragoman.service.text.traced import Traced
 

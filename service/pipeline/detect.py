@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import islice
 
-from dragoman.service.concurrency.slicing import Steps
+from dragoman.service.concurrency import Steps
 from dragoman.service.languages.detection import Detector, leads_for
 from dragoman.service.registry.router import Router
 from dragoman.service.schema.results import Detection

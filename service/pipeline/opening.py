@@ -6,12 +6,12 @@ from collections.abc import Iterable, Sequence
 from functools import partial
 
 from dragoman.model.errors import ModelError
-from dragoman.service.concurrency.slicing import in_background
-from dragoman.service.coordinator.account import Account
-from dragoman.service.coordinator.link import Link
+from dragoman.service.concurrency import in_background
 from dragoman.service.registry.registry import unavailable
 from dragoman.service.registry.routed import RoutedModel
 from dragoman.service.registry.served import ServedModel
+from dragoman.service.tenants.account import Account
+from dragoman.service.tenants.link import Link
 
 
 class ModelOpener:

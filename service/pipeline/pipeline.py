@@ -5,10 +5,7 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from typing import NamedTuple
 
-from dragoman.service.concurrency.slicing import Slices, in_background
-from dragoman.service.coordinator.account import Account, Caller
-from dragoman.service.coordinator.coordinator import Coordinator
-from dragoman.service.coordinator.link import Link, LocalLink
+from dragoman.service.concurrency import Slices, in_background
 from dragoman.service.errors import TranslationError
 from dragoman.service.formats.format import File
 from dragoman.service.formats.skeleton import TagRules
@@ -35,6 +32,9 @@ from dragoman.service.settings import Settings
 from dragoman.service.store.store import Store
 from dragoman.service.telemetry.metrics import Latencies
 from dragoman.service.telemetry.tracing import span
+from dragoman.service.tenants.account import Account, Caller
+from dragoman.service.tenants.coordinator import Coordinator
+from dragoman.service.tenants.link import Link, LocalLink
 
 SHUTTING_DOWN = "The translator is shutting down; send the request again."
 

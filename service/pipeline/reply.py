@@ -1,6 +1,6 @@
 """The reply that a request's written documents add up to."""
 
-from dragoman.service.concurrency.slicing import Steps
+from dragoman.service.concurrency import Steps
 from dragoman.service.pipeline.request import Request
 from dragoman.service.pipeline.review import review_of
 from dragoman.service.pipeline.sentence import worst_score

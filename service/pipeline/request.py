@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from dragoman.service.coordinator.account import Caller
 from dragoman.service.formats.format import File, Source
 from dragoman.service.formats.skeleton import TagRules
 from dragoman.service.formats.table import MARKUP, source_of
@@ -13,6 +12,7 @@ from dragoman.service.pipeline.stream import Stream
 from dragoman.service.pipeline.usage import UsageMeter
 from dragoman.service.schema.requests import Options, TranslateRequest
 from dragoman.service.schema.results import Progress
+from dragoman.service.tenants.account import Caller
 from dragoman.service.text.glossary import TermIndex
 
 

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
-from dragoman.service.concurrency.slicing import Steps
+from dragoman.service.concurrency import Steps
 from dragoman.service.pipeline.document import Document
 from dragoman.service.pipeline.passage import SplitPassage
 from dragoman.service.pipeline.sentence import Sentence, worst_score

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from itertools import chain
 
-from dragoman.service.concurrency.slicing import Steps
+from dragoman.service.concurrency import Steps
 from dragoman.service.errors import TranslationError
 from dragoman.service.languages.detection import Detector, is_unlike_english, leads_for, with_script
 from dragoman.service.languages.tags import (

@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from dragoman.model.search.query import Query
-from dragoman.service.concurrency.slicing import Steps
+from dragoman.service.concurrency import Steps
 from dragoman.service.engine.messages import Update
 from dragoman.service.errors import TranslationError
 from dragoman.service.pipeline.calls import ModelCall

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from dragoman.service.concurrency.slicing import Steps
+from dragoman.service.concurrency import Steps
 from dragoman.service.languages.tags import language_of
 from dragoman.service.pipeline.limits import RequestLimits
 from dragoman.service.pipeline.request import Request

@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 
 from dragoman.model.search.query import Query
-from dragoman.service.concurrency.slicing import Slices, Steps
+from dragoman.service.concurrency import Slices, Steps
 from dragoman.service.engine.messages import Update
 from dragoman.service.languages.detection import Detector
 from dragoman.service.languages.tags import language_of

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from dragoman.service.concurrency.slicing import Steps
+from dragoman.service.concurrency import Steps
 from dragoman.service.formats.record import FormatWarning
 from dragoman.service.pipeline.document import Document
 from dragoman.service.schema.results import Notice

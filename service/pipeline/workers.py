@@ -7,8 +7,7 @@ from dataclasses import replace
 from typing import Any, Self, TypeVar
 
 from dragoman.model.backends.options import MEGABYTE
-from dragoman.service.concurrency.pool import LimitError, WorkerPool
-from dragoman.service.concurrency.slicing import Slices, Steps
+from dragoman.service.concurrency import Slices, Steps
 from dragoman.service.errors import TranslationError
 from dragoman.service.formats import documents
 from dragoman.service.formats.documents import Draft, Parsed, Written
@@ -16,6 +15,7 @@ from dragoman.service.formats.format import Source
 from dragoman.service.formats.skeleton import Limits, TooManyTokensError
 from dragoman.service.formats.table import ZIPPED
 from dragoman.service.formats.tables.glossary import parse_glossary
+from dragoman.service.processes.pool import LimitError, WorkerPool
 from dragoman.service.schema.requests import MAX_GLOSSARY_TERMS
 from dragoman.service.settings import Settings
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from dragoman.service.concurrency.slicing import Slices, Steps
+from dragoman.service.concurrency import Slices, Steps
 from dragoman.service.formats.documents import Draft, Written
 from dragoman.service.formats.record import FormatWarning
 from dragoman.service.pipeline.alternatives import Mix, best_mixes

@@ -17,7 +17,7 @@ from dragoman.model.backends.options import MEGABYTE
 from dragoman.model.errors import ModelError
 from dragoman.model.hub import FORBIDDEN
 from dragoman.model.storage import locked, replacing, write_file
-from dragoman.service.concurrency.slicing import start_in_background
+from dragoman.service.concurrency import start_in_background
 from dragoman.service.languages.tags import is_one_language, regional_code
 from dragoman.service.registry.fetching import download, host_of, without_secrets
 from dragoman.service.registry.firefox_model import LIST_NAME, FirefoxModel, ListEntry

@@ -14,7 +14,7 @@ from dragoman.model.backends.options import MEGABYTE
 from dragoman.model.errors import ModelError
 from dragoman.model.hub import FORBIDDEN
 from dragoman.model.interface import Description
-from dragoman.service.concurrency.slicing import in_background
+from dragoman.service.concurrency import in_background
 from dragoman.service.engine.messages import Load
 from dragoman.service.engine.supervisor import EngineSupervisor
 from dragoman.service.errors import TranslationError

@@ -12,9 +12,6 @@ from dragoman.model.resources import available_cores
 from dragoman.service.api.call import Services
 from dragoman.service.api.capacity import raise_descriptor_limit
 from dragoman.service.api.origins import is_loopback
-from dragoman.service.coordinator.coordinator import Coordinator
-from dragoman.service.coordinator.keys import Keys
-from dragoman.service.coordinator.link import LocalLink
 from dragoman.service.jobs.runner import JobRunner
 from dragoman.service.pipeline.pipeline import Pipeline
 from dragoman.service.server.http import HttpServer
@@ -25,6 +22,9 @@ from dragoman.service.settings import Settings
 from dragoman.service.store.downloads import Downloads
 from dragoman.service.telemetry.logs import configure_logs
 from dragoman.service.telemetry.tracing import tracing
+from dragoman.service.tenants.coordinator import Coordinator
+from dragoman.service.tenants.keys import Keys
+from dragoman.service.tenants.link import LocalLink
 
 log = logging.getLogger(__name__)
 

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from dragoman.service.coordinator.keys import Keys
 from dragoman.service.settings import Settings
+from dragoman.service.tenants.keys import Keys
 
 
 class Start(NamedTuple):

@@ -10,17 +10,17 @@ from functools import partial
 import uvloop
 
 from dragoman.service.api.call import Services
-from dragoman.service.concurrency.channel import connect_to_parent
-from dragoman.service.concurrency.peer import Peer
-from dragoman.service.coordinator.account import Account
-from dragoman.service.coordinator.remote import AccountAnswer, RemoteLink, TicketNotification
 from dragoman.service.pipeline.pipeline import Pipeline
+from dragoman.service.processes.channel import connect_to_parent
+from dragoman.service.processes.peer import Peer
 from dragoman.service.server.http import HttpServer
 from dragoman.service.server.messages import Drain, Heartbeat, ReloadKeys, Start
 from dragoman.service.store.downloads import Downloads
 from dragoman.service.store.store import Store
 from dragoman.service.telemetry.logs import configure_logs
 from dragoman.service.telemetry.tracing import tracing
+from dragoman.service.tenants.account import Account
+from dragoman.service.tenants.remote import AccountAnswer, RemoteLink, TicketNotification
 
 HEARTBEAT_SECONDS = 5
 

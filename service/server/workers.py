@@ -5,11 +5,11 @@ import logging
 import socket
 import time
 
-from dragoman.service.concurrency.child_process import ChildProcess
-from dragoman.service.coordinator.coordinator import Coordinator
-from dragoman.service.coordinator.remote import AccountCall, RemoteAccount
 from dragoman.service.engine.watchdog import Watchdog
+from dragoman.service.processes.child_process import ChildProcess
 from dragoman.service.server.messages import Drain, Heartbeat, ReloadKeys, Start
+from dragoman.service.tenants.coordinator import Coordinator
+from dragoman.service.tenants.remote import AccountCall, RemoteAccount
 
 log = logging.getLogger(__name__)
 

@@ -6,7 +6,7 @@ import traceback
 
 from pythonjsonlogger.json import JsonFormatter
 
-from dragoman.service.concurrency.pool import WorkerError
+from dragoman.service.processes.pool import WorkerError
 
 
 class TextFormatter(logging.Formatter):

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.service.test_cli import dragoman
 from tests.support.firefox import drip
+from tests.support.server import dragoman
 
 COMMITS = {"main": "1" * 40, "old": "2" * 40}
 

@@ -17,9 +17,9 @@ from dragoman.model.transformer import Transformer
 from dragoman.model.vocabulary import Words
 from dragoman.service.cli.importing import import_state_dict
 from dragoman.service.library import Options, Translator
-from tests.service.test_cli import dragoman
 from tests.support.checkpoints import train_pieces
 from tests.support.decoding import backend_for, errors_against_reference
+from tests.support.server import dragoman
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*nested.tensor")
 

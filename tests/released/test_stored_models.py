@@ -16,7 +16,7 @@ from dragoman.model.families import open_checkpoint
 from dragoman.model.training.process_group import ProcessGroup
 from dragoman.model.training.recipe import Recipe
 from dragoman.model.training.run import Run
-from tests.service.test_cli import dragoman
+from tests.support.server import dragoman
 
 SIDE = {"kind": "words", "pattern": r"\S+", "lowercase": True, "unknown": 1, "padding": 0, "end": 3}
 CONFIG = json.loads("""{

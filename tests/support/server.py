@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import contextmanager
 
 import httpx
 import psutil
@@ -135,3 +136,45 @@ class LiveServer(Endpoint):
         self.stop()
         self._log.close()
         self.data.cleanup()
+
+
+# Minutes of work: no test waits for its end.
+BOOK = {"text": ["Baba."] * 3000, "target": "de", "beam_size": 1, "max_new_tokens": 500}
+BOOK["format"] = "raw"  # Or the model's loops would be noticed and stopped.
+
+
+def start(folder, *flags, **options):
+    return LiveServer(folder, "--device", "cpu", "--threads", 1, *flags, **options)
+
+
+@contextmanager
+def sending(server, body, route="/v1/translate", framing=None):
+    """A client that sends and then does nothing, until it hangs up."""
+    content = body if isinstance(body, bytes) else json.dumps(body).encode()
+    framing = framing or f"Content-Length: {len(content)}"
+    with socket.socket() as connection:
+        connection.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 2048)
+        connection.settimeout(30)
+        connection.connect(("127.0.0.1", server.port))
+        connection.sendall(
+            f"POST {route} HTTP/1.1\r\nHost: localhost\r\n{framing}\r\n\r\n".encode() + content
+        )
+        yield connection
+
+
+def wait_until_busy(server, sentences=1):
+    wait_until(lambda: server.metric("sentences_in_flight") >= sentences)
+
+
+def wait_until_idle(server):
+    wait_until(
+        lambda: server.metric("sentences_in_flight") == server.metric("kv_slots_used") == 0, 15
+    )
+
+
+def dragoman(*arguments, stdin=b"", **variables):
+    command = [*COMMAND, *map(str, arguments)]
+    ran = subprocess.run(
+        command, input=stdin, capture_output=True, env=os.environ | variables, check=False
+    )
+    return ran.returncode, ran.stdout.decode(), ran.stderr.decode()

@@ -1,0 +1,109 @@
+"""A failure stays a failure from run to run, until it is mended, edited or accepted."""
+
+import json
+import logging
+from functools import partial
+
+import pytest
+
+from dragoman.service.cli import translate
+from dragoman.service.cli.remote import RemoteTranslator
+from dragoman.service.schema.requests import build_request
+from tests.service.formats.test_record import SHAPES
+from tests.support.file_command import snapshot, write
+
+LONG = "Baba dibo kelo mura sito"
+TEMPLATES = SHAPES | {
+    "a.pot": 'msgid "{}"\nmsgstr ""\n\nmsgid "{}"\nmsgstr ""\n',
+    "a.md": "{}\n\n{}\n",
+}
+
+
+@pytest.fixture(autouse=True)
+def cut_short(monkeypatch):
+    """Whatever reaches the model gets the warning `length`. A glossary's term does not reach it."""
+    monkeypatch.setattr(translate, "build_request", partial(build_request, max_new_tokens=1))
+
+
+def flagged(tmp_path):
+    rows = json.loads((tmp_path / "report.json").read_text())
+    return [row["place"] for row in rows if "may be incomplete" in " ".join(row["warnings"])]
+
+
+@pytest.mark.parametrize("name", TEMPLATES)
+def test_a_failure_fails_each_run_and_check_until_it_is_accepted(run, tmp_path, name):
+    write(tmp_path, {name: TEMPLATES[name].format(LONG, "door")})
+    key = {"a.pot": LONG, "a.md": "file"}.get(name, "a")
+    flags = ["--file", name, "--output", "out", "--report", "report.json"]
+    assert run(*flags)[0] == 1
+    for more in ([], ["--check"], ["--accept", "b"]):
+        assert (run(*flags, *more)[0], flagged(tmp_path)) == (1, [key])
+        assert run.errors.count("may be incomplete") == 1
+    before = (tmp_path / "out").read_bytes()
+    for more in (["--accept", key], [], ["--check", "--strict"]):
+        assert (run(*flags, *more)[0], flagged(tmp_path)) == (0, [])
+    assert (tmp_path / "out").read_bytes() == before
+
+
+@pytest.mark.parametrize(("name", "shape"), [("a.json", '["{}"]'), ("a.txt", "{}")])
+@pytest.mark.parametrize("changed", ["source", "translation"])
+def test_an_edit_or_a_good_translation_ends_a_failure(run, tmp_path, name, shape, changed):
+    flags = ["--file", name, "--output", "out"]
+    write(tmp_path, {name: shape.format(LONG)})
+    assert run(*flags)[0] == 1
+    write(tmp_path, {name if changed == "source" else "out": shape.format("door")})
+    assert [run(*flags, *more)[0] for more in ([], ["--check", "--strict"])] == [0, 0]
+    assert "version = 1" in (tmp_path / ".out.dragoman").read_text()
+
+
+def test_only_what_stands_is_accepted_and_each_of_many_failures_is_kept(run, tmp_path):
+    flags = ["--file", "a.json", "--report", "report.json"]
+    write(tmp_path, {"a.json": json.dumps({"old": [LONG] * 25, "last": LONG})})
+    assert run(*flags, "--accept", "*")[0] == 1
+    assert (run(*flags, "--check")[0], len(flagged(tmp_path))) == (1, 26)
+    assert (run(*flags, "--accept", "old")[0], flagged(tmp_path)) == (1, ["last"])
+    assert run(*flags, "--accept", "a.de.json")[0] == 0
+    write(tmp_path, {"a.json": json.dumps({"old": [LONG] * 25, "last": f"{LONG} fulo"})})
+    assert (run(*flags)[0], flagged(tmp_path)) == (1, ["last"])
+
+
+def test_other_warnings_stay_but_fail_only_a_strict_run(run, tmp_path):
+    write(tmp_path, {"a.properties": "a={0,choice,0#1|1#2}"})
+    for flags, status in ([], 0), ([], 0), (["--check"], 0), (["--strict"], 1):
+        assert run("--file", "a.properties", *flags)[0] == status
+        assert run.errors.count("a: The words within a choice were not translated") == 1
+    assert run("--file", "a.properties", "--strict", "--check")[0] == 1
+    assert run("--file", "a.properties", "--strict", "--accept", "a")[0] == 0
+
+
+def test_a_text_with_a_warning_fails_a_strict_run(run):
+    cases = [LONG], [LONG, "--strict"], ["door", "--strict"]
+    assert [run(*flags)[0] for flags in cases] == [0, 1, 0]
+
+
+def test_a_stale_translation_is_accepted_until_its_source_changes(run, tmp_path):
+    flags = ["--file", "a.json", "--output", "out"]
+    write(tmp_path, {"a.json": '["{name}", "door"]', "out": '["Du", "Pforte"]'})
+    run(*flags)
+    write(tmp_path, {"a.json": '["{name}", "gate"]'})
+    assert "2 stale" in run(*flags, "--check")[1]
+    assert run(*flags, "--accept", "*") == (0, "0 new, 0 changed, 2 kept, 0 stale.")
+    before = snapshot(tmp_path)
+    assert [run(*flags, more)[0] for more in ("--check", "--force")] == [0, 0]
+    assert snapshot(tmp_path) == before
+    write(tmp_path, {"a.json": '["{user}", "gate"]'})
+    assert "1 stale" in run(*flags, "--check")[1]
+
+
+def test_downloads_and_the_log_s_warnings_are_shown(run, monkeypatch):
+    log, start = logging.getLogger("dragoman.service.registry.any"), RemoteTranslator.start
+
+    async def start_and_log(translator):
+        log.info("Downloading %s.", "en-de")
+        log.info("Loaded en-de.")
+        log.warning("No room.")
+        await start(translator)
+
+    monkeypatch.setattr(RemoteTranslator, "start", start_and_log)
+    run("door")
+    assert run.errors == "Downloading en-de.\nNo room.\n"

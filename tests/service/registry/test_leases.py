@@ -1,0 +1,69 @@
+"""Models are loaded and unloaded by name, and a request's lease keeps one loaded."""
+
+import asyncio
+import shutil
+from contextlib import asynccontextmanager
+
+import psutil
+import pytest
+
+from dragoman.service.errors import TranslationError
+from dragoman.service.pipeline.pipeline import Pipeline
+from dragoman.service.schema.requests import build_request
+from dragoman.service.settings import Settings
+from dragoman.service.tenants.coordinator import Coordinator
+from dragoman.service.tenants.link import LocalLink
+from tests.support.server import PAIR
+
+
+@asynccontextmanager
+async def started(*folders):
+    models = [f"{folder};name=m{index}" for index, folder in enumerate(folders)]
+    coordinator = Coordinator(Settings(model=models, device="cpu", threads=3))
+    pipeline = Pipeline(coordinator.settings, LocalLink(coordinator))
+    others = set(psutil.Process().children())
+    try:
+        await pipeline.start()
+        [engine] = set(psutil.Process().children()) - others
+        yield pipeline, coordinator.registry, engine
+    finally:
+        await pipeline.close()
+
+
+async def translate(pipeline, model):
+    request = build_request(text="Baba dibo.", model=model, max_new_tokens=9, **PAIR)
+    return (await pipeline.translate(request)).translations[0].text
+
+
+def test_a_leased_model_stays_and_an_unloaded_one_comes_back(endless, folders, tmp_path):
+    folder = shutil.copytree(folders["t5"], tmp_path / "t5")
+    book = build_request(
+        text=["Baba."] * 3000, model="m0", format="raw", max_new_tokens=500, **PAIR
+    )
+
+    async def run():
+        async with started(endless, folder) as (pipeline, registry, _):
+            expected = await translate(pipeline, "m1")
+            async with pipeline.stream(book) as events:
+                assert not registry.unload("m0")
+                assert registry.unload("m1")
+                weights = (folder / "model.safetensors").rename(tmp_path / "weights")
+                with pytest.raises(TranslationError, match="m1 cannot be loaded"):
+                    await translate(pipeline, "m1")
+                weights.rename(folder / "model.safetensors")
+                again = await asyncio.gather(*(translate(pipeline, "m1") for _ in range(3)))
+                assert again == [expected] * 3
+                assert await anext(events)
+            await translate(pipeline, "m1")
+            assert registry.unload("m0")
+
+    asyncio.run(run())
+
+
+def test_all_models_share_one_thread_pool(folders):
+    async def threads(count):
+        async with started(*[folders["t5"]] * count) as (pipeline, _, engine):
+            await translate(pipeline, f"m{count - 1}")
+            return engine.num_threads()
+
+    assert asyncio.run(threads(3)) == asyncio.run(threads(1))

@@ -1,0 +1,211 @@
+"""Several HTTP processes in front of one engine behave as one server."""
+
+import json
+import signal
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+
+import psutil
+import pytest
+
+from dragoman.service.server.main import default_workers
+from tests.support.checkpoints import sentences
+from tests.support.server import (
+    BOOK,
+    Endpoint,
+    sending,
+    start,
+    wait_until,
+    wait_until_busy,
+    wait_until_idle,
+)
+
+LIMITS = "--max-requests-in-flight 6 --max-sentences-in-flight 7000"
+SHORT = {"max_new_tokens": 3, "format": "raw", "beam_size": 1}
+
+
+def workers_of(server):
+    def is_worker(process):
+        return (
+            process.status() != "zombie" and "dragoman.service.server.worker" in process.cmdline()
+        )
+
+    return [process for process in server.processes if is_worker(process)]
+
+
+@contextmanager
+def only_to(worker, server):
+    """Meanwhile no other worker can accept a connection."""
+    others = [other for other in workers_of(server) if other != worker]
+    for other in others:
+        other.suspend()
+    try:
+        wait_until(lambda: all(other.status() == psutil.STATUS_STOPPED for other in others))
+        yield
+    finally:
+        for other in others:
+            other.resume()
+
+
+def endpoint_of(worker, server, key=None):
+    """Its one connection is kept alive, and so stays with that worker."""
+    endpoint = Endpoint(server.port)
+    if key:
+        endpoint.client.headers["Authorization"] = f"Bearer {key}"
+    with only_to(worker, server):
+        assert endpoint.status("/readyz") == 200
+    return endpoint
+
+
+@pytest.fixture(scope="module")
+def shared(endless):
+    with start(endless, "--workers", 2, *LIMITS.split()) as server:
+        yield server
+
+
+@pytest.fixture
+def both(shared):
+    return [endpoint_of(worker, shared) for worker in workers_of(shared)]
+
+
+def test_workers_share_the_memory_cache_and_the_metrics(both):
+    before = both[0].metric("requests_total", route="/v1/translate")
+    first, second = (one.translate("Dibo baba dibo.", **SHORT) for one in both)
+    assert first["translations"] == second["translations"]
+    assert first["usage"]["cached_input_tokens"] == 0 < second["usage"]["cached_input_tokens"]
+    for one in both:
+        wait_until(
+            lambda one=one: one.metric("requests_total", route="/v1/translate") == before + 2
+        )
+
+
+def test_every_client_gets_its_own_answers(shared, both):
+    texts = sentences(60)
+    expected = [one["text"] for one in both[0].translate(texts, **SHORT)["translations"]]
+
+    def stream(text):
+        *deltas, _ = Endpoint(shared.port).stream(text, **SHORT)
+        return "".join(delta["text"] for _, delta in deltas)
+
+    with ThreadPoolExecutor(4) as clients:
+        assert list(clients.map(stream, texts)) == expected
+
+
+@pytest.mark.parametrize(
+    ("held", "refused", "cause"),
+    [
+        ([BOOK | {"text": ["Baba."] * 500}] * 6, "Baba.", "requests"),
+        ([BOOK], ["Baba."] * 4500, "sentences"),
+    ],
+    ids=["requests", "sentences"],
+)
+def test_what_one_worker_holds_counts_against_the_other(shared, both, held, refused, cause):
+    with ExitStack() as stack:
+        with only_to(workers_of(shared)[0], shared):
+            for body in held:
+                stack.enter_context(sending(shared, body))
+            wait_until_busy(both[0], 2900)
+        response = both[1].post(refused, **SHORT)
+        assert (response.status_code, cause in response.json()["detail"]) == (429, True)
+    wait_until_idle(shared)
+    assert both[1].post(refused, **SHORT).status_code == 200
+
+
+def test_deepl_s_usage_adds_up_over_workers(both):
+    def usage(one):
+        return one.client.get("/v2/usage").json()["character_count"]
+
+    before = usage(both[0])
+    for one in both:
+        one.client.post(
+            "/v2/translate", json={"text": ["Ba."], "source_lang": "EN", "target_lang": "DE"}
+        )
+    wait_until(lambda: usage(both[0]) == usage(both[1]) == before + 6, 5)
+
+
+def test_a_dead_worker_is_replaced_and_the_others_requests_go_on(shared, both):
+    def of_processes(name):
+        [line] = [
+            line
+            for line in both[1].client.get("/metrics").text.splitlines()
+            if line.startswith(name)
+        ]
+        return float(line.split()[1])
+
+    doomed, other = workers_of(shared)
+    resident = sum(one.memory_info().rss for one in (shared.processes[0], doomed, other))
+    assert of_processes("process_resident_memory_bytes") == pytest.approx(resident, rel=0.1)
+    with ExitStack() as stack:
+        with only_to(doomed, shared):
+            stack.enter_context(sending(shared, BOOK))
+            wait_until_busy(both[0], 2900)
+        seconds = of_processes("process_cpu_seconds_total")
+        events = both[1].stream(**BOOK | {"text": "Baba."})
+        assert next(events)[0] == "delta"
+        doomed.kill()
+        *_, (last, reply) = events
+        assert (last, reply["usage"]["output_tokens"]) == ("done", 500)
+        wait_until_idle(both[1])
+    assert both[1].post(["Baba."] * 4500, **SHORT).status_code == 200  # Its room is free too.
+    assert of_processes("process_cpu_seconds_total") >= seconds
+    [new] = wait_until(lambda: set(workers_of(shared)) - {doomed, other})
+    assert endpoint_of(new, shared).translate("Baba.", **SHORT)["usage"]["output_tokens"] == 3
+    assert both[1].metric("worker_restarts_total") == 1
+
+
+def test_all_workers_go_on_with_a_new_engine(shared, both):
+    shared.processes[1].kill()
+    wait_until(lambda: both[0].metric("engine_restarts_total") == 1)
+    for one in both:
+        wait_until(lambda one=one: one.status("/readyz") == 200)
+        assert one.translate("Baba.", **SHORT)["usage"]["output_tokens"] == 3
+
+
+@pytest.mark.slow
+def test_the_rate_limit_and_draining_hold_for_the_whole_server(endless):
+    flags = "--workers 2 --rate-limit 4/hour --api-key one --drain-delay 1"
+    with start(endless, *flags.split()) as server, ThreadPoolExecutor() as pool:
+        processes, workers = server.processes[1:], workers_of(server)
+        both = [endpoint_of(worker, server, "one") for worker in workers]
+        assert [one.post("Baba.", **SHORT).status_code for one in both] == [200, 200]
+        streams = [one.stream(**BOOK | {"text": "Baba."}) for one in both]
+        assert [next(events)[0] for events in streams] == ["delta", "delta"]
+        processes[0].suspend()  # The engine, so that the requests outlast the delay.
+        running = [pool.submit(list, events) for events in streams]
+        late = [endpoint_of(worker, server, "one") for worker in workers]
+        assert [one.post("").status_code for one in late] == [429, 429]
+        for process in server.processes:  # As a service manager would.
+            process.terminate()
+        for one in late:
+            wait_until(lambda one=one: one.status("/readyz") == 503, 5)
+        wait_until(lambda: server.status("/healthz") is None)
+        processes[0].resume()
+        assert [one.result()[-1][1]["usage"]["output_tokens"] for one in running] == [500, 500]
+        assert server.process.wait(30) == 0
+        assert not [process for process in processes if process.is_running()]
+        assert {json.loads(line)["level"] for line in server.log.splitlines()} == {"INFO"}
+
+
+@pytest.mark.slow
+def test_ctrl_c_while_workers_start_is_a_quiet_end(endless):
+    with start(endless, "--workers", 2, wait=False) as server:
+        wait_until(lambda: len(workers_of(server)) == 2)
+        for process in reversed(server.processes):
+            process.send_signal(signal.SIGINT)
+        assert server.process.wait(30) == 0
+        assert {json.loads(line)["level"] for line in server.log.splitlines()} <= {"INFO"}
+
+
+def test_workers_end_with_the_main_process(shared):
+    """The last test of this server."""
+    workers = workers_of(shared)
+    shared.process.send_signal(signal.SIGKILL)
+    wait_until(lambda: Endpoint(shared.port).status("/healthz") is None, 10)
+    wait_until(lambda: all(not one.is_running() or one.status() == "zombie" for one in workers), 10)
+
+
+@pytest.mark.parametrize(
+    ("on_gpu", "cores", "expected"), [(False, 64, 1), (True, 2, 1), (True, 6, 4), (True, 64, 8)]
+)
+def test_the_default_number_follows_the_device(on_gpu, cores, expected):
+    assert default_workers(on_gpu, cores) == expected

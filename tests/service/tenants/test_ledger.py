@@ -1,0 +1,157 @@
+"""A limit that is used up stays so: through restarts, new names, new rates and outages."""
+
+import asyncio
+import sqlite3
+from contextlib import closing
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from dragoman.service.errors import TranslationError
+from dragoman.service.settings import Settings
+from dragoman.service.store import engines
+from dragoman.service.store.store import Store
+from dragoman.service.tenants import rates
+from dragoman.service.tenants.keys import Keys
+from dragoman.service.tenants.ledger import Ledger
+from dragoman.service.tenants.rates import RateLimiter
+from tests.support.databases import sql
+
+
+def refusal(call, *arguments):
+    try:
+        return call(*arguments)
+    except TranslationError as error:
+        return error.code
+
+
+def sync(ledger):
+    asyncio.run(ledger.sync())
+    return ledger
+
+
+@pytest.fixture
+def key_path(tmp_path):
+    (path := tmp_path / "keys.toml").write_text('[a]\nkey = "1"')
+    return path
+
+
+@pytest.fixture
+def start(new_database, key_path):
+    """Gives the ledger of a server that has just started, and that server's keys."""
+    url = new_database()
+
+    def started():
+        keys = Keys(Settings(keys=key_path))
+        return sync(Ledger(Store(url), keys)), keys
+
+    return started
+
+
+@pytest.mark.parametrize(
+    ("lock", "code"), [("EXCLUSIVE", "store_unavailable"), ("IMMEDIATE", "quota_exceeded")]
+)
+def test_a_locked_database_does_not_reopen_a_quota(tmp_path, monkeypatch, lock, code):
+    monkeypatch.setattr(engines, "LOCK_SECONDS", 0)
+    url = f"sqlite:///{tmp_path}/a.db"
+    before = Ledger(Store(url))
+    before.count("a", 20)
+    sync(before)
+    with closing(sqlite3.connect(tmp_path / "a.db")) as other:
+        other.execute(f"BEGIN {lock}")
+        ledger = sync(Ledger(Store(url)))
+        assert refusal(ledger.check, "a", 11, 30) == code
+        assert refusal(ledger.check, "a", 10, 30) == "store_unavailable"
+        assert refusal(ledger.check, "a", 10, None) is None
+    sync(ledger)
+    assert [refusal(ledger.check, "a", size, 30) for size in (10, 11)] == [None, "quota_exceeded"]
+
+
+def test_a_quota_needs_somewhere_to_write(monkeypatch):
+    monkeypatch.setenv("XDG_DATA_HOME", "/dev/null/data")
+    with pytest.raises(TranslationError, match=r"is not known.* --database"):
+        sync(Ledger(Store(None))).check("a", 1, 30)
+
+
+def test_limits_follow_a_key_through_new_names_new_keys_and_restarts(start, key_path):
+    def is_used_up(ledger, name):
+        quota, rate = refusal(ledger.check, name, 1, 30), refusal(ledger.spend, name, "1/day")
+        return (quota, rate, ledger.used(name)) == ("quota_exceeded", "overloaded", (30, 1))
+
+    ledger, keys = start()
+    ledger.count("a", 30)
+    ledger.spend("a", "1/day")
+    for name, key in [("b", "1"), ("b", "22"), ("c", "22"), ("a", "22")]:
+        key_path.write_text(f'[{name}]\nkey = "{key}"')
+        keys.reload()
+        assert is_used_up(ledger, name)
+    sync(ledger)
+    key_path.write_text('[d]\nkey = "22"\n[other]\nkey = "3"')
+    ledger, _ = start()
+    assert is_used_up(ledger, "d")
+    assert ledger.used("other") == (0, 0)
+
+
+def test_a_key_that_moves_leaves_the_usage_with_a_name_that_stays(start, key_path):
+    ledger, keys = start()
+    ledger.count("a", 30)
+    key_path.write_text('[a]\nkey = "2"\n[b]\nkey = "1"')
+    keys.reload()
+    assert (ledger.used("a"), ledger.used("b")) == ((30, 1), (0, 0))
+
+
+def test_a_restart_goes_on_from_the_busiest_replica_and_counts_nothing_twice(start):
+    def spend(ledger, count):
+        codes = [refusal(ledger.spend, "a", "5/day") for _ in range(count)]
+        sync(ledger)
+        return codes.count(None)
+
+    one, other = start()[0], start()[0]
+    assert (spend(one, 3), spend(other, 2)) == (3, 2)
+    assert [spend(start()[0], count) for count in (1, 5, 5)] == [1, 1, 0]
+
+
+def test_what_has_passed_is_deleted(new_database, key_path):
+    url = new_database()
+    ledger = sync(Ledger(Store(url), Keys(Settings(keys=key_path))))
+    ledger.spend("a", "1/day")
+    sync(ledger)
+    assert sql(url, "UPDATE dragoman_rate_windows SET expires = 0") == 1
+    assert sql(url, "UPDATE dragoman_key_names SET month = '2000-01'") == 1
+    assert sync(Ledger(Store(url))).spend("a", "1/day") is None
+    for table in ("rate_windows", "key_names", "usage"):
+        assert not sql(url, f"SELECT 1 FROM dragoman_{table}")
+
+
+RATES = {"3/minute": [(3, 60)], "1/minute": [(1, 60)], "1/second;2/minute": [(1, 1), (2, 60)]}
+
+
+@given(st.lists(st.tuples(st.integers(0, 40), st.sampled_from([*RATES])), max_size=30))
+def test_a_changing_rate_counts_every_request_that_was_let_through(requests):
+    def has_room(rate, at):
+        return all(sum(t > at - span for t in passed) < most for most, span in RATES[rate])
+
+    limiter, passed, now = RateLimiter(), [], 0
+    with pytest.MonkeyPatch.context() as patched:
+        patched.setattr(rates, "time", SimpleNamespace(time=lambda: now))
+        for pause, rate in requests:
+            now += pause
+            if wait := next(s for s in range(61) if has_room(rate, now + s)):
+                with pytest.raises(TranslationError) as refused:
+                    limiter.spend("a", rate, ["a"])
+                assert refused.value.retry_after == wait
+            else:
+                limiter.spend("a", rate, ["a"])
+                passed.append(now)
+
+
+def test_a_large_window_is_saved_in_few_groups_that_lose_nothing():
+    before, after = RateLimiter(), RateLimiter()
+    for _ in range(1234):
+        before.spend("a", "1235/day", ["a"])
+    window = before.window_of("a")
+    assert len(window.requests) <= rates.SAVED_GROUPS
+    after.inherit({"a": window})
+    assert [refusal(after.spend, "a", "1235/day", ["a"]) for _ in range(2)] == [None, "overloaded"]
