@@ -1,9 +1,12 @@
 """Transactions on a database whose schema has been brought up to date. All of this blocks."""
 
+import os
+import shutil
 import sqlite3
 import threading
+import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -13,35 +16,40 @@ from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 from dragoman.service.store import tables
 from dragoman.service.store.engines import engine_for
 from dragoman.service.store.failures import DiskFullError, NewerSchemaError, UnreachableError
-from dragoman.service.store.glossaries import Glossaries
-from dragoman.service.store.job_queue import JobQueue
-from dragoman.service.store.jobs import Jobs
-from dragoman.service.store.reserve import Reserve
-from dragoman.service.store.usage import Usage
+from dragoman.service.store.glossaries import GlossaryStore
+from dragoman.service.store.jobs import JobQueue, JobStore
+from dragoman.service.store.usage import UsageStore
 
 T = TypeVar("T")
 MIGRATION_LOCK = 0x647261676F6D616E  # Any number that no other program takes.
 # SQLite reports a quota and a limit on files' sizes as a failed write.
 SQLITE_FULL, POSTGRESQL_FULL = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_WRITE), "53100"
 _ALEMBIC = threading.Lock()  # It keeps its context in globals.
+RESERVE_BYTES = 4 * 2**20  # Deleting one chunk of a job's file takes about half of this.
+RESERVE_RETRY_SECONDS = 60
 
 
 class Transaction:
+    """What a function that the store runs is given: one object for each kind of thing."""
+
     def __init__(self, connection: Connection) -> None:
-        self.glossaries = Glossaries(connection)
-        self.jobs = Jobs(connection)
+        self.glossaries = GlossaryStore(connection)
+        self.jobs = JobStore(connection)
         self.queue = JobQueue(connection)
-        self.usage = Usage(connection)
+        self.usage = UsageStore(connection)
 
 
 class Database:
+    """A pool of connections. The first transaction migrates the schema."""
+
     def __init__(self, location: str | Path) -> None:
         self._engine = engine_for(location)
         self._is_migrated = False
         is_file = self._engine.dialect.name == "sqlite"
-        self._reserve = Reserve(str(self._engine.url.database)) if is_file else None
+        self._reserve = DiskReserve(str(self._engine.url.database)) if is_file else None
 
     def run(self, work: Callable[[Transaction], T], writes: bool) -> T:
+        """Runs the work as one transaction. A failure of the database becomes an `OSError`."""
         try:
             if not self._is_migrated:
                 self._migrate()
@@ -101,7 +109,7 @@ class Database:
 
 
 def run_on_empty(work: Callable[[Transaction], T]) -> T:
-    """For a database that has not been made yet."""
+    """Runs the work on empty tables in memory, in place of a database that is not made yet."""
     engine = create_engine("sqlite://")
     try:
         with engine.begin() as connection:
@@ -118,3 +126,37 @@ def _fault_of(error: DBAPIError) -> UnreachableError:
         or getattr(error.orig, "sqlstate", None) == POSTGRESQL_FULL
     )
     return DiskFullError(f"Its disk has no room ({cause}).") if is_full else UnreachableError(cause)
+
+
+class DiskReserve:
+    """Room on the disk that is kept for deleting.
+
+    SQLite copies all that a transaction changes into a journal first, so on a full disk it could
+    not even delete. A file beside the database holds that room until it is needed.
+    """
+
+    def __init__(self, database: str) -> None:
+        self._path = Path(f"{database}-reserve")
+        self._next_try = 0.0
+
+    def restore(self) -> None:
+        """Makes the file if it is missing and the disk has room for it."""
+        if time.monotonic() < self._next_try:
+            return
+        try:
+            if (
+                not self._path.exists()
+                and shutil.disk_usage(self._path.parent).free > RESERVE_BYTES
+            ):
+                with self._path.open("xb") as file:
+                    file.write(os.urandom(RESERVE_BYTES))  # Zeros may be compressed away.
+        except FileExistsError:
+            pass  # Another process has made it.
+        except OSError:
+            self.give_up()
+            self._next_try = time.monotonic() + RESERVE_RETRY_SECONDS
+
+    def give_up(self) -> None:
+        """Deletes the file, which frees its room."""
+        with suppress(OSError):
+            self._path.unlink()

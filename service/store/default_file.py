@@ -18,7 +18,10 @@ def default_path() -> Path:
 
 
 class DefaultFileLock:
-    """The main process takes it for the whole server. The system frees it if that process dies."""
+    """A lock on the default file, which the main process takes for the whole server.
+
+    The system frees it if that process dies.
+    """
 
     def __init__(self) -> None:
         self._descriptor: int | None = None

@@ -24,6 +24,8 @@ SWEEP_SECONDS = 60
 
 
 class Downloads:
+    """The folder of `--files-dir`, in which each file is found by a token until it expires."""
+
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         if settings.files_dir:
@@ -31,13 +33,13 @@ class Downloads:
 
     @property
     def _folder(self) -> Path:
-        """Raises OSError where nothing is writable, so it is asked for only when it is needed."""
+        """Returns the folder. It raises where nothing is writable, so it is looked up late."""
         return self._settings.files_dir or Path(
             tempfile.gettempdir(), f"dragoman-files-{os.getuid()}"
         )
 
     def put(self, content: bytes) -> str:
-        """Returns the file's token."""
+        """Stores a file, and returns its token."""
         try:
             return self._put(content)
         except OSError as error:
@@ -64,6 +66,7 @@ class Downloads:
         return token
 
     def find(self, token: str) -> tuple[Path, os.stat_result]:
+        """Returns the path and status of a token's file, or raises `not_found`."""
         with suppress(FileNotFoundError):
             path = self._folder / f"{token}{SUFFIX}"
             if _TOKEN.fullmatch(token) and not self._has_expired(status := path.stat()):
@@ -82,6 +85,7 @@ class Downloads:
         return held
 
     async def keep_sweeping(self) -> None:
+        """Removes expired files at intervals, until it is cancelled."""
         while True:
             with suppress(OSError):  # There is no temporary folder.
                 await asyncio.to_thread(self.sweep)

@@ -6,18 +6,20 @@ RETRY_SECONDS, FULL_RETRY_SECONDS = 5, 10
 
 
 class UnreachableError(OSError):
-    pass
+    """The database cannot be used just now."""
 
 
 class DiskFullError(UnreachableError):
-    pass
+    """The database's disk has no room for a write."""
 
 
 class HeldElsewhereError(UnreachableError):
-    pass
+    """Another server holds the default database."""
 
 
 class NewerSchemaError(OSError):
+    """A later release has migrated the database."""
+
     def __init__(self, database: str, found: str, known: str) -> None:
         super().__init__(
             f"The database {database} has schema version {found}, from a newer Dragoman; this one "
@@ -26,7 +28,7 @@ class NewerSchemaError(OSError):
 
 
 class StoreFullError(TranslationError):
-    """A smaller write, or one that deletes, may still succeed."""
+    """Tells a client that the disk is full. A smaller write, or one that deletes, may succeed."""
 
 
 def unavailable(cause: OSError | None = None) -> TranslationError:

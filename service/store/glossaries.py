@@ -23,11 +23,12 @@ MAX_GLOSSARIES, MAX_MEGABYTES = 1000, 500  # Of one owner.
 MAX_DICTIONARIES = 500  # Of one glossary.
 
 
-class Glossaries:
+class GlossaryStore:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 
     def add(self, owner: str, name: str, own: Sequence[Dictionary]) -> GlossaryInfo:
+        """Stores a new glossary with these dictionaries."""
         count = select(func.count()).where(glossaries.c.owner == owner)
         if self._connection.execute(count).scalar_one() >= MAX_GLOSSARIES:
             raise _too_large(f"A key has at most {MAX_GLOSSARIES} glossaries; delete some.")
@@ -36,15 +37,17 @@ class Glossaries:
         return self.put(owner, glossary, own)
 
     def all(self, owner: str) -> list[GlossaryInfo]:
+        """Returns the owner's glossaries, oldest first."""
         return self._describe(glossaries.c.owner == owner)
 
     def find(self, owner: str, glossary: str) -> GlossaryInfo:
+        """Returns the owner's glossary of that id, or raises `not_found`."""
         if not (found := self._describe(_owned(owner, glossary))):
             raise _unknown()
         return found[0]
 
     def terms(self, glossary: str, source: str, target: str) -> dict[str, str]:
-        """The caller has found the glossary for its owner."""
+        """Returns one pair's terms. The caller has found the glossary for its owner."""
         query = select(dictionaries.c.terms).where(_of_pair(glossary, source, target))
         if (content := self._connection.scalar(query)) is None:
             raise _lacks(source, target)
@@ -57,7 +60,7 @@ class Glossaries:
     def put(
         self, owner: str, glossary: str, own: Sequence[Dictionary], merges: bool = False
     ) -> GlossaryInfo:
-        """Each replaces the dictionary of its pair, or is merged into that."""
+        """Stores dictionaries. Each replaces that of its pair or, with `merges`, adds to it."""
         self._lock(owner, glossary)
         present = {(one.source, one.target) for one in self.find(owner, glossary).dictionaries}
         if len(present | {(one.source, one.target) for one in own}) > MAX_DICTIONARIES:
@@ -83,7 +86,7 @@ class Glossaries:
             raise _lacks(source, target)
 
     def _lock(self, owner: str, glossary: str) -> None:
-        """So that two changes at once do not lose each other's terms."""
+        """Locks the glossary's row, so that two changes at once do not lose each other's terms."""
         query = select(glossaries.c.id).where(_owned(owner, glossary)).with_for_update()
         if self._connection.scalar(query) is None:
             raise _unknown()

@@ -19,7 +19,10 @@ ESCAPES = "in a user's name or a password, write @ as %40, / as %2F and % as %25
 
 
 class _ImpatientConnection(psycopg.Connection[Any]):
-    """libpq waits for ever on a server that has frozen, which would use up the store's threads."""
+    """A connection that gives up on a server that does not answer.
+
+    libpq would wait for ever on one that has frozen, which would use up the store's threads.
+    """
 
     def wait(self, gen: PQGen[T], interval: float = 0.1, timeout: float | None = None) -> T:
         try:
@@ -30,6 +33,7 @@ class _ImpatientConnection(psycopg.Connection[Any]):
 
 
 def postgresql_engine(url: str) -> Engine:
+    """Returns an engine whose connections libpq makes from the URL."""
     options = _parse(url)
     options["client_encoding"] = "utf8"
     options.setdefault("fallback_application_name", "dragoman")
@@ -49,7 +53,7 @@ def postgresql_engine(url: str) -> Engine:
 
 
 def _parse(url: str) -> dict[str, Any]:
-    """Returns libpq's options. Its own messages quote the URL, and so the password."""
+    """Returns the URL's options. It rewords libpq's errors, which would quote the password."""
     try:
         options = conninfo_to_dict(url)
     except psycopg.ProgrammingError as error:

@@ -20,6 +20,8 @@ class Dictionary(NamedTuple):
 
 
 class DictionaryInfo(NamedTuple):
+    """A stored dictionary, without its terms."""
+
     source: str
     target: str
     term_count: int
@@ -27,6 +29,8 @@ class DictionaryInfo(NamedTuple):
 
 
 class GlossaryInfo(NamedTuple):
+    """A stored glossary, without its terms."""
+
     id: str
     name: str
     created: datetime
@@ -34,6 +38,8 @@ class GlossaryInfo(NamedTuple):
 
 
 class NewJob(NamedTuple):
+    """A job that is to be stored."""
+
     owner: str
     name: str
     target: str
@@ -52,6 +58,8 @@ class Claim(NamedTuple):
 
 
 class Totals(NamedTuple):
+    """What an owner has used."""
+
     characters: int = 0
     requests: int = 0
 
@@ -60,6 +68,8 @@ class Totals(NamedTuple):
 
 
 class KeyName(NamedTuple):
+    """A name that a key has had."""
+
     digest: str  # In hex.
     owner: str
 
@@ -76,12 +86,13 @@ def new_id() -> str:
 
 
 def check_id(given: str, if_unknown: TranslationError) -> None:
-    """Before it reaches the database, which refuses some characters."""
+    """Raises `if_unknown` for what cannot be an id, as the database refuses some characters."""
     if not _ID.fullmatch(given):
         raise if_unknown
 
 
 def check_term_count(count: int) -> None:
+    """Refuses more terms than one dictionary may hold."""
     if count > MAX_STORED_TERMS:
         message = f"A glossary holds at most {MAX_STORED_TERMS} terms for each pair."
         raise TranslationError("too_large", message)
@@ -92,4 +103,5 @@ def as_datetime(seconds: float) -> datetime:
 
 
 def this_month() -> str:
+    """Returns the month in UTC, as 2026-12."""
     return datetime.now(UTC).strftime("%Y-%m")

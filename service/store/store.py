@@ -4,31 +4,80 @@ SQLAlchemy is imported at the first use, so a server that stores nothing does no
 """
 
 import asyncio
+import logging
 import threading
+import time
 from collections.abc import Awaitable, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TypeAlias, TypeVar
 
+from dragoman.service.errors import TranslationError
 from dragoman.service.store.default_file import default_path
-from dragoman.service.store.failures import NewerSchemaError, UnreachableError, unavailable
-from dragoman.service.store.health import StoreHealth
+from dragoman.service.store.failures import (
+    DiskFullError,
+    HeldElsewhereError,
+    NewerSchemaError,
+    UnreachableError,
+    unavailable,
+)
 
 if TYPE_CHECKING:
     from dragoman.service.store.database import Database, Transaction
+
+log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 Work: TypeAlias = Callable[["Transaction"], T]  # It runs on a thread.
 Access: TypeAlias = Literal["read", "write", "remove"]
 THREADS = 4
 WAIT_SECONDS = 30  # For a thread and the transaction together.
+# On a nearly full disk small writes succeed between the large ones that fail, so it counts as
+# full until none has failed for this long.
+FULL_FOR_SECONDS = 60
+
+
+class StoreHealth:
+    """Whether the database works, as its transactions show. An outage logs each cause once."""
+
+    def __init__(self) -> None:
+        self.fault: OSError | None = None
+        self.awaits_write = False  # Reads work on a full or read-only disk, and so prove nothing.
+        self.last_write_refusal: TranslationError | None = None  # None if that write succeeded.
+        self._full_until = 0.0
+        self._logged: set[str] = set()  # The causes of this outage.
+
+    def note_failure(self, cause: OSError, writes: bool) -> None:
+        """Marks the database as down, and logs a cause that is new."""
+        if (message := str(cause) or "No answer.") not in self._logged:
+            self._logged.add(message)
+            log.error("The database cannot be used; see --database: %s", message)
+        self.fault = cause
+        if writes and not isinstance(cause, HeldElsewhereError):
+            self.awaits_write, self.last_write_refusal = True, unavailable(cause)
+        if isinstance(cause, DiskFullError):
+            self._full_until = time.monotonic() + FULL_FOR_SECONDS
+
+    def note_success(self, has_written: bool) -> None:
+        """Marks the database as up again, if this success proves that the fault is over."""
+        if has_written:
+            self.last_write_refusal = None
+        is_proof = (has_written or not self.awaits_write) and time.monotonic() > self._full_until
+        if self.fault and is_proof:
+            self.fault, self.awaits_write = None, False
+            self._logged.clear()
+            log.info("The database can be used again.")
 
 
 class Store:
+    """Runs functions as transactions on threads. Any failure is raised as `store_unavailable`."""
+
     def __init__(self, url: str | None, hold: Callable[[], Awaitable[None]] | None = None) -> None:
-        """A server's process gives `hold`, which takes the default database for that server or
-        raises. It is called before the file is first used.
+        """Uses the database at `url`, or else the default file.
+
+        A server's process gives `hold`, which takes the default file for that server or raises. It
+        is called before the file is first used.
         """
         self.health = StoreHealth()
         self._location = url or default_path()
@@ -43,13 +92,16 @@ class Store:
 
     @property
     def exists(self) -> bool:
-        """The default file is made when the first thing is added."""
+        """Whether there is a database yet. The default file is made by the first `add`."""
         with suppress(OSError):
             return not isinstance(self._location, Path) or self._location.exists()
         return False
 
     async def check(self) -> None:
-        """Raises for a wrong URL or a newer schema. A database that is down may yet come up."""
+        """Connects, and raises for a wrong URL or a newer schema.
+
+        A database that is down is only noted, as it may yet come up.
+        """
         if self.exists:
             try:
                 await self._on_thread(lambda _: None, "read")
@@ -62,17 +114,19 @@ class Store:
             await self._take_hold()
 
     async def read(self, work: Work[T]) -> T:
+        """Runs work that only reads."""
         return await self._run(work, "read")
 
     async def add(self, work: Work[T]) -> T:
+        """Runs work that stores something new, and makes the default file if need be."""
         return await self._run(work, "write")
 
     async def change(self, work: Work[T]) -> T:
-        """Changes what is already stored."""
+        """Runs work that changes what is already stored."""
         return await self._run(work, "write" if self.exists else "read")
 
     async def remove(self, work: Work[T]) -> T:
-        """Deletes what is stored. On a full disk it may use the room that is kept for this."""
+        """Runs work that deletes. On a full disk it may use the room that is kept for this."""
         return await self._run(work, "remove" if self.exists else "read")
 
     def close(self) -> None:

@@ -1,6 +1,7 @@
 """What limits go by: usage, keys' names and rate windows.
 
-An owner's usage is the sum of its rows for the month.
+Each server process writes rows of its own, under an id that is called its counter. An owner's usage
+is the sum of its rows for the month.
 """
 
 import time
@@ -16,20 +17,21 @@ from dragoman.service.store.tables import key_names, rate_windows, usage
 JOBS = "jobs"  # The counter to which each job is added, by the transaction that finishes it.
 
 
-class Usage:
+class UsageStore:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 
     def save(self, counter: str, totals: Mapping[tuple[str, str], Totals]) -> None:
-        """`totals` are by month and owner."""
+        """Overwrites a counter's totals, which are given by month and owner."""
         for (month, owner), own in totals.items():
             self._upsert(month, owner, counter, own, adds=False)
 
     def add_job(self, month: str, owner: str, characters: int) -> None:
+        """Adds a finished job to its owner's usage."""
         self._upsert(month, owner, JOBS, Totals(characters, 1), adds=True)
 
     def of_others(self, month: str, counter: str) -> dict[str, Totals]:
-        """By owner, what all other counters hold."""
+        """Returns, by owner, the sum of all other counters."""
         query = (
             select(usage.c.owner, func.sum(usage.c.characters), func.sum(usage.c.requests))
             .where(usage.c.month == month, usage.c.counter != counter)
@@ -45,16 +47,18 @@ class Usage:
         self._connection.execute(delete(usage).where(*row))
 
     def add_key_names(self, month: str, names: Collection[KeyName]) -> None:
+        """Notes that the keys have had these names in this month."""
         # In one order, or two replicas that waited for each other's rows could deadlock.
         if rows := [{"month": month, **name._asdict()} for name in sorted(names)]:
             self._connection.execute(self._insert(key_names).on_conflict_do_nothing(), rows)
 
     def key_names(self, month: str) -> set[KeyName]:
+        """Returns all names that keys have had in this month."""
         query = select(key_names.c.digest, key_names.c.owner).where(key_names.c.month == month)
         return {KeyName(*row) for row in self._connection.execute(query)}
 
     def save_windows(self, counter: str, windows: Mapping[str, RateWindow]) -> None:
-        """`windows` are by owner."""
+        """Overwrites a counter's rate windows, which are given by owner."""
         for owner, (seconds, requests) in windows.items():
             expires = time.time() + seconds
             values = {"seconds": seconds, "expires": expires, "requests": to_json(requests)}

@@ -13,12 +13,10 @@ from pathlib import Path
 import pytest
 
 from dragoman.service.jobs.deleting import delete_job
-from dragoman.service.store import health
 from dragoman.service.store.database import Database
 from dragoman.service.store.failures import DiskFullError, StoreFullError, UnreachableError
-from dragoman.service.store.health import StoreHealth
 from dragoman.service.store.records import NewJob
-from dragoman.service.store.store import Store
+from dragoman.service.store.store import Store, StoreHealth
 from tests.support.databases import GLOSSARY, sql
 from tests.support.server import LiveServer, wait_until
 
@@ -31,7 +29,7 @@ def test_a_fault_is_logged_once_and_ends_only_with_proof(caplog, monkeypatch):
             state.note_failure(cause, writes=True)
             state.note_success(has_written=writes)
     assert [line.rpartition(": ")[2] for line in caplog.messages] == ["Read-only.", "Full."]
-    monkeypatch.setattr(health, "FULL_FOR_SECONDS", -1)
+    monkeypatch.setattr("dragoman.service.store.store.FULL_FOR_SECONDS", -1)
     state.note_failure(DiskFullError("Full."), writes=True)
     state.note_success(has_written=True)
     assert (state.fault, caplog.messages[2:]) == (None, ["The database can be used again."])
