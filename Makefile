@@ -2,6 +2,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 NATIVE := $(wildcard model/backends/native/csrc/*) model/backends/native/builds.py setup.py
+CPP_FILES = $(shell find benchmarks model tests/native -name '*.cpp' -o -name '*.h')
 # The targets for a borrowed machine install nothing from an index. They run with PYTHON if that is
 # given, and else with the checkout's environment if there is one.
 OWN_PYTHON := $(if $(filter file,$(origin PYTHON)),$(wildcard $(BIN)/python))
@@ -78,6 +79,8 @@ cores-run:
 lint: $(VENV)/installed-dev $(LINKS)/dragoman
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/clang-format --dry-run --Werror $(CPP_FILES)
+	PYTHONPATH=$(LINKS) $(BIN)/lint-imports --no-cache
 	MYPYPATH=$(LINKS) $(BIN)/mypy --strict -p dragoman
 
 bench: $(VENV)/installed-dev

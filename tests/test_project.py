@@ -1,10 +1,8 @@
-"""The shape of the project: what is packaged, what imports what, and what the docs list."""
+"""The shape of the project: what is packaged, what each process imports, and what the docs list."""
 
-import ast
 import subprocess
 import sys
 import tomllib
-from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -13,60 +11,15 @@ from dragoman.service.settings import Settings
 
 ROOT = Path(__file__).parents[1]
 SOURCES = [path for top in ("model", "service") for path in (ROOT / top).rglob("*.py")]
-ORACLES = ("transformers", "ctranslate2", "tests", "benchmarks")
-# A module belongs to the first line that names it, and imports from that line and those after it.
-LAYERS = [
-    tuple(f"{name}." for name in line.split())
-    for line in """
-        service.cli
-        service.server
-        service.library service.api
-        service.jobs
-        service.pipeline
-        service.tenants
-        service.formats service.registry service.store
-        service.telemetry
-        service.text service.engine
-        service.languages service.processes
-        service
-        model.importing model.training
-        model.backends
-        model.search model.hub model.saving
-        model.families
-        model
-    """.strip().splitlines()
-]
 
 
 def module_of(path):
     return ".".join(path.relative_to(ROOT).with_suffix("").parts)
 
 
-def imports_of(path):
-    for node in ast.walk(ast.parse(path.read_text())):
-        if isinstance(node, ast.ImportFrom):
-            yield from (f"{node.module}.{alias.name}" for alias in node.names)
-        elif isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
-
-
 def test_every_package_is_listed():
     listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
     assert set(listed) == {f"dragoman.{module_of(path.parent)}" for path in SOURCES}
-
-
-def layer_of(module):
-    return next(i for i, names in enumerate(LAYERS) if f"{module}.".startswith(names))
-
-
-def test_imports_run_in_one_direction():
-    graph = {module_of(path).removesuffix(".__init__"): [*imports_of(path)] for path in SOURCES}
-    for own, names in graph.items():
-        assert not [name for name in names if name.startswith(ORACLES)], own
-        inside = [name.removeprefix("dragoman.") for name in names if name.startswith("dragoman.")]
-        graph[own] = {name if name in graph else name.rpartition(".")[0] for name in inside}
-        assert not [other for other in graph[own] if layer_of(other) < layer_of(own)], own
-    TopologicalSorter(graph).prepare()  # Nor is there a cycle within a layer.
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,8 @@ std::vector<float> noise(size_t count, float scale, float mean = 0) {
 
 template <class T>
 void absorb(const T* values, size_t count) {
-  for (size_t i = 0; i < count * sizeof(T); ++i) digest = (digest ^ reinterpret_cast<const uint8_t*>(values)[i]) * 0x100000001b3;
+  for (size_t i = 0; i < count * sizeof(T); ++i)
+    digest = (digest ^ reinterpret_cast<const uint8_t*>(values)[i]) * 0x100000001b3;
 }
 
 void require(bool holds, const char* what) {
@@ -94,7 +95,8 @@ void fill(void* model, const DragomanSpec& spec) {
     if (spec.pre_norm) floats(stack + ".bias", noise((2 * spec.max_length - 1) * spec.head_groups * 8, 1));
     else floats(stack + ".positions", noise(spec.max_length * width, 1));
     for (const std::string& layer : {stack + ".layers.0.", stack + ".layers.1."}) {
-      for (const char* sublayer : {"self_attention", "cross_attention", "feed_forward"}) norm(layer + sublayer + ".norm");
+      for (const char* sublayer : {"self_attention", "cross_attention", "feed_forward"})
+        norm(layer + sublayer + ".norm");
       const bool is_recurrent = spec.recurrent_decoder && stack == "decoder";
       linear(layer + "self_attention.input", is_recurrent ? 2 * round_up(width, kBlock) : 3 * inner, width);
       linear(layer + "self_attention.output", width, inner);
@@ -144,9 +146,9 @@ void check_model(int variant) {
       // Neighbours share a source in runs of every length. Every third row has one candidate.
       const int source = row * row / 31 % 2, draws = row % 6 == 0;
       plan.push_back({tokens[row * kWidth], position, spec.slots - 1 - position * kRows - row, row,
-                      int(chance() % (row % 4 ? rows : 1)), kRows + source, lengths[source], row % 3 ? kWidth : 1, row % 4,
-                      row % 5 ? 1 : 0.7f + row % 2, row % 7 == 0, row % 9 == 0, row % 4 * 3, draws * (0.1f + row),
-                      row % 12 ? 1 : 0.8f, float(chance() % 1000) / 1000});
+                      int(chance() % (row % 4 ? rows : 1)), kRows + source, lengths[source], row % 3 ? kWidth : 1,
+                      row % 4, row % 5 ? 1 : 0.7f + row % 2, row % 7 == 0, row % 9 == 0, row % 4 * 3,
+                      draws * (0.1f + row), row % 12 ? 1 : 0.8f, float(chance() % 1000) / 1000});
     }
     dragoman_step(model, plan.data(), rows, tokens.data(), scores.data(), kWidth);
     for (int32_t token : tokens) require(token >= 0 && token < spec.vocabulary, "tokens exist");

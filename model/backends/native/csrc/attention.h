@@ -15,7 +15,7 @@ namespace dragoman {
 struct Span {
   const int32_t* slots;
   int length;
-  const float* bias;  // [length, groups, 8], or null.
+  const float* bias;       // [length, groups, 8], or null.
   float* tally = nullptr;  // [length], if given: each key's weights in the aligning lanes are added to it.
 };
 
@@ -47,7 +47,8 @@ class KeyValues {
     for (int side = 0; side < 2; ++side) {
       for (int group = 0; group < groups_; ++group, key_value += count_) {
         char *own = slots_[slot] + group * group_bytes_, *row = own + kScaleBytes + side * row_bytes_;
-        const Eight scale = is_narrow_ ? NarrowFormat::write(key_value, count_, row) : WideFormat::write(key_value, count_, row);
+        const Eight scale =
+            is_narrow_ ? NarrowFormat::write(key_value, count_, row) : WideFormat::write(key_value, count_, row);
         store(own + side * sizeof scale, scale);
       }
     }
@@ -59,7 +60,8 @@ class KeyValues {
     if constexpr (kQueries > 1)
       if (count < kQueries) return attend<kQueries - 1>(queries, count);
     for (int group = 0; group < groups_; ++group)
-      is_narrow_ ? attend_group<NarrowFormat, kQueries>(queries, group) : attend_group<WideFormat, kQueries>(queries, group);
+      is_narrow_ ? attend_group<NarrowFormat, kQueries>(queries, group)
+                 : attend_group<WideFormat, kQueries>(queries, group);
   }
 
  private:
@@ -67,9 +69,9 @@ class KeyValues {
 
   // Each query's working arrays.
   struct Work {
-    char* numbers[kMostQueries];         // Its prepared values, and later its sums.
-    float* weights[kMostQueries];        // [keys, 8]: scores, and later weights.
-    const char** values[kMostQueries];   // [keys]
+    char* numbers[kMostQueries];        // Its prepared values, and later its sums.
+    float* weights[kMostQueries];       // [keys, 8]: scores, and later weights.
+    const char** values[kMostQueries];  // [keys]
     Eight scales[kMostQueries];
   };
 
@@ -79,7 +81,8 @@ class KeyValues {
     for (int q = 0; q < kQueries; ++q) {
       const Span &own = queries[q].span, &first = queries[0].span;
       longest = std::max(longest, own.length), shared = std::min(shared, own.length);
-      if (own.slots != first.slots) shared = int(std::mismatch(own.slots, own.slots + shared, first.slots).first - own.slots);
+      if (own.slots != first.slots)
+        shared = int(std::mismatch(own.slots, own.slots + shared, first.slots).first - own.slots);
     }
     const int keys = round_up(longest, 2), number_bytes = count_ * Format::kSumBytes;
     char* numbers = scratch<char>(kQueries * number_bytes);
@@ -88,7 +91,8 @@ class KeyValues {
     for (int j = 0; j < std::min(kAhead, shared); ++j) prefetch(queries[0].span.slots[j], group);
     Work work;
     for (int q = 0; q < kQueries; ++q) {
-      work.numbers[q] = numbers + q * number_bytes, work.weights[q] = weights + q * 8 * keys, work.values[q] = values + q * keys;
+      work.numbers[q] = numbers + q * number_bytes, work.weights[q] = weights + q * 8 * keys,
+      work.values[q] = values + q * keys;
       work.scales[q] = Format::prepare_query(queries[q].values + group * count_, count_, work.numbers[q]);
     }
 
@@ -103,7 +107,8 @@ class KeyValues {
     Format::template mix<kQueries>(values, 0, shared, count_, work.weights, work.numbers);
     for (int q = 0; q < kQueries; ++q) {
       const int length = queries[q].span.length;
-      if (shared < length) Format::template mix<1>(work.values[q], shared, length, count_, work.weights + q, work.numbers + q);
+      if (shared < length)
+        Format::template mix<1>(work.values[q], shared, length, count_, work.weights + q, work.numbers + q);
       Format::read_sums(work.numbers[q], count_, spread(work.scales[q]), queries[q].output + group * count_);
     }
   }
@@ -149,11 +154,11 @@ class KeyValues {
     std::fill(weights + 8 * span.length, weights + count, kNever);
     const Floats peak = spread(max_by_lane(count, [&](int i) { return load<Floats>(weights + i); }));
     const Eight share = 1.0f / sum_by_lane(count, [&](int i) {
-      // The floor keeps later products clear of subnormal numbers, which are slow.
-      const Floats weight = exponential(load<Floats>(weights + i) - peak, -30);
-      store(weights + i, weight);
-      return weight;
-    });
+                          // The floor keeps later products clear of subnormal numbers, which are slow.
+                          const Floats weight = exponential(load<Floats>(weights + i) - peak, -30);
+                          store(weights + i, weight);
+                          return weight;
+                        });
     for (int j = 0; j < span.length; ++j) {
       const Eight weight = load<Eight>(weights + 8 * j);
       if (span.tally) span.tally[j] += aligning_part(weight * share, group);

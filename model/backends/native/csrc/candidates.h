@@ -42,7 +42,8 @@ inline void find_best(const Logits& logits, int count, int32_t* tokens, float* s
     for (int token = stretch * Logits::kStretch; token < (stretch + 1) * Logits::kStretch; ++token) {
       if (!(logits[token] >= least && logits[token] > scores[count - 1])) continue;
       int rank = count - 1;
-      for (; rank > 0 && logits[token] > scores[rank - 1]; --rank) tokens[rank] = tokens[rank - 1], scores[rank] = scores[rank - 1];
+      for (; rank > 0 && logits[token] > scores[rank - 1]; --rank)
+        tokens[rank] = tokens[rank - 1], scores[rank] = scores[rank - 1];
       tokens[rank] = token, scores[rank] = logits[token];
     }
   }
@@ -50,7 +51,8 @@ inline void find_best(const Logits& logits, int count, int32_t* tokens, float* s
 
 // The true logits are these plus `shared`. They are of no use afterwards.
 inline void choose_candidates(Logits& logits, const DragomanRow& row, const int32_t* history, float shared,
-                              const std::vector<int32_t>& banned, const DragomanSpec& spec, int32_t* tokens, float* scores) {
+                              const std::vector<int32_t>& banned, const DragomanSpec& spec, int32_t* tokens,
+                              float* scores) {
   const bool has_beams = row.candidates > 1, penalized = row.repetition_penalty != 1, renormalize = spec.renormalize;
   float *unedited = nullptr, unedited_sum = 0;
   if (row.scored) {

@@ -3,8 +3,8 @@
 
 #include <vector>
 
-#include "interface.h"
 #include "floats.h"
+#include "interface.h"
 
 namespace dragoman {
 
@@ -39,7 +39,8 @@ inline Floats activate(Floats x, int activation) {
       return times_logistic(x, x * (1.59576912f + 0.0713548163f * x * x));
     default: {  // The normal distribution's tail, by Abramowitz and Stegun's formula 26.2.17.
       Floats size = absolute(x), t = 1.0f / (1.0f + 0.2316419f * size);
-      Floats series = t * (0.31938153f + t * (-0.356563782f + t * (1.781477937f + t * (-1.821255978f + t * 1.330274429f))));
+      Floats series =
+          t * (0.31938153f + t * (-0.356563782f + t * (1.781477937f + t * (-1.821255978f + t * 1.330274429f))));
       return maximum(x, Floats{}) - size * 0.39894228f * exponential(-0.5f * x * x) * series;
     }
   }

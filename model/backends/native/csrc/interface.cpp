@@ -40,7 +40,8 @@ void* dragoman_create(const DragomanSpec* spec) {
 
 void dragoman_destroy(void* model) { delete static_cast<Transformer*>(model); }
 
-int dragoman_set_linear(void* model, const char* name, const float* weights, const float* bias, int outputs, int inputs) {
+int dragoman_set_linear(void* model, const char* name, const float* weights, const float* bias, int outputs,
+                        int inputs) {
   return guarded(model, [&](Transformer& t) {
     const bool follows_relu = t.spec.activation == kRelu && !t.spec.gated &&
                               std::string_view(name).find("feed_forward.output") != std::string_view::npos;
@@ -78,8 +79,8 @@ int dragoman_encode(void* model, const int32_t* tokens, const int32_t* lengths, 
   return guarded(model, [&](Transformer& t) { t.encode(tokens, lengths, count, memory); });
 }
 
-int dragoman_attach(void* model, const float* memory, const int32_t* slots, const int32_t* lengths,
-                    const int32_t* rows, int count) {
+int dragoman_attach(void* model, const float* memory, const int32_t* slots, const int32_t* lengths, const int32_t* rows,
+                    int count) {
   return guarded(model, [&](Transformer& t) { t.attach(memory, slots, lengths, rows, count); });
 }
 
@@ -101,7 +102,8 @@ int dragoman_supports(const char* instruction_set) {
   const std::string_view name = instruction_set;
 #if defined(__x86_64__)
   if (name == "avx2") return __builtin_cpu_supports("avx2") != 0;
-  const bool has_avx512 = __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
+  const bool has_avx512 =
+      __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
   if (name == "avx512") return has_avx512;
   if (name == "avx512vnni") return has_avx512 && __builtin_cpu_supports("avx512vnni");
   if (name == "avxvnni") {  // Older compilers do not know this feature by name.

@@ -34,7 +34,8 @@ struct DragomanRow {
 // Functions that return int give 0, or 1 when memory ran out. Names are those of model/transformer.py.
 void* dragoman_create(const DragomanSpec* spec);
 void dragoman_destroy(void* model);
-int dragoman_set_linear(void* model, const char* name, const float* weights, const float* bias, int outputs, int inputs);
+int dragoman_set_linear(void* model, const char* name, const float* weights, const float* bias, int outputs,
+                        int inputs);
 // A table [count, width] can serve as source embedding, target embedding and output layer at once.
 // It comes as its mean row and each row's difference from that.
 int dragoman_set_table(void* model, const float* weights, const float* mean, int count, int for_source, int for_target,
@@ -48,8 +49,8 @@ int dragoman_trim(void* model);
 // tokens [total] -> memory [total, width], for `count` sources of the given lengths.
 int dragoman_encode(void* model, const int32_t* tokens, const int32_t* lengths, int count, float* memory);
 // Projects memory [total, width] into slots [total], and lists each source's slots in its table row.
-int dragoman_attach(void* model, const float* memory, const int32_t* slots, const int32_t* lengths,
-                    const int32_t* rows, int count);
+int dragoman_attach(void* model, const float* memory, const int32_t* slots, const int32_t* lengths, const int32_t* rows,
+                    int count);
 // plan [count] -> tokens and scores [count, stride], best first.
 int dragoman_step(void* model, const DragomanRow* plan, int count, int32_t* tokens, float* scores, int stride);
 // Feeds the decoder inputs [count] over memory [length, width], outside any row or slot. The first adds

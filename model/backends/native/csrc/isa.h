@@ -88,7 +88,7 @@ inline Sums dot(Sums sums, Bytes weights, Bytes inputs) {
 #if defined(__AVX512BW__)  // As for AVX2.
   asm("vpaddw %1, %0, %0" : "+v"(sums) : "v"(_mm512_maddubs_epi16(weights, inputs)));
   return sums;
-#else  // Under emulation.
+#else                      // Under emulation.
   return Sums(UnsignedShorts(sums) + UnsignedShorts(_mm512_maddubs_epi16(weights, inputs)));
 #endif
 }
@@ -101,7 +101,7 @@ inline Sums dot(Sums sums, Bytes weights, Bytes inputs) {
 #if defined(__AVXVNNI__)  // Given the intrinsic, GCC copies each sum to another register and back.
   asm("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sums) : "x"(weights), "x"(inputs));
   return sums;
-#else  // Under emulation.
+#else                     // Under emulation.
   return _mm256_dpbusd_avx_epi32(sums, weights, inputs);
 #endif
 }
@@ -114,7 +114,7 @@ inline Sums dot(Sums sums, Bytes weights, Bytes inputs) {
 #if defined(__AVX512VNNI__)  // As for AVX-VNNI.
   asm("vpdpbusd %2, %1, %0" : "+v"(sums) : "v"(weights), "v"(inputs));
   return sums;
-#else  // Under emulation.
+#else                        // Under emulation.
   return _mm512_dpbusd_epi32(sums, weights, inputs);
 #endif
 }
@@ -163,7 +163,8 @@ constexpr int kLanes = kProduct.lanes;
 inline Integers multiply_pairs(Shorts a, Shorts b) { return Integers(_mm256_madd_epi16(Bytes(a), Bytes(b))); }
 inline Shorts multiply_fractions(Shorts a, Shorts b) { return Shorts(_mm256_mulhrs_epi16(Bytes(a), Bytes(b))); }
 inline void store_bytes(int8_t* to, const Integers (&v)[4]) {
-  const Bytes mixed = _mm256_packs_epi16(_mm256_packs_epi32(Bytes(v[0]), Bytes(v[1])), _mm256_packs_epi32(Bytes(v[2]), Bytes(v[3])));
+  const Bytes mixed =
+      _mm256_packs_epi16(_mm256_packs_epi32(Bytes(v[0]), Bytes(v[1])), _mm256_packs_epi32(Bytes(v[2]), Bytes(v[3])));
   store(to, _mm256_permutevar8x32_epi32(mixed, Bytes(Integers{0, 4, 1, 5, 2, 6, 3, 7})));
 }
 
@@ -172,9 +173,11 @@ inline void store_bytes(int8_t* to, const Integers (&v)[4]) {
 inline Integers multiply_pairs(Shorts a, Shorts b) { return Integers(_mm512_madd_epi16(Bytes(a), Bytes(b))); }
 inline Shorts multiply_fractions(Shorts a, Shorts b) { return Shorts(_mm512_mulhrs_epi16(Bytes(a), Bytes(b))); }
 inline void store_bytes(int8_t* to, const Integers (&v)[4]) {
-  const Bytes mixed = _mm512_packs_epi16(_mm512_packs_epi32(Bytes(v[0]), Bytes(v[1])), _mm512_packs_epi32(Bytes(v[2]), Bytes(v[3])));
+  const Bytes mixed =
+      _mm512_packs_epi16(_mm512_packs_epi32(Bytes(v[0]), Bytes(v[1])), _mm512_packs_epi32(Bytes(v[2]), Bytes(v[3])));
   // With a mask, here and in `maximum`, as GCC 12 warns of its own header's forms without one.
-  store(to, _mm512_maskz_permutexvar_epi32(0xffff, Bytes(Integers{0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15}), mixed));
+  store(to, _mm512_maskz_permutexvar_epi32(
+                0xffff, Bytes(Integers{0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15}), mixed));
 }
 
 #else
@@ -184,7 +187,8 @@ inline Integers multiply_pairs(Shorts a, Shorts b) {
   const int16x8x2_t x = load<int16x8x2_t>(&a), y = load<int16x8x2_t>(&b);
   int32x4x2_t sums;
   for (int i = 0; i < 2; ++i)
-    sums.val[i] = vpaddq_s32(vmull_s16(vget_low_s16(x.val[i]), vget_low_s16(y.val[i])), vmull_high_s16(x.val[i], y.val[i]));
+    sums.val[i] =
+        vpaddq_s32(vmull_s16(vget_low_s16(x.val[i]), vget_low_s16(y.val[i])), vmull_high_s16(x.val[i], y.val[i]));
   return load<Integers>(&sums);
 }
 inline Shorts multiply_fractions(Shorts a, Shorts b) {

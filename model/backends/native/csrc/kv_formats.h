@@ -119,7 +119,8 @@ struct WideFormat {
   template <int kQueries>
   static void score(const char* key, int count, char* const* queries, Eight (&scores)[kQueries]) {
     for (int q = 0; q < kQueries; ++q)
-      scores[q] = sum_by_lane(count, [&](int i) { return load<Floats>(key + 4 * i) * load<Floats>(queries[q] + 4 * i); });
+      scores[q] =
+          sum_by_lane(count, [&](int i) { return load<Floats>(key + 4 * i) * load<Floats>(queries[q] + 4 * i); });
   }
 
   static Eight prepare_weights(float*, int) { return Eight{} + 1.0f; }

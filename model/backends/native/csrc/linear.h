@@ -87,7 +87,8 @@ class Linear {
     float* values = scratch<float>(depth_);
     int8_t* levels = scratch<int8_t>(depth_);
     for (int k = 0; k < depth_; ++k) values[k] = k < inputs ? weights[k] / sizes_[k] : 0;
-    steps_[column] = nibbles_ ? peak_step(values, depth_, 7) : level_step(depth_, false, [&](int i) { return load<Floats>(values + i); });
+    steps_[column] = nibbles_ ? peak_step(values, depth_, 7)
+                              : level_step(depth_, false, [&](int i) { return load<Floats>(values + i); });
     to_levels(values, depth_, steps_[column], levels);
     uint8_t* packed = packed_[column / kPanel] + column % kPanel * 4;
     for (int k = 0, stored = nibbles_ ? depth_ / 2 : depth_; k < stored; ++k) {
@@ -133,8 +134,8 @@ class Linear {
 
   // For each sixteen inputs, kLines cache lines of the next panel are fetched.
   template <int kRows, int kLines>
-  __attribute__((noinline)) void tiles(const QuantizedRows& input, int row, int end, const uint8_t* panel, Prefetch& next,
-                                       int column, const Rows<float>& output, Write write) const {
+  __attribute__((noinline)) void tiles(const QuantizedRows& input, int row, int end, const uint8_t* panel,
+                                       Prefetch& next, int column, const Rows<float>& output, Write write) const {
     constexpr bool kShortSums = isa::kProduct.short_sums;
     const int depth = depth_, run = kShortSums ? kBlock : depth;  // Inputs that are summed in registers.
     const size_t stride = input.levels.stride, pace = next.pace;
@@ -150,7 +151,8 @@ class Linear {
         isa::Sums sums[kRows][kVectors];
 #pragma GCC unroll 8
         for (int r = 0; r < kRows; ++r)
-          for (int v = 0; v < kVectors; ++v) sums[r][v] = isa::Sums(Totals{} + (kShortSums ? starts[r] : -kOffset * input.sums[row + r]));
+          for (int v = 0; v < kVectors; ++v)
+            sums[r][v] = isa::Sums(Totals{} + (kShortSums ? starts[r] : -kOffset * input.sums[row + r]));
         auto four_inputs = [&]() __attribute__((always_inline)) {
           isa::Bytes columns[kVectors];
           for (int v = 0; v < kVectors; ++v) columns[v] = load<isa::Bytes>(weights + v * sizeof(isa::Bytes));
@@ -207,8 +209,8 @@ class Linear {
   }
 
   template <int kRows>
-  __attribute__((always_inline)) void finish_tile(const Totals (&totals)[kRows][kVectors], const float* steps, int column,
-                                                  Rows<float> output, Write write) const {
+  __attribute__((always_inline)) void finish_tile(const Totals (&totals)[kRows][kVectors], const float* steps,
+                                                  int column, Rows<float> output, Write write) const {
 #pragma GCC unroll 8
     for (int v = 0; v < kVectors; ++v, column += isa::kLanes) {
       const Scales scales = scales_at(column);

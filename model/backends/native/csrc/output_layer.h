@@ -44,7 +44,8 @@ class OutputLayer {
     exact_.prepare(state, prepared);
 
     // Rounding a token's weights moves its logit by |state| * step / sqrt(12), as a standard deviation.
-    const Eight squares = sum_by_lane(depth, [&](int i) { return load<Floats>(prepared + i) * load<Floats>(prepared + i); });
+    const Eight squares =
+        sum_by_lane(depth, [&](int i) { return load<Floats>(prepared + i) * load<Floats>(prepared + i); });
     const float margin = kDeviations * std::sqrt(lane_sum(squares) / 12);
     for (int i = 0; i < padded; ++i) bounds[i] = i < stretches ? logits.peak(i) + margin * widest_steps_[i] : kNever;
 

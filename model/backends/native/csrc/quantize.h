@@ -11,7 +11,7 @@
 
 namespace dragoman {
 
-constexpr int kBlock = 128;           // Rows are padded with zeros to whole blocks.
+constexpr int kBlock = 128;            // Rows are padded with zeros to whole blocks.
 constexpr float kNormLimit = 181 - 4;  // Rounding 64 values adds at most sqrt(64) / 2.
 
 // The smallest step between levels that keeps the bounds above. Weights need no bound on pairs.
@@ -107,7 +107,8 @@ struct QuantizedRows {
       own += swap_lanes<4>(own);
       own += swap_lanes<1>(own);
       auto start = [](int half_sum) { return uint32_t(uint16_t(-isa::kProduct.weight_offset * half_sum)); };
-      if (isa::kProduct.short_sums) starts[first / kBlock * capacity + row] = int32_t(start(own[0]) | start(own[2]) << 16);
+      if (isa::kProduct.short_sums)
+        starts[first / kBlock * capacity + row] = int32_t(start(own[0]) | start(own[2]) << 16);
       total += own[0] + own[2];
     }
     steps[row] = step, sums[row] = total;

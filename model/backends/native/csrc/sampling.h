@@ -41,7 +41,7 @@ class Distribution {
   }
 
  private:
-  static constexpr float kColdest = 1e-6f;  // A lower temperature changes nothing.
+  static constexpr float kColdest = 1e-6f;                               // A lower temperature changes nothing.
   static constexpr float kLeastExponent = -25, kLeastWeight = 1.4e-11f;  // The second is e to the first.
 
   // The sum, or else the number, of the weights of at least `least`.
@@ -76,7 +76,8 @@ class Distribution {
   int draw_within(int stretch, float least, double left) const {
     int drawn = 0;
     for (int i = 0; i < Logits::kStretch && left >= 0; ++i) {
-      if (const float weight = weights_.stretch(stretch)[i]; weight >= least) drawn = stretch * Logits::kStretch + i, left -= weight;
+      if (const float weight = weights_.stretch(stretch)[i]; weight >= least)
+        drawn = stretch * Logits::kStretch + i, left -= weight;
     }
     return drawn;
   }

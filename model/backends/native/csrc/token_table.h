@@ -40,7 +40,8 @@ class TokenTable {
     const float* sizes = sizes_.data();
     for (size_t first = 0; first < levels_.stride; first += 64)
       for (int i = 0; i < 16; ++i)
-        for (int byte = 0; byte < 4; ++byte) prepared[first + 16 * byte + i] = state[first + 4 * i + byte] * sizes[first + 4 * i + byte];
+        for (int byte = 0; byte < 4; ++byte)
+          prepared[first + 16 * byte + i] = state[first + 4 * i + byte] * sizes[first + 4 * i + byte];
   }
 
   float dot(int token, const float* prepared) const {
@@ -48,7 +49,9 @@ class TokenTable {
     const Eight sums = sum_by_lane(int(levels_.stride / 4), [&](int word) {
       const Words words = load<Words>(levels + 4 * word);
       const float* own = prepared + word / 16 * 64 + word % 16;
-      auto term = [&](int byte) { return as_floats(Integers(words << (24 - 8 * byte)) >> 24) * load<Floats>(own + 16 * byte); };
+      auto term = [&](int byte) {
+        return as_floats(Integers(words << (24 - 8 * byte)) >> 24) * load<Floats>(own + 16 * byte);
+      };
       return (term(0) + term(1)) + (term(2) + term(3));
     });
     return lane_sum(sums) * steps_[token];

@@ -32,7 +32,8 @@ class Transformer {
     stream_ = {work_, size_t(rows), size_t(width_ + 16)};
     normed_ = {work_, size_t(rows), size_t(width_ + 16)};
     mixed_ = {work_, size_t(rows), size_t(round_up(inner_, kBlock) + 16)};
-    projected_ = {work_, size_t(rows), size_t(round_up(std::max({3 * inner_, 2 * width_, (spec.gated ? 2 : 1) * hidden}), kBlock) + 16)};
+    projected_ = {work_, size_t(rows),
+                  size_t(round_up(std::max({3 * inner_, 2 * width_, (spec.gated ? 2 : 1) * hidden}), kBlock) + 16)};
     logits_ = {work_, size_t(logit_rows()), size_t(round_up(Logits::room(spec.vocabulary), kBlock) + 16)};
     quantized_ = {work_, rows, round_up(std::max({width_, inner_, hidden}), kBlock)};
     table_ = {work_, size_t(spec.rows), size_t(spec.max_length)};
@@ -40,8 +41,7 @@ class Transformer {
     slot_tokens_ = work_.allocate<int32_t>(spec.slots);
     counting_ = arena.allocate<int32_t>(spec.source_tokens);
     std::iota(counting_, counting_ + spec.source_tokens, 0);
-    for (int i = 0; i < spec.decoder_layers; ++i)
-      caches_.emplace_back(work_, spec.slots, spec);
+    for (int i = 0; i < spec.decoder_layers; ++i) caches_.emplace_back(work_, spec.slots, spec);
   }
 
   void trim() { work_.discard(); }
@@ -86,7 +86,8 @@ class Transformer {
       if (spec.recurrent_decoder) {
         each_row([&](int row) {
           const DragomanRow& own = plan[row];
-          recur(row, own.position ? cache.room_of(table_[own.row][own.position - 1]) : nullptr, cache.room_of(own.slot));
+          recur(row, own.position ? cache.room_of(table_[own.row][own.position - 1]) : nullptr,
+                cache.room_of(own.slot));
         });
         pending_norm_ = &layer.self_attention.norm;
       } else {
@@ -97,13 +98,14 @@ class Transformer {
         });
       }
       enter(layer.cross_attention);
-      attend(layer.cross_attention, cache, [&](int row) {
-        return Span{table_[plan[row].source_row], plan[row].source_length, nullptr};
-      });
+      attend(layer.cross_attention, cache,
+             [&](int row) { return Span{table_[plan[row].source_row], plan[row].source_length, nullptr}; });
       feed_forward(layer.feed_forward, decoder_.hidden);
     }
     finish_states();
-    each_logits(0, count, [&](int row, Logits& logits) { choose(plan[row], row, logits, tokens + row * stride, scores + row * stride); });
+    each_logits(0, count, [&](int row, Logits& logits) {
+      choose(plan[row], row, logits, tokens + row * stride, scores + row * stride);
+    });
   }
 
   void score(const float* memory, int length, const int32_t* inputs, int count, int given, float* scores) {
@@ -132,7 +134,8 @@ class Transformer {
         pending_norm_ = &layer.self_attention.norm;
       } else {
         each_row([&](int row) { encoder_cache_.write(row, projected_[row] + inner_); });
-        attend(layer.self_attention, encoder_cache_, [&](int row) { return Span{counting_, row + 1, bias_at(decoder_, row)}; });
+        attend(layer.self_attention, encoder_cache_,
+               [&](int row) { return Span{counting_, row + 1, bias_at(decoder_, row)}; });
       }
       const bool aligns = tally && (!spec.has_alignment_head || i == layers - 1);
       rows_ = length;
@@ -205,7 +208,8 @@ class Transformer {
     float *state = projected_[row], *stream = stream_[row];
     advance_state(state, state + width_, count, previous);
     StoredState::write(state, count, own);
-    for (int i = 0; i < count; i += kFloats) store(stream + i, load<Floats>(stream + i) + activate(load<Floats>(state + i), kRelu));
+    for (int i = 0; i < count; i += kFloats)
+      store(stream + i, load<Floats>(stream + i) + activate(load<Floats>(state + i), kRelu));
   }
 
   // Neighbouring rows of one sentence attend together: its beams, or its tokens.
@@ -297,7 +301,7 @@ class Transformer {
   const Stack encoder_, decoder_;
   const int width_, inner_;  // The stream's padded width, and all heads side by side.
   KeyValues encoder_cache_;
-  std::vector<KeyValues> caches_;  // For each decoder layer: source and target tokens alike.
+  std::vector<KeyValues> caches_;    // For each decoder layer: source and target tokens alike.
   Rows<int32_t> table_, inherited_;  // [rows, max_length] of slots.
   int32_t *slot_tokens_, *counting_;
 

@@ -12,7 +12,7 @@ namespace dragoman {
 // A map's entries never move, so the structures below can refer to them before they are filled.
 struct Weights {
   std::map<std::string, Linear> linears;
-  std::map<std::string, std::vector<float>> floats;  // What a model lacks stays empty.
+  std::map<std::string, std::vector<float>> floats;               // What a model lacks stays empty.
   const std::vector<float>& output_bias = floats["output.bias"];  // To be set before `output`.
   TokenTable source_embedding, target_embedding;
   OutputLayer output;
@@ -28,9 +28,11 @@ struct Norm {
 // Each sublayer is a norm, a product in, some mixing, and a product back onto the residual stream.
 struct Sublayer {
   Norm norm;
-  const Linear&input, &output;
+  const Linear &input, &output;
   Sublayer(Weights& weights, const std::string& name)
-      : norm(weights, name + ".norm"), input(weights.linears[name + ".input"]), output(weights.linears[name + ".output"]) {}
+      : norm(weights, name + ".norm"),
+        input(weights.linears[name + ".input"]),
+        output(weights.linears[name + ".output"]) {}
 };
 
 struct Layer {
