@@ -4,9 +4,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from dragoman.service.formats.markup.xml_tree import XmlNode
 from dragoman.service.formats.office.drawing import DrawingReader
 from dragoman.service.formats.office.package import Package
-from dragoman.service.formats.office.part import Node, Part
+from dragoman.service.formats.office.part import Part
 from dragoman.service.formats.office.sheet_results import CellString
 from dragoman.service.formats.skeleton import Slot, Writing
 
@@ -41,7 +42,7 @@ class ChartReader(DrawingReader):
         if self._has_copies:  # They are text, though they add no passage.
             self.package.save(self.part)
 
-    def visit(self, node: Node) -> None:
+    def visit(self, node: XmlNode) -> None:
         if node.name == "c:tx" and (name := node.child("c:v")):  # A series' name, as typed.
             self.add_label(name)
         elif node.name in (*CACHES, "c:strLit"):
@@ -50,7 +51,7 @@ class ChartReader(DrawingReader):
         else:
             super().visit(node)
 
-    def _read_value(self, value: Node, is_copy: bool) -> None:
+    def _read_value(self, value: XmlNode, is_copy: bool) -> None:
         start, end = value.inner_start, value.inner_end
         if is_copy and (cell := self._cells.get(self.part.text_of(value))):
             self.part.replace(start, end, [CopiedLabel(cell, self.part.text[start:end])])
@@ -59,5 +60,5 @@ class ChartReader(DrawingReader):
             self.add_label(value)
 
 
-def values_in(strings: Node) -> Iterator[Node]:
+def values_in(strings: XmlNode) -> Iterator[XmlNode]:
     return (node for node in strings.descendants() if node.name == "c:v")

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from itertools import pairwise
 from pathlib import PurePosixPath
 
+from dragoman.service.formats.markup.xml_tree import XmlNode
 from dragoman.service.formats.office.chart_data import drawings_with_data
 from dragoman.service.formats.office.drawing import DrawingReader
 from dragoman.service.formats.office.items import (
@@ -19,7 +20,7 @@ from dragoman.service.formats.office.items import (
     text_in,
 )
 from dragoman.service.formats.office.package import Package
-from dragoman.service.formats.office.part import Node, Part
+from dragoman.service.formats.office.part import Part
 from dragoman.service.formats.office.relationships import Relationships
 from dragoman.service.formats.office.word_fields import FieldPart, as_item, join_fields
 from dragoman.service.formats.office.word_properties import RunStyles, set_direction
@@ -85,10 +86,10 @@ class _WordReader(DrawingReader):
         self._styles = RunStyles(part, package.language)
         self._style_names = style_names
         self._references = ReferenceSections()
-        self._drop_caps: dict[Node, Node] = {}  # Each frame by the paragraph that it begins.
+        self._drop_caps: dict[XmlNode, XmlNode] = {}  # Each frame by the paragraph that it begins.
         self.numbers_paragraphs = part.root.name != "w:numbering"
 
-    def visit(self, node: Node) -> None:
+    def visit(self, node: XmlNode) -> None:
         if node.name == "w:p":
             self._read_paragraph(node)
             return
@@ -112,7 +113,7 @@ class _WordReader(DrawingReader):
         if node.name == "w:tbl" and node.children and self.package.direction:
             set_direction(self.part, node, self.package.direction)
 
-    def _unbind(self, control: Node) -> None:
+    def _unbind(self, control: XmlNode) -> None:
         """Cuts a control with words off from its custom XML, from which Word would refill it."""
         part, properties = self.part, control.child("w:sdtPr")
         binding = properties and properties.child("w:dataBinding")
@@ -122,7 +123,7 @@ class _WordReader(DrawingReader):
         if part.get(binding, "w:storeItemID") not in PROPERTY_STORES and has_words("".join(texts)):
             part.replace(binding.start, binding.end, [])
 
-    def _read_paragraph(self, paragraph: Node) -> None:
+    def _read_paragraph(self, paragraph: XmlNode) -> None:
         self.enter_paragraph(paragraph)
         if not (content := _content_of(paragraph)):
             return
@@ -140,7 +141,7 @@ class _WordReader(DrawingReader):
             start = letter[0].start
         self.add_paragraph(start, content[-1].end, items)
 
-    def _is_drop_cap(self, paragraph: Node) -> bool:
+    def _is_drop_cap(self, paragraph: XmlNode) -> bool:
         """Whether it is a frame that holds only the next paragraph's first letter."""
         properties = paragraph.child("w:pPr")
         frame = properties and properties.child("w:framePr")
@@ -149,7 +150,7 @@ class _WordReader(DrawingReader):
         text = text_in(self._items(_content_of(paragraph)))
         return has_letters(text) and not has_words(text)
 
-    def _is_reference(self, paragraph: Node, text: str) -> bool:
+    def _is_reference(self, paragraph: XmlNode, text: str) -> bool:
         """Whether it is an entry in a list of references. It must be asked of each in turn."""
         properties = paragraph.child("w:pPr")
         style = self.part.get(properties and properties.child("w:pStyle"), "w:val")
@@ -159,10 +160,10 @@ class _WordReader(DrawingReader):
             return False
         return bool(_BIBLIOGRAPHY_STYLE.fullmatch(name)) or self._references.has_entry([text])
 
-    def _items(self, nodes: list[Node]) -> list[Item]:
+    def _items(self, nodes: list[XmlNode]) -> list[Item]:
         return join_fields(item for node in nodes for item in self._items_of(node))
 
-    def _items_of(self, node: Node) -> Iterator[Item | FieldPart]:
+    def _items_of(self, node: XmlNode) -> Iterator[Item | FieldPart]:
         part = self.part
         if node.name == "w:r":
             yield from self._items_of_run(node)
@@ -184,7 +185,7 @@ class _WordReader(DrawingReader):
         elif node.name not in DROPPED:
             yield Anchor(part.markup(node))
 
-    def _items_of_run(self, run: Node) -> Iterator[Item | FieldPart]:
+    def _items_of_run(self, run: XmlNode) -> Iterator[Item | FieldPart]:
         part, style, properties = self.part, self._styles.of(run), run.child("w:rPr")
         # All but text gets a run of its own, with these properties as they are.
         start = part.tag(run) + (part.written(properties) if properties else "")
@@ -199,7 +200,7 @@ class _WordReader(DrawingReader):
             elif node.name != "w:rPr" and node.name not in DROPPED:
                 yield self._other_item(node, [start, *part.markup(node), part.end_tag(run)])
 
-    def _other_item(self, node: Node, markup: Skeleton) -> Item | FieldPart:
+    def _other_item(self, node: XmlNode, markup: Skeleton) -> Item | FieldPart:
         if node.name == "w:fldChar":
             return FieldPart(markup, self.part.get(node, "w:fldCharType"))
         if node.name == "w:instrText":
@@ -213,11 +214,11 @@ class _WordReader(DrawingReader):
         return Anchor(markup)  # The mark of a note or a comment, or a floating shape.
 
 
-def _content_of(container: Node) -> list[Node]:
+def _content_of(container: XmlNode) -> list[XmlNode]:
     return [node for node in container.children if node.name not in CONTAINER_PROPERTIES]
 
 
-def _shows_value(control: Node) -> bool:
+def _shows_value(control: XmlNode) -> bool:
     properties = control.child("w:sdtPr")
     return properties is not None and any(
         node.local_name in VALUE_CONTROLS for node in properties.children

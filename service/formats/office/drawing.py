@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator
 
-from dragoman.service.formats.markup.tags import enclose
+from dragoman.service.formats.markup.xml_tree import XmlNode, enclose
 from dragoman.service.formats.office.items import Fixed, Item, Style, run_or_symbols
-from dragoman.service.formats.office.part import Node
 from dragoman.service.formats.office.reader import MakeReader, PartReader
 
 # The spelling checker's notes on a run, by which runs that look alike differ.
@@ -20,7 +19,7 @@ MIRRORED = {("rtl", "l"): "r", ("ltr", "r"): "l"}
 class DrawingReader(PartReader):
     _inherits_alignment = True  # Of the shape that is being read.
 
-    def visit(self, node: Node) -> None:
+    def visit(self, node: XmlNode) -> None:
         if node.name == "a:p":
             self._read_drawn_paragraph(node)
             return
@@ -38,7 +37,7 @@ class DrawingReader(PartReader):
             self._inherits_alignment = any(map(self._sets_alignment, node.descendants()))
         super().visit(node)
 
-    def _sets_alignment(self, node: Node) -> bool:
+    def _sets_alignment(self, node: XmlNode) -> bool:
         return node.name == "p:ph" or (
             node.name in LIST_LEVELS and bool(self.part.get(node, "algn"))
         )
@@ -50,7 +49,7 @@ class DrawingReader(PartReader):
             changes["algn"] = mirrored
         return changes
 
-    def _read_drawn_paragraph(self, paragraph: Node) -> None:
+    def _read_drawn_paragraph(self, paragraph: XmlNode) -> None:
         part = self.part
         content = [
             node for node in paragraph.children if node.name not in ("a:pPr", "a:endParaRPr")
@@ -68,21 +67,21 @@ class DrawingReader(PartReader):
             added = part.new_tag(paragraph, "pPr", self._direction(alignment))
             part.prepend(paragraph, added)
 
-    def _drawn_items(self, nodes: list[Node]) -> Iterator[Item]:
+    def _drawn_items(self, nodes: list[XmlNode]) -> Iterator[Item]:
         for node in nodes:
             if node.name == "a:r" and (text := node.child("a:t")):
                 yield run_or_symbols(self.part.text_of(text), self._drawn_style(node))
             else:  # A field, a formula or a line break.
                 yield Fixed(self.part.markup(node), "break" if node.name == "a:br" else "word")
 
-    def _drawn_style(self, run: Node) -> Style:
+    def _drawn_style(self, run: XmlNode) -> Style:
         part, language = self.part, {"lang": self.package.language.tag}
         node = run.child("a:rPr")
         values = part.attributes(node) if node else {}
         # Written anew and sorted, so that equal attributes give equal strings.
         properties = part.new_tag(run, "rPr", dict(sorted((values | PROOFING | language).items())))
         if node and node.children:
-            properties = enclose(properties, part.text[node.inner_start : node.inner_end])
+            properties = enclose(properties, part.content(node))
         name = part.name_beside(run, "t")
         before, after = f"{part.tag(run)}{properties}<{name}>", f"</{name}>{part.end_tag(run)}"
         is_shifted = values.get("baseline", "0") not in ("0", "0%")

@@ -2,11 +2,11 @@
 
 from dragoman.service.errors import TranslationError, quoted
 from dragoman.service.formats.markup.html import parse_xhtml
-from dragoman.service.formats.markup.tags import attributes_of, with_attributes
 from dragoman.service.formats.markup.tokens import html_tokens
+from dragoman.service.formats.markup.xml_tree import XmlNode, attributes_of, with_attributes
 from dragoman.service.formats.office.archive import damaged
 from dragoman.service.formats.office.package import Package, is_not
-from dragoman.service.formats.office.part import Node, Part
+from dragoman.service.formats.office.part import Part
 from dragoman.service.formats.office.reader import LONGEST_PLACE, PartReader
 
 CHAPTER_TYPES = ("application/xhtml+xml", "text/html")
@@ -109,7 +109,7 @@ def _primary(language: str) -> str:
 class _ContentsReader(PartReader):
     """EPUB 2's. The contents of EPUB 3 are a chapter."""
 
-    def visit(self, node: Node) -> None:
+    def visit(self, node: XmlNode) -> None:
         if self.part.get(node, "xml:lang"):
             self.part.set_attributes(node, {"xml:lang": self.package.parsing.target})
         if node.local_name == "text":
@@ -128,7 +128,7 @@ class _BookReader(PartReader):
         self.visit(self.part.root)
         self.package.save(self.part)  # The language is set even if the title has no words.
 
-    def visit(self, node: Node) -> None:
+    def visit(self, node: XmlNode) -> None:
         part, target, direction = self.part, self.package.parsing.target, self.package.direction
         is_text = node.name in ("dc:title", "dc:description")
         if (is_text or node is part.root) and part.get(node, "xml:lang"):

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Literal, NamedTuple, TypeAlias
 
-from dragoman.service.formats.markup.tags import escape
 from dragoman.service.formats.markup.typography import Content
+from dragoman.service.formats.markup.xml_tree import escape
 from dragoman.service.formats.skeleton import Skeleton
 
 _LATIN_PHRASE = re.compile(r"([A-Za-zÀ-ɏ](?:[ -~À-ɏ]*[0-9A-Za-zÀ-ɏ])?)")

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-from dragoman.service.formats.markup.tags import escape, escape_value, split_end
+from dragoman.service.formats.markup.xml_tree import XmlNode, escape, escape_value, split_end
 from dragoman.service.formats.office.items import has_words
-from dragoman.service.formats.office.part import Node, Part
+from dragoman.service.formats.office.part import Part
 from dragoman.service.formats.skeleton import Parsing, Passage, Skeleton, Slot, Writing
 
 
@@ -18,14 +18,14 @@ class Label(Slot):
         return self.escape(writing.translations[self.passage].text)
 
 
-def add_label(part: Part, node: Node, where: str, parsing: Parsing) -> None:
+def add_label(part: Part, node: XmlNode, where: str, parsing: Parsing) -> None:
     if has_words(text := part.text_of(node)):
         label = Label(parsing.add(Passage(text, where)), escape)
         part.replace(node.inner_start, node.inner_end, [label])
 
 
 def attribute_labels(
-    part: Part, node: Node, names: tuple[str, ...], where: str, parsing: Parsing
+    part: Part, node: XmlNode, names: tuple[str, ...], where: str, parsing: Parsing
 ) -> dict[str, Slot]:
     """For those of these attributes that have words."""
     values = part.attributes(node)
@@ -37,7 +37,7 @@ def attribute_labels(
 
 
 def set_slots(
-    part: Part, node: Node, slots: Mapping[str, Slot], without: tuple[str, ...] = ()
+    part: Part, node: XmlNode, slots: Mapping[str, Slot], without: tuple[str, ...] = ()
 ) -> None:
     """As the values of attributes. If there are any, the attributes in `without` are removed."""
     if not slots:

@@ -31,4 +31,3 @@ ADDRESSES = {
 PREFIXES = {address: prefix for prefix, address in ADDRESSES.items()} | {
     f"{_STRICT}/{area}/{name}": prefix for prefix, (area, name) in _OOXML.items()
 }
-OTHER = "other"  # The prefix of every namespace that is not listed.

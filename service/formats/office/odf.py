@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from functools import partial
 
-from dragoman.service.formats.markup.tags import escape, read_text
+from dragoman.service.formats.markup.xml_tree import XmlNode, escape, read_text
 from dragoman.service.formats.office.archive import has_password
 from dragoman.service.formats.office.items import (
     Anchor,
@@ -20,7 +20,7 @@ from dragoman.service.formats.office.odf_alignment import Alignments, StyleName
 from dragoman.service.formats.office.odf_links import add_link
 from dragoman.service.formats.office.odf_styles import AutomaticStyles
 from dragoman.service.formats.office.package import Package, is_not
-from dragoman.service.formats.office.part import Node, Part
+from dragoman.service.formats.office.part import Part
 from dragoman.service.formats.office.reader import PartReader, PropertiesReader
 
 LABELS = {
@@ -98,7 +98,7 @@ class _OdfReader(PartReader):
     def finish(self) -> None:
         self._styles.write()
 
-    def visit(self, node: Node) -> None:
+    def visit(self, node: XmlNode) -> None:
         if node.name == "draw:page":
             self._slides += 1
             self.place, self.numbers_paragraphs = f"slide {self._slides}", False
@@ -120,13 +120,13 @@ class _OdfReader(PartReader):
             super().visit(node)
             self._shape_style = outer
 
-    def _style_of_shape(self, node: Node) -> StyleName | None:
+    def _style_of_shape(self, node: XmlNode) -> StyleName | None:
         values = self.part.attributes(node) if node.name.startswith("draw:") else {}
         if name := values.get("presentation:style-name"):
             return "presentation", name
         return ("graphic", name) if (name := values.get("draw:style-name")) else None
 
-    def _is_kept(self, node: Node) -> bool:
+    def _is_kept(self, node: XmlNode) -> bool:
         if node.name == "table:table-cell":
             values = self.part.attributes(node)
             return (
@@ -136,7 +136,7 @@ class _OdfReader(PartReader):
             return self.part.get(node, "presentation:placeholder") == "true"
         return node.name == "text:tracked-changes"  # It holds the deleted text.
 
-    def _read_paragraph(self, paragraph: Node) -> None:
+    def _read_paragraph(self, paragraph: XmlNode) -> None:
         part = self.part
         self.enter_paragraph(paragraph)
         if paragraph.inner_start == paragraph.inner_end:
@@ -149,7 +149,7 @@ class _OdfReader(PartReader):
         style = self._styles.for_paragraph(style, alignment)
         part.set_attributes(paragraph, {"text:style-name": style})
 
-    def _items(self, parent: Node, style: Style) -> Iterator[Item]:
+    def _items(self, parent: XmlNode, style: Style) -> Iterator[Item]:
         position = parent.inner_start
         for node in parent.children:
             yield from self._text(position, node.start, style)
@@ -164,7 +164,7 @@ class _OdfReader(PartReader):
             self._is_after_space, self._is_at_start = text.endswith(" "), False
             yield run_or_symbols(text, style)
 
-    def _items_of(self, node: Node, style: Style) -> Iterator[Item]:
+    def _items_of(self, node: XmlNode, style: Style) -> Iterator[Item]:
         part, name = self.part, node.name
         if name == "text:span":
             yield from self._items(node, self._within_span(node, style))
@@ -182,7 +182,7 @@ class _OdfReader(PartReader):
         elif name != "text:soft-page-break":  # The editor works these out again.
             yield self._other_item(node, style)
 
-    def _other_item(self, node: Node, style: Style) -> Item:
+    def _other_item(self, node: XmlNode, style: Style) -> Item:
         part, name = self.part, node.name
         markup = [style.before, *part.markup(node), style.after]
         is_shape = name.startswith("draw:")
@@ -200,11 +200,11 @@ class _OdfReader(PartReader):
             return Fixed(markup, "break")
         return Fixed(markup, "picture" if is_shape else "word")
 
-    def _shows_words(self, node: Node) -> bool:
+    def _shows_words(self, node: XmlNode) -> bool:
         shown = self.part.get(node, "text:reference-format") or self.part.get(node, "text:display")
         return shown in ("", "text", "name", "caption")
 
-    def _within_span(self, span: Node, outer: Style) -> Style:
+    def _within_span(self, span: XmlNode, outer: Style) -> Style:
         name = self._styles.for_span(self.part.get(span, "text:style-name"))
         if name is None or span.inner_start == span.end:
             return outer

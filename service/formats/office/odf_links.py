@@ -4,15 +4,16 @@ import re
 from functools import partial
 from urllib.parse import quote, unquote
 
+from dragoman.service.formats.markup.xml_tree import XmlNode
 from dragoman.service.formats.office.items import has_words
 from dragoman.service.formats.office.labels import Label, attribute_labels, set_slots
-from dragoman.service.formats.office.part import Node, Part
+from dragoman.service.formats.office.part import Part
 from dragoman.service.formats.skeleton import Parsing, Passage
 
 _TO_HEADING = re.compile(r"#(?P<number>(?:\d++\.)*+)(?P<words>.+)\|outline")
 
 
-def add_link(part: Part, link: Node, where: str, parsing: Parsing) -> None:
+def add_link(part: Part, link: XmlNode, where: str, parsing: Parsing) -> None:
     """Its tip and its address. Its own words are part of a paragraph."""
     slots = attribute_labels(part, link, ("office:title",), where, parsing)
     heading = _TO_HEADING.fullmatch(unquote(part.get(link, "xlink:href")))

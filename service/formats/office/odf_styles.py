@@ -1,9 +1,9 @@
 """OpenDocument's automatic styles: a part's direct formatting, its language and its direction."""
 
-from dragoman.service.formats.markup.tags import enclose
+from dragoman.service.formats.markup.xml_tree import XmlNode, enclose
 from dragoman.service.formats.office.language import Direction, Language
 from dragoman.service.formats.office.namespaces import ADDRESSES
-from dragoman.service.formats.office.part import Node, Part
+from dragoman.service.formats.office.part import Part
 
 LANGUAGE_PROPERTIES = {
     "western": "fo:language fo:country fo:script style:rfc-language-tag",
@@ -78,7 +78,7 @@ class AutomaticStyles:
         node = self._nodes.get(("text", name))
         return self._part.get(node and node.child("style:text-properties"), attribute)
 
-    def _look(self, style: Node) -> tuple[object, ...]:
+    def _look(self, style: XmlNode) -> tuple[object, ...]:
         parent = self._part.get(style, "style:parent-style-name")
         values = [one for node in style.children for one in self._part.attributes(node).items()]
         shown = [
@@ -98,7 +98,7 @@ class AutomaticStyles:
             properties["text-properties"] = dict(zip(names, stated, strict=True))
         return properties
 
-    def _changed(self, style: Node, name: str, properties: _Properties) -> str:
+    def _changed(self, style: XmlNode, name: str, properties: _Properties) -> str:
         part, elements = self._part, []
         for node in style.children:
             tag = part.changed_tag(node, properties.pop(node.local_name, {}))

@@ -7,7 +7,7 @@ from typing import ClassVar, NamedTuple
 
 from dragoman.service.errors import TranslationError
 from dragoman.service.formats.format import Source
-from dragoman.service.formats.markup.tags import with_valid_characters
+from dragoman.service.formats.markup.xml_tree import with_valid_characters
 from dragoman.service.formats.office.archive import Archive, repack
 from dragoman.service.formats.office.encoding import decode_xml
 from dragoman.service.formats.office.language import Direction, Language, runs_right_to_left

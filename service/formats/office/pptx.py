@@ -1,9 +1,9 @@
 """PowerPoint's presentations."""
 
+from dragoman.service.formats.markup.xml_tree import XmlNode
 from dragoman.service.formats.office.chart_data import drawings_with_data
 from dragoman.service.formats.office.drawing import DrawingReader
 from dragoman.service.formats.office.package import Package
-from dragoman.service.formats.office.part import Node
 from dragoman.service.formats.office.relationships import Relationships
 
 SHOWN_PLACEHOLDERS = ("ftr", "hdr")  # A layout's others hold prompts, which no slide shows.
@@ -30,7 +30,7 @@ def read_pptx(package: Package) -> None:
 
 
 class _CommentsReader(DrawingReader):
-    def visit(self, node: Node) -> None:
+    def visit(self, node: XmlNode) -> None:
         if node.name == "p:text":
             self.add_label(node)
         else:
@@ -43,14 +43,14 @@ class _LayoutReader(DrawingReader):
         if self.package.direction:  # Slides inherit their alignment from here.
             self.package.save(self.part)
 
-    def visit(self, node: Node) -> None:
+    def visit(self, node: XmlNode) -> None:
         if node.name == "p:sp" and self._holds_prompt(node):
             for style in (one for one in node.descendants() if one.name == "a:lstStyle"):
                 super().visit(style)
         else:
             super().visit(node)
 
-    def _holds_prompt(self, shape: Node) -> bool:
+    def _holds_prompt(self, shape: XmlNode) -> bool:
         placeholder = next((node for node in shape.descendants() if node.name == "p:ph"), None)
         return (
             placeholder is not None

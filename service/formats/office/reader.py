@@ -3,11 +3,12 @@
 from collections.abc import Callable
 from typing import TypeAlias
 
+from dragoman.service.formats.markup.xml_tree import XmlNode
 from dragoman.service.formats.office.items import Item
 from dragoman.service.formats.office.labels import add_label, attribute_labels, set_slots
 from dragoman.service.formats.office.package import Package
 from dragoman.service.formats.office.paragraph import add_paragraph
-from dragoman.service.formats.office.part import Node, Part
+from dragoman.service.formats.office.part import Part
 from dragoman.service.formats.skeleton import too_deep
 
 # Paragraphs within paragraphs, as in a text box within a footnote. More could not be pickled.
@@ -35,7 +36,7 @@ class PartReader:
             self.finish()
             self.package.save(self.part)
 
-    def visit(self, node: Node) -> None:
+    def visit(self, node: XmlNode) -> None:
         for child in node.children:
             self.visit(child)
 
@@ -47,7 +48,7 @@ class PartReader:
         number = f"paragraph {max(self._paragraphs, 1)}" if self.numbers_paragraphs else ""
         return ", ".join(filter(None, (self.place[:LONGEST_PLACE], number)))
 
-    def enter_paragraph(self, paragraph: Node) -> None:
+    def enter_paragraph(self, paragraph: XmlNode) -> None:
         """Visits what lies within it, such as text boxes and notes, which share its number."""
         if self._nesting == MAX_NESTING:
             raise too_deep(MAX_NESTING)
@@ -61,10 +62,10 @@ class PartReader:
     def add_paragraph(self, start: int, end: int, items: list[Item]) -> None:
         add_paragraph(self.part, (start, end), items, self.where, self.package.parsing)
 
-    def add_label(self, node: Node) -> None:
+    def add_label(self, node: XmlNode) -> None:
         add_label(self.part, node, self.where, self.package.parsing)
 
-    def add_attributes(self, node: Node, *names: str, without: tuple[str, ...] = ()) -> None:
+    def add_attributes(self, node: XmlNode, *names: str, without: tuple[str, ...] = ()) -> None:
         labels = attribute_labels(self.part, node, names, self.where, self.package.parsing)
         set_slots(self.part, node, labels, without)
 
@@ -75,7 +76,7 @@ MakeReader: TypeAlias = Callable[[Package, Part, str], PartReader]
 class PropertiesReader(PartReader):
     """A document's title and subject, which fields on its pages may show."""
 
-    def visit(self, node: Node) -> None:
+    def visit(self, node: XmlNode) -> None:
         if node.name in ("dc:title", "dc:subject"):
             self.add_label(node)
         elif node.name == "dc:language" and self.part.text_of(node):

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from dragoman.service.formats.markup.tags import escape, escape_value
+from dragoman.service.formats.markup.xml_tree import escape, escape_value
 from dragoman.service.formats.office.items import Style
 from dragoman.service.formats.office.labels import Label
 from dragoman.service.formats.office.sheet_guard import ResultGuard

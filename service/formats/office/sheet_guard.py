@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 
 from babel import Locale, localedata
 
-from dragoman.service.formats.markup.tags import read_text
+from dragoman.service.formats.markup.xml_tree import read_text
 from dragoman.service.formats.office.sheet_formulas import TextUse, is_ordering
 from dragoman.service.formats.office.sheet_names import NamedTexts, as_name
 from dragoman.service.formats.office.sheet_text import without_tags

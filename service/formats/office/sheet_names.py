@@ -2,7 +2,7 @@
 
 import re
 
-from dragoman.service.formats.markup.tags import read_text
+from dragoman.service.formats.markup.xml_tree import read_text
 
 # In cells, rules for validation and formatting, defined names and tables' columns.
 _FORMULA = re.compile(

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from dragoman.service.formats.markup.tags import read_text
+from dragoman.service.formats.markup.xml_tree import XmlNode, read_text
 from dragoman.service.formats.office.items import (
     Fixed,
     Group,
@@ -14,7 +14,7 @@ from dragoman.service.formats.office.items import (
     run_or_symbols,
     runs_in,
 )
-from dragoman.service.formats.office.part import Node, Part
+from dragoman.service.formats.office.part import Part
 from dragoman.service.formats.skeleton import Skeleton, Slot, Writing
 
 PLAIN = Style("", "")
@@ -47,7 +47,7 @@ def without_tags(xml: str) -> str:
     return _TAG.sub("", xml)
 
 
-def string_items(part: Part, string: Node) -> list[Item]:
+def string_items(part: Part, string: XmlNode) -> list[Item]:
     """Of an element that holds plain text, or one `t`, or runs. Phonetic readings are left out:
     they are the source's, and refer to its characters by position.
     """
@@ -70,7 +70,7 @@ def string_items(part: Part, string: Node) -> list[Item]:
     return items
 
 
-def whole_string(part: Part, string: Node) -> Run:
+def whole_string(part: Part, string: XmlNode) -> Run:
     """All its text, in the style of its start."""
     if not string.children:
         return Run(part.text_of(string), PLAIN)
@@ -83,7 +83,7 @@ def whole_string(part: Part, string: Node) -> Run:
     return Run(text, Style(f'<{name} xml:space="preserve">', f"</{name}>"))
 
 
-def _text_of(part: Part, holder: Node) -> str:
+def _text_of(part: Part, holder: XmlNode) -> str:
     text = holder.child("x:t")
     return part.text_of(text) if text else ""
 

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import regex
 
-from dragoman.service.formats.markup.tags import attributes_of, read_text
-from dragoman.service.formats.office.part import Node, Part
+from dragoman.service.formats.markup.xml_tree import XmlNode, attributes_of, read_text
+from dragoman.service.formats.office.part import Part
 from dragoman.service.formats.office.sheet_areas import (
     LAST_COLUMN,
     LAST_ROW,
@@ -189,7 +189,7 @@ class CellUses:
             for formula in self._names.get(name, ()):
                 self._follow(formula, use, extent)
 
-    def _add_rules(self, part: Part, node: Node, sheet: str) -> None:
+    def _add_rules(self, part: Part, node: XmlNode, sheet: str) -> None:
         if node.local_name == "conditionalFormatting":
             listed = next((one for one in node.children if one.local_name == "sqref"), None)
             ranges = part.text_of(listed) if listed else part.get(node, "sqref")
@@ -236,7 +236,7 @@ def _counting(criterion: str) -> str:
     return 'COUNTIF(_cells,"{}")'.format(criterion.replace('"', '""'))
 
 
-def _formatting_tests(part: Part, formatting: Node) -> Iterator[str]:
+def _formatting_tests(part: Part, formatting: XmlNode) -> Iterator[str]:
     for rule in (one for one in formatting.children if one.local_name == "cfRule"):
         values = part.attributes(rule)
         kind = values.get("type", "")
@@ -254,7 +254,7 @@ def _formatting_tests(part: Part, formatting: Node) -> Iterator[str]:
             yield from formulas
 
 
-def _filter_tests(part: Part, auto_filter: Node) -> Iterator[str]:
+def _filter_tests(part: Part, auto_filter: XmlNode) -> Iterator[str]:
     for node in auto_filter.descendants():
         if node.local_name in ("filter", "customFilter"):
             sign = "=" if part.get(node, "operator") in EQUALITIES else "<"

@@ -5,10 +5,10 @@ Word refuses a file whose properties are not in the order of its schema.
 
 import re
 
-from dragoman.service.formats.markup.tags import enclose
+from dragoman.service.formats.markup.xml_tree import XmlNode, enclose
 from dragoman.service.formats.office.items import Style
 from dragoman.service.formats.office.language import Direction, Language
-from dragoman.service.formats.office.part import Node, Part
+from dragoman.service.formats.office.part import Part
 
 # For each kind of properties, the schema's order up to the last one that is set here.
 _ORDERS = {
@@ -40,7 +40,7 @@ class RunStyles:
         self._language = language
         self._known: dict[tuple[str, str], Style] = {}
 
-    def of(self, run: Node) -> Style:
+    def of(self, run: XmlNode) -> Style:
         properties = run.child("w:rPr")
         tag = _REVISION_ID.sub("", self._part.tag(run))
         key = tag, self._part.written(properties) if properties else ""
@@ -48,7 +48,7 @@ class RunStyles:
             self._known[key] = self._build(run, tag, properties)
         return self._known[key]
 
-    def _build(self, run: Node, tag: str, properties: Node | None) -> Style:
+    def _build(self, run: XmlNode, tag: str, properties: XmlNode | None) -> Style:
         part, language = self._part, self._language
         own = {node.name: node for node in properties.children} if properties else {}
         stated = {LANGUAGE_ATTRIBUTES[language.kind]: language.tag}
@@ -75,7 +75,7 @@ class RunStyles:
         return style._replace(before=marked, before_latin=style.before)
 
 
-def set_direction(part: Part, owner: Node, direction: Direction) -> None:
+def set_direction(part: Part, owner: XmlNode, direction: Direction) -> None:
     """Of a paragraph or a table. Left to right is stated too, as a style may say otherwise."""
     kind, switch = ("pPr", "bidi") if owner.name == "w:p" else ("tblPr", "bidiVisual")
     element = part.new_tag(owner, switch, {"w:val": None if direction == "rtl" else "0"})
@@ -94,7 +94,7 @@ def set_direction(part: Part, owner: Node, direction: Direction) -> None:
         part.prepend(properties, element)
 
 
-def _changed(part: Part, run: Node, changes: dict[str, str]) -> str:
+def _changed(part: Part, run: XmlNode, changes: dict[str, str]) -> str:
     """The run's properties with these elements, by their local names, in place of its own."""
     properties, ranks = run.child("w:rPr"), RANKS["rPr"]
     changes = {f"w:{name}": element for name, element in changes.items()}

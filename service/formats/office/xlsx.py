@@ -4,14 +4,14 @@ import re
 from dataclasses import dataclass, field
 from functools import partial
 
-from dragoman.service.formats.markup.tags import attributes_of, escape_value
+from dragoman.service.formats.markup.xml_tree import XmlNode, attributes_of, escape_value
 from dragoman.service.formats.office.archive import damaged
 from dragoman.service.formats.office.chart import ChartLabels, ChartReader
 from dragoman.service.formats.office.drawing import DRAWINGS
 from dragoman.service.formats.office.items import Item, has_words
 from dragoman.service.formats.office.labels import attribute_labels, set_slots
 from dragoman.service.formats.office.package import Package
-from dragoman.service.formats.office.part import Node, Part
+from dragoman.service.formats.office.part import Part
 from dragoman.service.formats.office.reader import PartReader
 from dragoman.service.formats.office.relationships import Relationships
 from dragoman.service.formats.office.sheet_areas import cell_at
@@ -156,7 +156,7 @@ class _StringsReader(PartReader):
         self._workbook = workbook
         self._known: dict[str, Skeleton] = {}  # By how they are written: inline strings repeat.
 
-    def visit(self, node: Node) -> None:
+    def visit(self, node: XmlNode) -> None:
         for index, string in enumerate(node.children):
             self.place = self._workbook.places.get(index, "a string that no cell shows")
             if string.name == "x:si":
@@ -166,10 +166,10 @@ class _StringsReader(PartReader):
     def where(self) -> str:
         return self._workbook.behind.place if self._workbook.behind else super().where
 
-    def read_string(self, string: Node, use: TextUse) -> None:
+    def read_string(self, string: XmlNode, use: TextUse) -> None:
         part, workbook, parsing = self.part, self._workbook, self.package.parsing
         span = string.inner_start, string.inner_end
-        written = part.text[string.inner_start : string.inner_end]
+        written = part.content(string)
         text, style = whole_string(part, string)
         workbook.guard.add_use(text, use)
         if not has_words(text) or (workbook.behind and text not in workbook.behind.texts):
@@ -195,7 +195,7 @@ class _StringsReader(PartReader):
         self._known[written] = part.edited(*span)
         workbook.strings.setdefault(text, CellString(written, self._known[written]))
 
-    def add_limited(self, node: Node, items: list[Item], longest: int) -> None:
+    def add_limited(self, node: XmlNode, items: list[Item], longest: int) -> None:
         start, end = node.inner_start, node.inner_end
         self.add_paragraph(start, end, items)
         if len(edited := self.part.edited(start, end)) > 1:
@@ -211,7 +211,7 @@ class _SheetReader(_StringsReader):
             part.replace(0, len(part.text), [WithResults(part.edited(0, len(part.text)), strings)])
         self.package.save(part)  # Its text may all be in the shared strings.
 
-    def visit(self, node: Node) -> None:
+    def visit(self, node: XmlNode) -> None:
         part, direction = self.part, self.package.direction
         if node.name == "x:c":
             self._read_cell(node)
@@ -230,7 +230,7 @@ class _SheetReader(_StringsReader):
             for child in node.children:
                 self.visit(child)
 
-    def _add_messages(self, node: Node, longest: dict[str, int]) -> None:
+    def _add_messages(self, node: XmlNode, longest: dict[str, int]) -> None:
         """`longest` is by the names of their attributes."""
         part, values, where = self.part, self.part.attributes(node), self.where
         labels = attribute_labels(part, node, (*longest,), where, self.package.parsing)
@@ -240,7 +240,7 @@ class _SheetReader(_StringsReader):
         }
         set_slots(part, node, slots)
 
-    def _read_cell(self, cell: Node) -> None:
+    def _read_cell(self, cell: XmlNode) -> None:
         values = self.part.attributes(cell)
         string = cell.child("x:v") if values.get("t") == "str" else cell.child("x:is")
         if string and not cell.child("x:f"):
@@ -258,7 +258,7 @@ class _TableReader(PartReader):
 
 
 class _Notes(PartReader):
-    def visit(self, node: Node) -> None:
+    def visit(self, node: XmlNode) -> None:
         title = self.place
         for note in node.descendants():
             if not (text := note.child("x:text") or note.child("threads:text")):

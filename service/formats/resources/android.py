@@ -2,23 +2,22 @@
 
 import re
 from collections.abc import Iterator
+from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 from dragoman.service.errors import TranslationError, quoted
-from dragoman.service.formats.markup.tags import with_attributes
+from dragoman.service.formats.markup.xml_tree import XmlNode, with_attributes
 from dragoman.service.formats.messages.keys import place_of, state_source
 from dragoman.service.formats.messages.message import Message, update_message
 from dragoman.service.formats.messages.plural_forms import target_forms
 from dragoman.service.formats.resources.android_text import REFERENCE, parse_string
-from dragoman.service.formats.resources.xml_file import Node, XmlFile
+from dragoman.service.formats.resources.xml_file import XmlFile
 from dragoman.service.formats.skeleton import Edit, Parsing, Skeleton, edited
 from dragoman.service.formats.updating import Existing
 
-KINDS = (
-    "string",
-    "plurals",
-    "string-array",
-)  # A string may also be written as <item type="string">.
+# A string may also be written as <item type="string">.
+KINDS = ("string", "plurals", "string-array")
 _OWN_ENTITY = re.compile(r"<!ENTITY\s++([\w.-]++)")
 
 
@@ -26,7 +25,7 @@ class _Item(NamedTuple):
     """A string, or an item of a plural or an array, that the target needs."""
 
     slot: str | int | None  # Its quantity or index.
-    node: Node  # The source's.
+    node: XmlNode  # The source's.
     message: Message
 
 
@@ -37,7 +36,7 @@ def parse_android(text: str, parsing: Parsing) -> Skeleton:
         existing = XmlFile(parsing.existing, "The existing translation", "resources", parsing)
         return edited(existing.text, _update(source, existing, parsing))
     file, edits = source.file, list[Edit]()
-    for node in file.root.elements:
+    for node in file.root.children:
         if source.is_wanted(node):
             edits += source.translated(node)
         else:
@@ -51,18 +50,18 @@ class _Source:
         self._parsing = parsing
         self._is_translatable = file.get(file.root, "translatable") != "false"
 
-    def is_wanted(self, node: Node) -> bool:
+    def is_wanted(self, node: XmlNode) -> bool:
         """For all else Android falls back to the source."""
         file = self.file
         if _kind(file, node) not in KINDS or file.get(node, "translatable") == "false":
             return False
-        if self._parsing.updating.excludes(file.get(node, "name") or ""):
+        if self._parsing.updating.excludes(file.get(node, "name")):
             return False
         strings = _strings(file, node)
         is_own = (not REFERENCE.fullmatch(file.content(string)) for string in strings)
         return self._is_translatable and any(is_own)
 
-    def items(self, node: Node) -> list[_Item]:
+    def items(self, node: XmlNode) -> list[_Item]:
         file, (kind, name, product) = self.file, _identity(self.file, node)
         key = place_of("", f"{name}@{product}" if product else name)
         if kind == "string":
@@ -93,7 +92,7 @@ class _Source:
             tag = with_attributes(tag, {"quantity": item.slot})
         return [tag, *(self.content(item) or []), self.file.end_tag(item.node)]
 
-    def translated(self, node: Node) -> Iterator[Edit]:
+    def translated(self, node: XmlNode) -> Iterator[Edit]:
         """The source's items give their places to the target's, in turn."""
         places = _strings(self.file, node)
         elements = [self.element(item) for item in self.items(node)]
@@ -104,22 +103,28 @@ class _Source:
         for element in elements[len(places) :]:
             yield self.file.after(places[-1], element)
 
-    def copy(self, index: int) -> Skeleton:
-        """The root's child of this index, translated, with the comment right above it."""
-        file, siblings = self.file, self.file.root.children
-        node, start = siblings[index], siblings[index].start
-        if index >= 2 and siblings[index - 2].name == "#other":
-            comment = siblings[index - 2]
-            is_above = file.text.count("\n", comment.end, start) == 1 and file.space_before(comment)
-            start = comment.start if is_above else start
-        return edited(file.text, self.translated(node), start, node.end)
+    def copy(self, node: XmlNode) -> Skeleton:
+        """Returns a child of the root, translated, with the comment right above it."""
+        return edited(self.file.text, self.translated(node), self._starts[node], node.end)
+
+    @cached_property
+    def _starts(self) -> dict[XmlNode, int]:
+        """Where each of the root's children starts, or the comment that has the line above it."""
+        file, starts = self.file, {}
+        nodes = [one for one in file.texts_and_nodes(file.root) if isinstance(one, XmlNode)]
+        for before, node in pairwise([file.root, *nodes]):
+            is_above = (
+                before.name == "#other" and file.text.count("\n", before.end, node.start) == 1
+            )
+            starts[node] = before.start if is_above and file.space_before(before) else node.start
+        return starts
 
 
 def _update(source: _Source, existing: XmlFile, parsing: Parsing) -> list[Edit]:
     file, edits = source.file, list[Edit]()
-    counterparts = {_identity(existing, node): node for node in existing.root.elements}
+    counterparts = {_identity(existing, node): node for node in existing.root.children}
     previous, unplaced, space = None, [], ""
-    for index, node in enumerate(file.root.children):
+    for node in file.root.children:
         if not source.is_wanted(node):
             continue
         space = file.space_before(node)
@@ -127,9 +132,9 @@ def _update(source: _Source, existing: XmlFile, parsing: Parsing) -> list[Edit]:
             edits += _update_items(source, node, existing, own, parsing)
             previous = own
         elif previous:
-            edits.append(existing.after(previous, source.copy(index)))
+            edits.append(existing.after(previous, source.copy(node)))
         else:
-            unplaced.append(source.copy(index))
+            unplaced.append(source.copy(node))
     if not (edits or unplaced):
         return []
     if lacking := {*_OWN_ENTITY.findall(file.text)} - {*_OWN_ENTITY.findall(existing.text)}:
@@ -139,13 +144,13 @@ def _update(source: _Source, existing: XmlFile, parsing: Parsing) -> list[Edit]:
     # What is copied may use the source's prefixes, as <xliff:g> does.
     root, known = existing.root, existing.attributes(existing.root)
     prefixes = {n: v for n, v in file.attributes(file.root).items() if n.startswith("xmlns:")}
-    tag = with_attributes(existing.tag(root), {n: v for n, v in prefixes.items() if n not in known})
+    tag = existing.changed_tag(root, {n: v for n, v in prefixes.items() if n not in known})
     edits += existing.appended(root, unplaced, space, tag)
     return edits
 
 
 def _update_items(
-    source: _Source, node: Node, existing: XmlFile, own: Node, parsing: Parsing
+    source: _Source, node: XmlNode, existing: XmlFile, own: XmlNode, parsing: Parsing
 ) -> Iterator[Edit]:
     counterparts = _slots(existing, own)
     missing = []
@@ -158,25 +163,25 @@ def _update_items(
         if content := source.content(item, Existing(text) if text else None):
             yield existing.filled(counterpart, content)
     if (length := len(node.all("item"))) in counterparts:  # Only an array has numbers.
-        parsing.updating.report_surplus(place_of(existing.get(own, "name") or "", length))
+        parsing.updating.report_surplus(place_of(existing.get(own, "name"), length))
     if missing:
         space = source.file.space_before(node.all("item")[0])
         yield from existing.appended(own, missing, space)
 
 
-def _kind(file: XmlFile, node: Node) -> str:
+def _kind(file: XmlFile, node: XmlNode) -> str:
     return "string" if node.name == "item" and file.get(node, "type") == "string" else node.name
 
 
-def _strings(file: XmlFile, node: Node) -> list[Node]:
+def _strings(file: XmlFile, node: XmlNode) -> list[XmlNode]:
     return [node] if _kind(file, node) == "string" else node.all("item")
 
 
-def _identity(file: XmlFile, node: Node) -> tuple[str, str, str]:
+def _identity(file: XmlFile, node: XmlNode) -> tuple[str, str, str]:
     attributes = file.attributes(node)
     return _kind(file, node), attributes.get("name", ""), attributes.get("product", "")
 
 
-def _slots(file: XmlFile, node: Node) -> dict[str | int, Node]:
+def _slots(file: XmlFile, node: XmlNode) -> dict[str | int, XmlNode]:
     items = enumerate(node.all("item"))
     return {file.get(item, "quantity") or index: item for index, item in items}

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from dragoman.service.formats.markup.inline import Atom, Closing, Opening, Piece
-from dragoman.service.formats.markup.tags import escape
+from dragoman.service.formats.markup.xml_tree import XmlNode, escape
 from dragoman.service.formats.messages.keys import whole_characters
-from dragoman.service.formats.resources.xml_file import Node, XmlFile
+from dragoman.service.formats.resources.xml_file import XmlFile
 from dragoman.service.formats.resources.xml_message import parse_content
 from dragoman.service.formats.skeleton import Parsing, Skeleton, Slot, Writing
 
@@ -33,7 +33,7 @@ class AndroidString(Slot):
         return result if result == self.written else _at_edges(result)
 
 
-def parse_string(file: XmlFile, node: Node, where: str, parsing: Parsing) -> Skeleton:
+def parse_string(file: XmlFile, node: XmlNode, where: str, parsing: Parsing) -> Skeleton:
     written = file.content(node)
     if REFERENCE.fullmatch(written):
         return [written]
@@ -43,7 +43,7 @@ def parse_string(file: XmlFile, node: Node, where: str, parsing: Parsing) -> Ske
     return [AndroidString(written, content)]
 
 
-def _pieces(file: XmlFile, node: Node, is_outermost: bool = False) -> Iterator[Piece]:
+def _pieces(file: XmlFile, node: XmlNode, is_outermost: bool = False) -> Iterator[Piece]:
     parts = [*file.texts_and_nodes(node)]
     for index, part in enumerate(parts):
         if isinstance(part, str):
@@ -51,7 +51,7 @@ def _pieces(file: XmlFile, node: Node, is_outermost: bool = False) -> Iterator[P
             is_last = is_outermost and index == len(parts) - 1
             # An escaped space at the end stays.
             yield _unescape(re.sub(r"(?<![\s\\])[ \t\n\r]++\Z", "", part) if is_last else part)
-        elif part.name == "g" or not part.children:  # <xliff:g> holds what is not translated.
+        elif part.name == "g" or not file.content(part):  # <xliff:g> holds what is not translated.
             is_word = part.name in ("g", "#entity")
             yield Atom(file.written(part), is_word, breaks=part.name == "br")
         else:

@@ -1,31 +1,27 @@
 """XLIFF. Units without a translation get one, marked for review; all else stays as written."""
 
-import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from dragoman.service.errors import TranslationError
-from dragoman.service.formats.markup.tags import with_attributes
+from dragoman.service.formats.markup.xml_tree import XmlNode, with_attributes
 from dragoman.service.formats.messages.keys import check_language, place_of
 from dragoman.service.formats.messages.message import Message, update_message
 from dragoman.service.formats.resources.xliff_file import Unit, XliffFile
 from dragoman.service.formats.resources.xliff_sizes import SizeLimits, check_sizes
 from dragoman.service.formats.resources.xliff_template import Template
 from dragoman.service.formats.resources.xliff_text import parse_source, placeholders_of
-from dragoman.service.formats.resources.xml_file import Node
 from dragoman.service.formats.skeleton import Edit, Parsing, Skeleton, edited
 from dragoman.service.formats.updating import Existing
 from dragoman.service.languages.tags import code_of, is_one_language
-
-_PREFIX = re.compile(r"<([\w.-]+:)?")
 
 
 class _Origin(NamedTuple):
     """What a segment's target translates."""
 
     file: XliffFile
-    node: Node
-    segmented: Node | None = None  # The same text, with the segments that a target must have.
+    node: XmlNode
+    segmented: XmlNode | None = None  # The same text, with the segments that a target must have.
     old_text: str | None = None  # What the existing file had in its place.
 
 
@@ -46,12 +42,12 @@ def parse_xliff(text: str, parsing: Parsing) -> Skeleton:
             continue
         before = earlier.units.get((file_name, name)) if earlier else None
         old_sources = _sources(earlier, before) if earlier and before else []
-        made: dict[Node, Skeleton] = {}  # The new translations, by their segments.
+        made: dict[XmlNode, Skeleton] = {}  # The new translations, by their segments.
         for index, segment in enumerate(unit.segments):
             key = place_of(where, index) if len(unit.segments) > 1 else where
             old_source = old_sources[index] if old_sources else None
             origin = _Origin(
-                file, segment.all("source")[0], segment.first("seg-source"), old_source
+                file, segment.all("source")[0], segment.child("seg-source"), old_source
             )
             if wording := template.wording((file_name, name), index):
                 origin = _Origin(template.original, wording)
@@ -68,20 +64,20 @@ def _set_language(file: XliffFile, parsing: Parsing) -> Iterator[Edit]:
     attribute = file.version.target_language
     has_translations = file.has_translations
     for holder in file.language_holders:
-        tag = file.get(holder, attribute) or ""
+        tag = file.get(holder, attribute)
         if has_translations:
             check_language(tag, parsing)
         if not is_one_language(tag) or code_of(tag) != code_of(parsing.target):
-            changed = with_attributes(file.tag(holder), {attribute: parsing.target_tag})
+            changed = file.changed_tag(holder, {attribute: parsing.target_tag})
             yield Edit(holder.start, holder.inner_start, [changed])
 
 
-def _source_of(segment: Node) -> Node:
-    return segment.first("seg-source") or segment.all("source")[0]
+def _source_of(segment: XmlNode) -> XmlNode:
+    return segment.child("seg-source") or segment.all("source")[0]
 
 
 def _translate(
-    file: XliffFile, unit: Unit, segment: Node, key: str, origin: _Origin, parsing: Parsing
+    file: XliffFile, unit: Unit, segment: XmlNode, key: str, origin: _Origin, parsing: Parsing
 ) -> Skeleton | None:
     """Returns the segment's new translation, or None if its target stays."""
     text, marks = file.translation(segment), file.version.for_review
@@ -94,7 +90,7 @@ def _translate(
         parsing.updating.leave(key, copied=None)
         parsing.updating.report(key, reason)
         return None
-    marked = segment.first("target") if file.is_version_1 else segment
+    marked = segment.child("target") if file.is_version_1 else segment
     is_marked = marked is not None and marks.items() <= file.attributes(marked).items()
     is_approved = not is_marked or file.get(unit.node, "approved") == "yes"
     existing = Existing(text, is_approved, origin.old_text) if text else None
@@ -108,27 +104,29 @@ def _translate(
     return update_message(message, existing, parsing, parse, placeholders_of)
 
 
-def _place(file: XliffFile, segment: Node, content: Skeleton, parsing: Parsing) -> Iterator[Edit]:
+def _place(
+    file: XliffFile, segment: XmlNode, content: Skeleton, parsing: Parsing
+) -> Iterator[Edit]:
     """Makes the content the segment's target, marked for review."""
-    source, target, marks = _source_of(segment), segment.first("target"), file.version.for_review
+    source, target, marks = _source_of(segment), segment.child("target"), file.version.for_review
     changes = dict(marks) if file.is_version_1 else {}
     if not file.is_version_1:
-        yield Edit(segment.start, segment.inner_start, [with_attributes(file.tag(segment), marks)])
+        yield Edit(segment.start, segment.inner_start, [file.changed_tag(segment, marks)])
     if file.get(target or source, "xml:lang"):
         changes["xml:lang"] = parsing.target_tag
     if space := file.get(source, "xml:space"):
         changes["xml:space"] = space
     if target:
-        yield file.filled(target, content, with_attributes(file.tag(target), changes))
+        yield file.filled(target, content, file.changed_tag(target, changes))
     else:
-        name = f"{next(_PREFIX.finditer(file.tag(source)))[1] or ''}target"
+        name = file.name_beside(source, "target")
         yield file.after(source, [with_attributes(f"<{name}>", changes), *content, f"</{name}>"])
 
 
 def _withdraw_approval(file: XliffFile, unit: Unit) -> Iterator[Edit]:
     """Nobody has approved what we write. In version 2 our mark takes the approval's place."""
     if file.get(unit.node, "approved") == "yes":
-        tag = with_attributes(file.tag(unit.node), {"approved": None})
+        tag = file.changed_tag(unit.node, {"approved": None})
         yield Edit(unit.node.start, unit.node.inner_start, [tag])
 
 
@@ -142,7 +140,7 @@ def _follow_source(existing: XliffFile, template: Template, parsing: Parsing) ->
     if existing.version != source.version:
         message = "The existing translation has another version of XLIFF; choose another output."
         raise TranslationError("invalid_request", message)
-    previous: dict[str, Node] = {}  # In each file, the unit that last had a counterpart.
+    previous: dict[str, XmlNode] = {}  # In each file, the unit that last had a counterpart.
     unplaced: dict[str, list[Skeleton]] = {}
     for (file_name, name), unit in source.units.items():
         if own := existing.units.get((file_name, name)):
@@ -158,7 +156,7 @@ def _follow_source(existing: XliffFile, template: Template, parsing: Parsing) ->
     new_files: list[Skeleton] = []
     for file_name, units in unplaced.items():
         if own_file := existing.files.get(file_name):
-            yield from existing.appended(own_file.first("body") or own_file, units, "\n")
+            yield from existing.appended(own_file.child("body") or own_file, units, "\n")
         else:
             new_files.append([source.written(source.files[file_name])])
     if new_files:

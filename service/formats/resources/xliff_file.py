@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from dragoman.service.errors import TranslationError, quoted
-from dragoman.service.formats.resources.xml_file import Node, XmlFile
+from dragoman.service.formats.markup.xml_tree import XmlNode
+from dragoman.service.formats.resources.xml_file import XmlFile
 from dragoman.service.formats.skeleton import Parsing
 from dragoman.service.languages.tags import code_of, is_one_language
 
@@ -38,12 +39,14 @@ INHERITED = ("translate", "xml:space", "size-unit", "minwidth", "maxwidth", "min
 
 
 class Unit(NamedTuple):
-    node: Node
-    segments: list[Node]  # Each has a source, and perhaps a target. In 1.2 that is the unit itself.
+    node: XmlNode
+    segments: list[
+        XmlNode
+    ]  # Each has a source, and perhaps a target. In 1.2 that is the unit itself.
     is_translatable: bool
     keeps_space: bool
     attributes: dict[str, str]  # Its own, and those of its groups that set defaults for it.
-    file: Node
+    file: XmlNode
 
 
 class XliffFile(XmlFile):
@@ -54,20 +57,20 @@ class XliffFile(XmlFile):
             message = f"{name} is XLIFF {quoted(number)}, and only 1.2 and 2 are supported."
             raise TranslationError("unsupported_format", message)
         self.version, self.is_version_1 = VERSIONS[number[0]], number[0] == "1"
-        self.files: dict[str, Node] = {}
+        self.files: dict[str, XmlNode] = {}
         self.units: dict[tuple[str, str], Unit] = {}  # By their files' names and their ids.
         space = {"xml:space": self.get(self.root, "xml:space") or "default"}
         for file in self.root.all("file"):
-            own = self.get(file, "original" if self.is_version_1 else "id") or ""
+            own = self.get(file, "original" if self.is_version_1 else "id")
             own += f" #{len(self.files)}" if own in self.files else ""
             self.files[own] = file
             for unit in self._units_in(file, file, space):
-                name = self.get(unit.node, "id") or ""
+                name = self.get(unit.node, "id")
                 name += f" #{len(self.units)}" if (own, name) in self.units else ""
                 self.units[own, name] = unit
 
     @property
-    def language_holders(self) -> list[Node]:
+    def language_holders(self) -> list[XmlNode]:
         return [*self.files.values()] if self.is_version_1 else [self.root]
 
     @property
@@ -75,29 +78,28 @@ class XliffFile(XmlFile):
         units = (unit for unit in self.units.values() if unit.is_translatable)
         return any(self.translation(segment) for unit in units for segment in unit.segments)
 
-    def translation(self, segment: Node) -> str:
+    def translation(self, segment: XmlNode) -> str:
         """Empty if nobody has made one."""
-        source, target = segment.all("source")[0], segment.first("target")
+        source, target = segment.all("source")[0], segment.child("target")
         if target is None or not (text := self.content(target)).strip():
             return ""
         return "" if self.untranslated_state(segment) and text == self.content(source) else text
 
-    def untranslated_state(self, segment: Node) -> str | None:
+    def untranslated_state(self, segment: XmlNode) -> str | None:
         """Returns the segment's state, if that says that it still needs a translation."""
-        holder = segment.first("target") if self.is_version_1 else segment
-        state = holder and self.get(holder, "state")
+        state = self.get(segment.child("target") if self.is_version_1 else segment, "state")
         return state if state in self.version.untranslated else None
 
     def language(self, attribute: str) -> str | None:
         """The code of the first that is given."""
-        tags = (self.get(holder, attribute) or "" for holder in self.language_holders)
+        tags = (self.get(holder, attribute) for holder in self.language_holders)
         return next((code_of(tag) for tag in tags if is_one_language(tag)), None)
 
-    def _units_in(self, node: Node, file: Node, inherited: dict[str, str]) -> Iterator[Unit]:
+    def _units_in(self, node: XmlNode, file: XmlNode, inherited: dict[str, str]) -> Iterator[Unit]:
         attributes = inherited | self.attributes(node)
         if node.name == self.version.unit:
             holders = [node] if self.is_version_1 else node.all("segment")
-            segments = [holder for holder in holders if holder.first("source")]
+            segments = [holder for holder in holders if holder.child("source")]
             is_translatable = attributes.get("translate") != "no"
             keeps_space = attributes.get("xml:space") == "preserve"
             yield Unit(node, segments, is_translatable, keeps_space, attributes, file)

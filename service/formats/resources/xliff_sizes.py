@@ -12,9 +12,8 @@ from typing import NamedTuple
 
 import regex
 
-from dragoman.service.formats.markup.tags import read_text
+from dragoman.service.formats.markup.xml_tree import XmlNode, read_text
 from dragoman.service.formats.resources.xliff_file import Unit, XliffFile
-from dragoman.service.formats.resources.xml_file import Node
 from dragoman.service.formats.skeleton import Edit, Skeleton, Slot, Writing
 from dragoman.service.text.patterns import has_choice
 
@@ -67,7 +66,7 @@ class SizeLimits:
         self._profiles = {
             node: file.attributes(profiles)
             for node in file.files.values()
-            if (profiles := node.first("profiles"))
+            if (profiles := node.child("profiles"))
         }
 
     def of(self, unit: Unit) -> list[SizeLimit]:
@@ -123,7 +122,11 @@ class SizeCheck(Slot):
 
 
 def check_sizes(
-    file: XliffFile, unit: Unit, made: Mapping[Node, Skeleton], limits: list[SizeLimit], where: str
+    file: XliffFile,
+    unit: Unit,
+    made: Mapping[XmlNode, Skeleton],
+    limits: list[SizeLimit],
+    where: str,
 ) -> Iterator[Edit]:
     """Adds a check after the unit, if it has limits. `made` has its segments' new targets."""
     if not limits:
@@ -132,6 +135,6 @@ def check_sizes(
     for holder in [unit.node] if file.is_version_1 else unit.node.all("segment", "ignorable"):
         if holder in made:
             targets += made[holder]
-        elif shown := holder.first("target") or holder.first("source"):
+        elif shown := holder.child("target") or holder.child("source"):
             targets.append(file.content(shown))
     yield Edit(unit.node.end, unit.node.end, [SizeCheck(targets, limits, where)])

@@ -6,9 +6,8 @@ Symfony and Xcode keep the source language's catalogue so. Its sources may be me
 from collections.abc import Iterator
 
 from dragoman.service.errors import TranslationError
-from dragoman.service.formats.markup.tags import with_attributes
+from dragoman.service.formats.markup.xml_tree import XmlNode
 from dragoman.service.formats.resources.xliff_file import XliffFile
-from dragoman.service.formats.resources.xml_file import Node
 from dragoman.service.formats.skeleton import Edit, Parsing, edited
 from dragoman.service.languages.tags import code_of
 
@@ -31,7 +30,7 @@ class Template:
             "".join(map(str, edited(text, self._removals()))), "The file", parsing
         )
 
-    def wording(self, unit: tuple[str, str], index: int) -> Node | None:
+    def wording(self, unit: tuple[str, str], index: int) -> XmlNode | None:
         """The original's target of this segment, if that and not its source is what users read."""
         if not self._has_own_targets:
             return None
@@ -39,13 +38,13 @@ class Template:
         if index >= len(segments):  # A tool has cut the translation into more.
             return None
         text, source = file.translation(segments[index]), segments[index].all("source")[0]
-        return segments[index].first("target") if text not in ("", file.content(source)) else None
+        return segments[index].child("target") if text not in ("", file.content(source)) else None
 
     def _removals(self) -> Iterator[Edit]:
         file = self.original
         for unit in (one for one in file.units.values() if one.is_translatable):
             if file.get(unit.node, "approved"):
-                tag = with_attributes(file.tag(unit.node), {"approved": None})
+                tag = file.changed_tag(unit.node, {"approved": None})
                 yield Edit(unit.node.start, unit.node.inner_start, [tag])
             for target in (one for segment in unit.segments for one in segment.all("target")):
                 yield Edit(target.start - len(file.space_before(target)), target.end, [])

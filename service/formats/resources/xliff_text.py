@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 
 from dragoman.service.formats.markup.inline import Atom, Closing, Opening, Piece
-from dragoman.service.formats.markup.tags import escape, with_valid_characters
-from dragoman.service.formats.resources.xml_file import Node, XmlFile
+from dragoman.service.formats.markup.xml_tree import XmlNode, escape, with_valid_characters
+from dragoman.service.formats.resources.xml_file import XmlFile
 from dragoman.service.formats.resources.xml_message import parse_content
 from dragoman.service.formats.skeleton import Parsing, Skeleton
 from dragoman.service.text.patterns import has_choice
@@ -21,12 +21,12 @@ _LINE_BREAK = re.compile(r"(?<! ) *+\n\s*+")
 
 
 def parse_source(
-    file: XmlFile, source: Node, keeps_space: bool, where: str, parsing: Parsing
+    file: XmlFile, source: XmlNode, keeps_space: bool, where: str, parsing: Parsing
 ) -> Skeleton:
     written = file.content(source)
     # A branch of a choice may be repeated for the target, and so its marks cannot be aligned.
     pieces = [*_pieces(file, source, finds_pairs=not has_choice(written))]
-    if not keeps_space and source.elements:  # Then its lines are a template's, not sentences.
+    if not keeps_space and source.children:  # Then its lines are a template's, not sentences.
         pieces = [_LINE_BREAK.sub(" ", one) if isinstance(one, str) else one for one in pieces]
     return [parse_content(written, pieces, _escape, where, parsing)]
 
@@ -36,7 +36,7 @@ def placeholders_of(written: str) -> set[str]:
     return codes | placeholders_in(_TAG.sub(" ", written))
 
 
-def _pieces(file: XmlFile, node: Node, finds_pairs: bool) -> Iterator[Piece]:
+def _pieces(file: XmlFile, node: XmlNode, finds_pairs: bool) -> Iterator[Piece]:
     pairs = _pairs(file, node)
     closings, protected_until = set(pairs.values()), 0
     for part in file.texts_and_nodes(node):
@@ -50,7 +50,7 @@ def _pieces(file: XmlFile, node: Node, finds_pairs: bool) -> Iterator[Piece]:
             yield Atom(file.text[part.start : protected_until])
         elif finds_pairs and (part in pairs or part in closings):
             yield (Opening if part in pairs else Closing)(file.written(part))
-        elif part.name in AROUND_TEXT and part.children and not _is_protected(file, part):
+        elif part.name in AROUND_TEXT and file.content(part) and not _is_protected(file, part):
             yield Opening(file.tag(part))
             yield from _pieces(file, part, finds_pairs)
             yield Closing(file.end_tag(part))
@@ -61,16 +61,16 @@ def _pieces(file: XmlFile, node: Node, finds_pairs: bool) -> Iterator[Piece]:
             yield Atom(file.written(part), part.name not in ("#other", "it"), is_break)
 
 
-def _is_protected(file: XmlFile, node: Node) -> bool:
+def _is_protected(file: XmlFile, node: XmlNode) -> bool:
     attributes = file.attributes(node)
     return attributes.get("translate") == "no" or attributes.get("mtype") == "protected"
 
 
-def _pairs(file: XmlFile, parent: Node) -> dict[Node, Node]:
+def _pairs(file: XmlFile, parent: XmlNode) -> dict[XmlNode, XmlNode]:
     """Each opening's closing, among those that nest."""
-    pairs: dict[Node, Node] = {}
-    unclosed: list[tuple[Node, tuple[str, str]]] = []  # With the name and id of their closings.
-    for node in parent.elements:
+    pairs: dict[XmlNode, XmlNode] = {}
+    unclosed: list[tuple[XmlNode, tuple[str, str]]] = []  # With the name and id of their closings.
+    for node in parent.children:
         attributes = file.attributes(node)
         own = attributes.get("startRef") or attributes.get("rid") or attributes.get("id", "")
         name, is_opening = OPENINGS.get(node.name, node.name), node.name in OPENINGS
