@@ -33,17 +33,18 @@ def models(
     entries = [*catalogue.general_models(), *wanted]
     better: dict[str, list[str]] = defaultdict(list)  # By the name of what is picked.
     if pair or "languages" in given:
+        settings = Settings(**given)
         known = {entry.name: entry for entry in (*entries, *(entry for _, entry in opus))}
-        picked = catalogue.picks(parse_pairs(pair or ()))
+        picked = catalogue.pick_models(parse_pairs(pair or ()), settings.hub())
         entries = [known[model.location] for model in picked]
         for model in picked:
             for source, target in sorted(model.pairs):
-                if (best := catalogue.best_for(source, target)) not in (None, model.location):
+                if (best := catalogue.best_for(source, target)) != model.location:
                     better[model.location].append(f"{best};pairs={source}:{target}")
     if "languages" in given:
-        for offer in selection.for_languages(Settings(**given)):
+        for offer in selection.for_languages(settings):
             pairs = " ".join(map(":".join, offer.settings.pairs))
-            entries.append(catalogue.Entry(offer.name, pairs, offer.licence))
+            entries.append(catalogue.CatalogueEntry(offer.name, pairs, offer.licence))
     if as_json:
         print(
             json.dumps([one._asdict() | {"better": better[one.name]} for one in entries], indent=2)
@@ -80,15 +81,16 @@ def download(
 
 
 def _download(settings: Settings, output: Path | None) -> None:
+    """Downloads all that the settings name, into `output` or else the cache, and prints it."""
     from dragoman.service.languages.tags import parse_pairs
     from dragoman.service.registry import catalogue, selection
-    from dragoman.service.registry.firefox_list import FirefoxList, add_to_list
+    from dragoman.service.registry.firefox_model import FirefoxList, add_to_list
     from dragoman.service.registry.model_settings import ModelSettings
 
     offers = selection.for_languages(settings, refresh=True)
     firefox = [offer.firefox for offer in offers if offer.firefox]
     on_hub = [ModelSettings.parse(value) for value in settings.model]
-    on_hub += catalogue.picks(parse_pairs(settings.pair))
+    on_hub += catalogue.pick_models(parse_pairs(settings.pair), settings.hub())
     on_hub += [offer.settings for offer in offers if not offer.firefox]
     if offers and not output:  # The refreshed list no longer leads to the older versions.
         listed = FirefoxList(settings.firefox_url, settings.hub().offline).read().values()

@@ -19,6 +19,8 @@ _WITHIN_WORD = regex.compile(
 
 
 class Alphabet:
+    """The characters that a model's tokenizer keeps, and plainer marks for some that it lacks."""
+
     def __init__(self, tokenizer: Tokenizer, target_vocabulary: int) -> None:
         self._target_vocabulary = target_vocabulary
         self._tokenizer = tokenizer
@@ -33,7 +35,7 @@ class Alphabet:
         }
 
     def unreadable(self, text: str) -> set[int]:
-        """The positions of the characters that would not reach the model as they are."""
+        """Returns the positions of the characters that would not reach the model as they are."""
         if not (others := set(text) - self._ascii):
             return set()
         # A vocabulary may have a letter only within its words, or only on its own.
@@ -44,7 +46,7 @@ class Alphabet:
         return places
 
     def silent_places(self, text: str) -> list[int]:
-        """Of the invisible characters within words that the model is not to see."""
+        """Returns where words hold invisible characters that the model is not to see."""
         return [
             match.start()
             for match in _WITHIN_WORD.finditer(text)
@@ -52,19 +54,22 @@ class Alphabet:
         ]
 
     def _reads(self, character: str) -> bool:
-        """On its own."""
+        """Whether a character on its own reaches the model unchanged."""
         return not _is_changed(character) and (
             character.isspace() or self._tokenizer.spells(character)
         )
 
     def _missing_capitals(self, language: str) -> list[int]:
-        """The ids of the language's small letters whose capitals the model cannot write."""
+        """Returns the ids of the language's small letters whose capitals the model lacks."""
         letters = [x for x in INITIALS.get(language, "") if not self.reads(x.upper())]
         return [i for i in range(self._target_vocabulary) if self._tokenizer.piece(i) in letters]
 
 
 def _is_changed(character: str) -> bool:
-    """By normalising, as ™ to TM or ² to 2, or dropped by it. Joiners are spelling, and go on."""
+    """Whether normalising changes or drops a character, as ™ to TM or ² to 2.
+
+    Joiners are spelling, and go on to the model.
+    """
     if character.isspace() or character in JOINERS or character == "°":
         return False
     is_symbol = unicodedata.category(character) in ("So", "No", "Co", "Cc", "Cf", "Me")

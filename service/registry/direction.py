@@ -24,6 +24,8 @@ SAMPLING_DEFAULTS = {"temperature": 1.0, "top_k": 0, "top_p": 1.0}
 
 @dataclass(frozen=True)
 class Direction:
+    """One language pair of one model, with a request's search settings."""
+
     model: ServedModel
     source: str
     target: str
@@ -47,9 +49,11 @@ class Direction:
         return self.model.checkpoint.spec.max_length
 
     def encode(self, text: str) -> list[int]:
+        """Returns the model's input for a text: its tokens with the prefix and language tags."""
         return [*self.frame.before, *self.tokenizer.encode(self.prefix + text), *self.frame.after]
 
     def encode_whole(self, text: str) -> list[int]:
+        """Encodes a text that may not be split, and refuses one that is too long for the model."""
         if len(text) <= self.max_length * CHARACTERS_PER_TOKEN:
             ids = self.encode(text)
             if len(ids) <= self.max_length:
@@ -61,11 +65,12 @@ class Direction:
         )
 
     def token_limit(self, source_tokens: int, forced_tokens: int = 0) -> int:
+        """Returns how many tokens a translation may have after the forced ones."""
         wanted = (self.max_new_tokens or 3 * source_tokens + 16) - self.task.counts_opening
         return max(1, min(wanted, self.max_length - forced_tokens))
 
     def query(self, source: list[int], forced: Sequence[int] = ()) -> Query:
-        """The translation is to start with the `forced` tokens."""
+        """Returns the engine's query for a translation that starts with the `forced` tokens."""
         opening = (*self.task.opening, *forced)
         return Query(
             source=array("i", source).tobytes(),
@@ -76,7 +81,10 @@ class Direction:
         )
 
     def tuned(self, options: Options, max_beams: int, is_last: bool) -> "Direction":
-        """Only the last model of a route samples: noise in a pivot would be of use to nobody."""
+        """Returns this direction with a request's search options.
+
+        Only the last model of a route samples: noise in a pivot would be of use to nobody.
+        """
         if (options.max_new_tokens or 0) > self.max_length:
             raise TranslationError(
                 "invalid_request", f"max_new_tokens is at most {self.max_length} for this model."
@@ -92,7 +100,7 @@ class Direction:
 
     @cached_property
     def _tuned(self) -> Callable[..., "Direction"]:
-        """Most requests have the same few settings."""
+        """Returns a function that makes tuned copies, and caches them: most requests are alike."""
 
         @lru_cache(maxsize=32)
         def tuned(

@@ -69,6 +69,7 @@ def without_secrets(url: str) -> str:
 
 
 def _read(url: str, limit: int, what: str) -> Iterator[bytes]:
+    """Yields the unpacked content in chunks. Any failure but a timeout becomes a `ModelError`."""
     opener = build_opener(_Proxies, _PacedHttp, _PacedHttps)
     try:
         with opener.open(url, timeout=pace.WINDOW_SECONDS) as response:

@@ -30,7 +30,7 @@ class ModelFiles:
     """
 
     def __init__(self, path: Path, hashes: Mapping[str, str] | None = None) -> None:
-        """`hashes` are for a caller that has just written the files."""
+        """Notes the files' stamps. A caller that has just written them may give their `hashes`."""
         self.path = path
         self._stamps = _read_stamps(path)
         self._hashes = hashes
@@ -55,6 +55,7 @@ class ModelFiles:
         return present._stamps
 
     def require_same_as(self, other: "ModelFiles") -> None:
+        """Raises unless the other files have the same content."""
         if self.hashes() != other.hashes():
             raise ModelError(
                 f"The files of {self.path} have changed since it was first loaded; restart to "
@@ -62,6 +63,7 @@ class ModelFiles:
             )
 
     def require_untouched_since(self, stamps: Stamps) -> None:
+        """Raises if a file has been written or replaced since these stamps were read."""
         if _read_stamps(self.path) != stamps:
             raise ModelError(f"The files of {self.path} changed while they were read; try again.")
 

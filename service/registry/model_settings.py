@@ -15,6 +15,8 @@ KEYS = ("name", "pairs", "prefix", "revision")
 
 @dataclass(frozen=True)
 class ModelSettings:
+    """A value of `--model`: where the model is, then perhaps `;key=value` for how to serve it."""
+
     location: str
     name: str | None = None
     pairs: tuple[tuple[str, str], ...] = ()
@@ -40,11 +42,12 @@ class ModelSettings:
 
     @property
     def served_name(self) -> str:
-        """A folder or file goes by its own name: clients have no need of the server's paths."""
+        """Returns the name that clients see. That of a folder or file leaves out its path."""
         path = Path(self.location)
         # A link keeps its name when it is turned to another version. "." has none of its own.
         named = path if path.is_symlink() else path.resolve()
         return self.name or (named.name if path.exists() else self.location)
 
     def hub(self, default: Hub) -> Hub:
+        """Returns the hub with this model's own revision, if it has one."""
         return replace(default, revision=self.revision or default.revision)

@@ -17,13 +17,15 @@ MOST_PAIRS_LISTED, MOST_MODELS_LISTED = 30, 10
 
 
 class Leg(NamedTuple):
+    """One model's part of a route."""
+
     model: RoutedModel
     source: str
     target: str
 
 
 class Route:
-    """For one request."""
+    """The legs that lead from a source to one request's target, with that request's options."""
 
     def __init__(self, source: str, legs: Sequence[Leg], options: Options, max_beams: int) -> None:
         self.source, self.target = code_of(source), regional_code(options.target)
@@ -36,7 +38,7 @@ class Route:
 
     @property
     def directions(self) -> Sequence[Direction]:
-        """One for each leg. The request must hold its leases."""
+        """Returns a direction for each leg. The request must hold its leases."""
         if not self._directions:
             self._tune()
         return self._directions
@@ -51,11 +53,12 @@ class Route:
 
 
 def needs_no_model(source: str, options: Options) -> bool:
+    """Whether a text in `source` is already in the target language, and so passes through."""
     return code_of(source) == code_of(options.target) and options.format != "raw"
 
 
 class Router:
-    """Of several models that serve a pair, the first is taken."""
+    """Finds the route for a pair. Of several models that serve one, the first is taken."""
 
     def __init__(self, models: Sequence[RoutedModel], max_beams: int) -> None:
         self.models = models
@@ -65,12 +68,14 @@ class Router:
         self._singles = {m.name: Router([m], max_beams) for m in models if len(models) > 1}
 
     def only(self, name: str | None) -> "Router":
+        """Returns a router that is confined to the named model, or this one if none is named."""
         if name is not None and name not in (names := [model.name for model in self.models]):
             choice = " or ".join(names) if len(names) <= MOST_MODELS_LISTED else "one in /v1/models"
             raise TranslationError("unknown_model", f"{quoted(name)} is not loaded; use {choice}.")
         return self._singles.get(name or "", self)
 
     def route(self, source: str, options: Options) -> Route:
+        """Returns a request's route, or refuses its pair or its number of beams."""
         target = options.target
         if (options.beam_size or 0) > self.max_beams:
             raise TranslationError("invalid_request", f"beam_size is at most {self.max_beams}.")
@@ -84,7 +89,7 @@ class Router:
         return Route(source, legs, options, self.max_beams)
 
     def refusal(self, source: str | None, target: str) -> TranslationError:
-        """`source` is None where the request leaves it open."""
+        """Returns the error for a pair that is not served. `source` is None if it is left open."""
         if source is None and len(self.targets) == 1:
             [source] = self.targets
         pairs = [f"{a} to {b}" for a in sorted(self.targets) for b in sorted(self.targets[a])]
@@ -125,7 +130,7 @@ class Router:
 
     @cached_property
     def targets(self) -> dict[str, set[str]]:
-        """By source, pivots included."""
+        """Returns the targets of each source, pivots included."""
         found: dict[str, set[str]] = defaultdict(set)
         for model in self.models:
             for source, targets in model.tasks.targets.items():
@@ -139,13 +144,14 @@ class Router:
 
     @cached_property
     def languages(self) -> list[Language]:
+        """Returns every source and target, as `/v1/languages` lists them."""
         return [
             Language(code=code, name=name_of(code), targets=sorted(self.targets.get(code, ())))
             for code in sorted(set(self.targets).union(*self.targets.values()))
         ]
 
     def _sources_of(self, target: str) -> tuple[str, ...]:
-        """English first, as the guess for a text that gives no clue."""
+        """Returns a target's sources. English is first, as the guess for a text without a clue."""
         found = (source for source in self.targets if self._legs(source, target))
         return tuple(sorted(found, key=lambda source: (source != PIVOT, source)))
 
@@ -166,7 +172,7 @@ class Router:
 
     @cached_property
     def _by_languages(self) -> dict[tuple[str, str], list[RoutedModel]]:
-        """So that a hundred models need not each be asked."""
+        """Returns the models by pair of languages, so that a hundred need not each be asked."""
         found = defaultdict(list)
         for model in self.models:
             for source, targets in model.tasks.targets.items():

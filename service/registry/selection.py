@@ -21,10 +21,9 @@ from dragoman.service.registry.catalogue import (
     NON_COMMERCIAL,
     best_for,
     licence_of,
-    picks,
+    pick_models,
 )
-from dragoman.service.registry.firefox_list import FirefoxList
-from dragoman.service.registry.firefox_model import LICENCE, FirefoxModel
+from dragoman.service.registry.firefox_model import LICENCE, FirefoxList, FirefoxModel
 from dragoman.service.registry.model_settings import ModelSettings
 from dragoman.service.registry.offer import Offer
 from dragoman.service.registry.routed import RoutedModel
@@ -78,9 +77,9 @@ def _fallback(settings: Settings, cause: ModelError) -> RoutedModel:
 
 
 def _named_models(settings: Settings) -> list[RoutedModel]:
-    """Those named, then those for the pairs and the languages that are not yet served directly.
+    """Returns each `--model`, then those for the pairs and languages that are not yet served.
 
-    All but the last kind are downloaded and opened.
+    All but those of `--languages` are downloaded and opened.
     """
     hub = settings.hub()
     served = [ServedModel.find(ModelSettings.parse(value), hub) for value in settings.model]
@@ -88,7 +87,8 @@ def _named_models(settings: Settings) -> list[RoutedModel]:
     def is_served(pair: Pair) -> bool:
         return any(model.tasks.find(*pair) for model in served)
 
-    for picked in picks(pair for pair in parse_pairs(settings.pair) if not is_served(pair)):
+    unserved = [pair for pair in parse_pairs(settings.pair) if not is_served(pair)]
+    for picked in pick_models(unserved, hub):
         page = f"https://huggingface.co/{picked.location}"
         log.info("Picked %s; see %s for its licence.", picked.location, page)
         served.append(ServedModel.find(picked, hub))
@@ -112,7 +112,11 @@ def for_languages(
     refresh: bool = False,
     list_seconds: float | None = None,
 ) -> list[Offer]:
-    """Firefox's model for each direction to and from English, or else the hub's best."""
+    """Returns the offers of `--languages`, for each direction to and from English.
+
+    A direction that is not yet served gets Firefox's model, or else the hub's best. `refresh` and
+    `list_seconds` are as for `FirefoxList.read`.
+    """
     words = [word for value in settings.languages for word in value.replace(",", " ").split()]
     if not words:
         return []
@@ -171,7 +175,7 @@ def _of_firefox(model: FirefoxModel, pairs: Sequence[Pair]) -> Offer:
 def _fill_gaps(
     languages: Sequence[str], is_served: Callable[[Pair], bool]
 ) -> dict[str, list[Pair]]:
-    """The pairs of each model on the hub."""
+    """Returns, by model on the hub, the unserved pairs of these languages that it is to serve."""
     found: dict[str, list[Pair]] = defaultdict(list)
     others = [language for language in languages if language != PIVOT]
     for language in others:

@@ -57,7 +57,10 @@ class Tasks:
                 self.targets[codes[source]].add(codes[task.target])
 
     def find(self, source: str, target: str, unnamed: bool = False) -> tuple[Task, Frame] | None:
-        """With `unnamed`, a language that the checkpoint does not name may take any open place."""
+        """Returns the task for a pair, and the tags around its source, by the closest spellings.
+
+        With `unnamed`, a language that the checkpoint does not name may take any open place.
+        """
         rest = [""] if unnamed else []
         # A model reads a language in any script, but must write the one that was asked for.
         sources = [*self._closest(source, any_script=True), *rest]
@@ -69,6 +72,8 @@ class Tasks:
         return None
 
     def _closest(self, tag: str, any_script: bool) -> list[str]:
+        """Returns the checkpoint's spellings of a tag's language, closest first."""
+
         def closeness(own: str) -> _Closeness:
             return _Closeness(
                 same_region=regional_code(own) == regional_code(tag),
@@ -84,6 +89,8 @@ class Tasks:
 
 
 class ServedModel:
+    """An open checkpoint, confined to the pairs that it is to serve."""
+
     def __init__(self, settings: ModelSettings, files: ModelFiles) -> None:
         self.settings, self.name, self.files = settings, settings.served_name, files
         self.path = files.path
@@ -105,7 +112,7 @@ class ServedModel:
 
     @classmethod
     def find(cls, settings: ModelSettings, hub: Hub) -> "ServedModel":
-        """Downloads the model if it is not on disk."""
+        """Opens the model that the settings name, and first downloads it if it is not on disk."""
         hub = settings.hub(hub)
         try:
             path = hub.locate(settings.location)
@@ -118,12 +125,14 @@ class ServedModel:
         return cls(settings, ModelFiles(hub.download(settings.location)))
 
     def task_prefix(self, task: Task, source: str, target: str) -> str:
+        """Returns the text that goes before each source: the user's, or else the checkpoint's."""
         if self.prefix is None:
             return task.prefix
         prefix = self.prefix.replace("{source}", name_of(language_of(source)))
         return f"{prefix.replace('{target}', name_of(language_of(target))).strip()} ".lstrip()
 
     def _only(self, tasks: Tasks, pairs: Iterable[tuple[str, str]]) -> Iterable[Task]:
+        """Yields a task for each of these pairs, and for no other."""
         for source, target in pairs:
             if not (found := tasks.find(source, target, unnamed=True)):
                 tags = ", ".join(self.checkpoint.tokenizer.tags)

@@ -25,10 +25,10 @@ from dragoman.service.cli.scorecard import as_text, build_scorecard
 from dragoman.service.errors import TranslationError
 from dragoman.service.schema.requests import Options
 from dragoman.service.schema.results import Notice
-from tests.service.registry.test_on_demand import model_bytes, vocabulary
 from tests.support.checkpoints import sentences
 from tests.support.firefox import Mirror
 from tests.support.server import COMMAND, PAIR, LiveServer, free_port
+from tests.support.stored_models import model_bytes, vocabulary
 
 SOURCES = sentences(40, seed=3)
 LOCAL = ["--device", "cpu", "--threads", 1]

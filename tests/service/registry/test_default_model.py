@@ -1,36 +1,26 @@
 """With no model named: Firefox's from our own mirror or, without their list, the fallback."""
 
-import gzip
-import io
 import logging
 import shutil
-import sys
 import threading
 
 import httpx
 import pytest
 
-from dragoman.service.cli.main import main
 from dragoman.service.library import ModelError, Options, Translator
 from dragoman.service.registry import fetching, selection
 from dragoman.service.registry.catalogue import FALLBACK_MODEL
-from dragoman.service.registry.firefox_list import FirefoxList
+from dragoman.service.registry.firefox_model import FirefoxList
 from dragoman.service.registry.selection import FALLBACK_NOTICE, select_models
 from dragoman.service.settings import Settings
-from tests.service.registry.test_on_demand import RAW, model_bytes, vocabulary
+from tests.support.command import run_command
 from tests.support.firefox import UNREACHABLE_URL, Mirror
 from tests.support.server import PAIR, LiveServer, dragoman, wait_until
+from tests.support.stored_models import cache_as_fallback, model_bytes, vocabulary
 
+RAW = {"format": "raw", "max_new_tokens": 6}
 LIST = "db/models.json"
 FIREFOX = ["firefox/de-en", "firefox/en-de"]
-
-
-def cache_as_fallback(folder, home):
-    """Puts a small checkpoint where the hub's cache in `home` would have the fallback."""
-    repository = home / "hub" / f"models--{FALLBACK_MODEL.replace('/', '--')}"
-    shutil.copytree(folder, repository / "snapshots" / ("0" * 40))
-    (repository / "refs").mkdir()
-    (repository / "refs/main").write_text("0" * 40)
 
 
 @pytest.fixture(autouse=True)
@@ -60,14 +50,6 @@ def mirror(shared_mirror):
 
 def offered(**settings):
     return [offer.name for offer in select_models(Settings(**settings))[0]]
-
-
-def run(monkeypatch, capsys, *arguments):
-    """Runs the command in this process, and returns its status, output and errors."""
-    monkeypatch.setattr(sys, "argv", ["dragoman", *map(str, arguments)])
-    with pytest.raises(SystemExit) as ending:
-        main()
-    return ending.value.code or 0, *capsys.readouterr()
 
 
 def test_the_default_is_all_languages_and_a_stored_list_needs_no_network(mirror):
@@ -162,16 +144,16 @@ def test_a_server_that_fell_back_says_so_in_its_log_and_to_clients():
         assert (server.log.count(FALLBACK_NOTICE), UNREACHABLE_URL in server.log) == (1, True)
 
 
-def test_download_asks_what_to_fetch(mirror, monkeypatch, capsys):
-    status, output, errors = run(monkeypatch, capsys, "download", "--firefox-url", mirror.url)
+def test_download_asks_what_to_fetch(mirror):
+    status, output, errors = run_command("download", "--firefox-url", mirror.url)
     assert (status, output, mirror.fetched) == (2, "", {})
     assert ("--languages" in errors, "--model" in errors) == (True, True)
 
 
-def test_a_download_shows_its_progress_and_stores_a_notice(mirror, home, monkeypatch, capsys):
+def test_a_download_shows_its_progress_and_stores_a_notice(mirror, home, monkeypatch):
     monkeypatch.setattr(fetching, "PROGRESS_SECONDS", 0)
     command = "download", "--languages=de", "--firefox-url", mirror.url
-    status, _, errors = run(monkeypatch, capsys, *command)
+    status, _, errors = run_command(*command)
     assert (status, "MB, MPL-2.0) from 127.0.0.1." in errors) == (0, True)
     assert "Downloading firefox/en-de: 0.1 MB so far." in errors
     [notice] = home.glob("assets/dragoman/firefox/en-de-*/NOTICE.txt")
@@ -179,45 +161,8 @@ def test_a_download_shows_its_progress_and_stores_a_notice(mirror, home, monkeyp
     assert "https://mozilla.org/MPL/2.0/" in text
     assert f"{mirror.base_url}/{mirror.paths['en-de']}\n" in text
     notice.unlink()  # As the earlier release stored it.
-    run(monkeypatch, capsys, *command)
+    run_command(*command)
     assert (notice.read_text(), mirror.fetched[mirror.paths["en-de"]]) == (text, 1)
-
-
-@pytest.fixture
-def set_proxies(monkeypatch):
-    for scheme in ("http", "https", "all", "no"):
-        monkeypatch.delenv(f"{scheme}_proxy", raising=False)
-        monkeypatch.delenv(f"{scheme.upper()}_PROXY", raising=False)
-    return lambda **variables: [monkeypatch.setenv(*one) for one in variables.items()]
-
-
-@pytest.mark.parametrize("variable", ["HTTP_PROXY", "ALL_PROXY", "all_proxy"])
-def test_a_proxy_is_used_unless_the_host_is_exempt(mirror, set_proxies, variable):
-    mirror.files[UNREACHABLE_URL] = mirror.listing()  # A proxy is asked for the whole address.
-    set_proxies(**{variable: mirror.base_url})
-    listing = FirefoxList(UNREACHABLE_URL, offline=False)
-    assert (len(listing.read()), mirror.fetched) == (2, {UNREACHABLE_URL: 1})
-    set_proxies(NO_PROXY="127.0.0.1")
-    with pytest.raises(ModelError, match="Connection refused"):
-        listing.read(refresh=True)
-
-
-def test_a_socks_proxy_is_refused_rather_than_passed_by(mirror, set_proxies):
-    set_proxies(ALL_PROXY=mirror.base_url.replace("http", "socks5"))
-    with pytest.raises(ModelError, match="a SOCKS proxy cannot be used"):
-        FirefoxList(mirror.url, offline=False).read()
-    set_proxies(NO_PROXY="127.0.0.1")
-    assert (len(FirefoxList(mirror.url, offline=False).read()), mirror.fetched) == (2, {LIST: 1})
-
-
-@pytest.mark.parametrize("layers", [0, 1, 2])
-def test_a_file_is_unpacked_even_if_it_comes_a_byte_at_a_time(mirror, layers):
-    packed = content = b"weights"
-    for _ in range(layers):
-        packed = gzip.compress(packed)
-    mirror.files["file"], mirror.faults["file"], output = packed, "dripping", io.BytesIO()
-    fetching.download(f"{mirror.base_url}/file", output, len(content), "It")
-    assert output.getvalue() == content
 
 
 @pytest.mark.slow

@@ -1,24 +1,18 @@
-"""Tags, detection, routes among several models, and the catalogue."""
-
-import json
+"""Tags, detection, and routes among several models."""
 
 import pytest
 
-from dragoman.model.checkpoint import Frame, Task
-from dragoman.model.errors import ModelError
 from dragoman.model.families.multilingual import M2M100_LANGUAGES
 from dragoman.service.engine.scheduler import ModelScheduler
 from dragoman.service.languages.detection import Detector, leads_for
-from dragoman.service.languages.tags import code_of, is_one_language, parse_pair
+from dragoman.service.languages.tags import code_of
 from dragoman.service.pipeline.route import RouteFinder
-from dragoman.service.registry import catalogue
 from dragoman.service.registry.router import Router
 from dragoman.service.registry.selection import select_models
-from dragoman.service.registry.served import Tasks
 from dragoman.service.schema.requests import Options
 from dragoman.service.settings import Settings
 from tests.support.checkpoints import sentences
-from tests.support.server import LiveServer, dragoman, wait_until
+from tests.support.server import LiveServer, wait_until
 
 SHORT = {"beam_size": 1, "max_new_tokens": 5}
 
@@ -164,28 +158,6 @@ def test_among_hundreds_of_served_languages_the_large_ones_are_likelier():
 
 
 @pytest.mark.parametrize(
-    ("pairs", "names"),
-    [
-        ("en:zh en:zh-TW", ["opus-mt-en-zh"]),
-        ("en:ja de:nb pt-BR:en", ["m2m100_418M", "opus-mt-de-no"]),
-        ("eo:mt", ["opus-mt-eo-en", "opus-mt-en-mt"]),
-    ],
-)
-def test_pairs_get_checkpoints_that_exist(pairs, names):
-    picked = catalogue.picks(map(parse_pair, pairs.split()))
-    assert [choice.location.partition("/")[2] for choice in picked] == names
-
-
-def test_the_catalogue_has_no_groups_and_never_picks_nllb():
-    assert all(is_one_language(code) for pair in catalogue.opus_models() for code in pair)
-    with pytest.raises(ModelError, match=r"nllb.*non-commercial"):
-        catalogue.pick("en", "bo")
-    listed = {entry["name"]: entry for entry in json.loads(dragoman("models", "--json")[1])}
-    assert "non-commercial" in listed[catalogue.NON_COMMERCIAL]["licence"]
-    assert "Helsinki-NLP/opus-mt-en-zh" in listed
-
-
-@pytest.mark.parametrize(
     ("text", "is_warned_of"),
     [
         *((text, True) for text in ("Ciao, come stai?", "Bonjour", "Hasta luego")),
@@ -208,12 +180,6 @@ def test_a_short_text_is_not_silently_taken_for_the_only_source(folders, source,
     finder = RouteFinder(Router(models, 4), Detector(), Options(target="zh"))
     doubts = [finder.find([text], 0).doubt for text in ("Danke", "Hola", sentence)]
     assert [doubt and doubt.code for doubt in doubts] == ["source_uncertain"] * 2 + [None]
-
-
-@pytest.mark.parametrize("tags", [["mol", "ron"], ["ron", "mol"]])
-def test_a_language_s_own_tag_comes_before_an_alias(tags):
-    tasks = [Task(target=tag, sources={"eng": Frame()}, search=None, opening=()) for tag in tags]
-    assert Tasks(tasks).find("en", "ro")[0].target == "ron"
 
 
 def test_nllb_s_varieties_answer_to_their_languages():

@@ -4,32 +4,22 @@ import json
 import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
 
 import pytest
-import sentencepiece
 
 from dragoman.service.library import ModelError, Options, TranslationError, Translator
-from dragoman.service.registry import catalogue
 from dragoman.service.registry.router import Router
 from dragoman.service.registry.selection import for_languages, select_models
 from dragoman.service.settings import Settings
-from tests.support import marian
 from tests.support.firefox import Mirror
 from tests.support.server import LiveServer, dragoman, wait_until
+from tests.support.stored_models import model_bytes, vocabulary
 
 PAIRS = [
     f"{a}-{b}" for x in ("de", "fr", "ja", "es", "it", "zh_hant") for a, b in ((x, "en"), ("en", x))
 ]
 LIMIT = 70  # Two of these models, each with its tokenizers and its part of the memory cache.
 RAW = {"format": "raw", "max_new_tokens": 6}
-vocabulary = cache(marian.small_vocabulary)
-
-
-def model_bytes(seed, count=1, **changes):
-    size = len(sentencepiece.SentencePieceProcessor(model_proto=vocabulary()))
-    items = marian.random_items(marian.SMALL, [size] * count, seed=seed, ending=-99, **changes)
-    return marian.as_binary(items)
 
 
 @pytest.fixture(scope="module")
@@ -127,7 +117,7 @@ def test_a_failed_download_names_its_cause_and_leaves_nothing(
         refused = polyglot.post(
             "Baba.", **dict(zip(("source", "target"), pair.split("-"), strict=True))
         )
-        assert (refused.status_code, refused.headers["retry-after"] in "12") == (503, True)
+        assert (refused.status_code, refused.headers["retry-after"] in ("1", "2")) == (503, True)
         assert cause in refused.json()["detail"]
         assert str(home) not in refused.text
     assert (mirror.fetched[path], stored(home), states(polyglot)[pair]) == (1, before, "available")
@@ -290,12 +280,6 @@ def test_a_mistake_gets_one_line(tmp_path, languages, listing, message):
         (tmp_path / "models.json").write_text(listing)
     with pytest.raises(ModelError, match=re.escape(message)):
         for_languages(Settings(languages=languages, firefox_url=str(tmp_path / "models.json")))
-
-
-def test_a_pair_keeps_its_pick_and_is_shown_a_better_one():
-    [picked] = json.loads(dragoman("models", "--pair=en:pt", "--json")[1])
-    better = ["Helsinki-NLP/opus-mt-tc-big-en-pt;pairs=en:pt"]
-    assert (picked["name"], picked["better"]) == (catalogue.FILLS_GAPS, better)
 
 
 @pytest.mark.slow

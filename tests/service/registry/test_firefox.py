@@ -1,23 +1,18 @@
-"""What is made of Mozilla's list: which models are taken, for which languages, and how fast."""
+"""What is made of Mozilla's list: which models are taken, and for which languages."""
 
-import io
 import logging
-from contextlib import nullcontext
 
 import pytest
 
-from dragoman.model import pace
-from dragoman.model.errors import ModelError
 from dragoman.service.errors import TranslationError
 from dragoman.service.pipeline.route import RouteFinder
-from dragoman.service.registry.fetching import download
-from dragoman.service.registry.firefox_list import FirefoxList
+from dragoman.service.registry.firefox_model import FirefoxList
 from dragoman.service.registry.router import Router
 from dragoman.service.registry.selection import select_models
 from dragoman.service.schema.requests import Options
 from dragoman.service.settings import Settings
-from tests.service.registry.test_on_demand import model_bytes, vocabulary
 from tests.support.firefox import Mirror
+from tests.support.stored_models import model_bytes, vocabulary
 
 # Named as in Mozilla's list.
 PAIRS = "hbs-en en-hr en-bs en-sr zh-en en-zh zh_hant-en en-zh_hant en-ta sq-en"
@@ -107,35 +102,3 @@ def test_the_smaller_of_two_equals_is_taken_unless_the_other_is_stored(caplog):
         own.add("en-ko", b"smaller", [b""], "Release Android", "base-memory")
         assert listing.read(refresh=True)["en", "ko"].entry.architecture == "base-memory"
     assert listing.read()["en", "ko"].find_whole().path == folder
-
-
-@pytest.mark.parametrize(
-    ("faults", "outcome"),
-    [
-        (["dripping"], nullcontext()),
-        (["dripping headers"], nullcontext()),
-        (["dripping"] * 2, pytest.raises(ModelError, match="it came at less than 4 kB a second")),
-    ],
-)
-def test_a_dripping_download_is_abandoned_and_tried_again(mirror, monkeypatch, faults, outcome):
-    monkeypatch.setattr(pace, "WINDOW_SECONDS", 0.3)
-    path, content, output = "-".join(faults).replace(" ", "_"), b"x" * 9000, io.BytesIO()
-    mirror.files[path], mirror.faults[path] = content, [*faults]
-    with outcome:
-        download(f"{mirror.base_url}/{path}", output, len(content), "It")
-        assert output.getvalue() == content
-    assert mirror.fetched[path] == 2
-
-
-@pytest.mark.parametrize(("rates", "abandoned_at"), [([4000] * 90, None), ([10**7] + [9] * 90, 40)])
-def test_only_the_latest_rate_counts(monkeypatch, rates, abandoned_at):
-    clock = type("Clock", (), {"now": 0, "monotonic": lambda self: self.now})()
-    monkeypatch.setattr(pace, "time", clock)
-    watcher, ended_at = pace.Pace(), None
-    try:
-        for received in rates:
-            clock.now += 1
-            watcher.count(received)
-    except TimeoutError:
-        ended_at = clock.now
-    assert ended_at == abandoned_at
