@@ -1,19 +1,19 @@
 """Puts one input to the model, and turns its answer into text."""
 
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, TypeAlias
 
 from dragoman.model.spec import Floats, SearchOptions
+from dragoman.model.tokenizer import Tokenizer
 from dragoman.service.languages.detection import Detector
-from dragoman.service.pipeline import tokens as model_tokens
 from dragoman.service.pipeline.alignment import Aligned, align
 from dragoman.service.pipeline.calls import Calls, ModelCall, Prefix
 from dragoman.service.registry.direction import Direction
 from dragoman.service.schema.requests import AlignmentKind
 from dragoman.service.schema.results import Alignment
-from dragoman.service.text.repetition import find_loop
+from dragoman.service.text.checks import find_loop
 from dragoman.service.text.traced import Traced
 
 MAX_CAPITALS = 8  # Mended in one sentence.
@@ -40,14 +40,14 @@ class Output(NamedTuple):
         return self.log_probabilities or [self.score] * len(self.tokens)
 
 
-class Attempt(NamedTuple):
+class Rendering(NamedTuple):
     result: Traced
     warnings: set[str]
     aligned: Aligned | None = None  # If it is to be reported.
     output: Output | None = None
 
 
-class Rank(NamedTuple):
+class HypothesisChoice(NamedTuple):
     """Which hypothesis of a search with so many beams."""
 
     hypothesis: int
@@ -71,7 +71,7 @@ class Attempts:
     reports_alignment: AlignmentKind = False
     prefix: str = ""  # Until an attempt has used it.
     rankings: Rankings | None = None  # Shared with the attempts at the sentence's alternatives,
-    rank: Rank | None = None  # each of which takes one of the hypotheses.
+    rank: HypothesisChoice | None = None  # each of which takes one of the hypotheses.
 
     warnings: set[str] = field(default_factory=set)
     # What the checks found before any mending. Alternatives start with those of the translation.
@@ -107,12 +107,12 @@ class Attempts:
             self._judge(source, ids, output, tokens, text, {"unknown_characters": lost})
         )
 
-    def attempt(self, source: Traced, is_live: bool, start: str) -> Calls[Attempt]:
+    def attempt(self, source: Traced, is_live: bool, start: str) -> Calls[Rendering]:
         """`start` is the prefix as the model is to see it."""
         direction, tokenizer = self.direction, self.direction.tokenizer
         ids, prefix = direction.encode(source.text), Prefix.of(start, direction)
         if len(ids) > direction.max_length:  # Only by characters that normalise into many.
-            return Attempt(Traced("", []), {"empty_translation"})
+            return Rendering(Traced("", []), {"empty_translation"})
         given = Input(source.text, ids, prefix)
         output = yield from self._search(given, is_live)
         tokens = [*prefix.ids, *output.tokens]
@@ -125,7 +125,7 @@ class Attempts:
             tokens = [*prefix.ids, *output.tokens]
         capitals = yield from self._mend_capitals(ids, tokens)
         if has_looped or capitals:
-            decoded = model_tokens.decode(tokenizer, tokens, capitals)
+            decoded = _decode_with_capitals(tokenizer, tokens, capitals)
         text = prefix.lead(decoded)
         loop = find_loop(text, source.text + start) if has_looped else None
         if loop is not None:
@@ -135,7 +135,7 @@ class Attempts:
         faults = {"unknown_characters": lost, "repetition": loop is not None}
         return self._judge(source, ids, output, tokens, text, faults)
 
-    def accept(self, attempt: Attempt) -> Traced:
+    def accept(self, attempt: Rendering) -> Traced:
         self.warnings |= attempt.warnings
         self.prefix = ""
         if attempt.aligned and self.reports_alignment == "words":
@@ -199,12 +199,12 @@ class Attempts:
         likeliest there replaces that token, in place; the indices of those are returned.
         """
         direction, tokenizer = self.direction, self.direction.tokenizer
-        words = model_tokens.words_without_initial(tokenizer, tokens)[:MAX_CAPITALS]
+        words = _words_without_initial(tokenizer, tokens)[:MAX_CAPITALS]
         if not words or not (letters := direction.alphabet.missing_capitals(direction.target)):
             return []
         for index, end in words:
             spellings = ([tokens[index - 1], x, *tokens[index + 1 : end]] for x in letters)
-            targets = [model_tokens.respell(tokenizer, word) for word in spellings]
+            targets = [_respell(tokenizer, word) for word in spellings]
             query = direction.query(ids, tokens[: index - 1])._replace(targets=targets)
             answer = yield ModelCall(direction, query)
             scores = [*map(sum, answer.outcome.scores)]
@@ -219,11 +219,41 @@ class Attempts:
         tokens: list[int],
         text: str,
         faults: dict[str, bool],
-    ) -> Attempt:
+    ) -> Rendering:
         faults |= {"length": output.reached_limit, "empty_translation": not text}
         warnings = {code for code, is_there in faults.items() if is_there}
         if output.attention is None:
-            return Attempt(source.gives(text), warnings, None, output)
+            return Rendering(source.gives(text), warnings, None, output)
         aligned = align(self.direction, source, ids, tokens, text, output.attention, self.marks)
         reported = aligned if self.reports_alignment else None
-        return Attempt(aligned.result, warnings, reported, output)
+        return Rendering(aligned.result, warnings, reported, output)
+
+
+def _words_without_initial(tokenizer: Tokenizer, tokens: list[int]) -> list[tuple[int, int]]:
+    """Each word that starts with an unknown token: that token's index, and the word's end."""
+    found = []
+    if tokenizer.target_unknown in tokens:
+        pieces = ["", *map(tokenizer.piece, tokens), "▁"]
+        for index, token in enumerate(tokens):
+            if token == tokenizer.target_unknown and pieces[index] == "▁":
+                # The next word is taken too when the letter is a word of its own, as in "À Paris".
+                later = range(index + 2, len(tokens))
+                end = next((i for i in later if pieces[i + 1].startswith("▁")), len(tokens))
+                found.append((index, end))
+    return found
+
+
+def _respell(tokenizer: Tokenizer, tokens: list[int]) -> list[int]:
+    """The same text in the tokens that the model would have learnt it in."""
+    text = tokenizer.decode(tokens)
+    usual = tokenizer.encode_target(text)
+    return usual if len(usual) <= len(tokens) and tokenizer.decode(usual) == text else tokens
+
+
+def _decode_with_capitals(tokenizer: Tokenizer, tokens: list[int], capitals: Iterable[int]) -> str:
+    """`capitals` are the indices of tokens that are small letters in place of capitals."""
+    text = tokenizer.decode(tokens)
+    for index in capitals:
+        end = len(tokenizer.decode(tokens[: index + 1]))
+        text = text[: end - 1] + text[end - 1].upper() + text[end:]
+    return text

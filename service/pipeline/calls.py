@@ -8,11 +8,11 @@ from collections.abc import Generator, Sequence
 from typing import NamedTuple, TypeAlias, TypeVar
 
 from dragoman.model.search.query import Query
+from dragoman.model.tokenizer import Tokenizer
 from dragoman.service.engine.messages import Outcome
 from dragoman.service.errors import TranslationError
-from dragoman.service.pipeline.tokens import settled_text
 from dragoman.service.registry.direction import Direction
-from dragoman.service.text.repetition import find_loop
+from dragoman.service.text.checks import find_loop
 
 T = TypeVar("T")
 
@@ -51,7 +51,9 @@ class ModelCall(NamedTuple):
 
     def streamable_text(self, tokens: Sequence[int]) -> str | None:
         """What these first tokens of the answer settle; None if they have run into a loop."""
-        text = self.prefix.lead(settled_text(self.direction.tokenizer, [*self.prefix.ids, *tokens]))
+        text = self.prefix.lead(
+            _settled_text(self.direction.tokenizer, [*self.prefix.ids, *tokens])
+        )
         return text if find_loop(text, self.source_text + self.prefix.text) is None else None
 
 
@@ -62,3 +64,11 @@ class Answer(NamedTuple):
 
 
 Calls: TypeAlias = Generator[ModelCall, Answer, T]
+
+
+def _settled_text(tokenizer: Tokenizer, tokens: list[int]) -> str:
+    """The start of the text that neither further tokens nor a repair can change."""
+    if tokenizer.target_unknown in tokens:
+        tokens = tokens[: tokens.index(tokenizer.target_unknown)]
+    # Byte tokens decode to U+FFFD until their character is complete.
+    return tokenizer.decode(tokens).rstrip("\ufffd").rstrip()

@@ -8,26 +8,34 @@ from collections.abc import Callable
 from itertools import pairwise
 from typing import TypeAlias
 
-from dragoman.service.formats.markup.inline import STAND_INS
-from dragoman.service.formats.skeleton import has_letters
+from dragoman.service.formats.markup.inline import STAND_INS, Element, Paragraph
+from dragoman.service.formats.markup.placement import write_paragraph
+from dragoman.service.formats.skeleton import Writing, has_letters
 from dragoman.service.languages.tags import language_of, uses_spaces
 from dragoman.service.pipeline.attempts import Attempts
 from dragoman.service.pipeline.calls import Calls
-from dragoman.service.text.boundaries import find_asides
-from dragoman.service.text.enclosures import MARK, QUOTES, Mark, find_enclosures, unpaired_marks
+from dragoman.service.text.marks import (
+    MARK,
+    QUOTE_KINDS,
+    Mark,
+    TagPair,
+    find_enclosures,
+    unpaired_marks,
+)
+from dragoman.service.text.splitting import find_asides
 from dragoman.service.text.syntaxes import Syntaxes
 from dragoman.service.text.traced import Traced, join, join_words
+from dragoman.service.text.words import FULL_STOPS
 
-Translate: TypeAlias = Callable[[Attempts, Traced], Calls[Traced]]
+TranslatePart: TypeAlias = Callable[[Attempts, Traced], Calls[Traced]]
 
-_STOPS = (".", "。")
 _NARROW = str.maketrans("「」『』（）", "“”‘’()")
 # Models write these for any double quotation marks, so the ones carried over must match them.
 _OWN_QUOTES = {"fr": ("« ", " »")}
 
 
 def translate_enclosed(
-    source: Traced, syntaxes: Syntaxes, attempts: Attempts, translate: Translate
+    source: Traced, syntaxes: Syntaxes, attempts: Attempts, translate: TranslatePart
 ) -> Calls[Traced] | None:
     """Returns the calls for a sentence with a lone mark or a long aside; None for any other."""
     if attempts.prefix or not MARK.search(source.text):
@@ -43,16 +51,12 @@ def _with_asides(
     asides: list[list[int]],
     syntaxes: Syntaxes,
     attempts: Attempts,
-    translate: Translate,
+    translate: TranslatePart,
 ) -> Calls[Traced]:
     """Translates the outer sentence whole, with a character that no model reads for each aside."""
     unused = (chr(code) for code in STAND_INS if chr(code) not in source.text)
     stand_ins = dict(zip(unused, asides, strict=False))
-    parts, position = [], 0
-    for stand_in, edges in stand_ins.items():
-        parts += [source.part(position, edges[0]), source.part(edges[0]).gives(stand_in)]
-        position = edges[-1]
-    outer = join([*parts, source.part(position)])
+    outer = source.edited((edges[0], edges[-1], one) for one, edges in stand_ins.items())
     marks = unpaired_marks(outer.text, syntaxes)
     result = yield from _with_unpaired(outer, marks, attempts, translate)
     for stand_in, edges in stand_ins.items():
@@ -66,7 +70,7 @@ def _with_asides(
 
 
 def _with_unpaired(
-    source: Traced, marks: list[Mark], attempts: Attempts, translate: Translate
+    source: Traced, marks: list[Mark], attempts: Attempts, translate: TranslatePart
 ) -> Calls[Traced]:
     """Marks at the sentence's edges stay out of the model's sight. Around others the words are
     translated apart, unless it is one quotation mark and the model keeps it: 'Go," he said.'
@@ -75,7 +79,7 @@ def _with_unpaired(
     letters = [index for index, character in enumerate(text) if character.isalpha()]
     inner = [mark for mark in marks if letters and letters[0] < mark.start < letters[-1]]
     parts, position = [], 0
-    left_in = inner[0] if len(inner) == 1 and inner[0].kind in QUOTES else None
+    left_in = inner[0] if len(inner) == 1 and inner[0].kind in QUOTE_KINDS else None
     for mark in [*(mark for mark in marks if mark != left_in), None]:
         end = mark.start if mark else len(text)
         part = source.part(position, end)
@@ -90,7 +94,9 @@ def _with_unpaired(
     return join(parts)
 
 
-def _with_mark(part: Traced, mark: Mark, attempts: Attempts, translate: Translate) -> Calls[Traced]:
+def _with_mark(
+    part: Traced, mark: Mark, attempts: Attempts, translate: TranslatePart
+) -> Calls[Traced]:
     """Translates the words on both sides of a quotation mark."""
     target, trial = attempts.direction.target, attempts.trial(attempts.marks)
     own = _carried(part, mark, target)
@@ -105,15 +111,15 @@ def _with_mark(part: Traced, mark: Mark, attempts: Attempts, translate: Translat
     return join([before, own, after])
 
 
-def _words(part: Traced, attempts: Attempts, translate: Translate) -> Calls[Traced]:
+def _words(part: Traced, attempts: Attempts, translate: TranslatePart) -> Calls[Traced]:
     """Translates a part of the sentence, which keeps its outer spaces and gains no full stop."""
     text = part.text
     if not has_letters(text):
         return part
     start, end = len(text) - len(text.lstrip()), len(text.rstrip())
     result = yield from translate(attempts, part.part(start, end))
-    if text[end - 1].isalnum() and result.text.endswith(_STOPS):
-        result = result.part(0, -1)
+    if text[end - 1].isalnum():
+        result = result.without_full_stop()
     return join([part.part(0, start), result, part.part(end)])
 
 
@@ -135,12 +141,14 @@ def _sides_of_mark(result: Traced, mark: Mark) -> tuple[Traced, Traced] | None:
     enclosures = sorted(find_enclosures(text), key=lambda enclosure: None not in enclosure)
     for opening, closing in enclosures:
         own, added = (opening, closing) if mark.opens else (closing, opening)
-        if not own or own.kind not in QUOTES:
+        if not own or own.kind not in QUOTE_KINDS:
             continue
         before, after = result.part(0, own.start), result.part(own.end)
-        if added and mark.opens and text[added.end :] in ("", *_STOPS):
+        if added and mark.opens and text[added.end :] in ("", *FULL_STOPS):
             after = _stripped(result.part(own.end, added.start))
-            after = after if after.text.endswith(_STOPS) else join([after, result.part(added.end)])
+            after = (
+                after if after.text.endswith(FULL_STOPS) else join([after, result.part(added.end)])
+            )
         elif added and added.start == 0:
             before = result.part(added.end, own.start)
         elif added:
@@ -152,3 +160,29 @@ def _sides_of_mark(result: Traced, mark: Mark) -> tuple[Traced, Traced] | None:
 
 def _stripped(part: Traced) -> Traced:
     return part.part(len(part.text) - len(part.text.lstrip()), len(part.text.rstrip()))
+
+
+def take_out(text: str, pairs: list[TagPair]) -> Paragraph:
+    parts, position, length = [], 0, 0
+    places = {}  # Where each mark stands in the text without any.
+    for start, end in sorted(mark for pair in pairs for mark in pair):
+        parts.append(text[position:start])
+        places[start, end] = length = length + start - position
+        position = end
+    elements, around = [], list[int]()
+    for index, (opening, closing) in enumerate(pairs):
+        while around and pairs[around[-1]].closing < opening:
+            around.pop()
+        marks = text[slice(*opening)], text[slice(*closing)]
+        elements.append(
+            Element(*marks, places[opening], places[closing], around[-1] if around else None)
+        )
+        around.append(index)
+    return Paragraph(0, "".join([*parts, text[position:]]), "", {}, elements)
+
+
+def put_back(paragraph: Paragraph, translation: Traced) -> str | None:
+    """None if an element would be empty."""
+    writing = Writing(translations=[translation], source="", target="")
+    text = write_paragraph(paragraph, writing, escape=str)
+    return None if writing.warnings else text

@@ -1,28 +1,35 @@
 """Checks a sentence's translation, and makes second attempts at one that fails."""
 
+import math
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from statistics import fmean
 from typing import NamedTuple, TypeAlias
 
 from dragoman.service.languages.tags import language_of, uses_spaces
-from dragoman.service.pipeline.attempts import Attempts, Rank, Rankings
-from dragoman.service.pipeline.calls import Calls
-from dragoman.service.pipeline.judging import BLANK, judge, likeliest
+from dragoman.service.pipeline.attempts import Attempts, HypothesisChoice, Rankings
+from dragoman.service.pipeline.calls import Calls, ModelCall
+from dragoman.service.registry.direction import Direction
 from dragoman.service.schema.results import UNFINISHED
+from dragoman.service.text import checks
 from dragoman.service.text.checks import CLAUSE_BREAK, DOUBTFUL_SCORE, DOUBTS, LONG_SOURCE, Evidence
-from dragoman.service.text.comparison import Comparison, Replacement
-from dragoman.service.text.glossary import Glossary
-from dragoman.service.text.inflection import InflectedTerm, find_inflected, forms_of, has_term
+from dragoman.service.text.comparison import Comparison
+from dragoman.service.text.glossary import (
+    Glossary,
+    InflectedTerm,
+    find_inflected,
+    has_term,
+    inflected_forms,
+)
 from dragoman.service.text.marks import QUOTES, has_marks, missing_partner
-from dragoman.service.text.protection import Kept, carried, section, substitute
+from dragoman.service.text.protection import NAMES, Kept, carried, section, substitute
 from dragoman.service.text.quantities import read_quantities
-from dragoman.service.text.splitting import LETTER
-from dragoman.service.text.traced import Traced, join
-from dragoman.service.text.words import words_of
+from dragoman.service.text.traced import Replacement, Traced, join
+from dragoman.service.text.words import LETTER, STOPS, count_letters, words_of
 
 # Translates a source once, with its protected spans, and records that in the attempts.
-Translate: TypeAlias = Callable[[Attempts, Traced, list[Kept], bool], Calls[Traced]]
+TranslateOnce: TypeAlias = Callable[[Attempts, Traced, list[Kept], bool], Calls[Traced]]
 
 HYPOTHESES = 4
 MOST_CLAUSES = 8
@@ -33,10 +40,20 @@ SPEAKERS = {"en": "She said"}
 ANY_SPEAKER = "Anna"
 
 _SPEECH = re.compile(rf"[^{QUOTES}]{{1,30}}[{QUOTES}]\s*(.+?)\s*(?:[{QUOTES}](\.?))?", re.DOTALL)
-_STOPS = ".!?。！？"
+
+EDITABLE = frozenset({"quantity_changed", "mark_left_open"})
+# A model repeats words where it knows none of the right ones, so a retry would only hide that.
+MENDABLE = DOUBTS - {"words_repeated"}
+
+BLANK = "*"  # For each character of a protected span.
+NO_SOURCE = "."
+MOST_LEFT_OUT = 4  # That are left out in turn; each takes a pass of the model.
+SHORTEST_CLAUSE = 10  # Letters. "Well," and "However," are often rightly dropped.
+
+_BLANKS = re.compile(rf"{re.escape(BLANK)}+")
 
 
-class Candidate(NamedTuple):
+class Contender(NamedTuple):
     result: Traced
     record: Attempts  # Of the model's calls that gave it.
     faults: frozenset[str] = frozenset()
@@ -47,7 +64,7 @@ class Candidate(NamedTuple):
 
 
 # An attempt that has not been started. It gives None if its result is of no use.
-Retry: TypeAlias = Calls[Candidate | None]
+Retry: TypeAlias = Calls[Contender | None]
 
 
 @dataclass(slots=True)
@@ -55,7 +72,7 @@ class Mender:
     """Translates one model input, mends it if it can, and warns of what remains."""
 
     attempts: Attempts
-    translate: Translate
+    translate: TranslateOnce
     source: Traced
     kept: list[Kept]
     _blanked: str = ""  # The source, without its protected spans.
@@ -73,7 +90,7 @@ class Mender:
         is_live = is_live and not (may_mend and self._is_risky())
 
         record = attempts.trial(attempts.marks)
-        best = Candidate((yield from self.translate(record, source, kept, is_live)), record)
+        best = Contender((yield from self.translate(record, source, kept, is_live)), record)
         if not record.warnings & UNFINISHED:
             may_mend = may_mend and not is_live
             replaces = attempts.first_faults if attempts.rank else frozenset()
@@ -94,7 +111,7 @@ class Mender:
         has_quantities = read_quantities(self._blanked, self._languages[0])
         return bool(self.kept or self._terms or has_quantities or has_marks(self._blanked))
 
-    def _mended(self, first: Candidate) -> Calls[Candidate]:
+    def _mended(self, first: Contender) -> Calls[Contender]:
         """Returns the first attempt that passes, or else the least bad."""
         best, seen = first, {first.result.text}
         proven = self._proven(first)
@@ -111,7 +128,7 @@ class Mender:
                     best = min(best, other, key=lambda candidate: candidate.badness)
         return best
 
-    def _proven(self, candidate: Candidate) -> frozenset[str]:
+    def _proven(self, candidate: Contender) -> frozenset[str]:
         """Returns its faults, less those that a right translation may have too."""
         faults = candidate.faults
         if not self._comparison(candidate.result).changed():
@@ -125,16 +142,16 @@ class Mender:
         return [term for term in self._terms if term.is_sure and not has_term(text, term.text)]
 
     def _judged(
-        self, candidate: Candidate, may_edit: bool, replaces: frozenset[str]
-    ) -> Calls[Candidate]:
+        self, candidate: Contender, may_edit: bool, replaces: frozenset[str]
+    ) -> Calls[Contender]:
         """Finds its faults. `replaces` has those of the first translation, if this is another."""
         result, record, _ = candidate
         evidence = self._evidence(result)._replace(replaces=replaces)
-        faults = yield from judge(evidence, record)
+        faults = yield from _judge(evidence, record)
         if may_edit and faults & EDITABLE and (edits := self._edits(result)):
-            edited = Candidate(_edited(result, edits), record)
+            edited = Contender(result.edited(edits), record)
             return (yield from self._judged(edited, may_edit=False, replaces=replaces))
-        return Candidate(result, record, frozenset(faults))
+        return Contender(result, record, frozenset(faults))
 
     def _evidence(self, result: Traced) -> Evidence:
         translation = result.text
@@ -153,10 +170,12 @@ class Mender:
             edits.append((partner[0], *partner))
         return edits
 
-    def _attempt(self, source: Traced, kept: list[Kept], rank: Rank | None = None) -> Retry:
+    def _attempt(
+        self, source: Traced, kept: list[Kept], rank: HypothesisChoice | None = None
+    ) -> Retry:
         record = self.attempts.trial(self.attempts.marks)
         record.rank, record.rankings = rank, self._rankings if rank else None
-        return Candidate((yield from self.translate(record, source, kept, False)), record)
+        return Contender((yield from self.translate(record, source, kept, False)), record)
 
     def _rewritten(self, edits: Iterable[Replacement]) -> tuple[Traced, list[Kept]]:
         """Returns the source with these edits, and its protected spans in their new places."""
@@ -166,9 +185,9 @@ class Mender:
                 len(text) - (end - start) for start, end, text in edits if end <= item.start
             )
             kept.append(item._replace(start=item.start + shift, end=item.end + shift))
-        return _edited(self.source, edits), kept
+        return self.source.edited(edits), kept
 
-    def with_plain_quantities(self, first: Candidate) -> Iterator[Retry]:
+    def with_plain_quantities(self, first: Contender) -> Iterator[Retry]:
         """Gives the model times out of 24 hours; failing that, hides what it got wrong."""
         comparison = self._comparison(first.result)
         changed = comparison.changed()
@@ -184,11 +203,11 @@ class Mender:
                 hidden.append(item._replace(kind="pattern") if one.units else item)
             yield self._attempt(self.source, sorted([*self.kept, *hidden]))
 
-    def with_terms(self, first: Candidate) -> Iterator[Retry]:
+    def with_terms(self, first: Contender) -> Iterator[Retry]:
         """Puts the target's terms into the source, where the model may copy and inflect them."""
         yield self._with_inflected_terms(first)
 
-    def _with_inflected_terms(self, first: Candidate) -> Retry:
+    def _with_inflected_terms(self, first: Contender) -> Retry:
         terms = self._missing_terms(first.result)
         given = {
             term: term.text + "s" if term.text.isalpha() and term.text[-1] != "s" else term.text
@@ -200,14 +219,14 @@ class Mender:
         result = candidate.result
         # A word that was only copied may have a wrong ending, so the model picks the target's.
         for term, word in given.items():
-            forms = forms_of(term.text, language_of(self._languages[1]))
+            forms = inflected_forms(term.text, language_of(self._languages[1]))
             any_form = "|".join(map(re.escape, [word, *forms]))
             found = re.search(rf"\b(?:{any_form})\b", self._evidence(result).translation)
             if found and term.text.isalpha():
-                versions = [_edited(result, [(*found.span(), form)]) for form in forms]
+                versions = [result.edited([(*found.span(), form)]) for form in forms]
                 texts = [self._evidence(version).translation for version in versions]
                 result = versions[
-                    (yield from likeliest(self.attempts.direction, self._blanked, texts))
+                    (yield from _likeliest(self.attempts.direction, self._blanked, texts))
                 ]
         # The model may have made another word of it: "Arbeitsplätze" of "Arbeits".
         own = {word[:4] for term in terms for word in words_of(term.text)}
@@ -217,7 +236,7 @@ class Mender:
             return None
         return candidate._replace(result=result)
 
-    def as_speech(self, _: Candidate) -> Iterator[Retry]:
+    def as_speech(self, _: Contender) -> Iterator[Retry]:
         if not set(QUOTES).intersection(self._blanked):
             yield self._spoken(self.source, self.kept)
 
@@ -232,18 +251,18 @@ class Mender:
         said = candidate.result.part(*found.span(1))
         if not all(item.text in said.text for item in kept):
             return None
-        if found[2] and said.text[-1] not in _STOPS:
+        if found[2] and said.text[-1] not in STOPS:
             said = join([said, candidate.result.part(*found.span(2))])
         return candidate._replace(result=_ending_like(source.text, said))
 
-    def other_hypotheses(self, _: Candidate) -> Iterator[Retry]:
+    def other_hypotheses(self, _: Contender) -> Iterator[Retry]:
         """One search finds them all."""
         beams = min(HYPOTHESES, self.attempts.max_beams)
         if beams > 1 and len(self._blanked) <= LONG_SOURCE:  # A long one's differ in a word or two.
             for index in range(beams):
-                yield self._attempt(self.source, self.kept, Rank(index, beams))
+                yield self._attempt(self.source, self.kept, HypothesisChoice(index, beams))
 
-    def by_clauses(self, first: Candidate) -> Iterator[Retry]:
+    def by_clauses(self, first: Contender) -> Iterator[Retry]:
         """A long sentence reads badly in pieces, so it is cut only if its content is at stake."""
         is_short = len(self._blanked) <= LONG_SOURCE
         breaks = [found.span() for found in CLAUSE_BREAK.finditer(self._blanked)]
@@ -269,17 +288,14 @@ class Mender:
             gap = self.source.part(start, end)
             parts.append(gap.replaced(_punctuated(gap.text, self._languages[1])))
             position = end
-        return Candidate(join(parts), record)
+        return Contender(join(parts), record)
 
 
 class Remedy(NamedTuple):
     codes: frozenset[str]  # Of the faults for which it is tried.
-    retries: Callable[[Mender, Candidate], Iterator[Retry]]
+    retries: Callable[[Mender, Contender], Iterator[Retry]]
 
 
-EDITABLE = frozenset({"quantity_changed", "mark_left_open"})
-# A model repeats words where it knows none of the right ones, so a retry would only hide that.
-MENDABLE = DOUBTS - {"words_repeated"}
 # Cheapest first.
 REMEDIES = (
     Remedy(frozenset({"invented", "untranslated", "wrong_language"}), Mender.as_speech),
@@ -291,28 +307,84 @@ REMEDIES = (
 )
 
 
-def _is_sound(other: Candidate, first: Candidate) -> bool:
+def _is_sound(other: Contender, first: Contender) -> bool:
     """Whether a second attempt is worth checking. Among many, a poor one would pass by chance."""
     # Some models score nearly everything as doubtful.
     is_doubtful = (other.record.score or 0) < min(DOUBTFUL_SCORE, first.record.score or 0)
     return not is_doubtful and other.record.warnings <= first.record.warnings
 
 
-def _edited(text: Traced, edits: Iterable[Replacement]) -> Traced:
-    parts, position = [], 0
-    for start, end, new in sorted(edits):
-        parts += [text.part(position, start), text.part(min(start, len(text.text) - 1)).gives(new)]
-        position = end
-    return join([*parts, text.part(position)])
-
-
 def _ending_like(source: str, result: Traced) -> Traced:
     """Takes off a full stop that the source does not have."""
-    is_added = result.text.endswith((".", "。")) and source[-1] not in _STOPS
-    return result.part(0, -1) if is_added else result
+    return result if source[-1] in STOPS else result.without_full_stop()
 
 
 def _punctuated(gap: str, language: str) -> str:
     """Returns what stands between two clauses, in the marks of the target's script."""
     pairs = [(", ", "，"), ("; ", "；"), (": ", "：")]
     return dict(pair[::-1] if uses_spaces(language) else pair for pair in pairs).get(gap, gap)
+
+
+def _judge(evidence: Evidence, record: Attempts) -> Calls[set[str]]:
+    """Returns the codes of the checks that fail. `record` has the attempts that gave the text."""
+    evidence = evidence._replace(score=record.score or 0)
+    if checks.may_be_foreign(evidence):
+        detected = record.detector.check(evidence.translation, *evidence.languages)
+        evidence = evidence._replace(detected=detected)
+    if checks.may_be_invented(evidence):
+        blind = yield from _score(record.direction, NO_SOURCE, evidence.translation)
+        evidence = evidence._replace(gain=None if blind is None else evidence.score - blind)
+    if checks.may_lack_clause(evidence) and not checks.is_invented(evidence):
+        is_idle = yield from _has_idle_clause(record.direction, evidence)
+        evidence = evidence._replace(has_idle_clause=is_idle)
+    return checks.find_faults(evidence)
+
+
+def _has_idle_clause(direction: Direction, evidence: Evidence) -> Calls[bool]:
+    whole = yield from _score(direction, evidence.source, evidence.translation)
+    for rest in _without_each_clause(evidence.source):
+        without = yield from _score(direction, rest, evidence.translation)
+        if whole is not None and without is not None and without >= whole:
+            return True
+    return False
+
+
+def _likeliest(direction: Direction, source: str, translations: Sequence[str]) -> Calls[int]:
+    """Returns the index of the translation that the model finds likeliest."""
+    sums = [*map(sum, (yield from _log_probabilities(direction, source, translations)))]
+    return sums.index(max(sums)) if sums else 0
+
+
+def _score(direction: Direction, source: str, translation: str) -> Calls[float | None]:
+    """Returns the mean log-probability of the tokens that the model can write."""
+    found = yield from _log_probabilities(direction, source, [translation])
+    values = [value for own in found for value in own if math.isfinite(value)]
+    return fmean(values) if values else None
+
+
+def _log_probabilities(
+    direction: Direction, source: str, translations: Sequence[str]
+) -> Calls[Sequence[Sequence[float]]]:
+    """Of each translation's tokens, from one pass without a search; none if a text is too long."""
+    ids, end = direction.encode(_readable(source)), direction.model.checkpoint.rules.end
+    targets = [[*direction.tokenizer.encode_target(_readable(one)), end] for one in translations]
+    if max(len(ids), len(direction.task.opening) + max(map(len, targets))) > direction.max_length:
+        return []
+    answer = yield ModelCall(direction, direction.query(ids)._replace(targets=targets))
+    return answer.outcome.scores
+
+
+def _readable(text: str) -> str:
+    """Returns it as the model would have had it: in sentence case, and with stand-ins."""
+    return _BLANKS.sub(NAMES[0], text.capitalize() if text.isupper() else text)
+
+
+def _without_each_clause(source: str) -> Iterator[str]:
+    starts = [0, *(found.end() for found in CLAUSE_BREAK.finditer(source))]
+    spans = list(zip(starts, [*starts[1:], len(source.rstrip(".!?"))], strict=True))
+    spans.sort(key=lambda span: span[0] - span[1])
+    for start, end in spans[:MOST_LEFT_OUT]:
+        if count_letters(source[start:end]) >= SHORTEST_CLAUSE:
+            rest = source[:start].rstrip(",;: ") if start == starts[-1] else source[:start]
+            rest += source[end:]
+            yield rest[:1].upper() + rest[1:]

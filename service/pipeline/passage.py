@@ -10,8 +10,8 @@ from dragoman.service.pipeline.sentence import Sentence, SentenceSettings
 from dragoman.service.registry.direction import Direction
 from dragoman.service.registry.router import Route
 from dragoman.service.text.prefixes import Beginning
+from dragoman.service.text.splitting import unwrap
 from dragoman.service.text.traced import Traced, join, trace
-from dragoman.service.text.wrapping import unwrap
 
 FULL_WIDTH_ENDS = tuple("。！？」”")
 

@@ -6,17 +6,15 @@ from collections.abc import Callable
 from itertools import pairwise
 
 from dragoman.service.languages.tags import language_of
-from dragoman.service.pipeline.attempts import Attempt, Attempts
+from dragoman.service.pipeline.alignment import StandIn
+from dragoman.service.pipeline.attempts import Attempts, Rendering
 from dragoman.service.pipeline.calls import Calls
-from dragoman.service.pipeline.elements import put_back, take_out
-from dragoman.service.pipeline.enclosed import translate_enclosed
+from dragoman.service.pipeline.enclosed import put_back, take_out, translate_enclosed
 from dragoman.service.pipeline.mending import Mender
-from dragoman.service.pipeline.word_alignment import StandIn
 from dragoman.service.registry.direction import CHARACTERS_PER_TOKEN
 from dragoman.service.text.choices import is_plural, source_branches, target_branches
 from dragoman.service.text.glossary import Glossary
-from dragoman.service.text.numbers import has_numbers
-from dragoman.service.text.pairs import Pair, find_pairs
+from dragoman.service.text.marks import TagPair, find_tag_pairs
 from dragoman.service.text.patterns import branches, find_patterns
 from dragoman.service.text.plurals import Count
 from dragoman.service.text.protection import (
@@ -24,6 +22,7 @@ from dragoman.service.text.protection import (
     carried,
     find_kept,
     find_stand_ins,
+    has_numbers,
     is_ornament,
     restore,
     section,
@@ -33,9 +32,10 @@ from dragoman.service.text.protection import (
     with_count,
     with_numbers,
 )
-from dragoman.service.text.splitting import LETTER, Span, cut_run_on, find_sentences, shorten
+from dragoman.service.text.splitting import Span, cut_run_on, find_sentences, shorten
 from dragoman.service.text.syntaxes import Syntaxes
 from dragoman.service.text.traced import Traced, join, join_words, trace
+from dragoman.service.text.words import LETTER
 
 MAX_CHOICE_DEPTH = 8
 MAX_PLURAL_DEPTH = 2  # Deeper ones keep the source's forms, as each level multiplies them.
@@ -60,7 +60,7 @@ class ProtectingTranslator:
         """`choices` names the ICU choices that the sentence lies within."""
         # A format's own elements need the origins that paired marks would use.
         if not (self.attempts.marks or self.attempts.prefix):
-            pairs = find_pairs(source.text, self.syntaxes)
+            pairs = find_tag_pairs(source.text, self.syntaxes)
             if 0 < len(pairs) <= MAX_PAIRS and (
                 text := (yield from self._around(source, pairs, choices))
             ):
@@ -73,7 +73,7 @@ class ProtectingTranslator:
         enclosed = translate_enclosed(source, self.syntaxes, self.attempts, translate_part)
         return (yield from enclosed or self._without_pairs(source, is_live, choices))
 
-    def _around(self, source: Traced, pairs: list[Pair], choices: str) -> Calls[str | None]:
+    def _around(self, source: Traced, pairs: list[TagPair], choices: str) -> Calls[str | None]:
         """None if the marks find too few words; they are then carried like placeholders."""
         paragraph, attempts = take_out(source.text, pairs), self.attempts
         trial = attempts.trial(
@@ -204,7 +204,7 @@ class ProtectingTranslator:
         stop = Traced("", []) if has_stop else source.part(-1).replaced(".")
         whole = join([first.replaced(first.text.upper()[0]), source.part(1), stop])
         result = yield from self._in_case(whole, kept, hidden, is_live=False)
-        return result.part(0, -1) if not has_stop and result.text.endswith((".", "。")) else result
+        return result if has_stop else result.without_full_stop()
 
     def _in_case(
         self, source: Traced, kept: list[Kept], hidden: str, is_live: bool
@@ -247,7 +247,7 @@ class ProtectingTranslator:
 
     def _whole(
         self, source: Traced, kept: list[Kept], shouting: bool, is_live: bool
-    ) -> Calls[Attempt | None]:
+    ) -> Calls[Rendering | None]:
         """None if the model loses the stand-ins, however they are written."""
         if not kept:
             prefix = self.attempts.prefix
@@ -297,8 +297,7 @@ class ProtectingTranslator:
                 parts.append(part.replaced(kept[index // 2].text))
             elif core and LETTER.search(core[0]):
                 result = yield from self._plain(part.part(*core.span()))
-                if result.text.endswith((".", "。")):  # The source's own punctuation follows.
-                    result = result.part(0, -1)
+                result = result.without_full_stop()  # The source's own punctuation follows.
                 parts += [part.part(0, core.start()), result.upper() if shouting else result]
                 parts.append(part.part(core.end()))
             else:

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from dragoman.service.engine.messages import Outcome
 from dragoman.service.languages.detection import Detector
-from dragoman.service.pipeline.attempts import Attempts, Rank, Rankings
+from dragoman.service.pipeline.alignment import across_pivot
+from dragoman.service.pipeline.attempts import Attempts, HypothesisChoice, Rankings
 from dragoman.service.pipeline.calls import Answer, Calls, ModelCall
 from dragoman.service.pipeline.protecting import ProtectingTranslator
-from dragoman.service.pipeline.word_alignment import across_pivot
 from dragoman.service.registry.router import Route
 from dragoman.service.schema.requests import Options
 from dragoman.service.schema.results import UNFINISHED, Alignment
@@ -166,7 +166,7 @@ class Sentence:
                     reports_alignment="words" if reports_words else False,
                     prefix=prefix,
                     rankings=own.rankings,
-                    rank=Rank(index, beams),
+                    rank=HypothesisChoice(index, beams),
                     first_faults=own.first_faults,
                 )
                 result = yield from self._translate(other, source, settings, is_live=False)

@@ -4,14 +4,14 @@ A check is a pure function of the `Evidence`, and is silent where that is too li
 """
 
 import re
+from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from dragoman.service.languages.tags import language_of, uses_latin
 from dragoman.service.text.comparison import Comparison, Verdict
-from dragoman.service.text.inflection import has_term
+from dragoman.service.text.glossary import has_term
 from dragoman.service.text.marks import leaves_open
-from dragoman.service.text.repetition import repeats_words
 from dragoman.service.text.words import count_letters, has_digit, words_of
 
 DOUBTFUL_SCORE = -0.6  # A token's mean log-probability.
@@ -36,6 +36,10 @@ CLAUSE_BREAK = re.compile(r"[,;:]\s+|\s+[-–—]\s+|\s+\(|\)[,;:]?\s+|[，；�
 # Such as login.defs, IO::Socket or -lpthread, which are rightly copied.
 _IDENTIFIER = re.compile(r"(?<!\S)(?:--?\w|\S*?\w(?:[./_]|::)\w)\S*")
 _CASED_WORD = re.compile(r"[^\W\d_]{2,}")
+
+LONGEST_ROUND, SHORTEST_LOOP = 60, 24  # Characters.
+LONG_WORD = 6  # Letters. Shorter words are often articles and prepositions.
+_LOOP = re.compile(rf"(\S.{{0,{LONGEST_ROUND - 1}}}?)\1{{3,}}")  # At least four rounds.
 
 
 class Evidence(NamedTuple):
@@ -119,8 +123,22 @@ def omits(evidence: Evidence) -> bool:
     return is_stub or lost_number or evidence.has_idle_clause
 
 
-def repeats(evidence: Evidence) -> bool:
-    return repeats_words(evidence.translation, evidence.source)
+def repeats_words(evidence: Evidence) -> bool:
+    """Whether a long word comes thrice, or twice nearly in a row, and the source repeats nothing.
+
+    A text in a script without spaces has no words to compare.
+    """
+    text, source = evidence.translation, evidence.source
+    words = words_of(text)
+    long = [word for word in words if len(word) >= LONG_WORD]
+    if len(set(long)) == len(long) or not (_most_often(long) >= 3 or _stutters(words, LONG_WORD)):
+        return False
+    own = words_of(source.replace("-", ""))  # "Rust-proof" and "leak-proof" are two words.
+    if any(2 * len("".join(words_of(one))) < count_letters(one) for one in (text, source)):
+        return False
+    if _stutters(own, 2) or _stutters(words_of(source), 3):  # "Many-to-many"
+        return False
+    return _most_often([word for word in own if len(word) > 3]) < 2
 
 
 def leaves_mark_open(evidence: Evidence) -> bool:
@@ -171,6 +189,18 @@ def _is_surely_foreign(evidence: Evidence) -> bool:
     return evidence.detected is not None and evidence.detected[1] > SURE and plain >= 4
 
 
+def _most_often(words: list[str]) -> int:
+    return max(Counter(words).values(), default=0)
+
+
+def _stutters(words: list[str], shortest: int) -> bool:
+    """Whether a word comes again with at most a short one between, as in "rich and rich"."""
+    return any(
+        len(word) >= shortest and (word == second or (word == third and len(second) <= 3))
+        for word, second, third in zip(words, words[1:], [*words[2:], ""], strict=False)
+    )
+
+
 class Check(NamedTuple):
     code: str
     message: str  # What its warning says after "Sentence N".
@@ -184,7 +214,7 @@ CHECKS = (
     Check("quantity_changed", "may have a wrong or missing number, unit or time", changes_quantity),
     Check("untranslated", "seems to be left in the source's language", is_untranslated),
     Check("wrong_language", "seems not to be in the target language", is_in_wrong_language),
-    Check("words_repeated", "repeats words that its source does not", repeats),
+    Check("words_repeated", "repeats words that its source does not", repeats_words),
     Check(
         "mark_left_open", "has a quotation mark or bracket without its partner", leaves_mark_open
     ),
@@ -207,3 +237,25 @@ DOUBTS = frozenset(check.code for check in CHECKS if check.fails)
 def find_faults(evidence: Evidence) -> set[str]:
     """Returns the codes of the checks that fail."""
     return {check.code for check in CHECKS if check.fails and check.fails(evidence)}
+
+
+def find_loop(text: str, source: str) -> int | None:
+    """Where the first round of a loop ends, unless the source repeats itself too."""
+    if not _may_loop(text):
+        return None
+    loops = (loop for loop in _LOOP.finditer(text) if len(loop[0]) >= SHORTEST_LOOP)
+    loop = next(loops, None)
+    return None if loop is None or _LOOP.search(f"{source} ") else loop.end(1)
+
+
+def _may_loop(text: str) -> bool:
+    """Far cheaper than the pattern. One of these samples lies within a loop's first characters, and
+    comes twice more within two of its rounds.
+    """
+    size = SHORTEST_LOOP // 4
+    for start in range(0, len(text) - 2 * size, size):
+        sample = text[start : start + size]
+        again = text.find(sample, start + 1, start + LONGEST_ROUND + size)
+        if again >= 0 and text.find(sample, again + 1, start + 2 * LONGEST_ROUND + size) >= 0:
+            return True
+    return False

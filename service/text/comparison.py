@@ -12,7 +12,6 @@ from decimal import Decimal
 from enum import IntEnum
 from functools import cached_property
 from itertools import pairwise
-from typing import TypeAlias
 
 from babel.numbers import format_compact_decimal, get_decimal_symbol
 
@@ -27,6 +26,7 @@ from dragoman.service.languages.units import (
     write_number,
 )
 from dragoman.service.text.quantities import MOST_DIGITS, Quantity, read_quantities
+from dragoman.service.text.traced import Replacement
 from dragoman.service.text.words import has_digit, is_word_edge, words_of
 
 LARGEST_IN_WORDS = 10**15
@@ -35,8 +35,6 @@ SPELT_OUT = 20  # Whole numbers up to this are often translated into words.
 
 _DIGITS = re.compile(r"\d++")
 _ANY_MINUS = re.compile(r"(?:[-−–负負]|零下|minus|минус|moins|menos?)\W{0,2}\Z")
-
-Replacement: TypeAlias = tuple[int, int, str]
 
 
 class Verdict(IntEnum):

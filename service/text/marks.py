@@ -1,25 +1,205 @@
-"""Quotation marks and brackets that a source closes and its translation leaves open."""
+"""Finds what comes in pairs within a sentence.
+
+Quotation marks, brackets and emphasis are part of the prose, and may enclose several sentences.
+Tags, such as <b> and </b>, are taken out for the model and put back around their words.
+"""
 
 import re
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
 
+from dragoman.service.text.patterns import find_patterns, hide_patterns
+from dragoman.service.text.syntaxes import Syntaxes
+from dragoman.service.text.words import STOPS
+
+# By kind: the marks that only open, those that only close, and those that may do either, as German
+# closes with the “ that opens in English.
+_KINDS = {
+    "double quote": ("„", "", '"“”'),
+    "single quote": ("‚", "", "'‘’"),
+    "guillemet": ("", "", "«»"),
+    "corner": ("「『", "」』", ""),
+    "round": ("(（", ")）", ""),
+    "square": ("[", "]", ""),
+}
+QUOTE_KINDS = frozenset({"double quote", "single quote", "guillemet", "corner"})
+_KIND_OF = {mark: kind for kind, groups in _KINDS.items() for mark in "".join(groups)}
+_ONLY_OPENS = "".join(opening for opening, _, _ in _KINDS.values())
+_ONLY_CLOSES = "".join(closing for _, closing, _ in _KINDS.values())
+MOST_UNPAIRED = 4  # In one sentence.
+
+MARK = re.compile(
+    rf"(?!(?<=\w)['’_]\w)(?:[{re.escape(''.join(_KIND_OF))}]|\*{{1,3}}|_{{1,2}}|~~|==)"
+)
+_BEFORE_OPENING = "([（「『\"'“‘„«*_—–/"
+_ENDS_CLAUSE = ".,!?…。！？"
+# A bracket that is part of a smiley, or follows the number of a list's item.
+_SMILEY = re.compile(r"[:;]-?[()](?!\w)")
+_ITEM_NUMBER = re.compile(r"(?<!\S)(?:\d{1,2}\.?|[A-Za-z]|[ivx]{2,4})\)")
+
+# For the check that a translation leaves no mark open.
 QUOTES = '"“”„«»「」'  # Single ones are left out, as they are apostrophes too.
 CLOSING = {'"': '"', "“": "”", "„": "“", "«": "»", "»": "«", "「": "」"}
 OPENING = {closing: opening for opening, closing in CLOSING.items()}
 
 # Within a Hebrew word, a quotation mark makes an abbreviation.
-_MARK = re.compile(rf'(?!(?<=[א-ת])"[א-ת]\b)[{QUOTES}()\[\]（）]')
+_CHECKED_MARK = re.compile(rf'(?!(?<=[א-ת])"[א-ת]\b)[{QUOTES}()\[\]（）]')
 _SINGLE = re.compile(r"(?<!\w)['‘’]|['’](?!\w)")
-_NARROW = str.maketrans("（）", "()")
-_FINAL = ".!?。！？"
+
+# Tags, and what else is written on both sides of words.
+# Each of these opens, or with its first group closes, an element of the name in the second.
+NAMED = [
+    re.compile(r"<(/?)(\w[\w:-]*+)(?:[ =][^<>]{0,200}+)?(?<!/)>"),  # <1>, <b>, <color=red>
+    re.compile(r"\[(/?)(\w++)(?:[ =][^\[\]]{0,200}+)?\]"),  # BBCode, and WordPress's shortcodes
+    re.compile(r"\{\{[<%] ?(/?)([\w-]++)[^{}]{0,200}[>%]\}\}"),  # Hugo's shortcodes
+]
+_HINT = re.compile(r"</|\[/|/\w.{0,40}\}\}|[*_`\x1b]|~~|==|\]\(")
+
+
+class Mark(NamedTuple):
+    start: int
+    end: int
+    text: str
+    opens: bool
+
+    @property
+    def kind(self) -> str:
+        return _KIND_OF.get(self.text, self.text)
+
+
+class Enclosure(NamedTuple):
+    """One of the two is None if the text has only the other."""
+
+    opening: Mark | None
+    closing: Mark | None
+
+
+class TagPair(NamedTuple):
+    opening: tuple[int, int]
+    closing: tuple[int, int]
+
+
+class Delimited(NamedTuple):
+    example: str
+    pattern: re.Pattern[str]  # Its first group is the words.
+    looks_like_code: bool = False
+
+
+DELIMITED = [
+    Delimited("**bold**", re.compile(r"(?<![\w*])\*\*(?=\w)([^*]{1,400}+)(?<!\s)\*\*(?!\*)")),
+    Delimited("*emphasis*", re.compile(r"(?<![\w*])\*(?=\w)([^*]{1,400}+)(?<!\s)\*(?![\w*])")),
+    Delimited("_emphasis_", re.compile(r"(?<!\w)_(?=[^\W_])([^_]{1,400}+)(?<!\s)_(?!\w)")),
+    Delimited("~~struck~~", re.compile(r"~~(?=\w)([^~]{1,400}+)(?<!\s)~~")),
+    Delimited("==marked==", re.compile(r"(?<![\w=])==(?=\w)([^=]{1,400}+)(?<!\s)==(?!=)")),
+    Delimited(
+        "\x1b[31mcoloured\x1b[0m",
+        re.compile(r"(?:\x1b\[(?!0?m)[\d;:]{1,40}m){1,9}+([^\x1b]{1,400}+)\x1b\[(?:0|39|22)?m"),
+    ),
+    Delimited(
+        "[a link](url)", re.compile(r"!?\[([^\[\]]{1,400}+)\]\((?:[^\s()]|\([^\s()]*+\)){0,500}+\)")
+    ),
+    Delimited(
+        "^[in Swift](inflect: true)", re.compile(r"\^\[([^\[\]]{1,400}+)\]\(\w++: [^()]{1,200}+\)")
+    ),
+    Delimited(
+        "`a link <url>`_",
+        re.compile(r"`([^`<>]{1,400}?) <[^`<>]{1,500}+>`__?"),
+        looks_like_code=True,
+    ),
+    Delimited(
+        ":ref:`a role <target>`",
+        re.compile(r"(?<!\w):[a-z:]{1,30}:`([^`<>]{1,400}?) <[^`<>]{1,500}+>`"),
+        looks_like_code=True,
+    ),
+]
+
+
+def find_enclosures(text: str) -> Iterator[Enclosure]:
+    """Yields the text's pairs of marks, inner ones first, and the marks that lack a partner.
+
+    Apostrophes, inches, smileys and stray asterisks are left out.
+    """
+    opened: list[Mark] = []
+    open_kinds = Counter[str]()
+    for found in MARK.finditer(text):
+        kind = _KIND_OF.get(found[0], found[0])
+        opens = _opens(text, found, is_open=open_kinds[kind] > 0)
+        if opens is None:
+            continue
+        mark = Mark(*found.span(), found[0], opens)
+        if opens:
+            opened.append(mark)
+            open_kinds[kind] += 1
+        elif open_kinds[kind]:
+            while (opening := opened.pop()).kind != kind:  # Those between them never close.
+                open_kinds[opening.kind] -= 1
+            open_kinds[kind] -= 1
+            yield Enclosure(opening, mark)
+        elif _is_surely_a_mark(text, mark):
+            yield Enclosure(None, mark)
+    yield from (Enclosure(mark, None) for mark in opened if _is_surely_a_mark(text, mark))
+
+
+def unpaired_marks(sentence: str, syntaxes: Syntaxes) -> list[Mark]:
+    """Returns, in order, the marks of a sentence whose partners lie in other sentences.
+
+    With very many it returns none, as they then enclose nothing.
+    """
+    if not MARK.search(sentence):
+        return []
+    enclosures = find_enclosures(hide_patterns(sentence, syntaxes))
+    unpaired = [mark for marks in enclosures if None in marks for mark in marks if mark]
+    return sorted(unpaired) if len(unpaired) <= MOST_UNPAIRED else []
+
+
+def _opens(text: str, found: re.Match[str], is_open: bool) -> bool | None:
+    """Whether a mark opens or closes, or None if it does neither. `is_open` is of its kind."""
+    mark, (start, end) = found[0], found.span()
+    before, after = text[start - 1 : start] or " ", text[end : end + 1] or " "
+    if mark in _ONLY_OPENS:
+        return None if _SMILEY.match(text, start - 1 - (before == "-")) else True
+    if mark in _ONLY_CLOSES:
+        return False
+    if before.isspace() and not after.isalnum() and mark in "«»":  # French sets them off.
+        return mark == "«"
+    if after.isspace():
+        return None if before.isspace() else False
+    if before.isspace() or (before in _BEFORE_OPENING and after.isupper()):
+        return True
+    if is_open:
+        return False
+    if before in _BEFORE_OPENING:
+        return after not in _ENDS_CLAUSE
+    # Nothing tells in a script without spaces, so the mark's own shape does.
+    if mark in "“‘«":
+        return after.isalnum()
+    return None if after.isalnum() and mark != "”" else False
+
+
+def _is_surely_a_mark(text: str, mark: Mark) -> bool:
+    """Whether one without a partner encloses something all the same."""
+    before, after = text[mark.start - 1 : mark.start], text[mark.end : mark.end + 1]
+    if mark.kind == "round" and not mark.opens:
+        near = max(0, mark.start - 4), mark.end
+        others = (found for one in (_SMILEY, _ITEM_NUMBER) for found in one.finditer(text, *near))
+        return all(found.end() != mark.end for found in others)
+    if mark.kind == "single quote" or mark.text not in _KIND_OF:  # As in '90s, boys' and *args.
+        if mark.opens:
+            return after.isupper()
+        is_before_comma = mark.kind == "single quote" and after == "," and before != "s"
+        return before in _ENDS_CLAUSE or is_before_comma
+    return mark.opens or mark.kind != "double quote" or not before.isdigit()
 
 
 def has_marks(text: str) -> bool:
-    return _MARK.search(text) is not None
+    return _CHECKED_MARK.search(text) is not None
 
 
 def leaves_open(source: str, translation: str) -> bool:
     """Whether the translation has a mark without its partner, and the source has none."""
-    return bool(_unpaired(translation)) and _is_paired(source)
+    return bool(_unclosed(translation)) and _is_paired(source)
 
 
 def missing_partner(source: str, translation: str) -> tuple[int, str] | None:
@@ -27,38 +207,98 @@ def missing_partner(source: str, translation: str) -> tuple[int, str] | None:
 
     An open bracket is left alone: the model has stopped early, and closing it would hide that.
     """
-    unpaired = _unpaired(translation)
+    unpaired = _unclosed(translation)
     if len(unpaired) != 1 or not _is_paired(source):
         return None
     [place] = unpaired
     mark, after = translation[place], translation[place + 1 :]
-    if not after.strip(_FINAL):
+    if not after.strip(STOPS):
         if mark in OPENING and source[0] in QUOTES:
             return 0, OPENING[mark] + " " * translation[:place].endswith(" ")
-    elif mark in CLOSING and source.rstrip(_FINAL).endswith(tuple(QUOTES)):
-        end = len(translation if source[-1] in QUOTES else translation.rstrip(_FINAL))
+    elif mark in CLOSING and source.rstrip(STOPS).endswith(tuple(QUOTES)):
+        end = len(translation if source[-1] in QUOTES else translation.rstrip(STOPS))
         return end, " " * after.startswith(" ") + CLOSING[mark]  # French sets its marks apart.
     return None
 
 
 def _is_paired(source: str) -> bool:
     """A single quotation mark counts too, as a model may write a double one for it."""
-    return not _unpaired(source) and len(_SINGLE.findall(source)) % 2 == 0
+    return not _unclosed(source) and len(_SINGLE.findall(source)) % 2 == 0
 
 
-def _unpaired(text: str) -> list[int]:
+def _unclosed(text: str) -> list[int]:
     """Returns their places. Languages disagree on which quotation mark opens, so any two pair."""
     quotes: list[int] = []
     opened: list[int] = []
     stray: list[int] = []
-    for found in _MARK.finditer(text):
-        mark = found[0].translate(_NARROW)
+    for found in _CHECKED_MARK.finditer(text):
+        mark = found[0]
         if mark in QUOTES:
             quotes = [] if quotes else [found.start()]
-        elif mark in "([":
+        elif mark in "([（":
             opened.append(found.start())
         elif opened:
             opened.pop()
         else:
             stray.append(found.start())
     return [*quotes, *opened, *stray]
+
+
+def find_tag_pairs(text: str, syntaxes: Syntaxes) -> list[TagPair]:
+    """In the order of their openings, properly nested, and none without content."""
+    if not _HINT.search(text):
+        return []
+    protected = list(find_patterns(text, syntaxes))
+
+    def is_free(mark: tuple[int, int]) -> bool:
+        """What is within an address, code or an ICU choice belongs to that."""
+        index = bisect_right(protected, (mark[0], -1))
+        return not index or protected[index - 1][1] <= mark[0]
+
+    found = [pair for pair in _named(text) if is_free(pair.opening) and is_free(pair.closing)]
+    found = [pair for pair in found if not _is_mentioned(text, pair, protected)]
+    for _, pattern, looks_like_code in DELIMITED:
+        for match in pattern.finditer(text):
+            pair = TagPair((match.start(), match.start(1)), (match.end(1), match.end()))
+            if is_free(pair.opening) and (looks_like_code or is_free(pair.closing)):
+                found.append(pair)
+    return _nested([pair for pair in found if text[pair.opening[1] : pair.closing[0]].strip()])
+
+
+def _named(text: str) -> Iterator[TagPair]:
+    for pattern in NAMED:
+        opened: dict[str, list[tuple[int, int]]] = {}
+        for match in pattern.finditer(text):
+            same = opened.setdefault(match[2].lower(), [])
+            if not match[1]:
+                same.append(match.span())
+            elif same:
+                yield TagPair(same.pop(), match.span())
+
+
+def _is_mentioned(text: str, pair: TagPair, protected: list[tuple[int, int]]) -> bool:
+    """Whether the sentence speaks of these tags, as in "write <b> and </b>", which are then words
+    of it. Tags that are in use touch their words, or enclose the whole sentence.
+    """
+    (start, inside), (inside_end, end) = pair
+    has_spaces = text[inside_end - 1].isspace() and text[inside] in " ,"
+    if not has_spaces or text[end : end + 1].isalnum() or (start == 0 and end == len(text)):
+        return False
+    index = bisect_right(protected, pair.opening)
+    return index > 0 and protected[index - 1][1] >= inside  # Or the model would get the tag.
+
+
+def _nested(pairs: list[TagPair]) -> list[TagPair]:
+    """Without those that cross an earlier one, or lie within one of its marks."""
+    kept: list[TagPair] = []
+    around: list[TagPair] = []
+    for pair in sorted(pairs):
+        while around and around[-1].closing[1] <= pair.opening[0]:
+            around.pop()
+        outer = around[-1] if around else None
+        if outer is None or (
+            outer.opening[1] <= pair.opening[0] and pair.closing[1] <= outer.closing[0]
+        ):
+            kept.append(pair)
+            around.append(pair)
+    return kept

@@ -8,12 +8,11 @@ from typing import Literal, NamedTuple, TypeAlias
 import regex
 
 from dragoman.service.text.glossary import Glossary
-from dragoman.service.text.numbers import find_long_numbers
 from dragoman.service.text.patterns import COUNTING, ORDERED, RELATIVE, branches, find_patterns
 from dragoman.service.text.plurals import Count
 from dragoman.service.text.syntaxes import MESSAGE, PROSE, Syntaxes
 from dragoman.service.text.traced import Traced, join
-from dragoman.service.text.words import JOINERS, SPACED_LETTER
+from dragoman.service.text.words import JOINERS, SPACED_LETTER, has_digit
 
 Unreadable: TypeAlias = Callable[[str], set[int]]  # Where a text has what a model cannot read.
 
@@ -26,6 +25,16 @@ _SPACED_WORD = regex.compile(rf"(?V1){SPACED_LETTER}[{SPACED_LETTER}\p{{M}}\p{{N
 _CASED_LETTER = regex.compile(r"\p{LC}")
 _SEPARATED = re.compile(r"\d{4,}|\d+\.\d+")
 _ORNAMENT = regex.compile(r"(?:[\p{So}\p{Sk}\p{Cf}\p{M}\s•]|[\d#*]\ufe0f)+")
+
+# Four digits or more, perhaps in groups of three. A decade is rightly shortened: "les années 80".
+_LONG = re.compile(
+    r"(?<!\d)(?:\d{1,3}(?:[,.'’\u00a0\u202f]\d{3})++(?!\d)|\d{4,}+(?!(?<=0)['’]?s\b))"
+)
+# An account's or a card's number, or a telephone's: three groups or more.
+_GROUPED = re.compile(r"(?<![\w,.])[A-Z]{0,2}\d{2,}+(?:[ \u00a0]\d{2,}+){2,}+(?!\w|[,.]\d)")
+_GROUPED_OR_LONG = re.compile(f"{_GROUPED.pattern}|{_LONG.pattern}")
+_NUMBER = re.compile(r"\d++(?:[,.'’\s]\d{3}(?!\d))*+")
+_DIGITS = re.compile(r"\d++")
 
 
 class Kept(NamedTuple):
@@ -234,3 +243,30 @@ def _is_changed_by(before: str, span: str, after: str) -> bool:
 def _letters(text: str) -> int:
     """Roughly in Latin letters: a Chinese character says as much as three."""
     return sum(3 if character >= "\u2e80" else 1 for character in text if character.isalpha())
+
+
+def find_long_numbers(text: str) -> list[tuple[int, int]]:
+    if not has_digit(text):
+        return []
+    return [match.span() for match in _GROUPED_OR_LONG.finditer(text)]
+
+
+def has_numbers(text: str, numbers: list[str]) -> bool:
+    """Whether the text has these, separators aside and in the digits of any script.
+
+    One in groups, other than thousands, must have exactly its groups.
+    """
+    grouped = {one for one in numbers if _GROUPED.fullmatch(one) and not _NUMBER.fullmatch(one)}
+    if not {*map(_groups, grouped)} <= {*map(_groups, _GROUPED.findall(text))}:
+        return False
+    # A space may or may not stand between two numbers, so both readings count.
+    found = {_digits(one) for pattern in (_NUMBER, _LONG, _DIGITS) for one in pattern.findall(text)}
+    return found.issuperset(map(_digits, set(numbers) - grouped))
+
+
+def _groups(number: str) -> tuple[tuple[int, ...], ...]:
+    return tuple(map(_digits, number.split()))
+
+
+def _digits(number: str) -> tuple[int, ...]:
+    return tuple(int(character) for character in number if character.isdecimal())

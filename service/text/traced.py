@@ -3,12 +3,14 @@
 import unicodedata
 from array import array
 from collections.abc import Iterable, Sequence
-from itertools import pairwise
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import regex
 
 from dragoman.service.languages.tags import uses_spaces
+from dragoman.service.text.words import FULL_STOPS
+
+Replacement: TypeAlias = tuple[int, int, str]  # A start, an end, and the text to put there.
 
 _DECOMPOSED = regex.compile(r"\p{L}[\p{M}\u1160-\u11ff]++")  # With accents, or Hangul's parts.
 
@@ -30,20 +32,30 @@ class Traced(NamedTuple):
         """Other text, all of which comes from where this starts."""
         return Traced(text, array("i", self.origins[:1] or [0]) * len(text))
 
-    def without(self, places: Sequence[int]) -> "Traced":
-        """`places` rise."""
-        edges = pairwise([-1, *places, len(self.text)])
-        return join(self.part(before + 1, after) for before, after in edges)
+    def edited(self, edits: Iterable[Replacement]) -> "Traced":
+        """Returns it with these edits. New text comes from where the text it replaces starts."""
+        parts, position = [], 0
+        for start, end, new in sorted(edits):
+            place = min(start, len(self.text) - 1)
+            parts += [self.part(position, start), self.part(place, place + 1).gives(new)]
+            position = end
+        return join([*parts, self.part(position)])
+
+    def without(self, places: Iterable[int]) -> "Traced":
+        """Returns it without the characters at these places."""
+        return self.edited((place, place + 1, "") for place in places)
+
+    def without_full_stop(self) -> "Traced":
+        return self.part(0, -1) if self.text.endswith(FULL_STOPS) else self
 
     def composed(self, but: Sequence[tuple[int, int]]) -> "Traced":
         """Joins letters with their accents, which macOS saves apart, `but` within these spans."""
-        parts, position = [], 0
+        edits = []
         for found in _DECOMPOSED.finditer(self.text):
-            start, letter = found.start(), unicodedata.normalize("NFC", found[0])
-            if len(letter) < len(found[0]) and not any(a <= start < b for a, b in but):
-                parts += [self.part(position, start), self.part(start, start + 1).gives(letter)]
-                position = found.end()
-        return join([*parts, self.part(position)])
+            letter = unicodedata.normalize("NFC", found[0])
+            if len(letter) < len(found[0]) and not any(a <= found.start() < b for a, b in but):
+                edits.append((*found.span(), letter))
+        return self.edited(edits)
 
     def upper(self) -> "Traced":
         counts = (len(character.upper()) for character in self.text)  # ß becomes SS.

@@ -5,6 +5,9 @@ from functools import lru_cache
 
 import regex
 
+STOPS = ".!?。！？"  # What ends a sentence.
+FULL_STOPS = (".", "。")
+LETTER = re.compile(r"[^\W\d_]")
 JOINERS = "\u200c\u200d"  # In Persian and in Indic scripts they are part of a word.
 # Letters of the scripts with spaces; in the others each character stands alone.
 SPACED_LETTER = r"[\p{L}--[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]]"

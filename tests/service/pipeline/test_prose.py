@@ -9,14 +9,12 @@ from hypothesis import strategies as st
 
 from dragoman.service.pipeline.attempts import Attempts
 from dragoman.service.pipeline.enclosed import translate_enclosed
-from dragoman.service.text.enclosures import unpaired_marks
-from dragoman.service.text.pairs import find_pairs
+from dragoman.service.text.marks import find_tag_pairs, unpaired_marks
 from dragoman.service.text.patterns import COUNTING, find_patterns
 from dragoman.service.text.protection import Kept, restore
-from dragoman.service.text.splitting import find_sentences
+from dragoman.service.text.splitting import find_sentences, hide_wraps, unwrap
 from dragoman.service.text.syntaxes import PROSE
 from dragoman.service.text.traced import trace
-from dragoman.service.text.wrapping import hide_wraps, unwrap
 
 WORDS = {"re", "port", "report", "well", "known", "pre", "and", "thousand", "the", "art"}
 
@@ -189,7 +187,7 @@ def test_an_ending_may_not_change_a_placeholder(span, answer, expected):
     ],
 )
 def test_tags_that_are_only_mentioned_are_no_pair(text, pairs):
-    assert len(find_pairs(text, PROSE)) == pairs
+    assert len(find_tag_pairs(text, PROSE)) == pairs
 
 
 @pytest.mark.parametrize("span", ["\x1b[1;31m", "\x1b[38;5;208m\x1b[4m", "\x1b[K", "\\N", "[b]"])

@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from dragoman.service.text.checks import find_loop
 from dragoman.service.text.glossary import Glossary, TermIndex
 from dragoman.service.text.patterns import find_patterns
 from dragoman.service.text.protection import Kept, restore, substitute
-from dragoman.service.text.repetition import find_loop
 from dragoman.service.text.splitting import cut_run_on
 from dragoman.service.text.traced import trace
 from dragoman.service.text.words import unit_lengths

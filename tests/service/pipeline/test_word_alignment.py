@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from dragoman.service.pipeline.word_alignment import StandIn, Tokenized, across_pivot, between_words
+from dragoman.service.pipeline.alignment import StandIn, Tokenized, across_pivot, between_words
 from dragoman.service.schema.results import Alignment
 
 

@@ -8,15 +8,14 @@ from babel.units import format_unit
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from dragoman.service.text.boundaries import sentence_ends
 from dragoman.service.text.checks import CHECKS, Evidence, find_faults
 from dragoman.service.text.comparison import Comparison
-from dragoman.service.text.glossary import Glossary, TermIndex
-from dragoman.service.text.inflection import find_inflected, forms_of
+from dragoman.service.text.glossary import Glossary, TermIndex, find_inflected, inflected_forms
 from dragoman.service.text.marks import missing_partner
-from dragoman.service.text.numbers import find_long_numbers, has_numbers
 from dragoman.service.text.prefixes import Beginning, share_prefix
+from dragoman.service.text.protection import find_long_numbers, has_numbers
 from dragoman.service.text.quantities import read_quantities
+from dragoman.service.text.splitting import sentence_ends
 
 
 def faults(source, translation, pair="en:de", **evidence):
@@ -141,7 +140,7 @@ def test_a_time_zone_stays_with_its_time():
 
 
 def test_a_german_plural_may_have_an_umlaut():
-    assert "Aufträge" in forms_of("Auftrag", "de")
+    assert "Aufträge" in inflected_forms("Auftrag", "de")
     assert not faults("Our houses", "Unsere Häuser", terms=["Haus"])
 
 

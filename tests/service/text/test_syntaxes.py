@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 
 from dragoman.service.formats.format import File
 from dragoman.service.formats.table import source_of
-from dragoman.service.pipeline.elements import put_back, take_out
+from dragoman.service.pipeline.enclosed import put_back, take_out
 from dragoman.service.text.glossary import Glossary, TermIndex
-from dragoman.service.text.numbers import find_long_numbers, has_numbers
-from dragoman.service.text.pairs import DELIMITED, find_pairs
+from dragoman.service.text.marks import DELIMITED, find_tag_pairs
 from dragoman.service.text.patterns import find_patterns
+from dragoman.service.text.protection import find_long_numbers, has_numbers
 from dragoman.service.text.syntaxes import MESSAGE, PROSE, SYNTAXES
 from dragoman.service.text.traced import trace
 from tests.support.formats import convert, shouted
@@ -119,7 +119,7 @@ PAIRS = [
 @pytest.mark.parametrize(("opening", "closing"), PAIRS)
 def test_paired_marks_come_back_around_words(server, opening, closing):
     text = f"Baba dibo {opening}gobe lüba{closing} dibo baba."
-    assert take_out(text, find_pairs(text, PROSE)).text == "Baba dibo gobe lüba dibo baba."
+    assert take_out(text, find_tag_pairs(text, PROSE)).text == "Baba dibo gobe lüba dibo baba."
     result = server.translate(text, **SHORT)["translations"][0]["text"]
     assert re.search(rf"{re.escape(opening)}\S(.*\S)?{re.escape(closing)}", result)
     assert "gobe lüba" not in result
@@ -137,7 +137,7 @@ def test_paired_marks_come_back_around_words(server, opening, closing):
     ],
 )
 def test_what_only_looks_like_a_pair_is_none(text):
-    assert find_pairs(text, PROSE) == []
+    assert find_tag_pairs(text, PROSE) == []
 
 
 @given(
@@ -148,7 +148,7 @@ def test_what_only_looks_like_a_pair_is_none(text):
     ).map("".join)
 )
 def test_marks_go_back_where_they_were_if_nothing_is_translated(text):
-    paragraph = take_out(text, find_pairs(text, PROSE))
+    paragraph = take_out(text, find_tag_pairs(text, PROSE))
     result = put_back(paragraph, trace(paragraph.text))
     assert result is None or result.replace(" ", "") == text.replace(" ", "")
 
