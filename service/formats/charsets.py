@@ -34,6 +34,9 @@ HTML_DECLARATION = re.compile(
     rb"""<meta\s[^<>]{0,200}?charset\s*=\s*["']?([\w.:-]{1,40})"""
 )
 GETTEXT_DECLARATION = re.compile(rb"Content-Type:[^\n]{0,99}?charset=([\w.:-]{1,40})")
+_OTHER_XML_ENCODING = re.compile(
+    r"""(?i)\A(\s{0,99}<\?xml[^>]{0,99}?encoding\s*=\s*["'])(?!utf-8["'])[\w.:-]+"""
+)
 
 # chardet's confidence in a code page counts this many times if it is made for the file's language.
 # One that then comes within the margin of the best is plausible too. Both were chosen on Django's
@@ -129,6 +132,11 @@ def read_text(path: Path, languages: Languages = ()) -> str:
 def skim(content: bytes) -> str:
     """Decodes by the likeliest encoding, to look for markup, which is the same in any code page."""
     return content.decode(_candidates(content, None)[0]["encoding"] or "utf-8", errors="replace")
+
+
+def encode_xml(text: str) -> bytes:
+    """Encodes XML as UTF-8, and makes any declaration say so."""
+    return _OTHER_XML_ENCODING.sub(r"\1UTF-8", text).encode()
 
 
 def _codec(declared: str | None) -> str | None:

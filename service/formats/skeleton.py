@@ -5,10 +5,10 @@ All of it is plain data, so that it can pass between processes.
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, TypeVar, cast
 
 from dragoman.service.errors import TranslationError, too_many_sentences
 from dragoman.service.formats.record import FormatWarning, digest
@@ -17,6 +17,8 @@ from dragoman.service.languages.tags import regional_code
 from dragoman.service.text.plurals import Count
 from dragoman.service.text.syntaxes import PROSE, Syntaxes
 from dragoman.service.text.traced import Traced
+
+_T = TypeVar("_T")
 
 
 class Passage(NamedTuple):
@@ -60,26 +62,28 @@ Skeleton: TypeAlias = list[str | Slot]  # The strings are written as they are.
 
 
 @dataclass(slots=True)
-class JsonString(Slot):
-    """JSON's strings are also YAML's and TOML's."""
+class Text(Slot):
+    """A passage's translation, escaped for its place."""
 
-    written: str
-    value: str
-    text: Skeleton
+    passage: int
+    escape: Callable[[str], str] = str
 
     def fill(self, writing: "Writing") -> str:
-        result = writing.fill(self.text)
-        return self.written if result == self.value else json.dumps(result, ensure_ascii=False)
+        return self.escape(writing.translations[self.passage].text)
 
 
 @dataclass(slots=True)
-class Text(Slot):
-    """A passage's translation, as it is."""
+class Rewritten(Slot):
+    """A value in its format's syntax. It stays as `written` unless its translation differs."""
 
-    passage: int
+    written: str
+    value: str  # What that means.
+    translation: Skeleton
+    write: Callable[[str], str]
 
     def fill(self, writing: "Writing") -> str:
-        return writing.translations[self.passage].text
+        result = writing.fill(self.translation)
+        return self.written if result == self.value else self.write(result)
 
 
 @dataclass(slots=True)
@@ -172,12 +176,19 @@ class Writing:
     target: str
     warnings: list[FormatWarning] = field(default_factory=list)
     digests: dict[str, str] = field(default_factory=dict)  # Of what is `Recorded`, by name.
+    _computed: dict[object, Any] = field(default_factory=dict)
 
     def fill(self, skeleton: Iterable[str | Slot]) -> str:
         return "".join([part if isinstance(part, str) else part.fill(self) for part in skeleton])
 
     def warn(self, code: str, message: str, where: str) -> None:
         _warn(self.warnings, FormatWarning(code, message, where))
+
+    def once(self, compute: Callable[["Writing"], _T]) -> _T:
+        """Returns `compute(self)`, which runs only for the first of the slots that need it."""
+        if compute not in self._computed:
+            self._computed[compute] = compute(self)
+        return cast(_T, self._computed[compute])
 
 
 class Edit(NamedTuple):
@@ -193,6 +204,16 @@ def edited(text: str, edits: Iterable[Edit], start: int = 0, end: int | None = N
         skeleton += [text[start : edit.start], *edit.replacement]
         start = edit.end
     return [*skeleton, text[start:end]]
+
+
+def edited_text(text: str, edits: Iterable[Edit]) -> str:
+    """Returns the text after edits that have no slots."""
+    return "".join(map(str, edited(text, edits)))
+
+
+def json_string(text: str) -> str:
+    """Writes a text as a string of JSON, which is also one of YAML and of TOML."""
+    return json.dumps(text, ensure_ascii=False)
 
 
 def _warn(warnings: list[FormatWarning], warning: FormatWarning) -> None:

@@ -6,10 +6,16 @@ from functools import partial
 from pathlib import Path, PurePath
 
 from dragoman.service.errors import TranslationError, quoted
-from dragoman.service.formats.charsets import GETTEXT_DECLARATION, HTML_DECLARATION, XML_DECLARATION
+from dragoman.service.formats.charsets import (
+    GETTEXT_DECLARATION,
+    HTML_DECLARATION,
+    XML_DECLARATION,
+    encode_xml,
+)
 from dragoman.service.formats.format import File, Format, Source, TextFormat
 from dragoman.service.formats.markup.html import parse_html, parse_xml
 from dragoman.service.formats.markup.markdown import parse_markdown
+from dragoman.service.formats.markup.xml_tree import root_of
 from dragoman.service.formats.messages.gettext import parse_gettext
 from dragoman.service.formats.messages.json import parse_json
 from dragoman.service.formats.messages.yaml import parse_yaml
@@ -39,7 +45,6 @@ from dragoman.service.formats.resources.locations import (
 from dragoman.service.formats.resources.properties import LATIN_1, parse_properties
 from dragoman.service.formats.resources.xcstrings import parse_xcstrings
 from dragoman.service.formats.resources.xliff import parse_xliff
-from dragoman.service.formats.resources.xml_file import encode_xml, root_of
 from dragoman.service.formats.subtitles.cues import parse_srt, parse_vtt
 from dragoman.service.text.syntaxes import MESSAGE
 

@@ -3,16 +3,17 @@
 import html
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from functools import partial
 
 from dragoman.service.formats.markup.inline import Tag
 from dragoman.service.formats.markup.tokens import unescape
 from dragoman.service.formats.skeleton import (
     Parsing,
     Passage,
+    Rewritten,
     Skeleton,
     Slot,
-    Writing,
+    Text,
     has_letters,
 )
 
@@ -31,18 +32,6 @@ _ATTRIBUTE = re.compile(
     r"""([^\s/>][^\s/>=]*+)(?:\s*+=\s*+(?:"([^"]*+)"|'([^']*+)'|([^\s>]*+)))?""", re.ASCII
 )
 _CHARSET = re.compile(r"(?i)(charset=)\S+")
-
-
-@dataclass(slots=True)
-class Attribute(Slot):
-    written: str
-    name: str
-    value: str
-    passage: int
-
-    def fill(self, writing: Writing) -> str:
-        result = writing.translations[self.passage].text
-        return self.written if result == self.value else _write(self.name, result)
 
 
 def asks_for_translation(tag: str) -> bool | None:
@@ -90,7 +79,8 @@ def parse_tag(tag: str, where: str, parsing: Parsing) -> str | Tag:
         name, value = found[1], _value(found)
         replacement: str | Slot
         if name.lower() in translated and has_letters(value):
-            replacement = Attribute(found[0], name, value, parsing.add(Passage(value, where)))
+            text = Text(parsing.add(Passage(value, where)))
+            replacement = Rewritten(found[0], value, [text], partial(_write, name))
         elif (setting := _setting(element, name.lower(), value, parsing)) != value:
             replacement = _write(name, setting)
         else:

@@ -5,7 +5,7 @@ import tomllib
 
 import yaml
 
-from dragoman.service.formats.skeleton import JsonString, Parsing, Skeleton
+from dragoman.service.formats.skeleton import Parsing, Rewritten, Skeleton, json_string
 
 _BLOCK = re.compile(r"(?s)(---|\+\+\+)[ \t]*+\r?\n(?!\r?\n)(?:.*?\n)??\1[ \t]*+(?:\r?\n|\Z)")
 _KEYS = "title|description|subtitle|summary|linkTitle|sidebar_label"
@@ -32,7 +32,9 @@ def parse_front_matter(text: str, parsing: Parsing) -> tuple[Skeleton, int]:
         written = field[1].rstrip()
         if value := _read(written, block[1]):
             line += text.count("\n", position, field.start(1))
-            slot = JsonString(written, value, [parsing.plain_text(value, f"line {line}")])
+            slot = Rewritten(
+                written, value, [parsing.plain_text(value, f"line {line}")], json_string
+            )
             skeleton += [text[position : field.start(1)], slot]
             position = field.start(1) + len(written)
             line += written.count("\n")

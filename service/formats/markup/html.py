@@ -22,7 +22,16 @@ from dragoman.service.formats.markup.inline import (
 from dragoman.service.formats.markup.placement import write_paragraph
 from dragoman.service.formats.markup.tokens import Token, html_tokens, unescape, xml_tokens
 from dragoman.service.formats.markup.tree import RUBY_PARTS, Elements, Node, TreeBuilder
-from dragoman.service.formats.skeleton import Parsing, Passage, Skeleton, Slot, TagRules, Writing
+from dragoman.service.formats.skeleton import (
+    Parsing,
+    Passage,
+    Rewritten,
+    Skeleton,
+    Slot,
+    TagRules,
+    Text,
+    Writing,
+)
 from dragoman.service.text.citations import ReferenceSections
 from dragoman.service.text.lines import LineCounter
 
@@ -52,18 +61,6 @@ class HtmlParagraph(Slot):
         if not self.paragraph.is_changed(writing):
             return self.written
         return write_paragraph(self.paragraph, writing, _escape).strip(_SPACE)
-
-
-@dataclass(slots=True)
-class PreformattedText(Slot):
-    """Its whitespace is not collapsed."""
-
-    written: str
-    passage: int
-
-    def fill(self, writing: Writing) -> str:
-        result = writing.translations[self.passage].text
-        return self.written if result == unescape(self.written) else _escape(result)
 
 
 def parse_html(text: str, parsing: Parsing, where: str | None = None) -> Skeleton:
@@ -192,8 +189,9 @@ class _Parser:
             self._parsing.warn("markup_misplaced", message, self._place(start))
         elif kind == "text" and node.has_words:
             written = self._text[start:end]
-            passage = self._parsing.add(Passage(unescape(written), self._place(start)))
-            self._replace(start, end, PreformattedText(written, passage))
+            value = unescape(written)  # It is preformatted, so its whitespace is not collapsed.
+            text = Text(self._parsing.add(Passage(value, self._place(start))))
+            self._replace(start, end, Rewritten(written, value, [text], _escape))
         elif isinstance(tag := self._tag(node), Tag):
             self._replace(start, end, tag)
 

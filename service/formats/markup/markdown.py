@@ -29,7 +29,16 @@ from dragoman.service.formats.markup.inline import (
 from dragoman.service.formats.markup.placement import write_paragraph
 from dragoman.service.formats.markup.site_blocks import site_blocks_plugin
 from dragoman.service.formats.markup.site_inlines import site_inlines_plugin
-from dragoman.service.formats.skeleton import Parsing, Skeleton, Slot, Writing, has_letters
+from dragoman.service.formats.skeleton import (
+    Parsing,
+    Passage,
+    Rewritten,
+    Skeleton,
+    Slot,
+    Text,
+    Writing,
+    has_letters,
+)
 from dragoman.service.text.citations import ReferenceSections
 
 Rule = Callable[[StateInline, bool], bool]
@@ -70,18 +79,6 @@ class _Layout(NamedTuple):
 
 
 @dataclass(slots=True)
-class HtmlBlock(Slot):
-    written: str
-    layout: _Layout
-    content: str
-    skeleton: Skeleton
-
-    def fill(self, writing: Writing) -> str:
-        result = writing.fill(self.skeleton)
-        return self.written if result == self.content else self.layout.write(result)
-
-
-@dataclass(slots=True)
 class MarkdownParagraph(Slot):
     written: str
     layout: _Layout
@@ -100,14 +97,6 @@ class MarkdownParagraph(Slot):
             message = "Emphasis may not render; check it."
             writing.warn("markup_misplaced", message, self.paragraph.where)
         return self.layout.write(result)
-
-
-@dataclass(slots=True)
-class Escaped(Slot):
-    text: Slot
-
-    def fill(self, writing: Writing) -> str:
-        return _escape(self.text.fill(writing))
 
 
 def _with_source(rule: Rule) -> Rule:
@@ -235,7 +224,7 @@ def _slot(
 ) -> Slot | None:
     if token.type == "html_block":
         content = token.content.strip()
-        return HtmlBlock(written, layout, content, parse_html(content, parsing, where))
+        return Rewritten(written, content, parse_html(content, parsing, where), layout.write)
     parsing.count_tokens(sum(map(token.content.count, INLINE_STOPS)))
     children = _inline_tokens(token.content, references)
     pieces = list(_pieces(iter(_attach_attributes(_join_icons(children))), where, parsing))
@@ -323,8 +312,10 @@ def _has_text(piece: Piece) -> bool:
 
 def _image(written: str, where: str, parsing: Parsing) -> str | Tag:
     description, bracket, rest = written[2:].partition("]")
-    text = parsing.plain_text(description, where)
-    return written if isinstance(text, str) else Tag(written, ["![", Escaped(text), bracket + rest])
+    if not has_letters(description):
+        return written
+    text = Text(parsing.add(Passage(description, where)), _escape)
+    return Tag(written, ["![", text, bracket + rest])
 
 
 def _text_and_marks(text: str) -> Iterator[Piece]:

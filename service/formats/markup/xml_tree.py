@@ -12,10 +12,14 @@ from typing import ClassVar
 from xml.parsers import expat
 
 from dragoman.service.errors import TranslationError
+from dragoman.service.formats.charsets import skim
 from dragoman.service.formats.markup.tokens import unescape
 from dragoman.service.formats.skeleton import Parsing
 
+LONGEST_PROLOGUE = 65_536
+_COMMENT_OR_TAG = re.compile(r"""(?s)<!--.*?(?:-->|\Z)|"[^"]*+"|'[^']*+'|<([\w:.-]++)""")
 _TAG = re.compile(r"""<(?:[^>"']++|"[^"]*+"|'[^']*+')*+>""")
+_PLAIN_TAG = re.compile(r"<[^<>]*+>")
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _ATTRIBUTE = re.compile(r"""(?<!\s)\s++([^\s=]++)\s*+=\s*+(?:"([^"]*+)"|'([^']*+)')""")
 _NOT_TEXT = re.compile(r"<!\[CDATA\[(.*?)\]\]>|<!--.*?-->|<\?.*?\?>", re.DOTALL)
@@ -227,6 +231,10 @@ def read_text(written: str) -> str:
     return unescape(written.replace("\r\n", "\n"))
 
 
+def without_tags(xml: str) -> str:
+    return _PLAIN_TAG.sub("", xml)
+
+
 def escape(text: str) -> str:
     return html.escape(text, quote=False).replace("\r", "&#13;")
 
@@ -273,3 +281,10 @@ def enclose(tag: str, content: str) -> str:
 
 def _name_in(tag: str) -> str:
     return split_end(tag)[0][1:].split(maxsplit=1)[0]
+
+
+def root_of(content: bytes) -> str:
+    """Its name without a prefix, judged by the file's start; empty if there is none."""
+    start = skim(content[:LONGEST_PROLOGUE])
+    tags = (found[1] for found in _COMMENT_OR_TAG.finditer(start))
+    return next(filter(None, tags), "").rpartition(":")[2]

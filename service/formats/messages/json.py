@@ -10,7 +10,15 @@ from dragoman.service.formats.messages.json_tree import JsonFile, Value, read_js
 from dragoman.service.formats.messages.keys import place_of, warn_of_other_shape
 from dragoman.service.formats.messages.message import Message, Plural, new_message, update_message
 from dragoman.service.formats.messages.plural_forms import Member, rewrite_keys
-from dragoman.service.formats.skeleton import Edit, JsonString, Parsing, Skeleton, edited
+from dragoman.service.formats.skeleton import (
+    Edit,
+    Parsing,
+    Rewritten,
+    Skeleton,
+    edited,
+    edited_text,
+    json_string,
+)
 from dragoman.service.formats.updating import Existing
 
 UNTRANSLATED = ('""', "null")  # How tools mark a message that nobody has translated yet.
@@ -23,7 +31,7 @@ def parse_json(
     """A value whose place `is_metadata` is copied."""
     source, plurals = read_json(text, "The file", parsing), dict[str, Plural]()
     if edits := [*_plural_edits(source, source.root, "", plurals, parsing)]:
-        text = "".join(map(str, edited(text, edits)))
+        text = edited_text(text, edits)
         source = read_json(text, "The file", parsing)
     copier = _Copier(source, plurals, is_metadata, parsing)
     if not parsing.existing.strip():
@@ -88,7 +96,7 @@ class _Copier:
             pending += [(member, place_of(where, member.key)) for member in members]
             if message := self.message(value, where):
                 translation = new_message(message, self._parsing)
-                slot = JsonString(self.source.written(value), message.text, translation)
+                slot = Rewritten(self.source.written(value), message.text, translation, json_string)
                 skeleton += [self.source.text[start : value.start], slot]
                 start = value.end
         return [*skeleton, self.source.text[start:end]]
@@ -116,7 +124,7 @@ class _Updater:
         elif message:
             text = existing.string(earlier) or ""
             if translation := update_message(message, Existing(text), self._parsing):
-                slot = JsonString(existing.written(earlier), text, translation)
+                slot = Rewritten(existing.written(earlier), text, translation, json_string)
                 self.edits.append(Edit(earlier.start, earlier.end, [slot]))
         elif earlier.members:
             self._merge_members(value, earlier, where)

@@ -16,7 +16,7 @@ from dragoman.service.formats.messages.yaml_tree import (
     read_yaml,
     value_span,
 )
-from dragoman.service.formats.skeleton import Edit, Parsing, edited
+from dragoman.service.formats.skeleton import Edit, Parsing, edited_text
 
 _TAG = re.compile(r"[a-z]{2,3}(?:[-_][A-Za-z0-9]{2,8}){0,2}")
 
@@ -30,7 +30,7 @@ class YamlSource:
         self._plurals: dict[str, Plural] = {}  # By place.
         self._read(text, parsing)
         if edits := [*self._plural_edits(parsing)]:
-            self._read("".join(map(str, edited(text, edits))), parsing)
+            self._read(edited_text(text, edits), parsing)
 
     def message(self, node: Node, where: str) -> Message:
         return Message(where, whole_characters(node.value), self._plurals.get(where))

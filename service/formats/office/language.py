@@ -5,6 +5,8 @@ from typing import Literal, NamedTuple, Self, TypeAlias
 
 import langcodes
 
+from dragoman.service.formats.markup.xml_tree import without_tags
+
 RIGHT_TO_LEFT_SCRIPTS = {"Adlm", "Arab", "Hebr", "Nkoo", "Rohg", "Syrc", "Thaa"}
 EAST_ASIAN_SCRIPTS = {"Hans", "Hant", "Jpan", "Kore"}
 COMPLEX_SCRIPTS = RIGHT_TO_LEFT_SCRIPTS | {
@@ -13,7 +15,6 @@ COMPLEX_SCRIPTS = RIGHT_TO_LEFT_SCRIPTS | {
 }
 # The blocks of those scripts.
 _RIGHT_TO_LEFT_WORD = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc\U0001e900-\U0001e95f]+")
-_TAG = re.compile(r"<[^<>]*+>")
 
 Direction: TypeAlias = Literal["rtl", "ltr"]
 
@@ -50,6 +51,6 @@ def runs_right_to_left(xml: str) -> bool:
     """Whether most of its text does."""
     if not _RIGHT_TO_LEFT_WORD.search(xml):
         return False
-    text = _TAG.sub("", xml)
+    text = without_tags(xml)
     others = _RIGHT_TO_LEFT_WORD.sub("", text)
     return len(text) - len(others) > sum(map(str.isalpha, others))

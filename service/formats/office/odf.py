@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from functools import partial
+from urllib.parse import quote, unquote
 
 from dragoman.service.formats.markup.xml_tree import XmlNode, escape, read_text
 from dragoman.service.formats.office.archive import has_password
@@ -14,10 +15,10 @@ from dragoman.service.formats.office.items import (
     RangeEdge,
     Run,
     Style,
+    has_words,
     run_or_symbols,
 )
 from dragoman.service.formats.office.odf_alignment import Alignments, StyleName
-from dragoman.service.formats.office.odf_links import add_link
 from dragoman.service.formats.office.odf_styles import AutomaticStyles
 from dragoman.service.formats.office.package import Package, is_not
 from dragoman.service.formats.office.part import Part
@@ -41,6 +42,7 @@ ANCHORS = {
 RANGE_NAMES = ("text:name", "text:id", "text:change-id", "office:name")
 CHART_TYPE = "application/vnd.oasis.opendocument.chart"
 MOST_SPACES = 100  # More in one element are not spelled out.
+_TO_HEADING = re.compile(r"#(?P<number>(?:\d++\.)*+)(?P<words>.+)\|outline")
 _WHITESPACE = re.compile(r"[ \t\r\n]+")
 _FURTHER_SPACES = re.compile(r"(?<= ) +")
 
@@ -105,7 +107,7 @@ class _OdfReader(PartReader):
         elif node.name == "presentation:notes" and self._slides:
             self.place = f"slide {self._slides}, notes"
         elif node.name in ("text:a", "draw:a"):
-            add_link(self.part, node, self.where, self.package.parsing)
+            self._read_link(node)
         if node.name in ("text:p", "text:h"):
             self._read_paragraph(node)
         elif node.name in LABELS:
@@ -119,6 +121,15 @@ class _OdfReader(PartReader):
             self._shape_style = self._style_of_shape(node) or outer
             super().visit(node)
             self._shape_style = outer
+
+    def _read_link(self, link: XmlNode) -> None:
+        """Has its tip translated, and its address if that names a heading by its words."""
+        slots = self.attribute_labels(link, "office:title")
+        heading = _TO_HEADING.fullmatch(unquote(self.part.get(link, "xlink:href")))
+        if heading and has_words(heading["words"]):
+            # Equal passages get equal translations, so the link follows its heading.
+            slots["xlink:href"] = self.label(heading["words"], partial(_address, heading["number"]))
+        self.part.set_slots(link, slots)
 
     def _style_of_shape(self, node: XmlNode) -> StyleName | None:
         values = self.part.attributes(node) if node.name.startswith("draw:") else {}
@@ -221,3 +232,7 @@ def _escape(element: str, attribute: str, text: str) -> str:
     return _FURTHER_SPACES.sub(
         lambda spaces: f'<{element} {attribute}="{len(spaces[0])}"/>', escape(text)
     )
+
+
+def _address(number: str, words: str) -> str:
+    return f"#{number}{quote(words)}|outline"

@@ -5,11 +5,16 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
-from dragoman.service.errors import TranslationError
+from dragoman.service.errors import TranslationError, quoted
+from dragoman.service.formats.charsets import (
+    XML_DECLARATION,
+    declared_in,
+    encode_xml,
+    read_declared,
+)
 from dragoman.service.formats.format import Source
 from dragoman.service.formats.markup.xml_tree import with_valid_characters
-from dragoman.service.formats.office.archive import Archive, repack
-from dragoman.service.formats.office.encoding import decode_xml
+from dragoman.service.formats.office.archive import Archive, damaged, repack
 from dragoman.service.formats.office.language import Direction, Language, runs_right_to_left
 from dragoman.service.formats.office.part import Part
 from dragoman.service.formats.skeleton import Parsing, Skeleton, Writing
@@ -26,7 +31,7 @@ class EditedArchive(NamedTuple):
 
     def write(self, writing: Writing) -> bytes:
         parts = {
-            name: with_valid_characters(writing.fill(skeleton)).encode()
+            name: encode_xml(with_valid_characters(writing.fill(skeleton)))
             for name, skeleton in self.skeletons.items()
         }
         parts |= {name: archive.write(writing) for name, archive in self.embedded.items()}
@@ -48,7 +53,12 @@ class Package:
             self.direction = "ltr" if Language.of(parsing.source).is_right_to_left else None
 
     def read(self, name: str) -> str:
-        text = decode_xml(self.archive.read(name), name)
+        content = self.archive.read(name)
+        encoding = declared_in(content, XML_DECLARATION) or "utf-8"
+        try:
+            text = read_declared(content, name, encoding).text
+        except TranslationError:
+            raise damaged(f"{quoted(name)} is not in the encoding {quoted(encoding)}") from None
         if self.direction is None and not self.parsing.source and runs_right_to_left(text):
             self.direction = "ltr"  # The source's language is detected only after parsing.
         return text

@@ -10,10 +10,11 @@ from dragoman.service.formats.markup.xml_tree import (
     XmlNode,
     XmlTree,
     enclose,
+    split_end,
 )
 from dragoman.service.formats.office.archive import damaged
 from dragoman.service.formats.office.namespaces import PREFIXES
-from dragoman.service.formats.skeleton import Edit, Parsing, Skeleton, edited
+from dragoman.service.formats.skeleton import Edit, Parsing, Skeleton, Slot, edited
 
 # Editors write about ten tags around each stretch of text, and most are only passed over.
 TAGS_PER_TOKEN = 3
@@ -53,6 +54,18 @@ class Part(XmlTree):
 
     def set_attributes(self, node: XmlNode, changes: Mapping[str, str | None]) -> None:
         self.replace(node.start, node.inner_start, [self.changed_tag(node, changes)])
+
+    def set_slots(
+        self, node: XmlNode, slots: Mapping[str, Slot], without: tuple[str, ...] = ()
+    ) -> None:
+        """Makes slots the values of attributes. If there are any, those in `without` go."""
+        if not slots:
+            return
+        start, end = split_end(self.changed_tag(node, dict.fromkeys([*slots, *without])))
+        tag: Skeleton = [start]
+        for name, slot in slots.items():
+            tag += [f' {self.spelled(name)}="', slot, '"']
+        self.replace(node.start, node.inner_start, [*tag, end])
 
     def replace(self, start: int, end: int, replacement: Skeleton) -> None:
         """This takes the place of earlier edits within the range, which must not be empty."""

@@ -3,13 +3,12 @@
 from collections.abc import Callable
 from typing import TypeAlias
 
-from dragoman.service.formats.markup.xml_tree import XmlNode
-from dragoman.service.formats.office.items import Item
-from dragoman.service.formats.office.labels import add_label, attribute_labels, set_slots
+from dragoman.service.formats.markup.xml_tree import XmlNode, escape, escape_value
+from dragoman.service.formats.office.items import Item, has_words
 from dragoman.service.formats.office.package import Package
 from dragoman.service.formats.office.paragraph import add_paragraph
 from dragoman.service.formats.office.part import Part
-from dragoman.service.formats.skeleton import too_deep
+from dragoman.service.formats.skeleton import Passage, Slot, Text, too_deep
 
 # Paragraphs within paragraphs, as in a text box within a footnote. More could not be pickled.
 MAX_NESTING = 20
@@ -63,11 +62,26 @@ class PartReader:
         add_paragraph(self.part, (start, end), items, self.where, self.package.parsing)
 
     def add_label(self, node: XmlNode) -> None:
-        add_label(self.part, node, self.where, self.package.parsing)
+        """Has an element's text translated, which has no formatting: a title, a description."""
+        if has_words(text := self.part.text_of(node)):
+            self.part.replace(node.inner_start, node.inner_end, [self.label(text, escape)])
 
     def add_attributes(self, node: XmlNode, *names: str, without: tuple[str, ...] = ()) -> None:
-        labels = attribute_labels(self.part, node, names, self.where, self.package.parsing)
-        set_slots(self.part, node, labels, without)
+        """Has these attributes translated. If any has words, those in `without` are removed."""
+        self.part.set_slots(node, self.attribute_labels(node, *names), without)
+
+    def attribute_labels(self, node: XmlNode, *names: str) -> dict[str, Slot]:
+        """Returns a slot for each of these attributes that has words."""
+        values = self.part.attributes(node)
+        return {
+            name: self.label(values[name], escape_value)
+            for name in names
+            if has_words(values.get(name, ""))
+        }
+
+    def label(self, text: str, escape: Callable[[str], str]) -> Text:
+        """Adds a passage at the current place, and returns the slot for its translation."""
+        return Text(self.package.parsing.add(Passage(text, self.where)), escape)
 
 
 MakeReader: TypeAlias = Callable[[Package, Part, str], PartReader]

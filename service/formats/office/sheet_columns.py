@@ -4,9 +4,8 @@ from dataclasses import dataclass, field
 
 from dragoman.service.formats.markup.xml_tree import escape, escape_value
 from dragoman.service.formats.office.items import Style
-from dragoman.service.formats.office.labels import Label
 from dragoman.service.formats.office.sheet_guard import ResultGuard
-from dragoman.service.formats.skeleton import Parsing, Passage, Slot, Writing
+from dragoman.service.formats.skeleton import Parsing, Passage, Slot, Text, Writing
 
 LONGEST_COLUMN_NAME = 250  # Excel allows 255, and a number may be added.
 
@@ -17,17 +16,14 @@ class ColumnNames:
 
     guard: ResultGuard
     passages: dict[str, int | None] = field(default_factory=dict)  # By name; None if it stays.
-    _written: tuple[Writing, dict[str, str]] | None = None
 
     def add(self, name: str, where: str, parsing: Parsing) -> None:
         if self.passages[name] is None:
             passage = self.passages[name] = parsing.add(Passage(name, where))
-            self.guard.add_translation(name, [Label(passage, escape)])
+            self.guard.add_translation(name, [Text(passage, escape)])
 
     def translated(self, name: str, writing: Writing) -> str:
-        if self._written is None or self._written[0] is not writing:
-            self._written = writing, self._translate_all(writing)
-        return self._written[1][name]
+        return writing.once(self._translate_all)[name]
 
     def _translate_all(self, writing: Writing) -> dict[str, str]:
         results = {name: name for name in self.passages}

@@ -7,10 +7,9 @@ from fnmatch import fnmatchcase
 
 from babel import Locale, localedata
 
-from dragoman.service.formats.markup.xml_tree import read_text
+from dragoman.service.formats.markup.xml_tree import read_text, without_tags
 from dragoman.service.formats.office.sheet_formulas import TextUse, is_ordering
 from dragoman.service.formats.office.sheet_names import NamedTexts, as_name
-from dragoman.service.formats.office.sheet_text import without_tags
 from dragoman.service.formats.skeleton import Skeleton, Slot, Writing
 from dragoman.service.languages.tags import language_of
 
@@ -69,7 +68,6 @@ class ResultGuard:
     # Both by keys, as the cells that Excel takes for equal must stay equal.
     _uses: dict[str, TextUse] = field(default_factory=dict)
     _translations: dict[str, list[Skeleton]] = field(default_factory=lambda: defaultdict(list))
-    _judged: tuple[Writing, dict[str, str]] | None = None
 
     def add_use(self, text: str, use: TextUse) -> None:
         if use:
@@ -81,9 +79,7 @@ class ResultGuard:
 
     def keeps(self, text: str, where: str, writing: Writing) -> bool:
         """Tells whether the text must stay, and warns if so."""
-        if self._judged is None or self._judged[0] is not writing:
-            self._judged = writing, self._judge(writing)
-        if reason := self._judged[1].get(_key(text)):
+        if reason := writing.once(self._judge).get(_key(text)):
             writing.warn("text_kept", reason, where)
         return bool(reason)
 

@@ -8,8 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from dragoman.service.formats.markup.xml_tree import read_text
-from dragoman.service.formats.office.sheet_text import without_tags
+from dragoman.service.formats.markup.xml_tree import read_text, without_tags
 from dragoman.service.formats.skeleton import Skeleton, Slot, Writing
 
 _TEXT_RESULT = re.compile(

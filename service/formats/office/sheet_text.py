@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from dragoman.service.formats.markup.xml_tree import XmlNode, read_text
+from dragoman.service.formats.markup.xml_tree import XmlNode, read_text, without_tags
 from dragoman.service.formats.office.items import (
     Fixed,
     Group,
@@ -22,7 +22,6 @@ _ESCAPED_CHARACTER = re.compile(r"(_x[0-9A-Fa-f]{4}_)")
 # A font, a size, a colour, or one letter for a section, a switch or a field.
 _HEADER_CODE = re.compile(r'(&(?:"[^"]*"|\d+|K[0-9A-F]{2}[0-9A-F+-][0-9A-F]{3}|.))', re.DOTALL)
 HEADER_FIELDS = {"&P", "&N", "&D", "&T", "&F", "&A", "&Z", "&&"}
-_TAG = re.compile(r"<[^<>]*+>")
 
 
 @dataclass(slots=True)
@@ -41,10 +40,6 @@ class Limited(Slot):
         message = f"The text stays, as its translation is over Excel's {self.longest} characters."
         writing.warn("text_kept", message, self.where)
         return self.written
-
-
-def without_tags(xml: str) -> str:
-    return _TAG.sub("", xml)
 
 
 def string_items(part: Part, string: XmlNode) -> list[Item]:

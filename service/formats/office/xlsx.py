@@ -9,7 +9,6 @@ from dragoman.service.formats.office.archive import damaged
 from dragoman.service.formats.office.chart import ChartLabels, ChartReader
 from dragoman.service.formats.office.drawing import DRAWINGS
 from dragoman.service.formats.office.items import Item, has_words
-from dragoman.service.formats.office.labels import attribute_labels, set_slots
 from dragoman.service.formats.office.package import Package
 from dragoman.service.formats.office.part import Part
 from dragoman.service.formats.office.reader import PartReader
@@ -122,7 +121,7 @@ def _link_columns(table: Part, columns: ColumnNames) -> None:
         for key, name in names.items():
             columns.passages.setdefault(name, None)
             slots[key] = ColumnName(name, columns, None, escape_value(values[key]))
-        set_slots(table, node, slots)
+        table.set_slots(node, slots)
 
 
 def _locate_strings(xml: str, title: str, workbook: _Workbook) -> None:
@@ -233,12 +232,12 @@ class _SheetReader(_StringsReader):
     def _add_messages(self, node: XmlNode, longest: dict[str, int]) -> None:
         """`longest` is by the names of their attributes."""
         part, values, where = self.part, self.part.attributes(node), self.where
-        labels = attribute_labels(part, node, (*longest,), where, self.package.parsing)
+        labels = self.attribute_labels(node, *longest)
         slots = {
             name: Limited([label], escape_value(values[name]), longest[name], where)
             for name, label in labels.items()
         }
-        set_slots(part, node, slots)
+        part.set_slots(node, slots)
 
     def _read_cell(self, cell: XmlNode) -> None:
         values = self.part.attributes(cell)

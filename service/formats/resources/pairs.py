@@ -2,12 +2,18 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 from dragoman.service.formats.messages.keys import place_of
 from dragoman.service.formats.messages.message import Message, Parser, update_message
-from dragoman.service.formats.skeleton import Edit, Parsing, Skeleton, Slot, Writing, edited
+from dragoman.service.formats.skeleton import (
+    Edit,
+    Parsing,
+    Rewritten,
+    Skeleton,
+    edited,
+)
 from dragoman.service.formats.updating import Existing
 
 _LAST_PARAGRAPH = re.compile(r"(?s)(?:.*\n[ \t]*\n)?\s*")
@@ -28,18 +34,8 @@ class Syntax(NamedTuple):
     write_value: Callable[[str], str]
     parse_message: Parser
 
-
-@dataclass(slots=True)
-class Value(Slot):
-    written: str
-    value: str
-    separator: str
-    message: Skeleton
-    write: Callable[[str], str]
-
-    def fill(self, writing: Writing) -> str:
-        result = writing.fill(self.message)
-        return self.written if result == self.value else self.separator + self.write(result)
+    def write_after(self, separator: str, value: str) -> str:
+        return separator + self.write_value(value)
 
 
 def parse_pairs(text: str, parsing: Parsing, syntax: Syntax) -> Skeleton:
@@ -50,7 +46,7 @@ def parse_pairs(text: str, parsing: Parsing, syntax: Syntax) -> Skeleton:
         if not new:
             return []
         written = own_text[own.value_start : own.value_end]
-        slot = Value(written, own.value, own.separator, new, syntax.write_value)
+        slot = Rewritten(written, own.value, new, partial(syntax.write_after, own.separator))
         return [Edit(own.value_start, own.value_end, [slot])]
 
     pairs, existing = syntax.read(text, "The file"), parsing.existing

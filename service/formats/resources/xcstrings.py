@@ -1,6 +1,5 @@
 """Xcode's string catalogues. One file holds every language, and gains the target's entries."""
 
-import json
 from collections.abc import Iterator
 from typing import TypeAlias
 
@@ -10,7 +9,16 @@ from dragoman.service.formats.messages.keys import place_of, state_source
 from dragoman.service.formats.messages.message import Message, Plural, new_message, update_message
 from dragoman.service.formats.messages.plural_forms import target_forms
 from dragoman.service.formats.resources.locations import apple_tag
-from dragoman.service.formats.skeleton import Edit, JsonString, Parsing, Skeleton, Slot, edited
+from dragoman.service.formats.skeleton import (
+    Edit,
+    Parsing,
+    Rewritten,
+    Skeleton,
+    Slot,
+    edited,
+    edited_text,
+    json_string,
+)
 from dragoman.service.formats.updating import Existing
 
 # What the target needs: an object, JSON that is copied, or the message of a `stringUnit`.
@@ -67,7 +75,7 @@ def _with_keys_of(source: JsonFile, parsing: Parsing) -> JsonFile:
         if key not in known
     ]
     edits = existing.insert(strings, strings.members[-1], missing) if missing else ()
-    return _read("".join(map(str, edited(existing.text, edits))), "The result", parsing)
+    return _read(edited_text(existing.text, edits), "The result", parsing)
 
 
 class _Reader:
@@ -143,21 +151,23 @@ class _Writer:
             self.edits.append(Edit(unit.start, unit.end, self._write(message, depth)))
         elif new := update_message(message, Existing(text, state != FOR_REVIEW), self._parsing):
             value = fields["value"]
-            slot = JsonString(file.written(value), text, new)
+            slot = Rewritten(file.written(value), text, new, json_string)
             self.edits.append(Edit(value.start, value.end, [slot]))
 
     def _write(self, tree: Tree, depth: int) -> Skeleton:
         if isinstance(tree, str):
             return [tree]
         if isinstance(tree, Message):
-            value = JsonString('""', "", new_message(tree, self._parsing) if tree.text else [])
+            value = Rewritten(
+                '""', "", new_message(tree, self._parsing) if tree.text else [], json_string
+            )
             members: list[Skeleton] = [[f'"state" : "{FOR_REVIEW}"'], ['"value" : ', value]]
         else:
             members = [self._member(key, tree[key], depth + 1) for key in sorted(tree)]
         return ["{", *self._lines(members, depth + 1), self._line(depth), "}"]
 
     def _member(self, key: str, tree: Tree, depth: int) -> Skeleton:
-        return [f"{json.dumps(key, ensure_ascii=False)} : ", *self._write(tree, depth)]
+        return [f"{json_string(key)} : ", *self._write(tree, depth)]
 
     def _lines(self, members: list[Skeleton], depth: int) -> Iterator[str | Slot]:
         for index, member in enumerate(members):

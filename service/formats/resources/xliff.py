@@ -11,7 +11,7 @@ from dragoman.service.formats.resources.xliff_file import Unit, XliffFile
 from dragoman.service.formats.resources.xliff_sizes import SizeLimits, check_sizes
 from dragoman.service.formats.resources.xliff_template import Template
 from dragoman.service.formats.resources.xliff_text import parse_source, placeholders_of
-from dragoman.service.formats.skeleton import Edit, Parsing, Skeleton, edited
+from dragoman.service.formats.skeleton import Edit, Parsing, Skeleton, edited, edited_text
 from dragoman.service.formats.updating import Existing
 from dragoman.service.languages.tags import code_of, is_one_language
 
@@ -33,7 +33,7 @@ def parse_xliff(text: str, parsing: Parsing) -> Skeleton:
     if parsing.existing.strip() and parsing.existing != file.text:
         file = earlier = XliffFile(parsing.existing, "The existing translation", parsing)
         if edits := [*_follow_source(earlier, template, parsing)]:
-            file = XliffFile("".join(map(str, edited(earlier.text, edits))), "The result", parsing)
+            file = XliffFile(edited_text(earlier.text, edits), "The result", parsing)
     edits, sizes = [*_set_language(file, parsing)], SizeLimits(source)
     for (file_name, name), unit in file.units.items():
         where = place_of("", f"{file_name}|{name}" if len(source.files) > 1 else name)

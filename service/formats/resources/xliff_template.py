@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dragoman.service.errors import TranslationError
 from dragoman.service.formats.markup.xml_tree import XmlNode
 from dragoman.service.formats.resources.xliff_file import XliffFile
-from dragoman.service.formats.skeleton import Edit, Parsing, edited
+from dragoman.service.formats.skeleton import Edit, Parsing, edited_text
 from dragoman.service.languages.tags import code_of
 
 
@@ -26,9 +26,7 @@ class Template:
             )
             raise TranslationError("invalid_request", message)
         self._has_own_targets = True
-        self.file = XliffFile(
-            "".join(map(str, edited(text, self._removals()))), "The file", parsing
-        )
+        self.file = XliffFile(edited_text(text, self._removals()), "The file", parsing)
 
     def wording(self, unit: tuple[str, str], index: int) -> XmlNode | None:
         """The original's target of this segment, if that and not its source is what users read."""

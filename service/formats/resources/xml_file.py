@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 
 from dragoman.service.errors import TranslationError
-from dragoman.service.formats.charsets import skim
 from dragoman.service.formats.markup.xml_tree import (
     XmlNode,
     XmlTree,
@@ -14,15 +13,10 @@ from dragoman.service.formats.markup.xml_tree import (
 from dragoman.service.formats.skeleton import Edit, Parsing, Skeleton
 
 LONGEST_INDENT = 200
-LONGEST_PROLOGUE = 65_536
-_COMMENT_OR_TAG = re.compile(r"""(?s)<!--.*?(?:-->|\Z)|"[^"]*+"|'[^']*+'|<([\w:.-]++)""")
 _COMMENT_AFTER = re.compile(r"[ \t]*+<!--(?:(?!-->).)*+-->(?=[ \t]*+\n)")
 _NOT_AN_ELEMENT = re.compile(
     r"(?s)(?P<text>(?:[^<&]++|&(?:#\w++|lt|gt|amp|quot|apos);|<!\[CDATA\[.*?\]\]>)++)"
     r"|(?P<entity>&[^;]++;)|(?P<other><!--.*?-->|<\?.*?\?>)"
-)
-_ENCODING = re.compile(
-    r"""(?i)\A(\s{0,99}<\?xml[^>]{0,99}?encoding\s*=\s*["'])(?!utf-8["'])[\w.:-]+"""
 )
 
 
@@ -84,18 +78,3 @@ class XmlFile(XmlTree):
         added = [part for child in children for part in (space, *child)]
         kept, closing = self.content(parent).rstrip(), self.space_before(parent) or space[:1]
         return [self.filled(parent, [kept, *added, closing], tag)]
-
-
-def declaring_utf_8(text: str) -> str:
-    return _ENCODING.sub(r"\1UTF-8", text)
-
-
-def encode_xml(text: str) -> bytes:
-    return declaring_utf_8(text).encode()
-
-
-def root_of(content: bytes) -> str:
-    """Its name without a prefix, judged by the file's start; empty if there is none."""
-    start = skim(content[:LONGEST_PROLOGUE])
-    tags = (found[1] for found in _COMMENT_OR_TAG.finditer(start))
-    return next(filter(None, tags), "").rpartition(":")[2]

@@ -7,22 +7,10 @@ from dataclasses import dataclass
 from dragoman.service.formats.markup.inline import Atom, Paragraph, Piece, parse_paragraph
 from dragoman.service.formats.markup.placement import write_paragraph
 from dragoman.service.formats.messages.message import parse_message
-from dragoman.service.formats.skeleton import Parsing, Skeleton, Slot, Writing
+from dragoman.service.formats.skeleton import Parsing, Rewritten, Slot, Writing
 
 Escape = Callable[[str], str]
 _BREAK = re.compile(r"((?<! ) *+[\n\t]\s*+)")
-
-
-@dataclass(slots=True)
-class PlainContent(Slot):
-    written: str
-    value: str
-    message: Skeleton
-    escape: Escape
-
-    def fill(self, writing: Writing) -> str:
-        result = writing.fill(self.message)
-        return self.written if result == self.value else self.escape(result)
 
 
 @dataclass(slots=True)
@@ -44,7 +32,7 @@ def parse_content(
     texts = [piece for piece in pieces if isinstance(piece, str)]
     if len(texts) == len(pieces):
         value = "".join(texts)
-        return PlainContent(written, value, parse_message(value, where, parsing), escape)
+        return Rewritten(written, value, parse_message(value, where, parsing), escape)
     paragraph = parse_paragraph(
         _with_breaks(pieces, escape), where, parsing, collapses_spaces=False
     )
