@@ -122,6 +122,7 @@ def read_undeclared(content: bytes, name: str, languages: Languages = ()) -> Dec
 
 
 def decode(content: bytes, name: str, languages: Languages = ()) -> str:
+    """Returns the text of a file that declares no encoding."""
     return read_undeclared(content, name, languages).text
 
 

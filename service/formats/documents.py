@@ -52,6 +52,8 @@ class SourceHints(NamedTuple):
 
 
 class Parsed(NamedTuple):
+    """A document's passages and template, and what else its parser found."""
+
     template: Template
     passages: list[Passage]
     warnings: list[FormatWarning]
@@ -81,6 +83,7 @@ class Written(NamedTuple):
 
 
 def parse_document(source: Source, language: str | None, target: str, limits: Limits) -> Parsed:
+    """Parses a document in its format, and compares it with any existing translation."""
     updating = Updating(source.rules, regional_code(target), read_record(source.rules.record))
     parsing = Parsing(
         updating=updating,
@@ -109,7 +112,7 @@ def parse_document(source: Source, language: str | None, target: str, limits: Li
 def parse_documents(
     sources: Sequence[Source], language: str | None, target: str, limits: Limits
 ) -> list[Parsed]:
-    """For a worker."""
+    """Parses documents in a worker, and leaves their templates pickled."""
     results = []
     for source in sources:
         parsed = parse_document(source, language, target, limits)
@@ -123,6 +126,7 @@ def parse_documents(
 
 
 def write_document(draft: Draft) -> Written:
+    """Fills a document's skeleton with its translations, and writes its new record."""
     template = draft.template
     skeleton, updating = template.skeleton, template.updating
     if template.is_pickled:
@@ -135,5 +139,5 @@ def write_document(draft: Draft) -> Written:
 
 
 def write_documents(drafts: Sequence[Draft]) -> list[Written]:
-    """For a worker."""
+    """Writes several documents in one call to a worker."""
     return [write_document(draft) for draft in drafts]

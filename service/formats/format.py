@@ -47,7 +47,7 @@ class Format(Protocol):
         """Adds the passages to `parsing`, and returns the rest as data that can be pickled."""
 
     def write(self, parsed: Any, writing: Writing) -> bytes:
-        """With nothing translated, this is the source but for the changes in docs/text.md."""
+        """Writes the document. With nothing translated, it changes only as docs/text.md says."""
 
 
 class _ParsedText(NamedTuple):
@@ -129,6 +129,6 @@ class TextFormat:
 
 
 def _with_line_feeds(text: str) -> tuple[str, str]:
-    """The text with LF, and the line end that it had."""
+    """Returns the text with LF, and the line end that it had."""
     line_end = next((end for end in ("\r\n", "\n", "\r") if end in text), "\n")
     return text.replace(line_end, "\n"), line_end

@@ -27,6 +27,8 @@ class FormatWarning(NamedTuple):
 
 
 class Entry(NamedTuple):
+    """What the record says of one translation."""
+
     source: str  # A digest,
     translation: str  # as is this.
     is_ours: bool
@@ -77,7 +79,7 @@ def write_record(record: Record) -> str:
 
 
 def _value(entry: Entry) -> str:
-    """An entry in TOML: a string, or a list of that string and its warnings."""
+    """Writes an entry in TOML: a string, or a list of that string and its warnings."""
     author = "machine" if entry.is_ours else "person"
     mark = " stale" if entry.is_stale else " accepted" if entry.is_accepted else ""
     line = f'"{entry.source} {entry.translation} {author}{mark}"'

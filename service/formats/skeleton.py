@@ -140,7 +140,7 @@ class Parsing:
         return regional_code(self.target_tag)
 
     def add(self, passage: Passage) -> int:
-        """Returns the index that its translation will have."""
+        """Adds a passage, and returns the index that its translation will have."""
         self.limits.passages += 1
         if self.limits.passages > self.limits.max_passages:
             raise too_many_sentences(self.limits.max_passages)
@@ -148,12 +148,14 @@ class Parsing:
         return len(self.passages) - 1
 
     def plain_text(self, text: str, where: str | None) -> str | Text:
+        """Adds a text as a passage and returns its slot; one without letters stays as it is."""
         return Text(self.add(Passage(text, where))) if has_letters(text) else text
 
     def warn(self, code: str, message: str, where: str) -> None:
         _warn(self.warnings, FormatWarning(code, message, where))
 
     def count_tokens(self, count: int) -> None:
+        """Counts tokens of markup, and refuses a request that has too many."""
         self.limits.tokens += count
         if self.limits.tokens > self.limits.max_tokens:
             raise TooManyTokensError(
@@ -198,7 +200,10 @@ class Edit(NamedTuple):
 
 
 def edited(text: str, edits: Iterable[Edit], start: int = 0, end: int | None = None) -> Skeleton:
-    """Of a range that holds them. None overlap, and insertions at one place keep their order."""
+    """Returns a range of the text with the edits in it.
+
+    None overlap, and insertions at one place keep their order.
+    """
     skeleton: Skeleton = []
     for edit in sorted(edits, key=lambda edit: (edit.start, edit.end)):
         skeleton += [text[start : edit.start], *edit.replacement]

@@ -17,7 +17,7 @@ from dragoman.service.formats.markup.html import parse_html, parse_xml
 from dragoman.service.formats.markup.markdown import parse_markdown
 from dragoman.service.formats.markup.xml_tree import root_of
 from dragoman.service.formats.messages.gettext import parse_gettext
-from dragoman.service.formats.messages.json import parse_json
+from dragoman.service.formats.messages.json import parse_arb, parse_json
 from dragoman.service.formats.messages.yaml import parse_yaml
 from dragoman.service.formats.office.archive import PDF_ADVICE
 from dragoman.service.formats.office.docx import read_docx
@@ -26,13 +26,11 @@ from dragoman.service.formats.office.odf import read_odf
 from dragoman.service.formats.office.package import ZippedFormat
 from dragoman.service.formats.office.pptx import read_pptx
 from dragoman.service.formats.office.xlsx import read_xlsx
-from dragoman.service.formats.plain import parse_plain
 from dragoman.service.formats.resources.android import parse_android
 from dragoman.service.formats.resources.apple_strings import (
     parse_apple_strings,
     refuse_property_list,
 )
-from dragoman.service.formats.resources.arb import parse_arb
 from dragoman.service.formats.resources.locations import (
     Location,
     flutter_fallback,
@@ -45,12 +43,12 @@ from dragoman.service.formats.resources.locations import (
 from dragoman.service.formats.resources.properties import LATIN_1, parse_properties
 from dragoman.service.formats.resources.xcstrings import parse_xcstrings
 from dragoman.service.formats.resources.xliff import parse_xliff
+from dragoman.service.formats.skeleton import Parsing, Skeleton
 from dragoman.service.formats.subtitles.cues import parse_srt, parse_vtt
 from dragoman.service.text.syntaxes import MESSAGE
 
 _messages = partial(TextFormat, takes_existing=True, syntaxes=MESSAGE)
 
-PLAIN = TextFormat(parse_plain, tokens={})
 HTML = TextFormat(parse_html, tokens={"<": 1}, declaration=HTML_DECLARATION)
 XML = TextFormat(parse_xml, tokens={"<": 1, "&": 1}, declaration=XML_DECLARATION)
 MARKDOWN = TextFormat(parse_markdown, tokens={"\n": 2, "|": 4} | dict.fromkeys("*_`[<&\\", 1))
@@ -90,6 +88,30 @@ ADVICE = {
 }
 
 MARKUP: dict[str, Format] = {"html": HTML, "xml": XML, "markdown": MARKDOWN}
+
+XML_ROOTS: dict[str, Format] = {"<resources>": ANDROID, "<xliff>": XLIFF}  # Of an .xml file.
+
+# Where a platform looks for the translations of a file of these formats.
+LOCATIONS: dict[str, Callable[[Path], Location | None]] = {
+    "<resources>": in_android_folder,
+    ".strings": in_apple_folder,
+    ".xcstrings": in_itself,
+    ".xlf": with_tag_after_dot,
+    ".xliff": with_tag_after_dot,
+    ".arb": with_tag_in_name,
+    ".properties": with_tag_in_name,
+}
+# Where a platform demands a file for the bare language beside one for a region or script.
+FALLBACKS: dict[str, Callable[[Path, str], Path | None]] = {".arb": flutter_fallback}
+
+
+def parse_plain(text: str, parsing: Parsing) -> Skeleton:
+    return [parsing.plain_text(text, where=None)]
+
+
+PLAIN = TextFormat(parse_plain, tokens={})
+
+
 SUFFIXES: dict[str, Format] = {
     ".txt": PLAIN,
     ".html": HTML,
@@ -113,20 +135,7 @@ SUFFIXES: dict[str, Format] = {
     ".properties": PROPERTIES,
     **ZIPPED,
 }
-XML_ROOTS: dict[str, Format] = {"<resources>": ANDROID, "<xliff>": XLIFF}  # Of an .xml file.
 FORMATS = MARKUP | SUFFIXES | XML_ROOTS
-# Where a platform looks for the translations of a file of these formats.
-LOCATIONS: dict[str, Callable[[Path], Location | None]] = {
-    "<resources>": in_android_folder,
-    ".strings": in_apple_folder,
-    ".xcstrings": in_itself,
-    ".xlf": with_tag_after_dot,
-    ".xliff": with_tag_after_dot,
-    ".arb": with_tag_in_name,
-    ".properties": with_tag_in_name,
-}
-# Where a platform demands a file for the bare language beside one for a region or script.
-FALLBACKS: dict[str, Callable[[Path, str], Path | None]] = {".arb": flutter_fallback}
 
 
 def suffix_of(name: str) -> str:
@@ -134,18 +143,19 @@ def suffix_of(name: str) -> str:
 
 
 def translated_name(name: str, target: str) -> str:
-    """guide.md becomes guide.de.md, and a template a catalogue."""
+    """Names a file's translation: guide.md becomes guide.de.md, and a template a catalogue."""
     path = PurePath(name)
     return f"{path.stem}.{target}{'.po' if suffix_of(name) == '.pot' else path.suffix}"
 
 
 def format_of(name: str, content: bytes) -> str:
-    """Its key in FORMATS, if it has one."""
+    """Returns the file's key in FORMATS, if it has one."""
     suffix = suffix_of(name)
     return root if suffix == ".xml" and (root := f"<{root_of(content)}>") in XML_ROOTS else suffix
 
 
 def source_of(file: File) -> Source:
+    """Returns a file as a source in its format, or refuses it with advice."""
     suffix = suffix_of(file.name)
     if suffix in ADVICE:
         message = f"{quoted(suffix)} files are not supported. {ADVICE[suffix]}"

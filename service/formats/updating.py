@@ -50,7 +50,7 @@ class Existing(NamedTuple):
 
 
 class Finding(NamedTuple):
-    """For review, or for a check that changes nothing."""
+    """A translation that is listed for review, or by a check that changes nothing."""
 
     state: State
     where: str
@@ -61,7 +61,7 @@ class Finding(NamedTuple):
 
 @dataclass
 class Updating:
-    """Of one file and target."""
+    """Decides on each translation of one file and target, and writes the new record."""
 
     rules: UpdateRules
     target: str
@@ -107,7 +107,7 @@ class Updating:
         existing: Existing | None,
         find_mismatch: Callable[[str], str | None] = lambda _: None,
     ) -> str | None:
-        """The name under which a new translation is to be recorded; None if the old one stays."""
+        """Returns the name under which to record a new translation; None if the old one stays."""
         name = self._name(key)
         own, noted = Entry(digest(source), "", is_ours=False), None
         if existing:
@@ -170,8 +170,10 @@ class Updating:
         return found
 
     def leave(self, key: str, copied: str | None) -> None:
-        """For an excluded key. A value that is `copied` from the source is noted as ours, from no
-        source, so it is translated once the key is no longer excluded.
+        """Records an excluded key.
+
+        A value that is `copied` from the source is noted as ours, from no source, so it is
+        translated once the key is no longer excluded.
         """
         name = self._name(key)
         if copied is not None:
@@ -180,13 +182,13 @@ class Updating:
             self._entries[name] = noted
 
     def report(self, key: str, reason: str) -> None:
-        """Of a translation that stays, and needs a person."""
+        """Reports a translation that stays, and needs a person."""
         if not self.excludes(key):
             self.counts["stale"] += 1
             self.findings.append(Finding("stale", key, "", "", [reason]))
 
     def report_surplus(self, key: str) -> None:
-        """For the first item of a list beyond the source's. A person may have added it."""
+        """Reports the first item of a list beyond the source's, unless a person added it."""
         index = bisect_left(self._recorded, key)
         if "".join(self._recorded[index : index + 1]).startswith(key):
             self._longer_lists.add(key.rpartition("[")[0])
@@ -273,35 +275,35 @@ class Updating:
         return self.record_with(passages | {WHOLE_FILE: entry})
 
     def accepted(self, globs: Sequence[str]) -> Entries:
-        """The entries of these keys that are stale or have warnings, as they are once accepted."""
+        """Returns these keys' entries that are stale or have warnings, as once accepted."""
         waiting = self._if_accepted.items()
         return {name: entry for name, entry in waiting if matches_key(self._keys[name], globs)}
 
     def _name(self, key: str) -> str:
-        """Two places can have one key, as `{"a.b": …}` and `{"a": {"b": …}}` do."""
+        """Gives a key a name of its own: `{"a.b": …}` and `{"a": {"b": …}}` have one key."""
         self._uses[key] += 1
         name = key if self._uses[key] == 1 else f"{key} #{self._uses[key]}"
         return self._name(name) if name in self._entries else name
 
 
 def matches_key(key: str, globs: Iterable[str]) -> bool:
-    """A glob also covers all that lies under a key which it matches."""
+    """Tells whether a glob matches the key, or one under which it lies."""
     return any(_glob(pattern).match(key) for pattern in globs)
 
 
 def _items_in(key: str) -> list[str]:
-    """`a[1].b[2].c` lies in the items `a[1]` and `a[1].b[2]`."""
+    """Returns the items that a key lies in: for `a[1].b[2].c`, `a[1]` and `a[1].b[2]`."""
     return [key[: index.end()] for index in _INDEX.finditer(key)]
 
 
 def _within(key: str, warning: FormatWarning) -> str:
-    """Its message, after its place if that is more exact than the key, as a document's line is."""
+    """Returns a warning's message, after its place if that is more exact than the key."""
     return warning.message if warning.where in (key, "") else f"{warning.where}: {warning.message}"
 
 
 @lru_cache(maxsize=256)
 def _glob(pattern: str) -> re.Pattern[str]:
-    """Only * and ? are special, as a key's brackets are its own."""
+    """Compiles a glob. Only * and ? are special, as a key's brackets are its own."""
     first, *others = (re.escape(part).replace(r"\?", ".") for part in pattern.split("*"))
     # Each middle part is taken at its first place, so many stars cannot make matching slow.
     middle = "".join(f"(?>.*?{part})" for part in others[:-1])
@@ -310,5 +312,5 @@ def _glob(pattern: str) -> re.Pattern[str]:
 
 
 def _as_text(content: str | bytes) -> str:
-    """A whole document is not shown."""
+    """Returns a message's text for a finding. A whole document is not shown."""
     return content if isinstance(content, str) else ""

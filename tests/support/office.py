@@ -19,7 +19,7 @@ from pptx.util import Inches
 
 from dragoman.service.formats.documents import Draft, write_document
 from dragoman.service.formats.format import File
-from dragoman.service.formats.office.namespaces import ADDRESSES
+from dragoman.service.formats.office.package import ADDRESSES
 from dragoman.service.formats.table import source_of
 from dragoman.service.text.traced import join, trace
 from tests.support.formats import parse, shout

@@ -15,15 +15,18 @@ _OWN_ID = re.compile(r"\{:? ?#")
 
 
 class Anchors:
+    """Finds the ids by which links name a document's headings. It must see each in turn."""
+
     def __init__(self, linked: Set[str]) -> None:
         self._linked = linked
         self._seen = Counter[str]()
 
     def pin(self, heading: str) -> str:
-        """For each heading in turn: HTML with its old id, if a link needs that."""
+        """Returns HTML that keeps the heading's old id, if a link needs that."""
         return "".join(f'<a id="{name}"></a>' for name in self.needed(heading))
 
     def needed(self, heading: str) -> list[str]:
+        """Returns those of the heading's ids that are linked to."""
         if not self._linked or _OWN_ID.search(heading):
             return []
         words = _TARGET.sub("", heading).rstrip("# \r").strip().lower()
@@ -39,16 +42,17 @@ class Anchors:
 
 
 def own_links(text: str) -> set[str]:
+    """Returns the ids that a text's links name within that text."""
     return {unquote(name) for name in _OWN_LINK.findall(text)}
 
 
 def links_to_other_files(text: str) -> set[str]:
-    """The ids that they name."""
+    """Returns the ids that a text's links name in other files."""
     return {unquote(name) for name in _LINK.findall(text)}
 
 
 def ids_among(linked: Set[str], text: str) -> list[str]:
-    """Those that may be of this text's headings."""
+    """Returns those of the linked ids that may be of this text's headings."""
     anchors = Anchors(linked)
     headings = (found[1] or found[2] or "" for found in _HEADING.finditer(text))
     return sorted({name for heading in headings for name in anchors.needed(heading)})

@@ -35,7 +35,7 @@ _CHARSET = re.compile(r"(?i)(charset=)\S+")
 
 
 def asks_for_translation(tag: str) -> bool | None:
-    """None if the tag says nothing of it."""
+    """Tells whether the tag asks for translation or forbids it; None if it says neither."""
     if "translate" not in tag.lower():
         return None
     given = _values(tag)
@@ -45,7 +45,7 @@ def asks_for_translation(tag: str) -> bool | None:
 
 
 def is_icon(tag: str) -> bool:
-    """Whether the element's text is the name of a picture in an icon font."""
+    """Tells whether the element's text is the name of a picture in an icon font."""
     if "mat" not in tag:
         return False
     classes = _values(tag).get("class", "").split()
@@ -53,7 +53,7 @@ def is_icon(tag: str) -> bool:
 
 
 def is_bibliography(tag: str) -> bool:
-    """Whether the element says that it is a list of references, or one of them."""
+    """Tells whether the element says that it is a list of references, or one of them."""
     if "biblio" not in tag and "csl-" not in tag:
         return False
     given = _values(tag)
@@ -63,7 +63,7 @@ def is_bibliography(tag: str) -> bool:
 
 
 def parse_tag(tag: str, where: str, parsing: Parsing) -> str | Tag:
-    """An HTML start tag, with its text to be translated and its language set."""
+    """Parses an HTML start tag: adds its text as passages, and sets its language."""
     if "=" not in tag:
         return tag
     element, given = _element(tag).lower(), _values(tag)
@@ -91,7 +91,7 @@ def parse_tag(tag: str, where: str, parsing: Parsing) -> str | Tag:
 
 
 def _setting(element: str, name: str, value: str, parsing: Parsing) -> str:
-    """The value that is true of the result."""
+    """Returns the attribute's value as it must be in the result: its language or encoding."""
     if (element, name) == ("html", "lang"):
         return parsing.target
     if parsing.is_file and element == "meta" and name in ("charset", "content"):

@@ -9,19 +9,26 @@ from itertools import groupby
 
 from dragoman.service.errors import TranslationError
 from dragoman.service.formats.markup.attributes import is_bibliography, parse_tag
-from dragoman.service.formats.markup.html_tree import HEADINGS, HtmlTreeBuilder, names
+from dragoman.service.formats.markup.html_tree import (
+    HEADINGS,
+    RUBY_PARTS,
+    Elements,
+    HtmlTreeBuilder,
+    MarkupNode,
+    TreeBuilder,
+    names,
+)
 from dragoman.service.formats.markup.inline import (
     Atom,
-    Closing,
-    Opening,
+    ClosingTag,
+    OpeningTag,
     Paragraph,
     Piece,
     Tag,
     parse_paragraph,
 )
 from dragoman.service.formats.markup.placement import write_paragraph
-from dragoman.service.formats.markup.tokens import Token, html_tokens, unescape, xml_tokens
-from dragoman.service.formats.markup.tree import RUBY_PARTS, Elements, Node, TreeBuilder
+from dragoman.service.formats.markup.tokens import MarkupToken, html_tokens, unescape, xml_tokens
 from dragoman.service.formats.skeleton import (
     Parsing,
     Passage,
@@ -64,12 +71,12 @@ class HtmlParagraph(Slot):
 
 
 def parse_html(text: str, parsing: Parsing, where: str | None = None) -> Skeleton:
-    """`where` is the place of HTML that lies within another document."""
+    """Parses HTML as a browser does. `where` is its place, if it lies within another document."""
     elements = _with_rules(HTML, parsing.tag_rules)
     builder = HtmlTreeBuilder(text, elements, parsing)
     for token in html_tokens(text):
         builder.add(token)
-    return _Parser(text, elements, parsing, is_html=True, where=where).parse(builder.finish())
+    return _MarkupParser(text, elements, parsing, is_html=True, where=where).parse(builder.finish())
 
 
 def parse_xml(text: str, parsing: Parsing) -> Skeleton:
@@ -77,19 +84,19 @@ def parse_xml(text: str, parsing: Parsing) -> Skeleton:
     builder = TreeBuilder(text, elements, parsing)
     for token in xml_tokens(text):
         builder.add(token)
-    return _Parser(text, elements, parsing, is_html=False, where=None).parse(builder.finish())
+    return _MarkupParser(text, elements, parsing, is_html=False, where=None).parse(builder.finish())
 
 
 def parse_xhtml(text: str, parsing: Parsing, name: str) -> Skeleton:
-    """HTML's elements in XML's syntax. `name` is that of the file within its archive."""
+    """Parses HTML's elements in XML's syntax. `name` is that of the file within its archive."""
     try:
         tokens, builder = xml_tokens(text), TreeBuilder(text, HTML, parsing)
     except TranslationError:  # Books that are not well formed are common, and readers show them.
         tokens, builder = list(html_tokens(text)), HtmlTreeBuilder(text, HTML, parsing)
     for token in tokens:
         is_character = token.name == "&" and text[token.start + 1 : token.end] in html5
-        builder.add(Token("text", token.start, token.end) if is_character else token)
-    parser = _Parser(text, HTML, parsing, is_html=True, where=None, file=name)
+        builder.add(MarkupToken("text", token.start, token.end) if is_character else token)
+    parser = _MarkupParser(text, HTML, parsing, is_html=True, where=None, file=name)
     return parser.parse(builder.finish())
 
 
@@ -107,7 +114,7 @@ def _escape(text: str) -> str:
     return html.escape(text, quote=False)
 
 
-class _Parser:
+class _MarkupParser:
     """Copies the text into a skeleton, with a slot for each paragraph and each tag with text."""
 
     def __init__(
@@ -130,11 +137,13 @@ class _Parser:
         self._skeleton: Skeleton = []
         self._copied = 0  # The text up to here is in the skeleton.
 
-    def parse(self, root: Node) -> Skeleton:
+    def parse(self, root: MarkupNode) -> Skeleton:
         self._add_children(root, is_preformatted=False, in_bibliography=False)
         return [*self._skeleton, self._text[self._copied :]]
 
-    def _add_children(self, parent: Node, is_preformatted: bool, in_bibliography: bool) -> None:
+    def _add_children(
+        self, parent: MarkupNode, is_preformatted: bool, in_bibliography: bool
+    ) -> None:
         holds_sentences = parent.translates and not is_preformatted
         has_text = any(self._is_text(child) for child in parent.children)
         for is_inline, group in groupby(parent.children, lambda n: self._is_inline(n, has_text)):
@@ -151,15 +160,15 @@ class _Parser:
                     self._add_children(node, is_preformatted or is_pre, holds_entries)
         parent.children = []  # The tree takes more memory than the skeleton that replaces it.
 
-    def _holds_entries(self, node: Node, in_bibliography: bool) -> bool:
-        """Whether an element's text is part of a marked bibliography. Takes note of a heading."""
+    def _holds_entries(self, node: MarkupNode, in_bibliography: bool) -> bool:
+        """Tells whether an element is within a marked bibliography. Takes note of a heading."""
         _, start, end, name = node.token
         if name in HEADINGS:
             self._references.enter_heading(int(name[1]), "".join(self._words_of(node.children)))
             return False
         return in_bibliography or is_bibliography(self._text[start:end])
 
-    def _words_of(self, nodes: Sequence[Node]) -> Iterator[str]:
+    def _words_of(self, nodes: Sequence[MarkupNode]) -> Iterator[str]:
         """Yields the text of inline nodes, without their tags."""
         pending = [*reversed(nodes)]
         while pending:
@@ -169,11 +178,11 @@ class _Parser:
             elif node.can_be_inline:
                 pending += reversed(node.children)
 
-    def _is_text(self, node: Node) -> bool:
+    def _is_text(self, node: MarkupNode) -> bool:
         return node.token.kind == "text" and not self._text[node.token.start : node.end].isspace()
 
-    def _is_inline(self, node: Node, is_beside_text: bool) -> bool:
-        """An element of unknown kind is inline where it stands beside text."""
+    def _is_inline(self, node: MarkupNode, is_beside_text: bool) -> bool:
+        """Tells whether a node is part of a paragraph. One of unknown kind is, beside text."""
         if node.token.kind == "text":
             return True
         if not node.can_be_inline or node.token.name == "br":
@@ -181,8 +190,8 @@ class _Parser:
         guesses_blocks = self._parsing.tag_rules.guesses_blocks
         return is_beside_text or not guesses_blocks or node.token.name in self._elements.formatting
 
-    def _add_token(self, node: Node) -> None:
-        """One that is no part of a paragraph."""
+    def _add_token(self, node: MarkupNode) -> None:
+        """Adds a node's own token, which is no part of a paragraph."""
         kind, start, end, _ = node.token
         if kind == "unfinished":
             message = "A tag or a comment never ends, so the rest was not translated."
@@ -195,18 +204,18 @@ class _Parser:
         elif isinstance(tag := self._tag(node), Tag):
             self._replace(start, end, tag)
 
-    def _add_paragraph(self, nodes: Sequence[Node]) -> None:
+    def _add_paragraph(self, nodes: Sequence[MarkupNode]) -> None:
         start, end = nodes[0].token.start, nodes[-1].end
         written = self._text[start:end].lstrip(_SPACE)
         start, written = end - len(written), written.rstrip(_SPACE)
         paragraph = parse_paragraph(self._pieces(nodes), self._place(start), self._parsing)
         self._replace(start, start + len(written), HtmlParagraph(written, paragraph))
 
-    def _pieces(self, nodes: Sequence[Node]) -> Iterator[Piece]:
-        pending: list[Node | Closing] = [*reversed(nodes)]
+    def _pieces(self, nodes: Sequence[MarkupNode]) -> Iterator[Piece]:
+        pending: list[MarkupNode | ClosingTag] = [*reversed(nodes)]
         while pending:
             node = pending.pop()
-            if isinstance(node, Closing):
+            if isinstance(node, ClosingTag):
                 yield node
                 continue
             kind, start, _, name = node.token
@@ -227,12 +236,12 @@ class _Parser:
                 is_word = bool(name) and not self._is_html
                 yield Atom(self._tag(node), is_word, breaks=name == "br")
             else:
-                yield Opening(self._tag(node))
-                pending.append(Closing(self._text[node.end_tag_start : node.end]))
+                yield OpeningTag(self._tag(node))
+                pending.append(ClosingTag(self._text[node.end_tag_start : node.end]))
                 pending += reversed(node.children)
 
-    def _is_only_for_reading(self, node: Node) -> bool:
-        """Whether it is a ruby or its base, and has no attribute that a link or style may need."""
+    def _is_only_for_reading(self, node: MarkupNode) -> bool:
+        """Tells whether it is a ruby or its base, with no attribute that a link or style needs."""
         _, start, end, name = node.token
         is_bare = "=" not in self._text[start:end] or node.end_tag_start is None
         return name in ("ruby", "rb") and is_bare
@@ -245,7 +254,7 @@ class _Parser:
     def _is_within_word(self, start: int, end: int) -> bool:
         return self._text[start - 1 : start].isalpha() and self._text[end : end + 1].isalpha()
 
-    def _tag(self, node: Node) -> str | Tag:
+    def _tag(self, node: MarkupNode) -> str | Tag:
         kind, start, end, name = node.token
         written = self._text[start:end]
         if self._is_html and name and kind != "close" and node.translates and "=" in written:

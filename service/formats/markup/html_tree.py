@@ -1,15 +1,118 @@
-"""Ends HTML's elements where a browser does, also when their end tags are left out or misplaced.
+"""Tokens as a tree, whose nodes know where they were written and whether they are translated.
 
-These are the rules of the WHATWG standard's tree construction that decide which elements a text
-lies within. Nothing is moved or added, as it would be for a text that stands between table rows.
+HTML's elements end where a browser ends them, by the rules of the WHATWG standard that decide which
+elements a text lies within. Nothing is moved or added, as it would be for a text that stands
+between table rows.
 """
 
 from collections import defaultdict
+from dataclasses import dataclass, field
 from functools import lru_cache
+from typing import NamedTuple
 
-from dragoman.service.formats.markup.tokens import Token
-from dragoman.service.formats.markup.tree import Elements, Node, TreeBuilder
-from dragoman.service.formats.skeleton import Parsing
+from dragoman.service.formats.markup.attributes import asks_for_translation, is_icon
+from dragoman.service.formats.markup.tokens import MarkupToken, unescape
+from dragoman.service.formats.skeleton import Parsing, has_letters
+
+RUBY_PARTS = frozenset({"rb", "rp", "rt", "rtc"})  # Their end tags are often left out.
+
+MOST_REOPENED = 8  # Blocks, when a formatting element around them ends within them.
+
+
+class Elements(NamedTuple):
+    """What the names of elements say of them."""
+
+    kept: frozenset[str]
+    blocks: frozenset[str]
+    # Even with no text beside them, these are parts of one sentence and not, say, items of a menu.
+    formatting: frozenset[str]
+
+
+@dataclass(slots=True, eq=False)
+class MarkupNode:
+    """Text, an element, or a token that stands alone."""
+
+    token: MarkupToken  # An element's start tag.
+    end: int
+    translates: bool  # Of its own text and attributes.
+    is_kept: bool  # Nothing within it is translated.
+    has_words: bool = False  # That are to be translated.
+    can_be_inline: bool = False
+    is_icon: bool = False  # Its attributes are translated, but not its text.
+    end_tag_start: int | None = None
+    children: list["MarkupNode"] = field(default_factory=list)
+
+
+class TreeBuilder:
+    """Builds the tree from tokens that nest as they should."""
+
+    def __init__(self, text: str, elements: Elements, parsing: Parsing) -> None:
+        self._text = text
+        self._elements = elements
+        self._parsing = parsing
+        # The open elements, under a root without a name.
+        self._path = [
+            MarkupNode(MarkupToken("open", 0, 0), len(text), translates=True, is_kept=False)
+        ]
+
+    def add(self, token: MarkupToken) -> None:
+        if token.kind == "open":
+            self._open(token, self._own_choice(token))
+        elif token.kind == "close":
+            self._close(token.start, token.end)
+        else:
+            self._add_alone(token)
+
+    def finish(self) -> MarkupNode:
+        """Ends the elements that are still open, and returns the root."""
+        while len(self._path) > 1:
+            self._close(None, len(self._text))
+        return self._path[0]
+
+    def _own_choice(self, token: MarkupToken) -> bool | None:
+        """Tells whether the tag is translated, or None if that is its parent's choice."""
+        if not token.name:
+            return None
+        said = asks_for_translation(self._text[token.start : token.end])
+        return False if said is None and token.name in self._elements.kept else said
+
+    def _add_alone(self, token: MarkupToken) -> None:
+        parent, choice = self._path[-1], self._own_choice(token)
+        translates = parent.translates if choice is None else choice
+        node = MarkupNode(token, token.end, translates, is_kept=not translates)
+        if token.kind == "text":
+            text = self._text[token.start : token.end]
+            node.has_words = translates and not parent.is_icon and has_letters(unescape(text))
+            node.can_be_inline = True
+        elif token.kind == "other":
+            node.can_be_inline = token.name not in self._elements.blocks
+        parent.children.append(node)
+
+    def _open(self, token: MarkupToken, choice: bool | None) -> None:
+        self._parsing.check_depth(len(self._path))
+        parent = self._path[-1]
+        translates = parent.translates if choice is None else choice
+        node = MarkupNode(token, token.end, translates, is_kept=False)
+        node.is_icon = parent.is_icon or is_icon(self._text[token.start : token.end])
+        parent.children.append(node)
+        self._path.append(node)
+
+    def _close(self, end_tag_start: int | None, end: int) -> MarkupNode:
+        """Ends the innermost element, which may have no end tag."""
+        node = self._path.pop()
+        node.end_tag_start, node.end = end_tag_start, end
+        node.is_kept = not node.translates and all(child.is_kept for child in node.children)
+        if node.is_kept:
+            node.children = []
+        node.has_words = any(child.has_words for child in node.children)
+        has_both_tags = node.token.start < node.token.end and end_tag_start is not None
+        node.can_be_inline = (
+            (has_both_tags or node.token.name in RUBY_PARTS)
+            and node.token.name not in self._elements.blocks
+            and (node.translates or node.is_kept)
+            and all(child.can_be_inline for child in node.children)
+        )
+        return node
 
 
 def names(listed: str) -> frozenset[str]:
@@ -63,7 +166,6 @@ IMPLIED_ENDS = [
     (names("button"), "button", "#scope"),
     (names("a"), "a", "#special"),
 ]
-MOST_REOPENED = 8  # Blocks, when a formatting element around them ends within them.
 
 
 @lru_cache(maxsize=1024)
@@ -86,6 +188,8 @@ def _scope_of_end_tag(name: str) -> str:
 
 
 class HtmlTreeBuilder(TreeBuilder):
+    """Builds the tree as a browser does, also when end tags are left out or misplaced."""
+
     def __init__(self, text: str, elements: Elements, parsing: Parsing) -> None:
         super().__init__(text, elements, parsing)
         # By name and by group, where the open elements stand in the path.
@@ -96,7 +200,7 @@ class HtmlTreeBuilder(TreeBuilder):
         self._left_open: tuple[str, bool] | None = None
         self._left_open_outside: list[tuple[str, bool] | None] = []  # Around each open cell.
 
-    def add(self, token: Token) -> None:
+    def add(self, token: MarkupToken) -> None:
         if token.kind == "close":
             self._end_tag(token)
             return
@@ -112,10 +216,10 @@ class HtmlTreeBuilder(TreeBuilder):
         if self._left_open and is_content and token.name not in SPECIAL:
             name, choice = self._left_open
             self._left_open = None
-            self._open(Token("open", token.start, token.start, name), choice)
+            self._open(MarkupToken("open", token.start, token.start, name), choice)
         super().add(token)
 
-    def _end_tag(self, token: Token) -> None:
+    def _end_tag(self, token: MarkupToken) -> None:
         name = "#heading" if token.name in HEADINGS else token.name
         depth = self._depth_within(name, _scope_of_end_tag(token.name))
         blocks = []
@@ -128,7 +232,7 @@ class HtmlTreeBuilder(TreeBuilder):
         self._close_within(depth, token.start)
         self._close(token.start, token.end)
         for block, choice in blocks:  # In <b><p>one</b>two, the paragraph goes on.
-            self._open(Token("open", token.end, token.end, block), choice)
+            self._open(MarkupToken("open", token.end, token.end, block), choice)
 
     def _forget(self, name: str) -> bool:
         """Ends a formatting element that was left open, if it has this name."""
@@ -138,7 +242,7 @@ class HtmlTreeBuilder(TreeBuilder):
         return False
 
     def _depth_within(self, key: str, scope: str) -> int:
-        """That of the innermost such element; 0 if none is open, or one of `scope` is within it."""
+        """Returns the innermost such element's depth; 0 if none is open, or `scope` is in it."""
         depth = self._depths[key][-1] if key in self._depths else 0
         return depth if depth >= self._depths[scope][-1] else 0
 
@@ -150,7 +254,7 @@ class HtmlTreeBuilder(TreeBuilder):
                 self._left_open = name, choice
             self._close(None, position)
 
-    def _open(self, token: Token, choice: bool | None) -> None:
+    def _open(self, token: MarkupToken, choice: bool | None) -> None:
         for key in _keys_of(token.name):
             self._depths[key].append(len(self._path))
         self._choices.append(choice)
@@ -159,7 +263,7 @@ class HtmlTreeBuilder(TreeBuilder):
             self._left_open = None
         super()._open(token, choice)
 
-    def _close(self, end_tag_start: int | None, end: int) -> Node:
+    def _close(self, end_tag_start: int | None, end: int) -> MarkupNode:
         node = super()._close(end_tag_start, end)
         for key in _keys_of(node.token.name):
             self._depths[key].pop()

@@ -1,6 +1,7 @@
 """Markdown. Each paragraph, heading and cell is replaced where it stands; the rest is untouched."""
 
 import re
+import tomllib
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -8,6 +9,7 @@ from functools import cache
 from itertools import accumulate
 from typing import Any, NamedTuple
 
+import yaml
 from markdown_it import MarkdownIt, rules_inline
 from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
@@ -15,20 +17,18 @@ from mdit_py_plugins.footnote import footnote_plugin
 
 from dragoman.service.formats.markup.anchors import Anchors, own_links
 from dragoman.service.formats.markup.attributes import is_icon, parse_tag
-from dragoman.service.formats.markup.front_matter import parse_front_matter
 from dragoman.service.formats.markup.html import HTML, parse_html
 from dragoman.service.formats.markup.inline import (
     Atom,
-    Closing,
-    Opening,
+    ClosingTag,
+    OpeningTag,
     Paragraph,
     Piece,
     Tag,
     parse_paragraph,
 )
+from dragoman.service.formats.markup.markdown_sites import site_blocks_plugin, site_inlines_plugin
 from dragoman.service.formats.markup.placement import write_paragraph
-from dragoman.service.formats.markup.site_blocks import site_blocks_plugin
-from dragoman.service.formats.markup.site_inlines import site_inlines_plugin
 from dragoman.service.formats.skeleton import (
     Parsing,
     Passage,
@@ -38,6 +38,7 @@ from dragoman.service.formats.skeleton import (
     Text,
     Writing,
     has_letters,
+    json_string,
 )
 from dragoman.service.text.citations import ReferenceSections
 
@@ -62,6 +63,18 @@ LONGEST_PENDING = 4096
 MOST_NESTED_BLOCKS = 100
 # Each level multiplies the cost of brackets that never close. Deeper ones are read as text.
 MOST_NESTED_BRACKETS = 10
+
+_FRONT_MATTER = re.compile(r"(?s)(---|\+\+\+)[ \t]*+\r?\n(?!\r?\n)(?:.*?\n)??\1[ \t]*+(?:\r?\n|\Z)")
+_KEYS = "title|description|subtitle|summary|linkTitle|sidebar_label"
+_QUOTED = r""""(?:[^"\\\n]|\\.)*+"(?!")|'(?:[^'\n]|'')++'"""
+# A value on one line, or in YAML one that goes on in indented lines.
+_FIELDS = {
+    "---": re.compile(
+        rf"(?m)^(?:{_KEYS}):[ \t]++({_QUOTED}|[^\s\[{{&*!#](?:(?! #).)*+(?:\n[ \t]++\S.*+)*+)"
+    ),
+    "+++": re.compile(rf"(?m)^(?:{_KEYS})[ \t]*+=[ \t]*+({_QUOTED})"),
+}
+LONGEST_VALUE = 4000
 
 
 class _Layout(NamedTuple):
@@ -119,7 +132,7 @@ def _with_source(rule: Rule) -> Rule:
 
 
 def _end_long_text(state: StateInline, silent: bool) -> bool:
-    """The parser copies all of the text that it has collected whenever it adds to it."""
+    """Ends a long text token, as the parser copies all of one whenever it adds to it."""
     if not silent and len(state.pending) > LONGEST_PENDING and state.src[state.pos] != "\n":
         state.pushPending()
     return False
@@ -201,7 +214,7 @@ def parse_markdown(text: str, parsing: Parsing) -> Skeleton:
 
 
 def _missing_cells(text: str) -> int:
-    """An upper bound. The parser fills up short rows, so a small table can have many cells."""
+    """Returns at most how many cells the parser adds to short rows, which can be very many."""
     missing = columns = 0
     for line in re.finditer(r"([^\r\n]*+)(?:\r\n|\r|\n)?", text) if "|" in text else ():
         pipes = line[1].count("|")
@@ -235,7 +248,7 @@ def _slot(
 
 
 def _locate(text: str, content: str, start: int, end: int) -> tuple[int, int, str] | None:
-    """Where `content` stands, and what continues its lines there, such as a quotation's `> `."""
+    """Finds where `content` stands, and what continues its lines there, such as `> `."""
     lines, spans = content.strip().split("\n"), []
     for line in lines:
         if (start := text.find(line.strip(), start, end)) < 0:
@@ -247,7 +260,7 @@ def _locate(text: str, content: str, start: int, end: int) -> tuple[int, int, st
 
 
 def _attach_attributes(tokens: list[Token]) -> list[Token]:
-    """Those of a link, an image or code must stay right behind it."""
+    """Joins attributes to the link, image or code that they must stay right behind."""
     kept: list[Token] = []
     for token in tokens:
         if token.type == "site_attributes" and kept and "source" in kept[-1].meta:
@@ -265,9 +278,9 @@ def _pieces(tokens: Iterator[Token], where: str, parsing: Parsing) -> Iterator[P
             next(tokens)  # Its text.
             yield Atom(next(tokens).meta["source"])
         elif token.nesting == 1:
-            yield Opening(token.markup or "[")
+            yield OpeningTag(token.markup or "[")
         elif token.nesting == -1:
-            yield Closing(token.meta.get("closing", token.markup))
+            yield ClosingTag(token.meta.get("closing", token.markup))
         elif rest := token.meta.get("rest"):  # Of an icon.
             parts = [parse_tag(token.content, where, parsing), rest]
             yield Atom(Tag(token.content + rest, parts), is_word=False)
@@ -333,3 +346,37 @@ def _escape(text: str) -> str:
 
 def _structure(tokens: list[Token]) -> Counter[str]:
     return Counter(token.type for token in tokens if not token.type.startswith(("text", "soft")))
+
+
+def parse_front_matter(text: str, parsing: Parsing) -> tuple[Skeleton, int]:
+    """Parses the words for readers in YAML or TOML front matter. Returns its length too."""
+    if not (block := _FRONT_MATTER.match(text)):
+        return [], 0
+    skeleton: Skeleton = []
+    position, line = 0, 1
+    # In TOML, keys after the first table belong to that table.
+    table = re.search(r"(?m)^\[", block[0]) if block[1] == "+++" else None
+    for field in _FIELDS[block[1]].finditer(text, 0, table.start() if table else block.end()):
+        written = field[1].rstrip()
+        if value := _string_in(written, block[1]):
+            line += text.count("\n", position, field.start(1))
+            slot = Rewritten(
+                written, value, [parsing.plain_text(value, f"line {line}")], json_string
+            )
+            skeleton += [text[position : field.start(1)], slot]
+            position = field.start(1) + len(written)
+            line += written.count("\n")
+    return [*skeleton, text[position : block.end()]], block.end()
+
+
+def _string_in(written: str, fence: str) -> str:
+    """Returns the string that a field of the front matter holds; empty for any other value."""
+    if len(written) > LONGEST_VALUE:
+        return ""
+    try:
+        value = (
+            tomllib.loads(f"a = {written}") if fence == "+++" else yaml.safe_load(f"a: {written}")
+        )["a"]
+        return value.encode().decode().strip() if isinstance(value, str) else ""
+    except (yaml.YAMLError, ValueError, OverflowError):
+        return ""

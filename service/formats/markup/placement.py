@@ -7,8 +7,7 @@ from collections.abc import Callable
 from itertools import accumulate, pairwise
 from typing import NamedTuple, TypeAlias
 
-from dragoman.service.formats.markup.inline import Element, Paragraph
-from dragoman.service.formats.markup.typography import Letters, trace_letters
+from dragoman.service.formats.markup.inline import Element, Letters, Paragraph, trace_letters
 from dragoman.service.formats.skeleton import Writing
 from dragoman.service.text.traced import Traced
 from dragoman.service.text.words import unit_lengths
@@ -20,7 +19,7 @@ REACH = 20  # Words beyond an element's own sentences in which it may still be p
 TextWriter: TypeAlias = Callable[[str, int | None], str]
 
 
-class _Unit(NamedTuple):
+class _TextUnit(NamedTuple):
     """A word of the translation, a space, or a punctuation mark."""
 
     text: str
@@ -36,16 +35,16 @@ class _Place(NamedTuple):
 
 
 def write_paragraph(paragraph: Paragraph, writing: Writing, escape: Callable[[str], str]) -> str:
-    """The result has exactly the paragraph's elements and atoms, nested as they were."""
+    """Writes a paragraph's translation with exactly its elements and atoms, nested as before."""
     return write_by_element(paragraph, writing, lambda text, _: escape(text))
 
 
 def write_by_element(paragraph: Paragraph, writing: Writing, write_text: TextWriter) -> str:
-    """For a format that repeats an element's formatting around each stretch of its text."""
-    return _Writer(paragraph, writing, write_text).write()
+    """Writes it for a format that repeats an element's formatting around each stretch of text."""
+    return _ParagraphWriter(paragraph, writing, write_text).write()
 
 
-class _Writer:
+class _ParagraphWriter:
     def __init__(self, paragraph: Paragraph, writing: Writing, write_text: TextWriter) -> None:
         self._paragraph = paragraph
         self._writing = writing
@@ -64,7 +63,7 @@ class _Writer:
         return "".join(self._parts)
 
     def _with_letters_traced(self, translation: Traced) -> Traced:
-        """For elements that hold part of a word. An ordinal without an ending leaves its empty."""
+        """Traces letters to the elements that hold part of a word, and empties those with none."""
         elements = self._paragraph.elements
         held = {i: one for i, one in enumerate(elements) if one.content != "words"}
         if not held:
@@ -77,23 +76,23 @@ class _Writer:
                 self._children[element.parent][index] = element._replace(end=element.start)
         return translation
 
-    def _units(self, translation: Traced) -> list[_Unit]:
+    def _units(self, translation: Traced) -> list[_TextUnit]:
         text, origins = translation
         atoms = self._paragraph.atoms
         units = []
         for start, end in pairwise([0, *accumulate(unit_lengths(text))]):
             if end - start == 1 or (not atoms and len(set(origins[start:end])) == 1):
-                units.append(_Unit(text[start:end], origins[start]))
+                units.append(_TextUnit(text[start:end], origins[start]))
                 continue
             # Carried-over text keeps its own origins, and a tag may lie within one of its words.
             for i in range(start + 1, end):
                 if origins[i] != origins[i - 1] or text[i - 1] in atoms or text[i] in atoms:
-                    units.append(_Unit(text[start:i], origins[start]))
+                    units.append(_TextUnit(text[start:i], origins[start]))
                     start = i
-            units.append(_Unit(text[start:end], origins[start]))
+            units.append(_TextUnit(text[start:end], origins[start]))
         return units
 
-    def _add_content(self, units: list[_Unit], parent: int | None) -> None:
+    def _add_content(self, units: list[_TextUnit], parent: int | None) -> None:
         source, children = self._paragraph.text, self._children.get(parent)
         if not children:
             self._add_units(units, parent)
@@ -121,9 +120,9 @@ class _Writer:
             self._add_units(after, parent)
 
     def _return_atoms(
-        self, stretches: list[list[_Unit]], elements: list[Element]
-    ) -> list[list[_Unit]]:
-        """Whatever the alignment says, an atom lies in the element that held it, and no other."""
+        self, stretches: list[list[_TextUnit]], elements: list[Element]
+    ) -> list[list[_TextUnit]]:
+        """Moves each atom into the element that held it, whatever the alignment says."""
         holders = sorted(
             (element.start, element.end, 2 * index + 1)
             for index, element in enumerate(elements)
@@ -131,7 +130,7 @@ class _Writer:
         )
         starts = [start for start, _, _ in holders]
         # Atoms join their stretch from the side that they come from, so their order is kept.
-        returned: list[list[_Unit]] = [[] for _ in stretches]
+        returned: list[list[_TextUnit]] = [[] for _ in stretches]
         for index, stretch in enumerate(stretches):
             for unit in stretch:
                 home = index
@@ -143,7 +142,7 @@ class _Writer:
                 returned[home].append(unit)
         return returned
 
-    def _add_units(self, units: list[_Unit], parent: int | None) -> None:
+    def _add_units(self, units: list[_TextUnit], parent: int | None) -> None:
         if units:
             self._add_text("".join(unit.text for unit in units), parent)
 
@@ -155,8 +154,10 @@ class _Writer:
                 self._parts.append(self._write_text(piece, parent))
 
 
-def _place(units: list[_Unit], elements: dict[int, Element], source_length: int) -> list[_Place]:
-    """A stretch of units for each element, in order and not overlapping."""
+def _place(
+    units: list[_TextUnit], elements: dict[int, Element], source_length: int
+) -> list[_Place]:
+    """Chooses a stretch of units for each element, in order and not overlapping."""
     free = [True] * len(units)
     words = [index for index, unit in enumerate(units) if not unit.text.isspace()]
     # Words move only within their sentence, so these two say where an element's words can be.
@@ -185,9 +186,9 @@ def _place(units: list[_Unit], elements: dict[int, Element], source_length: int)
 
 
 def _best_stretch(
-    units: list[_Unit], words: list[int], free: list[bool], element: Element
+    units: list[_TextUnit], words: list[int], free: list[bool], element: Element
 ) -> tuple[int, int]:
-    """The free stretch with the most text from inside the element and the least from outside."""
+    """Finds the free stretch with the most text from inside the element and the least other."""
     best, stretch, score, first = 0.0, (0, 0), 0.0, 0
     for index in words:
         text, origin = units[index]
@@ -201,8 +202,8 @@ def _best_stretch(
     return stretch
 
 
-def _nearest(units: list[_Unit], candidates: list[int], element: Element) -> int | None:
-    """The word that came from nearest to the element; punctuation only if there is no word."""
+def _nearest(units: list[_TextUnit], candidates: list[int], element: Element) -> int | None:
+    """Finds the word that came from nearest to the element; punctuation only if there is none."""
 
     def distance(index: int) -> int:
         return max(element.start - units[index].origin, units[index].origin - element.end + 1)
@@ -212,7 +213,7 @@ def _nearest(units: list[_Unit], candidates: list[int], element: Element) -> int
 
 
 def _without_overlaps(places: list[_Place]) -> list[_Place]:
-    """An empty stretch that a later one has grown over moves to that one's start."""
+    """Moves each empty stretch that a later one has grown over to that one's start."""
     result = []
     around = _Place(0, 0, 0)  # The last stretch that is not empty.
     for place in sorted(places):

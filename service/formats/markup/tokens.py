@@ -40,7 +40,7 @@ _XML_TAG = re.compile(r"<(/?)([^\s/>!?]+)")
 _XML_ESCAPE = re.compile(r"&(?:#|(?:lt|gt|amp|quot|apos);)")
 
 
-class Token(NamedTuple):
+class MarkupToken(NamedTuple):
     # "other" stands alone: an empty element, a comment, an entity. "unfinished" is a tag or a
     # comment that never ends, with all that follows it.
     kind: Literal["text", "open", "close", "other", "unfinished"]
@@ -56,7 +56,7 @@ def unescape(text: str) -> str:
     return html.unescape(_LONG_NUMBER.sub(lambda found: f"&#0{found[1].lstrip('0')[:8]}", text))
 
 
-def html_tokens(text: str) -> Iterator[Token]:
+def html_tokens(text: str) -> Iterator[MarkupToken]:
     position = 0
     while found := _MARKUP_START.search(text, position):
         start = found.start()
@@ -64,32 +64,32 @@ def html_tokens(text: str) -> Iterator[Token]:
         if token is None:
             break
         if position < start:
-            yield Token("text", position, start)
+            yield MarkupToken("text", position, start)
         yield token
         position = token.end
         if token.kind == "open" and token.name in _RAW_TEXT_ENDS:
             position = next(_RAW_TEXT_ENDS[token.name].finditer(text, position)).start()
-            yield Token("other", token.end, position)
+            yield MarkupToken("other", token.end, position)
     if position < len(text):
-        yield Token("text", position, len(text))
+        yield MarkupToken("text", position, len(text))
 
 
-def _html_markup(text: str, start: int) -> Token | None:
-    """None where the rest is text, as in "if a<b then"."""
+def _html_markup(text: str, start: int) -> MarkupToken | None:
+    """Returns the markup that starts there, or None if the rest is text, as in "if a<b then"."""
     if tag := _TAG.match(text, start):
         name = tag[2].lower()
         if tag[1]:
-            return Token("close", start, tag.end(), name)
+            return MarkupToken("close", start, tag.end(), name)
         # A browser would take <x/> for a start tag, but whoever writes that means XHTML's.
         stands_alone = name in VOID or tag[0].endswith("/>")
-        return Token("other" if stands_alone else "open", start, tag.end(), name)
+        return MarkupToken("other" if stands_alone else "open", start, tag.end(), name)
     if other := _OTHER.match(text, start):
-        return Token("other", start, other.end())
-    return Token("unfinished", start, len(text)) if text.find(">", start) >= 0 else None
+        return MarkupToken("other", start, other.end())
+    return MarkupToken("unfinished", start, len(text)) if text.find(">", start) >= 0 else None
 
 
-def xml_tokens(text: str) -> list[Token]:
-    """A fragment with text or several elements at its top is accepted too."""
+def xml_tokens(text: str) -> list[MarkupToken]:
+    """Cuts well-formed XML into tokens. It may have text or several elements at its top."""
     is_document = _XML_PROLOGUE.match(text) is not None
     scanner = _XmlScanner(position=int(is_document and text.startswith("\ufeff")))
     parser = expat.ParserCreate("utf-8")
@@ -105,7 +105,7 @@ def xml_tokens(text: str) -> list[Token]:
         return scanner.tokens
     shift = len("<_>")
     return [
-        Token(kind, start - shift, end - shift, name)
+        MarkupToken(kind, start - shift, end - shift, name)
         for kind, start, end, name in scanner.tokens[1:-1]
     ]
 
@@ -114,7 +114,7 @@ class _XmlScanner:
     """Joins expat's pieces, which end at every line and escape, into tokens."""
 
     def __init__(self, position: int) -> None:
-        self.tokens: list[Token] = []
+        self.tokens: list[MarkupToken] = []
         self._position = position
         self._depth = 0
         self._in_cdata = False
@@ -128,17 +128,19 @@ class _XmlScanner:
             self._extend(end)
         elif tag and not piece.endswith("/>"):
             self._depth += -1 if tag[1] else 1
-            self.tokens.append(Token("close" if tag[1] else "open", start, end, tag[2]))
+            self.tokens.append(MarkupToken("close" if tag[1] else "open", start, end, tag[2]))
         elif piece.startswith("<") or not self._depth:
             self._in_cdata = piece == "<![CDATA["
-            self.tokens.append(Token("other", start, end, tag[2] if tag else ""))
+            self.tokens.append(MarkupToken("other", start, end, tag[2] if tag else ""))
         elif piece.startswith("&") and not _XML_ESCAPE.match(piece):
-            self.tokens.append(Token("other", start, end, "&"))  # An entity of the document's own.
+            self.tokens.append(
+                MarkupToken("other", start, end, "&")
+            )  # An entity of the document's own.
         elif self.tokens[-1].kind == "text":
             self._extend(end)
         else:
-            self.tokens.append(Token("text", start, end))
+            self.tokens.append(MarkupToken("text", start, end))
 
     def _extend(self, end: int) -> None:
         last = self.tokens[-1]
-        self.tokens[-1] = Token(last.kind, last.start, end, last.name)
+        self.tokens[-1] = MarkupToken(last.kind, last.start, end, last.name)

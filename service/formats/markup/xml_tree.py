@@ -66,7 +66,7 @@ class XmlTree:
     def __init__(
         self, name: str, text: str, parsing: Parsing, unparsed: tuple[int, int] = (0, 0)
     ) -> None:
-        """`unparsed` is a range between tags whose elements are left out of the tree."""
+        """Parses the text, but for the range `unparsed`, which must lie between tags."""
         self.name = name
         self.text = text
         parser = expat.ParserCreate("utf-8")
@@ -225,7 +225,7 @@ class _XmlTreeBuilder:
 
 
 def read_text(written: str) -> str:
-    """Of XML that has no elements."""
+    """Returns the unescaped text of XML that has no elements."""
     if "<" in written:
         written = _NOT_TEXT.sub(lambda found: html.escape(found[1] or ""), written)
     return unescape(written.replace("\r\n", "\n"))
@@ -240,7 +240,7 @@ def escape(text: str) -> str:
 
 
 def with_valid_characters(text: str) -> str:
-    """One control character from a model or a glossary would make a parser refuse the file."""
+    """Replaces what XML forbids, as one control character would make a parser refuse the file."""
     return _NOT_IN_XML.sub("\ufffd", text)
 
 
@@ -254,7 +254,7 @@ def attributes_of(tag: str) -> Iterator[tuple[str, str]]:
 
 
 def with_attributes(tag: str, changes: Mapping[str, str | None]) -> str:
-    """None removes an attribute. New ones come last."""
+    """Sets attributes in a start tag. None removes one, and new ones come last."""
     missing = dict(changes)
 
     def written(name: str, value: str | None) -> str:
@@ -268,13 +268,13 @@ def with_attributes(tag: str, changes: Mapping[str, str | None]) -> str:
 
 
 def split_end(tag: str) -> tuple[str, str]:
-    """The tag up to where another attribute may go, and the rest."""
+    """Splits a tag where another attribute may go."""
     end = "/>" if tag.endswith("/>") else ">"
     return tag.removesuffix(end), end
 
 
 def enclose(tag: str, content: str) -> str:
-    """A whole element, from its start tag or its empty tag."""
+    """Returns a whole element with this content, from its start tag or its empty tag."""
     start, _ = split_end(tag)
     return f"{start}>{content}</{_name_in(tag)}>"
 
@@ -284,7 +284,7 @@ def _name_in(tag: str) -> str:
 
 
 def root_of(content: bytes) -> str:
-    """Its name without a prefix, judged by the file's start; empty if there is none."""
+    """Returns the root's name without a prefix, by the file's start; empty if there is none."""
     start = skim(content[:LONGEST_PROLOGUE])
     tags = (found[1] for found in _COMMENT_OR_TAG.finditer(start))
     return next(filter(None, tags), "").rpartition(":")[2]

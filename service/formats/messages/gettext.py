@@ -1,20 +1,25 @@
-"""gettext catalogues. New translations are marked fuzzy; a person's are left alone."""
+"""gettext catalogues. New translations are marked fuzzy; a person's are left alone.
+
+Entries keep their lines as written. The libraries write a catalogue anew, which wraps, reorders and
+drops what people wrote.
+"""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from gettext import c2py
 
+import polib
 from babel import localedata
 from babel.messages.plurals import get_plural
 
 from dragoman.service.errors import TranslationError
 from dragoman.service.formats.charsets import GETTEXT_DECLARATION, declared_in
-from dragoman.service.formats.messages.gettext_entries import Entry, read_entries, write_string
-from dragoman.service.formats.messages.keys import LONGEST_PLACE, check_language
 from dragoman.service.formats.messages.message import (
+    LONGEST_PLACE,
     Message,
     Plural,
+    check_language,
     parse_java_message,
     parse_message,
     update_message,
@@ -25,11 +30,126 @@ from dragoman.service.languages.tags import code_of, is_one_language, language_o
 from dragoman.service.text.placeholders import counted_by
 from dragoman.service.text.plurals import Form, forms_by
 
+_STRING = re.compile(r'"((?:[^"\\]++|\\.)*+)"')
+_LINE = re.compile(
+    rf"(msgctxt|msgid_plural|msgid|msgstr(?:\[\d{{1,2}}\])?)?\s*+((?:{_STRING.pattern}\s*+)++)"
+)
+_OBSOLETE = re.compile(r"\s*#~(?!\|) ?")
+# The keywords that may come before each; None is the entry's start.
+_PREDECESSORS = {
+    "msgctxt": (None,),
+    "msgid": (None, "msgctxt"),
+    "msgid_plural": ("msgid",),
+    "msgstr": ("msgid",),
+}
+
 _ACCESS_KEY = re.compile(r"(?<!\S)[&_](?=[a-zA-Z]+(?![\w;(]))|(?<=[a-zA-Z])&(?=[a-z]+(?![\w;=]))")
 _ESCAPED_BYTE = re.compile(r"\\(?:[23][0-7]{2}|x[89a-fA-F][0-9a-fA-F])")
 LONGEST_MENU_ITEM = 60
 CREDITS = ("translator-credits", "translator_credits", "Your names", "Your emails")  # GNOME, KDE.
 GENERATED_COMMENTS = ("#.", "#:")  # By the tool that made the template, not by a translator.
+
+
+@dataclass(slots=True)
+class GettextEntry:
+    comments: list[str] = field(default_factory=list)  # With the empty lines before the entry.
+    id_lines: list[str] = field(default_factory=list)  # msgctxt, msgid and msgid_plural.
+    translation_lines: list[str] = field(default_factory=list)
+    strings: dict[str, list[str]] = field(default_factory=dict)  # By keyword, still escaped.
+    is_obsolete: bool = False
+
+    def value(self, keyword: str) -> str:
+        return polib.unescape("".join(self.strings.get(keyword, ())))
+
+    @property
+    def key(self) -> tuple[str | None, str]:
+        return self.value("msgctxt") if "msgctxt" in self.strings else None, self.value("msgid")
+
+    @property
+    def is_header(self) -> bool:
+        return self.key == (None, "") and not self.is_obsolete
+
+    @property
+    def is_plural(self) -> bool:
+        return "msgid_plural" in self.strings
+
+    @property
+    def is_translated(self) -> bool:
+        return any(any(own) for name, own in self.strings.items() if name.startswith("msgstr"))
+
+    @property
+    def flags(self) -> list[str]:
+        lines = (line.strip()[2:] for line in self.comments if line.strip().startswith("#,"))
+        return [flag.strip() for line in lines for flag in line.split(",") if flag.strip()]
+
+    def set_flags(self, flags: list[str]) -> None:
+        if set(flags) == set(self.flags):
+            return
+        others = [line for line in self.comments if not line.strip().startswith("#,")]
+        place = next((i for i, line in enumerate(others) if line.startswith("#|")), len(others))
+        own = [f"#, {', '.join(dict.fromkeys(flags))}\n"] if flags else []
+        self.comments = [*others[:place], *own, *others[place:]]
+
+    def set_obsolete(self, is_obsolete: bool) -> None:
+        if is_obsolete == self.is_obsolete:
+            return
+        self.is_obsolete = is_obsolete
+        for lines in (self.id_lines, self.translation_lines):
+            for index, line in enumerate(lines):
+                if line.strip():
+                    lines[index] = f"#~ {line}" if is_obsolete else _OBSOLETE.sub("", line, 1)
+        old, new = ("#|", "#~|") if is_obsolete else ("#~|", "#|")
+        self.comments = [new + c[len(old) :] if c.startswith(old) else c for c in self.comments]
+
+
+def read_entries(text: str, name: str) -> tuple[list[GettextEntry], str]:
+    """Returns the entries, and the comments and empty lines after the last."""
+    entries: list[GettextEntry] = []
+    entry, keyword = GettextEntry(), None
+    skipped: list[str] = []  # Comments and empty lines whose entry is not yet known.
+    number = 0
+    for number, line in enumerate(re.findall(r".*\n|.+", text), 1):
+        mark = _OBSOLETE.match(line)
+        content = line[mark.end() if mark else 0 :].strip()
+        found = _LINE.fullmatch(content)
+        if not found and (mark or not content or content.startswith("#")):
+            skipped.append(line)
+            continue
+        is_complete = bool(entry.translation_lines)
+        if found and found[1] in ("msgctxt", "msgid") and (is_complete or not entries):
+            entry, keyword = GettextEntry(skipped, is_obsolete=bool(mark)), None
+            entries.append(entry)
+            skipped = []
+        if not found or not _may_follow(found[1], keyword):
+            raise _syntax_error(name, number)
+        keyword = str(found[1] or keyword)
+        entry.strings.setdefault(keyword, []).extend(_STRING.findall(found[2]))
+        lines = entry.translation_lines if keyword.startswith("msgstr") else entry.id_lines
+        lines += [*skipped, line]
+        skipped = []
+    if entries and not entry.translation_lines:
+        raise _syntax_error(name, number)
+    return entries, "".join(skipped)
+
+
+def write_string(keyword: str, value: str) -> str:
+    """Writes a keyword and its value, with one string for each of the value's lines."""
+    lines = re.findall(r".*\n|.+", value)
+    if len(lines) > 1:
+        return f'{keyword} ""\n' + "".join(f'"{polib.escape(line)}"\n' for line in lines)
+    return f'{keyword} "{polib.escape(value)}"\n'
+
+
+def _may_follow(keyword: str | None, previous: str | None) -> bool:
+    if keyword is None:  # A string that goes on.
+        return previous is not None
+    if keyword in _PREDECESSORS:
+        return previous in _PREDECESSORS[keyword]
+    return previous is not None and previous.startswith(("msgid_plural", "msgstr["))
+
+
+def _syntax_error(name: str, line: int) -> TranslationError:
+    return TranslationError("invalid_request", f"{name} has a gettext syntax error at line {line}.")
 
 
 @dataclass(slots=True)
@@ -43,8 +163,9 @@ class GettextString(Slot):
 
 @dataclass(slots=True)
 class WithAccessKey(Slot):
-    """A menu's access key (&Open, _Open) is taken out, as it makes a word that no model knows. It
-    is put back on the same letter if there is one.
+    """Puts a menu's access key (&Open, _Open) back, on the same letter if there is one.
+
+    It was taken out, as it makes a word that no model knows.
     """
 
     written: str
@@ -95,42 +216,42 @@ def parse_gettext(text: str, parsing: Parsing) -> Skeleton:
     return [*skeleton, ending]
 
 
-def _key(entry: Entry) -> str:
+def _key(entry: GettextEntry) -> str:
     context, text = entry.key
     return (text if context is None else f"{context}|{text}")[:LONGEST_PLACE]
 
 
-def _translated_keys(entry: Entry) -> list[str]:
-    """One for each msgstr, also of an obsolete entry."""
+def _translated_keys(entry: GettextEntry) -> list[str]:
+    """Returns the record's key for each msgstr, also of an obsolete entry."""
     keywords = (keyword for keyword in entry.strings if keyword.startswith("msgstr"))
     return [_key(entry) + keyword.removeprefix("msgstr") for keyword in keywords]
 
 
-def _current_keys(entries: list[Entry]) -> set[tuple[object, str]]:
+def _current_keys(entries: list[GettextEntry]) -> set[tuple[object, str]]:
     current = (entry for entry in entries if not (entry.is_obsolete or entry.is_header))
     return {(entry.key, entry.value("msgid_plural")) for entry in current}
 
 
-def _header_fields(entries: list[Entry]) -> dict[str, str]:
+def _header_fields(entries: list[GettextEntry]) -> dict[str, str]:
     header = next((entry.value("msgstr") for entry in entries if entry.is_header), "")
     parts = (line.partition(":") for line in header.split("\n"))
     return {name.strip(): value.strip() for name, _, value in parts}
 
 
-def _language(entries: list[Entry]) -> str | None:
+def _language(entries: list[GettextEntry]) -> str | None:
     tag = _header_fields(entries).get("Language", "").partition("@")[0]
     return code_of(tag) if is_one_language(tag) else None
 
 
-def _other_language(entries: list[Entry], target: str) -> str | None:
-    """The language of the catalogue's translations, if it has any and it is not the target."""
+def _other_language(entries: list[GettextEntry], target: str) -> str | None:
+    """Returns the language of the catalogue's translations, if any and if not the target."""
     language = _language(entries)
     has_translations = any(entry.is_translated and not entry.is_header for entry in entries)
     return language if has_translations and language != code_of(target) else None
 
 
-def _merged(earlier: list[Entry], template: list[Entry]) -> list[Entry]:
-    """As `msgmerge` does it: an entry that the template lacks stays, marked obsolete."""
+def _merged(earlier: list[GettextEntry], template: list[GettextEntry]) -> list[GettextEntry]:
+    """Merges them as `msgmerge` does: an entry that the template lacks stays, marked obsolete."""
     unmatched = {entry.key: entry for entry in template if not entry.is_obsolete}
     current = set(unmatched)
     # An obsolete entry is revived only if no other has its key.
@@ -150,7 +271,7 @@ def _merged(earlier: list[Entry], template: list[Entry]) -> list[Entry]:
     return sorted([*earlier, *unmatched.values()], key=lambda entry: not entry.is_header)
 
 
-def _update(entry: Entry, model: Entry) -> None:
+def _update(entry: GettextEntry, model: GettextEntry) -> None:
     """Takes over what the template says of a message."""
     generated = [line for line in model.comments if line.startswith(GENERATED_COMMENTS)]
     if not any(line.startswith("#.") for line in generated):  # Then a person may have written them.
@@ -168,12 +289,12 @@ def _update(entry: Entry, model: Entry) -> None:
         entry.strings["msgid_plural"] = model.strings["msgid_plural"]
 
 
-def _set_header(entries: list[Entry], target: str) -> str:
+def _set_header(entries: list[GettextEntry], target: str) -> str:
     """Makes it true of the result, and returns its rule for plurals."""
     if not any(entry.is_header for entry in entries):
         if entries and entries[0].comments[:1] != ["\n"]:
             entries[0].comments.insert(0, "\n")
-        entries.insert(0, Entry(id_lines=['msgid ""\n'], strings={"msgid": [""]}))
+        entries.insert(0, GettextEntry(id_lines=['msgid ""\n'], strings={"msgid": [""]}))
     fields, changes = _header_fields(entries), {}
     if _language(entries) != code_of(target):
         changes["Language"] = target.replace("-", "_")
@@ -197,8 +318,8 @@ def _set_header(entries: list[Entry], target: str) -> str:
     return (fields | changes)["Plural-Forms"]
 
 
-def _refuse_escaped_bytes(entries: list[Entry], content_type: str) -> None:
-    """An escape such as \\374 is a byte, which would mean something else in UTF-8."""
+def _refuse_escaped_bytes(entries: list[GettextEntry], content_type: str) -> None:
+    """Refuses an escape such as \\374: it is a byte, which would mean something else in UTF-8."""
     lines = (line for entry in entries for line in entry.translation_lines)
     is_declared = declared_in(f"Content-Type:{content_type}".encode(), GETTEXT_DECLARATION)
     if is_declared and any(_ESCAPED_BYTE.search(line.replace("\\\\", "")) for line in lines):
@@ -207,7 +328,7 @@ def _refuse_escaped_bytes(entries: list[Entry], content_type: str) -> None:
 
 
 def _forms(rule: str) -> list[Form | None]:
-    """By the catalogue's own rule. None is for a form that no usual number has."""
+    """Returns the forms of the catalogue's own rule; None for one that no usual number has."""
     count = int(re.findall(r"nplurals *= *([1-9])", rule)[0])
     expression = re.search(r"\bplural *=([^;]*)", rule)
     try:
@@ -218,8 +339,8 @@ def _forms(rule: str) -> list[Form | None]:
     return [forms.get(index) for index in range(count)]
 
 
-def _translation(entry: Entry, forms: list[Form | None], parsing: Parsing) -> Skeleton:
-    """The entry's msgstr lines. It is marked fuzzy if any of them is new."""
+def _translation(entry: GettextEntry, forms: list[Form | None], parsing: Parsing) -> Skeleton:
+    """Returns the entry's msgstr lines, and marks it fuzzy if any of them is new."""
     if entry.is_header or entry.is_obsolete:
         return list(entry.translation_lines)
     key = _key(entry)
@@ -260,8 +381,8 @@ def _translation(entry: Entry, forms: list[Form | None], parsing: Parsing) -> Sk
     return [*comments, *(lines[keyword] for keyword in sorted(lines))]
 
 
-def _messages(entry: Entry, key: str, forms: list[Form | None]) -> dict[str, Message]:
-    """By the keywords of their translations."""
+def _messages(entry: GettextEntry, key: str, forms: list[Form | None]) -> dict[str, Message]:
+    """Returns the entry's messages, by the keywords of their translations."""
     singular, plural = entry.value("msgid"), entry.value("msgid_plural")
     if not entry.is_plural:
         return {"msgstr": Message(key, singular)}

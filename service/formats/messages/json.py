@@ -1,15 +1,29 @@
-"""JSON message files. An existing translation stays as it is, comments too, and gains the
-source's missing members.
+"""JSON message files, which may have comments and trailing commas, and Flutter's ARB bundles.
+
+An existing translation stays as it is, comments too, and gains the source's missing members.
 """
 
+import json
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from dragoman.service.formats.messages.json_tree import JsonFile, Value, read_json
-from dragoman.service.formats.messages.keys import place_of, warn_of_other_shape
-from dragoman.service.formats.messages.message import Message, Plural, new_message, update_message
-from dragoman.service.formats.messages.plural_forms import Member, rewrite_keys
+from dragoman.service.errors import TranslationError
+from dragoman.service.formats.messages.message import (
+    Member,
+    Message,
+    Plural,
+    check_language,
+    new_message,
+    place_of,
+    rewrite_keys,
+    state_source,
+    update_message,
+    warn_of_other_shape,
+    whole_characters,
+)
 from dragoman.service.formats.skeleton import (
     Edit,
     Parsing,
@@ -21,31 +35,141 @@ from dragoman.service.formats.skeleton import (
 )
 from dragoman.service.formats.updating import Existing
 
+_STRING = r'"(?:[^"\\]++|\\.)*+"?'
+_COMMENT = re.compile(rf"(?s){_STRING}|(//[^\n]*+|/\*.*?\*/)|/\*.*+")
+_TRAILING_COMMA = re.compile(rf"(?s){_STRING}|(,)(?=\s*+[\]}}])")
+# In valid JSON: a string, with its colon if it is a key; a bracket; or any other value.
+_TOKEN = re.compile(rf"({_STRING})(\s*+:)?|[\[\]{{}}]|[^\s,\[\]{{}}]++")
+# What is left of a line, if that has a comment.
+_COMMENTED_END = re.compile(r"[ \t]*+(,?)[ \t]*+(?://.*+|/\*(?:(?!\*/).)*+\*/[ \t]*+)(?=\n)")
+_INDENT = re.compile(r"\n([ \t]++)[^\s/*]")
+LONGEST_INDENT = 1000
+
 UNTRANSLATED = ('""', "null")  # How tools mark a message that nobody has translated yet.
 WIDEST_INDENT = 8
+
+ARB_LOCALE = "@@locale"
+
+
+@dataclass(slots=True, eq=False)
+class JsonValue:
+    """A value, and where it was written."""
+
+    key: str | int  # Within its object or array.
+    key_start: int  # In an array, the same as `start`.
+    start: int
+    end: int
+    members: list["JsonValue"] = field(default_factory=list)
+
+    def by_key(self) -> dict[str | int, "JsonValue"]:
+        """Returns its members by their keys. Of a repeated key the last counts."""
+        return {member.key: member for member in self.members}
+
+
+class JsonFile(NamedTuple):
+    text: str
+    root: JsonValue
+
+    def kind(self, value: JsonValue) -> str:
+        """Returns the value's first character, which tells its type."""
+        return self.text[value.start]
+
+    def written(self, value: JsonValue) -> str:
+        return self.text[value.start : value.end]
+
+    def string(self, value: JsonValue | None) -> str | None:
+        """Returns what a string says, and None for any other value."""
+        if value is None or self.kind(value) != '"':
+            return None
+        return whole_characters(json.loads(self.written(value)))
+
+    def space_before(self, member: JsonValue) -> str:
+        """Returns the line break and indentation before it, or a space if it starts no line."""
+        before = self.text[max(0, member.key_start - LONGEST_INDENT) : member.key_start]
+        _, line_break, rest = before.rpartition("\n")
+        return line_break + rest if line_break and not rest.strip() else " "
+
+    def indent(self) -> str:
+        """Returns the indentation of one level; empty if there is none."""
+        return found[1] if (found := _INDENT.search(self.text)) else ""
+
+    def insert(
+        self, container: JsonValue, previous: JsonValue | None, members: Sequence[Skeleton]
+    ) -> Iterator[Edit]:
+        """Yields the edits that put members after `previous`, or first.
+
+        The container is not empty. A comment at the end of a line stays on that line.
+        """
+        space = self.space_before(previous or container.members[0])
+        position = previous.end if previous else container.start + 1
+        comment = _COMMENTED_END.match(self.text, position)
+        if comment and "\n" not in space:
+            space = "\n"
+        if previous is None and "\n" not in space:
+            position = container.members[0].key_start
+            yield Edit(position, position, [part for member in members for part in (*member, ", ")])
+            return
+        has_comma = previous is None or bool(comment and comment[1])
+        if not has_comma:
+            yield Edit(position, position, [","])
+        parts = [part for member in members for part in (space, *member, ",")]
+        position = comment.end() if comment else position
+        yield Edit(position, position, parts if has_comma else parts[:-1])
+
+
+def read_json(text: str, name: str, parsing: Parsing) -> JsonFile:
+    strict = _blanked(_TRAILING_COMMA, _blanked(_COMMENT, text))
+    try:
+        json.loads(strict, parse_int=float)  # An integer may have too many digits for `int`.
+    except json.JSONDecodeError as error:
+        raise TranslationError("invalid_request", f"{name} is not JSON: {error}.") from None
+    path = [JsonValue("", 0, 0, 0)]
+    key = None
+    for token in _TOKEN.finditer(strict):
+        if token[2]:
+            key = token
+        elif token[0] in ("]", "}"):
+            path.pop().end = token.end()
+        else:
+            siblings = path[-1].members
+            if key:
+                value = JsonValue(whole_characters(json.loads(key[1])), key.start(), *token.span())
+            else:
+                value = JsonValue(len(siblings), token.start(), *token.span())
+            siblings.append(value)
+            key = None
+            if token[0] in ("[", "{"):
+                parsing.check_depth(len(path))
+                path.append(value)
+    return JsonFile(text, path[0].members[0])
+
+
+def _blanked(pattern: re.Pattern[str], text: str) -> str:
+    """Puts spaces for the pattern's group, so that all positions and lines stay."""
+    return pattern.sub(lambda found: re.sub(".", " ", found[1]) if found[1] else found[0], text)
 
 
 def parse_json(
     text: str, parsing: Parsing, is_metadata: Callable[[str], bool] = lambda _: False
 ) -> Skeleton:
-    """A value whose place `is_metadata` is copied."""
+    """Parses a message file in JSON. A value whose place `is_metadata` is copied."""
     source, plurals = read_json(text, "The file", parsing), dict[str, Plural]()
     if edits := [*_plural_edits(source, source.root, "", plurals, parsing)]:
         text = edited_text(text, edits)
         source = read_json(text, "The file", parsing)
-    copier = _Copier(source, plurals, is_metadata, parsing)
+    copier = _JsonCopier(source, plurals, is_metadata, parsing)
     if not parsing.existing.strip():
         return copier.copy(source.root, "", 0, len(text))
     existing = read_json(parsing.existing, "The existing translation", parsing)
-    updater = _Updater(copier, existing, parsing)
+    updater = _JsonUpdater(copier, existing, parsing)
     updater.merge(source.root, existing.root, "")
     return edited(existing.text, updater.edits)
 
 
 def _plural_edits(
-    source: JsonFile, value: Value, where: str, plurals: dict[str, Plural], parsing: Parsing
+    source: JsonFile, value: JsonValue, where: str, plurals: dict[str, Plural], parsing: Parsing
 ) -> Iterator[Edit]:
-    """Also adds to `plurals`, by place."""
+    """Yields the edits that give plurals the target's keys, and adds those to `plurals`."""
     if any(str(member.key).endswith("other") for member in value.members):
         members = [
             Member(
@@ -67,7 +191,7 @@ def _plural_edits(
             yield from _plural_edits(source, member, place_of(where, member.key), plurals, parsing)
 
 
-class _Copier:
+class _JsonCopier:
     def __init__(
         self,
         source: JsonFile,
@@ -80,12 +204,12 @@ class _Copier:
         self._plurals = plurals
         self._parsing = parsing
 
-    def message(self, value: Value, where: str) -> Message | None:
+    def message(self, value: JsonValue, where: str) -> Message | None:
         text = self.source.string(value)
         return Message(where, text, self._plurals.get(where)) if text else None
 
-    def copy(self, value: Value, where: str, start: int, end: int) -> Skeleton:
-        """The source's text from `start` to `end`, with a slot for each message in the value."""
+    def copy(self, value: JsonValue, where: str, start: int, end: int) -> Skeleton:
+        """Copies the source from `start` to `end`, with a slot for each message in the value."""
         skeleton: Skeleton = []
         pending = [(value, where)]
         while pending:
@@ -102,16 +226,16 @@ class _Copier:
         return [*skeleton, self.source.text[start:end]]
 
 
-class _Updater:
-    def __init__(self, copier: _Copier, existing: JsonFile, parsing: Parsing) -> None:
+class _JsonUpdater:
+    def __init__(self, copier: _JsonCopier, existing: JsonFile, parsing: Parsing) -> None:
         self.edits: list[Edit] = []
         self._copier = copier
         self._existing = existing
         self._parsing = parsing
         self._indents = copier.source.indent(), existing.indent()
 
-    def merge(self, value: Value, earlier: Value, where: str) -> None:
-        """`earlier` is the existing translation's value in the same place."""
+    def merge(self, value: JsonValue, earlier: JsonValue, where: str) -> None:
+        """Brings `earlier`, the existing translation's value in the same place, up to date."""
         source, existing = self._copier.source, self._existing
         message = self._copier.message(value, where)
         if self._copier.is_metadata(where) or not (message or value.members):
@@ -134,9 +258,9 @@ class _Updater:
             copied = self._copy(value, where, value.start + 1, value.end - 1)
             self.edits.append(Edit(start, earlier.end - 1, copied))
 
-    def _merge_members(self, value: Value, earlier: Value, where: str) -> None:
+    def _merge_members(self, value: JsonValue, earlier: JsonValue, where: str) -> None:
         counterparts = earlier.by_key()
-        missing: dict[Value | None, list[Skeleton]] = defaultdict(list)  # By what they follow.
+        missing: dict[JsonValue | None, list[Skeleton]] = defaultdict(list)  # By what they follow.
         previous = None
         for key, member in value.by_key().items():
             place = place_of(where, key)
@@ -150,8 +274,8 @@ class _Updater:
         for previous, members in missing.items():
             self.edits += self._existing.insert(earlier, previous, members)
 
-    def _copy(self, value: Value, where: str, start: int, end: int) -> Skeleton:
-        """Indented as the existing translation is."""
+    def _copy(self, value: JsonValue, where: str, start: int, end: int) -> Skeleton:
+        """Copies part of the source, indented as the existing translation is."""
         skeleton = self._copier.copy(value, where, start, end)
         old, new = self._indents
         if not old or not new or old == new or len(new) > WIDEST_INDENT:
@@ -163,3 +287,17 @@ class _Updater:
             else part
             for part in skeleton
         ]
+
+
+def parse_arb(text: str, parsing: Parsing) -> Skeleton:
+    """Parses a Flutter bundle: its messages have ICU's syntax, and keys with @ are metadata."""
+    if parsing.existing.strip():
+        existing = read_json(parsing.existing, "The existing translation", parsing)
+        check_language(existing.string(existing.root.by_key().get(ARB_LOCALE)), parsing)
+    source = read_json(text, "The file", parsing)
+    if locale := source.root.by_key().get(ARB_LOCALE):
+        state_source(source.string(locale), parsing)
+        # Flutter wants the very tag that the file's name has.
+        tag = json.dumps(parsing.target_tag.replace("-", "_"))
+        text = text[: locale.start] + tag + text[locale.end :]
+    return parse_json(text, parsing, is_metadata=lambda where: where.startswith("@"))

@@ -1,16 +1,21 @@
-"""One message of a message file."""
+"""One message of a message file: its place, its plural forms, and whether it is translated anew."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple, TypeAlias
 
+from dragoman.service.errors import TranslationError
 from dragoman.service.formats.markup.html import parse_html
-from dragoman.service.formats.skeleton import Parsing, Recorded, Skeleton, Slot, Writing
+from dragoman.service.formats.skeleton import Edit, Parsing, Recorded, Skeleton, Slot, Writing
 from dragoman.service.formats.updating import Existing
-from dragoman.service.text.placeholders import placeholders_in, without_one
-from dragoman.service.text.plurals import Count
+from dragoman.service.languages.tags import code_of, is_one_language
+from dragoman.service.text.placeholders import counted_by, placeholders_in, without_one
+from dragoman.service.text.plurals import CATEGORIES, Count, forms_of, source_category
+
+LONGEST_PLACE = 200
 
 Parser: TypeAlias = Callable[[str, str, Parsing], Skeleton]  # Of a message's text and place.
 
@@ -31,10 +36,49 @@ _PHP_DATE = re.compile(rf"(?=.*[Yyjid])(?:{_PHP_FIELD}[-/.:, ]{{1,2}})++{_PHP_FI
 _BAR = re.compile(r"(?:\A|\|)(?: ?(?:\{\d++\}|[\[\]][-\w*]++, ?[\w*]++[\[\]]))?")
 _QUOTED = re.compile(r"('[{}][^']*+')")
 
+# i18next's `file_one` and `place_ordinal_one`, or a bare `one` as Rails has it.
+_KEY = re.compile(rf"(?s)(.*_|)({'|'.join(CATEGORIES)})")
+ORDINAL = "_ordinal_"
+_COUNT = re.compile(r"\{[\s-]*count\b")
+
+
+def place_of(parent: str, key: str | int) -> str:
+    """Returns a nested value's place, as `menu.items[2].label`. A very long one keeps its end."""
+    if isinstance(key, int):
+        return f"{parent}[{key}]"[-LONGEST_PLACE:]
+    return (f"{parent}.{key}" if parent else key)[-LONGEST_PLACE:]
+
+
+def warn_of_other_shape(parsing: Parsing, where: str) -> None:
+    message = "The existing translation has another kind of value here, so nothing was added."
+    parsing.warn("existing_kept", message, where)
+    parsing.updating.report(where, "Delete it, as the source has another kind of value now.")
+
+
+def check_language(tag: str | None, parsing: Parsing) -> None:
+    """Refuses a file whose translations are, by this tag, in another language than the target."""
+    if tag and is_one_language(tag) and code_of(tag) != code_of(parsing.target):
+        message = f"The existing translation is in {code_of(tag)}; choose another output."
+        raise TranslationError("invalid_request", message)
+
+
+def state_source(tag: str | None, parsing: Parsing) -> None:
+    """Notes the language that the file claims to be in, if the tag names one."""
+    if tag and is_one_language(tag):
+        parsing.stated_source = code_of(tag)
+
+
+def whole_characters(value: str) -> str:
+    """Joins the surrogate pairs that two escapes make."""
+    try:
+        return value.encode("utf-16", "surrogatepass").decode("utf-16")
+    except UnicodeDecodeError:
+        raise TranslationError("invalid_request", "A value escapes half a character.") from None
+
 
 @dataclass(slots=True)
 class BeforeBrace(Slot):
-    """In ICU's syntax an apostrophe before a brace starts a quotation, and hides it."""
+    """Curls each apostrophe before a brace, where in ICU's syntax it would start a quotation."""
 
     message: Skeleton
 
@@ -44,7 +88,7 @@ class BeforeBrace(Slot):
 
 @dataclass(slots=True)
 class JavaMessage(Slot):
-    """MessageFormat needs every apostrophe doubled, but for those that quote a brace."""
+    """Doubles apostrophes for MessageFormat, but for those that quote a brace."""
 
     written: str
     message: Skeleton
@@ -78,7 +122,7 @@ def update_message(
     parse: Parser | None = None,
     find_placeholders: Callable[[str], set[str]] = placeholders_in,
 ) -> Skeleton | None:
-    """Its new translation, or None if the existing one stays. An excluded message is copied."""
+    """Returns its new translation, or None if the existing one stays. One excluded is copied."""
     key, text, plural = message
     updating = parsing.updating
     if updating.excludes(key):
@@ -94,6 +138,7 @@ def update_message(
 
 
 def new_message(message: Message, parsing: Parsing, parse: Parser | None = None) -> Skeleton:
+    """Returns the translation of a message that has none yet."""
     return update_message(message, None, parsing, parse) or []
 
 
@@ -113,7 +158,10 @@ def _mismatch(message: Message, find: Callable[[str], set[str]], translation: st
 
 
 def parse_message(text: str, where: str, parsing: Parsing) -> Skeleton:
-    """Messages often hold a little HTML. In any other, the sentence's own rules place its tags."""
+    """Adds a message's text as passages, unless it is a setting that programs read.
+
+    Messages often hold a little HTML. In any other, the sentence's own rules place its tags.
+    """
     if text in SETTING_VALUES or _SETTING_PLACE.search(where) or _PHP_DATE.fullmatch(text):
         return [text]
     if _has_element(text) and not _NOT_HTML.search(text):
@@ -144,3 +192,86 @@ def _forms_between_bars(text: str, where: str, parsing: Parsing) -> Iterator[str
 def _has_element(text: str) -> bool:
     last_ends = {tag[1]: tag.start() for tag in _END_TAG.finditer(text)}
     return any(tag.end() <= last_ends.get(tag[1], 0) for tag in _START_TAG.finditer(text))
+
+
+class TargetForm(NamedTuple):
+    category: str
+    source_category: str  # The form that it translates.
+    plural: Plural
+
+
+def target_forms(
+    texts: Mapping[str, str], parsing: Parsing, is_ordinal: bool = False
+) -> list[TargetForm]:
+    """Returns the target's plural forms. `texts` are the source's by category, with `other`."""
+    placeholder, all_texts = counted_by(texts["other"]), tuple(texts.values())
+    # Rails, i18next and Apple take `zero` for 0 in any language.
+    forms = {"zero": TargetForm("zero", "zero", Plural(None, all_texts))} if "zero" in texts else {}
+    for category, form in forms_of(parsing.target, is_ordinal).items():
+        example = form.example(shows_number=placeholder is not None)
+        source = source_category(example, parsing.source, texts, is_ordinal)
+        if category not in forms or example != 0:
+            plural = Plural(form.counter(placeholder), all_texts)
+            forms[category] = TargetForm(category, source, plural)
+    return list(forms.values())
+
+
+class Member(NamedTuple):
+    """A member of a JSON object or a YAML mapping."""
+
+    name: str
+    text: str | None  # None unless it is a message that can be moved.
+    start: int
+    end: int
+    key: str  # As written, with its colon.
+    value: str  # On one line.
+    separator: str  # What would stand between it and a new neighbour.
+
+
+def rewrite_keys(
+    members: Sequence[Member], parsing: Parsing
+) -> tuple[list[Edit], dict[str, Plural]]:
+    """Returns the edits that give a source the target's plural keys, and each key's form."""
+    edits: list[Edit] = []
+    plurals: dict[str, Plural] = {}
+    for stem, group in _groups(members, parsing.source):
+        given = {category: members[index] for category, index in group.items()}
+        texts = {category: member.text or "" for category, member in given.items()}
+        forms = target_forms(texts, parsing, is_ordinal=stem.endswith(ORDINAL))
+        plurals |= {stem + form.category: form.plural for form in forms}
+        if {(form.category, form.source_category) for form in forms} == {(c, c) for c in given}:
+            continue
+        other = given["other"]
+        before, _, after = other.key.rpartition("other")
+        written = [f"{before}{f.category}{after}{given[f.source_category].value}" for f in forms]
+        # The source's places are filled in turn. The last takes all that are left.
+        last = len(group) - 1
+        written[last:] = [other.separator.join(written[last:])] if written[last:] else []
+        for place, index in enumerate(group.values()):
+            member = members[index]
+            if place < len(written):
+                edits.append(Edit(member.start, member.end, [written[place]]))
+            else:
+                edits.append(Edit(members[index - 1].end, member.end, []))
+    return edits, plurals
+
+
+def _groups(members: Sequence[Member], source: str | None) -> Iterator[tuple[str, dict[str, int]]]:
+    """Yields each plural's stem, and its members' indices by category."""
+    groups: dict[str, dict[str, int]] = defaultdict(dict)
+    for index, member in enumerate(members):
+        if key := _KEY.fullmatch(member.name):
+            groups[key[1]].setdefault(key[2], index)
+    if len({member.name for member in members}) < len(members):
+        return  # Which of two equal keys is meant is the reader's choice.
+    for stem, group in groups.items():
+        if "other" not in group or not all(members[index].text for index in group.values()):
+            continue
+        other = members[group["other"]]
+        # "Other" is also a choice in a menu, as in `reason_other`.
+        is_counted = _COUNT.search(other.text or "") is not None
+        is_alone = bool(stem) or len(group) == len(members)
+        categories = forms_of(source or "en", stem.endswith(ORDINAL)).keys() | {"zero"}
+        has_source_s_forms = is_alone and "one" in group and group.keys() <= categories
+        if "other" in other.key and (is_counted or has_source_s_forms):
+            yield stem, group

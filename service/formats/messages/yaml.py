@@ -7,18 +7,22 @@ import re
 from collections import defaultdict
 
 from dragoman.service.errors import TranslationError
-from dragoman.service.formats.messages.keys import place_of, warn_of_other_shape, whole_characters
-from dragoman.service.formats.messages.message import update_message
-from dragoman.service.formats.messages.yaml_copy import (
+from dragoman.service.formats.messages.message import (
+    place_of,
+    update_message,
+    warn_of_other_shape,
+    whole_characters,
+)
+from dragoman.service.formats.messages.yaml_source import (
     CHARACTERS_PER_TOKEN,
-    Copier,
+    YamlCopier,
     YamlSlot,
+    YamlSource,
     YamlString,
     indented,
 )
-from dragoman.service.formats.messages.yaml_source import YamlSource
 from dragoman.service.formats.messages.yaml_tree import (
-    Node,
+    YamlNode,
     column_of,
     only_key,
     read_yaml,
@@ -28,7 +32,7 @@ from dragoman.service.formats.skeleton import Edit, Parsing, Skeleton, edited
 from dragoman.service.formats.updating import Existing
 from dragoman.service.languages.tags import is_one_language, language_of
 
-_Member = tuple[Node, Node]  # A key and its value.
+_Member = tuple[YamlNode, YamlNode]  # A key and its value.
 _BEFORE_DASH = re.compile(r"(?:[&!]\S*+|#.*+|\s)*+")  # A block sequence's anchor and tag.
 
 
@@ -37,16 +41,16 @@ def parse_yaml(text: str, parsing: Parsing) -> Skeleton:
     source = YamlSource(text, parsing)
     earlier = read_yaml(existing, "The existing translation", parsing)
     if existing and any(root.start < root.end for root in earlier):
-        return _Updater(source, existing, earlier, parsing).update()
-    copier = Copier(source, parsing, provide_anchor=lambda _: False)
+        return _YamlUpdater(source, existing, earlier, parsing).update()
+    copier = YamlCopier(source, parsing, provide_anchor=lambda _: False)
     skeleton = copier.copy(0, len(source.text), [(root, "") for root in source.roots])
     comments = re.findall(r"#.*", existing)
     return [*(f"{line}\n" for line in comments if line not in text), *skeleton]
 
 
-class _Updater:
+class _YamlUpdater:
     def __init__(
-        self, source: YamlSource, existing: str, earlier: list[Node], parsing: Parsing
+        self, source: YamlSource, existing: str, earlier: list[YamlNode], parsing: Parsing
     ) -> None:
         self._messages = source
         self._source, self._roots = source.text, source.roots
@@ -58,13 +62,13 @@ class _Updater:
             for node in root.descendants()
             if node.anchor and node.kind != "alias"
         }
-        self._copier = Copier(source, parsing, self._provide_anchor)
+        self._copier = YamlCopier(source, parsing, self._provide_anchor)
         # For the source's nodes with anchors: the existing value in the same place, and its key.
-        self._counterparts: dict[Node, tuple[Node, Node | None]] = {}
+        self._counterparts: dict[YamlNode, tuple[YamlNode, YamlNode | None]] = {}
         self._edits: list[Edit] = []
         self._position = 0  # Of the edit that is being made.
         self._ends_in_line_break = existing.endswith("\n")
-        self._renamed: dict[Node, str] = {}  # The source's language key, as the target has it.
+        self._renamed: dict[YamlNode, str] = {}  # The source's language key, as the target has it.
 
     def update(self) -> Skeleton:
         source, existing = self._source, self._existing
@@ -81,7 +85,7 @@ class _Updater:
             self._check(skeleton)
         return skeleton
 
-    def _match_language_keys(self, root: Node, earlier: Node) -> None:
+    def _match_language_keys(self, root: YamlNode, earlier: YamlNode) -> None:
         key = only_key(root)
         if key is None or earlier.kind != "mapping" or not is_one_language(key.value):
             return
@@ -91,7 +95,9 @@ class _Updater:
         if alike:
             self._renamed[key] = target if target in alike else alike[0]
 
-    def _merge(self, node: Node, earlier: Node, earlier_key: Node | None, where: str) -> None:
+    def _merge(
+        self, node: YamlNode, earlier: YamlNode, earlier_key: YamlNode | None, where: str
+    ) -> None:
         """Adds to `earlier` what it lacks of the source's `node`."""
         if node.anchor:
             self._counterparts[node] = earlier, earlier_key
@@ -120,7 +126,7 @@ class _Updater:
         elif (source := node.aliased or node).is_message and source.value:
             self._update_message(source, earlier, where)
 
-    def _update_message(self, node: Node, earlier: Node, where: str) -> None:
+    def _update_message(self, node: YamlNode, earlier: YamlNode, where: str) -> None:
         if earlier.kind != "scalar":
             return
         start, end = value_span(self._existing, earlier)
@@ -131,15 +137,15 @@ class _Updater:
             slot = YamlString(written, text, new, earlier.is_plain, earlier.in_flow)
             self._edits.append(Edit(start, end, [slot]))
 
-    def _name(self, text: str, key: Node) -> str:
+    def _name(self, text: str, key: YamlNode) -> str:
         if key in self._renamed:
             return self._renamed[key]
         return key.value if key.kind == "scalar" else text[key.start : key.end]
 
     def _missing_members(
-        self, members: dict[str, _Member], earlier: Node
+        self, members: dict[str, _Member], earlier: YamlNode
     ) -> dict[str | None, list[_Member]]:
-        """By the existing key that they follow in the source; None for those that come first."""
+        """Groups the missing members by the existing key that they follow; None if first."""
         own = {self._name(self._existing, key) for key, _ in earlier.members()}
         inherited = _inherited_keys(earlier)
         missing: dict[str | None, list[_Member]] = defaultdict(list)
@@ -151,7 +157,7 @@ class _Updater:
                 missing[previous].append(member)
         return missing
 
-    def _add_first(self, members: list[_Member], mapping: Node, where: str) -> None:
+    def _add_first(self, members: list[_Member], mapping: YamlNode, where: str) -> None:
         if not members:
             return
         key, value = next(mapping.members())
@@ -161,7 +167,9 @@ class _Updater:
             self._position = _comments_start(self._existing, key)
             self._add_block(members, column_of(self._existing, key.start), where)
 
-    def _add_after(self, members: list[_Member], key: Node, value: Node, where: str) -> None:
+    def _add_after(
+        self, members: list[_Member], key: YamlNode, value: YamlNode, where: str
+    ) -> None:
         if not key.in_flow:
             self._position = _next_line(self._existing, value.end)
             self._add_block(members, column_of(self._existing, key.start), where)
@@ -179,7 +187,7 @@ class _Updater:
             shift = column - column_of(source, key.start)
             comments = source[_comments_start(source, key) : key.start].rpartition("\n")[0]
             end = _next_line(source, value.end)
-            member = Node("mapping", key.start, end, None, False, children=[key, value])
+            member = YamlNode("mapping", key.start, end, None, False, children=[key, value])
             self._insert_lines(
                 [
                     indented(f"\n{comments}\n", shift)[1:] if comments else "",
@@ -194,7 +202,7 @@ class _Updater:
         as_flow = self._copier.as_flow
         return [*as_flow(key, None), ": ", *as_flow(value, self._messages.place_of(where, key))]
 
-    def _append_items(self, node: Node, earlier: Node, where: str) -> None:
+    def _append_items(self, node: YamlNode, earlier: YamlNode, where: str) -> None:
         existing, last = self._existing, earlier.children[-1]
         self._position = last.end if earlier.is_flow else _next_line(existing, last.end)
         for index in range(len(earlier.children), len(node.children)):
@@ -207,7 +215,9 @@ class _Updater:
                 )
                 self._insert_lines([" " * column, "- ", *item, "\n"])
 
-    def _fill_empty(self, node: Node, empty: Node, key: Node | None, where: str) -> None:
+    def _fill_empty(
+        self, node: YamlNode, empty: YamlNode, key: YamlNode | None, where: str
+    ) -> None:
         source = node.aliased or node
         if source.is_empty or not (source.children or source.is_message):
             return
@@ -237,9 +247,10 @@ class _Updater:
             self._ends_in_line_break = True
         self._insert(skeleton)
 
-    def _provide_anchor(self, node: Node) -> bool:
-        """Where it can, this gives the anchor to a person's translation of `node`, so that aliases
-        lead to their words and not to ours.
+    def _provide_anchor(self, node: YamlNode) -> bool:
+        """Tells whether an alias written here can name the anchor of the source's `node`.
+
+        Where it can, it gives the anchor to a person's translation, so aliases lead to their words.
         """
         name = node.anchor or ""
         if name not in self._anchor_starts and node in self._counterparts:
@@ -256,7 +267,7 @@ class _Updater:
         return self._anchor_starts.get(name, self._position) < self._position
 
     def _check(self, skeleton: Skeleton) -> None:
-        """YAML has too many forms for edits of its text to be trusted unread."""
+        """Reads the result again, as YAML has too many forms for edits to be trusted unread."""
         text = "".join(p.written if isinstance(p, YamlSlot) else str(p) for p in skeleton)
         growth = len(text) - len(self._source) - len(self._existing)  # As by deep indentation.
         self._parsing.count_tokens(max(0, growth) // CHARACTERS_PER_TOKEN)
@@ -273,8 +284,8 @@ class _Updater:
             )
 
 
-def _keeps(updated: Node, earlier: Node) -> bool:
-    """Whether all that `earlier` says is in `updated`."""
+def _keeps(updated: YamlNode, earlier: YamlNode) -> bool:
+    """Tells whether all that `earlier` says is in `updated`."""
     pending = [(updated, earlier)]
     while pending:
         new, old = pending.pop()
@@ -299,10 +310,10 @@ def _keeps(updated: Node, earlier: Node) -> bool:
     return True
 
 
-def _inherited_keys(mapping: Node) -> set[str]:
-    """Those that `<<` merges into it."""
+def _inherited_keys(mapping: YamlNode) -> set[str]:
+    """Returns the keys that `<<` merges into the mapping."""
     keys: set[str] = set()
-    seen: set[Node] = set()
+    seen: set[YamlNode] = set()
     pending = [value for key, value in mapping.members() if key.type == "merge"]
     while pending:
         node = pending.pop()
@@ -323,12 +334,12 @@ def _starts_line(text: str, position: int) -> bool:
 
 
 def _next_line(text: str, position: int) -> int:
-    """Where the next line starts, unless one starts at `position`."""
+    """Returns where the next line starts, unless one starts at `position`."""
     return text.find("\n", position - 1) + 1 or len(text)
 
 
-def _comments_start(text: str, key: Node) -> int:
-    """Where the key's line starts, or the comments that stand above it in its column."""
+def _comments_start(text: str, key: YamlNode) -> int:
+    """Returns where the key's line starts, or the comments that stand above it in its column."""
     if not _starts_line(text, key.start):
         return key.start
     column = column_of(text, key.start)

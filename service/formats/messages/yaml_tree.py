@@ -16,8 +16,8 @@ LONGEST_SIMPLE_KEY = 1024  # By YAML's specification.
 _RESOLVER: Any = yaml.resolver.Resolver()
 
 
-class _Loader(yaml.SafeLoader):
-    """Also reads Ruby's symbols within brackets, as in `[:day, :month]`."""
+class _YamlLoader(yaml.SafeLoader):
+    """A safe loader that also reads Ruby's symbols within brackets, as in `[:day, :month]`."""
 
     def check_value(self) -> bool:
         return not self._is_at_symbol() and bool(super().check_value())
@@ -45,7 +45,7 @@ class _Loader(yaml.SafeLoader):
 
 
 @dataclass(slots=True, eq=False)
-class Node:
+class YamlNode:
     kind: Literal["scalar", "alias", "mapping", "sequence"]
     start: int  # With its anchor and tag.
     end: int  # A block scalar's includes the line breaks after it.
@@ -56,8 +56,10 @@ class Node:
     tag: str | None = None  # If one is written.
     is_plain: bool = False  # A scalar without quotes or a block's indicator.
     is_flow: bool = False  # A collection in brackets or braces.
-    children: list["Node"] = field(default_factory=list)  # A mapping's keys and values alternate.
-    aliased: "Node | None" = None
+    children: list["YamlNode"] = field(
+        default_factory=list
+    )  # A mapping's keys and values alternate.
+    aliased: "YamlNode | None" = None
 
     @property
     def is_message(self) -> bool:
@@ -68,29 +70,30 @@ class Node:
 
     @property
     def is_empty(self) -> bool:
-        """How tools mark what nobody has translated yet."""
+        """Whether it has no value, which is how tools mark what nobody has translated yet."""
         if self.kind == "scalar":
             return self.type == "null" or not self.value
         return self.kind != "alias" and not self.children
 
-    def members(self) -> Iterator[tuple["Node", "Node"]]:
+    def members(self) -> Iterator[tuple["YamlNode", "YamlNode"]]:
         return zip(self.children[::2], self.children[1::2], strict=True)
 
-    def descendants(self) -> Iterator["Node"]:
-        """Itself too, in the order of the text."""
+    def descendants(self) -> Iterator["YamlNode"]:
+        """Yields the node and all within it, in the order of the text."""
         pending = [self]
         while pending:
             yield (node := pending.pop())
             pending += reversed(node.children)
 
 
-def only_key(root: Node) -> Node | None:
+def only_key(root: YamlNode) -> YamlNode | None:
+    """Returns the key of a document that is a mapping with one member."""
     has_one = root.kind == "mapping" and len(root.children) == 2
     return root.children[0] if has_one and root.children[0].kind == "scalar" else None
 
 
-def value_span(text: str, scalar: Node) -> tuple[int, int]:
-    """Without its anchor and tag, and the line breaks after it."""
+def value_span(text: str, scalar: YamlNode) -> tuple[int, int]:
+    """Returns a scalar's range without its anchor and tag, and the line breaks after it."""
     start = next(_PROPERTIES.finditer(text, scalar.start, scalar.end)).end()
     return start, start + len(text[start : scalar.end].rstrip())
 
@@ -104,12 +107,12 @@ def quoted(value: str) -> str:
 
 
 def plain_type(value: str) -> str:
-    """What YAML takes a scalar for if it has no quotes."""
+    """Returns the type that YAML gives a scalar if it has no quotes."""
     return str(_RESOLVER.resolve(yaml.ScalarNode, value, (True, False))).rpartition(":")[2]
 
 
-def read_yaml(text: str, name: str, parsing: Parsing) -> list[Node]:
-    """The root of each document."""
+def read_yaml(text: str, name: str, parsing: Parsing) -> list[YamlNode]:
+    """Returns the root of each document."""
     try:
         return _build(text, parsing)
     except yaml.YAMLError as error:
@@ -121,11 +124,11 @@ def read_yaml(text: str, name: str, parsing: Parsing) -> list[Node]:
     raise TranslationError("invalid_request", f"{name} is not YAML: {cause}.")
 
 
-def _build(text: str, parsing: Parsing) -> list[Node]:
-    path = [Node("sequence", 0, 0, None, False)]
-    anchors: dict[str, Node] = {}
+def _build(text: str, parsing: Parsing) -> list[YamlNode]:
+    path = [YamlNode("sequence", 0, 0, None, False)]
+    anchors: dict[str, YamlNode] = {}
     event: Any
-    for event in yaml.parse(text, _Loader):
+    for event in yaml.parse(text, _YamlLoader):
         kind = type(event)
         if issubclass(kind, yaml.CollectionEndEvent):
             node = path.pop()
@@ -148,8 +151,8 @@ def _build(text: str, parsing: Parsing) -> list[Node]:
     return path[0].children
 
 
-def _node(event: Any, in_flow: bool) -> Node:
-    node = Node("alias", event.start_mark.index, event.end_mark.index, event.anchor, in_flow)
+def _node(event: Any, in_flow: bool) -> YamlNode:
+    node = YamlNode("alias", event.start_mark.index, event.end_mark.index, event.anchor, in_flow)
     if isinstance(event, yaml.ScalarEvent):
         node.kind, node.value, node.is_plain = "scalar", event.value, event.style is None
         if event.tag not in (None, "!"):

@@ -41,7 +41,7 @@ _ZIP_ERRORS = (
 
 
 @dataclass
-class _Totals:
+class _ArchiveTotals:
     """What counts towards the limits."""
 
     parts: int = 0
@@ -50,10 +50,10 @@ class _Totals:
 
 
 class Archive:
-    def __init__(self, content: bytes, totals: _Totals | None = None) -> None:
+    def __init__(self, content: bytes, totals: _ArchiveTotals | None = None) -> None:
         self.content = content
         # All the archives within this one share one more set of limits.
-        self._totals, self._inner_totals = totals or _Totals(), _Totals()
+        self._totals, self._inner_totals = totals or _ArchiveTotals(), _ArchiveTotals()
         _check_kind(content)
         # Counted in the bytes, as listing a million parts would itself take seconds.
         self._totals.parts += content.count(_DIRECTORY_ENTRY)
@@ -66,7 +66,7 @@ class Archive:
         self._names = {name.lower().replace("\\", "/"): name for name in self._zip.namelist()}
 
     def find(self, address: str, base: str = "") -> str | None:
-        """The part that an address within the part `base` names; None for anything else."""
+        """Finds the part that an address within the part `base` names; None for anything else."""
         path = posixpath.normpath(posixpath.join("/", posixpath.dirname(base), address))
         for name in (path.lstrip("/"), unquote(path).lstrip("/")):
             if name in self._zip.NameToInfo:
@@ -76,7 +76,7 @@ class Archive:
         return None
 
     def matching(self, pattern: re.Pattern[str]) -> list[str]:
-        """The pattern is for names in lower case."""
+        """Returns the names of the parts that match the pattern when in lower case."""
         return [name for key, name in self._names.items() if pattern.fullmatch(key)]
 
     def read(self, name: str) -> bytes:
@@ -86,7 +86,7 @@ class Archive:
         """Opens a part that is an archive itself."""
         return Archive(self._read(name, self._inner_totals), self._inner_totals)
 
-    def _read(self, name: str, totals: _Totals) -> bytes:
+    def _read(self, name: str, totals: _ArchiveTotals) -> bytes:
         entry = self._zip.getinfo(name)
         totals.read += entry.file_size
         if totals.read > MAX_READ_MB * 2**20:
@@ -114,7 +114,10 @@ class Archive:
 
 
 def repack(content: bytes, replaced: Mapping[str, bytes]) -> bytes:
-    """Parts keep their order and compression: ODF and EPUB need `mimetype` first and stored."""
+    """Packs the archive again with some parts replaced.
+
+    Parts keep their order and compression: ODF and EPUB need `mimetype` first and stored.
+    """
     packed = io.BytesIO()
     with zipfile.ZipFile(io.BytesIO(content)) as old, zipfile.ZipFile(packed, "w") as new:
         for entry in old.infolist():

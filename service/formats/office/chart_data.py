@@ -4,14 +4,17 @@ from collections import defaultdict
 from collections.abc import Mapping
 
 from dragoman.service.errors import TranslationError
-from dragoman.service.formats.office.chart import CACHES, ChartLabels, ChartReader, values_in
-from dragoman.service.formats.office.drawing import DRAWINGS
+from dragoman.service.formats.office.drawing import (
+    CACHES,
+    DRAWINGS,
+    ChartLabels,
+    ChartReader,
+    values_in,
+)
 from dragoman.service.formats.office.items import has_words
-from dragoman.service.formats.office.package import Package
-from dragoman.service.formats.office.part import Part
-from dragoman.service.formats.office.reader import MakeReader
-from dragoman.service.formats.office.relationships import Relationships
-from dragoman.service.formats.office.sheet_results import CellString
+from dragoman.service.formats.office.package import Package, Part
+from dragoman.service.formats.office.reader import MakeReader, Relationships
+from dragoman.service.formats.office.sheet_text import CellString
 from dragoman.service.formats.office.xlsx import read_cells
 
 OUT_OF_REACH = (

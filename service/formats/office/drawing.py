@@ -1,10 +1,15 @@
-"""DrawingML: the shapes and SmartArt of all three Office programs, and slides' text."""
+"""DrawingML: slides' text, and the shapes, SmartArt and charts of all three Office programs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
 
 from dragoman.service.formats.markup.xml_tree import XmlNode, enclose
 from dragoman.service.formats.office.items import Fixed, Item, Style, run_or_symbols
+from dragoman.service.formats.office.package import Package, Part
 from dragoman.service.formats.office.reader import MakeReader, PartReader
+from dragoman.service.formats.office.sheet_text import CellString
+from dragoman.service.formats.skeleton import Slot, Writing
 
 # The spelling checker's notes on a run, by which runs that look alike differ.
 PROOFING = dict.fromkeys(("altLang", "dirty", "err", "noProof", "smtClean", "smtId"))
@@ -14,6 +19,8 @@ OLD_SHAPES = {
 }
 # Here "left" is the left side of the slide, whichever way the text runs.
 MIRRORED = {("rtl", "l"): "r", ("ltr", "r"): "l"}
+
+CACHES = ("c:strCache", "c:multiLvlStrCache")
 
 
 class DrawingReader(PartReader):
@@ -94,3 +101,57 @@ class DrawingReader(PartReader):
 DRAWINGS: dict[str, MakeReader] = dict.fromkeys(
     ("chartUserShapes", "diagramData", "diagramDrawing", "drawing"), DrawingReader
 )
+
+
+class ChartLabels(NamedTuple):
+    """The texts that a chart shows of its workbook, and the chart's place."""
+
+    texts: set[str]
+    place: str
+
+
+@dataclass(slots=True)
+class CopiedLabel(Slot):
+    cell: CellString
+    written: str
+
+    def fill(self, writing: Writing) -> str:
+        return self.cell.plain(writing) or self.written
+
+
+class ChartReader(DrawingReader):
+    """Reads a chart. Its labels copy cells, and Office renews them when the data is edited."""
+
+    def __init__(
+        self, package: Package, part: Part, place: str, cells: Mapping[str, CellString]
+    ) -> None:
+        """`cells` has the strings of the chart's workbook, by their texts."""
+        super().__init__(package, part, place)
+        self._cells = cells
+        self._has_copies = False
+
+    def read(self) -> None:
+        super().read()
+        if self._has_copies:  # They are text, though they add no passage.
+            self.package.save(self.part)
+
+    def visit(self, node: XmlNode) -> None:
+        if node.name == "c:tx" and (name := node.child("c:v")):  # A series' name, as typed.
+            self.add_label(name)
+        elif node.name in (*CACHES, "c:strLit"):
+            for value in values_in(node):
+                self._read_value(value, is_copy=node.name in CACHES)
+        else:
+            super().visit(node)
+
+    def _read_value(self, value: XmlNode, is_copy: bool) -> None:
+        start, end = value.inner_start, value.inner_end
+        if is_copy and (cell := self._cells.get(self.part.text_of(value))):
+            self.part.replace(start, end, [CopiedLabel(cell, self.part.text[start:end])])
+            self._has_copies = True
+        else:
+            self.add_label(value)
+
+
+def values_in(strings: XmlNode) -> Iterator[XmlNode]:
+    return (node for node in strings.descendants() if node.name == "c:v")

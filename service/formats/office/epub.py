@@ -5,8 +5,7 @@ from dragoman.service.formats.markup.html import parse_xhtml
 from dragoman.service.formats.markup.tokens import html_tokens
 from dragoman.service.formats.markup.xml_tree import XmlNode, attributes_of, with_attributes
 from dragoman.service.formats.office.archive import damaged
-from dragoman.service.formats.office.package import Package, is_not
-from dragoman.service.formats.office.part import Part
+from dragoman.service.formats.office.package import Package, Part, is_not
 from dragoman.service.formats.office.reader import LONGEST_PLACE, PartReader
 
 CHAPTER_TYPES = ("application/xhtml+xml", "text/html")
@@ -32,7 +31,7 @@ def read_epub(package: Package) -> None:
 
 
 def _open_book(package: Package) -> Part:
-    """The part that lists all others."""
+    """Opens the part that lists all others."""
     if name := package.archive.find("META-INF/container.xml"):
         container = package.open(name)
         for node in container.root.descendants():
@@ -42,7 +41,7 @@ def _open_book(package: Package) -> Part:
 
 
 def _encrypted_parts(package: Package) -> set[str | None]:
-    """Fonts are often among them even in a book that is free to copy."""
+    """Returns the encrypted parts. Fonts often are, even in a book that is free to copy."""
     if not (name := package.archive.find("META-INF/encryption.xml")):
         return set()
     part = package.open(name)
@@ -50,7 +49,7 @@ def _encrypted_parts(package: Package) -> set[str | None]:
 
 
 def _text_parts(package: Package, book: Part) -> dict[str, str]:
-    """With their media types, and in the order of reading, which language detection relies on."""
+    """Returns their media types by name, in the order of reading, which detection relies on."""
     nodes = list(book.root.descendants())
     spine = [book.get(node, "idref") for node in nodes if node.local_name == "itemref"]
     order = {identifier: index for index, identifier in enumerate(spine)}
@@ -79,7 +78,7 @@ def _read_chapter(package: Package, name: str, source: str, is_version_3: bool) 
 
 
 def _with_language(text: str, package: Package, source: str, is_version_3: bool) -> str:
-    """A quotation that is marked as another language than the book's keeps its mark."""
+    """Sets a chapter's language and direction. A quotation in a third language keeps its mark."""
     target, direction = package.parsing.target, package.direction
     pieces, position = [], 0
     for kind, start, end, name in html_tokens(text):
@@ -107,7 +106,7 @@ def _primary(language: str) -> str:
 
 
 class _ContentsReader(PartReader):
-    """EPUB 2's. The contents of EPUB 3 are a chapter."""
+    """Reads the contents of EPUB 2. Those of EPUB 3 are a chapter."""
 
     def visit(self, node: XmlNode) -> None:
         if self.part.get(node, "xml:lang"):

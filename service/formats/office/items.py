@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Literal, NamedTuple, TypeAlias
 
-from dragoman.service.formats.markup.typography import Content
+from dragoman.service.formats.markup.inline import Content
 from dragoman.service.formats.markup.xml_tree import escape
 from dragoman.service.formats.skeleton import Skeleton
 
@@ -35,20 +35,20 @@ class Style(NamedTuple):
         )
 
 
-class Run(NamedTuple):
+class TextRun(NamedTuple):
     text: str
     style: Style
 
 
 class Fixed(NamedTuple):
-    """It takes room and is not translated: a page number, a picture, a tab."""
+    """An item that takes room and is not translated: a page number, a picture, a tab."""
 
     markup: Skeleton
     kind: Literal["word", "picture", "break"]
 
 
 class Anchor(NamedTuple):
-    """It is no part of the sentence, but belongs beside a word: a footnote mark, a deletion."""
+    """An item that is no part of the sentence, but belongs beside a word: a note's mark, say."""
 
     markup: Skeleton
 
@@ -62,7 +62,7 @@ class RangeEdge(NamedTuple):
 
 
 @dataclass(slots=True)
-class Group:
+class ItemGroup:
     """Markup around words: a link, a field, an insertion."""
 
     opening: Skeleton
@@ -72,44 +72,45 @@ class Group:
     content: Content = "words"
 
 
-Item: TypeAlias = Run | Fixed | Anchor | RangeEdge | Group
+Item: TypeAlias = TextRun | Fixed | Anchor | RangeEdge | ItemGroup
 
 
-def run_or_symbols(text: str, style: Style) -> Run | Fixed:
-    """Some fonts draw letters as symbols: m as μ, or J as a smiling face."""
+def run_or_symbols(text: str, style: Style) -> TextRun | Fixed:
+    """Makes a run, or a fixed item if its font draws letters as symbols: m as μ, J as a face."""
     if style.font and text.strip() and _SYMBOL_FONT.fullmatch(style.font):
         return Fixed([style.write(text)], "word")
-    return Run(text, style)
+    return TextRun(text, style)
 
 
 def has_words(text: str) -> bool:
-    """A lone letter is a grade, a column or a bullet, and a model would take "A" for an article.
-    Scripts without capitals have words of one character.
+    """Tells whether a text has two letters, or one of a script without capitals.
+
+    A lone letter is a grade, a column or a bullet, and a model would take "A" for an article.
     """
     letters = "".join(islice(filter(str.isalpha, text), 2))
     return len(letters) == 2 or (len(letters) == 1 and letters.lower() == letters.upper())
 
 
 def markup_of(items: Iterable[Item]) -> Skeleton:
-    """The items untranslated."""
+    """Writes the items untranslated."""
     markup: Skeleton = []
     for item in items:
-        if isinstance(item, Run):
+        if isinstance(item, TextRun):
             markup.append(item.style.write(item.text))
-        elif isinstance(item, Group):
+        elif isinstance(item, ItemGroup):
             markup += [*item.opening, *markup_of(item.items), *item.closing]
         else:
             markup += item.markup
     return markup
 
 
-def runs_in(items: Iterable[Item]) -> Iterator[Run]:
+def runs_in(items: Iterable[Item]) -> Iterator[TextRun]:
     pending = [*items][::-1]
     while pending:
         item = pending.pop()
-        if isinstance(item, Run):
+        if isinstance(item, TextRun):
             yield item
-        elif isinstance(item, Group):
+        elif isinstance(item, ItemGroup):
             pending += reversed(item.items)
 
 

@@ -10,18 +10,16 @@ from dragoman.service.formats.office.archive import has_password
 from dragoman.service.formats.office.items import (
     Anchor,
     Fixed,
-    Group,
     Item,
+    ItemGroup,
     RangeEdge,
-    Run,
     Style,
+    TextRun,
     has_words,
     run_or_symbols,
 )
-from dragoman.service.formats.office.odf_alignment import Alignments, StyleName
-from dragoman.service.formats.office.odf_styles import AutomaticStyles
-from dragoman.service.formats.office.package import Package, is_not
-from dragoman.service.formats.office.part import Part
+from dragoman.service.formats.office.odf_styles import Alignments, AutomaticStyles, StyleName
+from dragoman.service.formats.office.package import Package, Part, is_not
 from dragoman.service.formats.office.reader import PartReader, PropertiesReader
 
 LABELS = {
@@ -67,7 +65,7 @@ def read_odf(package: Package) -> None:
 
 
 def _read_manifest(package: Package) -> list[str]:
-    """The parts that hold charts. Refuses an encrypted document."""
+    """Returns the parts that hold charts. Refuses an encrypted document."""
     if not (name := package.archive.find("META-INF/manifest.xml")):
         return []
     manifest = package.open(name)
@@ -169,7 +167,7 @@ class _OdfReader(PartReader):
         yield from self._text(position, parent.inner_end, style)
 
     def _text(self, start: int, end: int, style: Style) -> Iterator[Item]:
-        """Whitespace collapses, even across tags."""
+        """Yields the text between two tags. Whitespace collapses, even across tags."""
         text = _WHITESPACE.sub(" ", read_text(self.part.text[start:end]))
         if text := text.removeprefix(" ") if self._is_after_space else text:
             self._is_after_space, self._is_at_start = text.endswith(" "), False
@@ -183,7 +181,7 @@ class _OdfReader(PartReader):
             # Spans stay outside: a field may hold none, and on a slide a link is a field.
             opening = [style.before, *part.edited(node.start, node.inner_start)]
             closing = part.end_tag(node) + style.after
-            yield Group(opening, list(self._items(node, self._plain)), [closing])
+            yield ItemGroup(opening, list(self._items(node, self._plain)), [closing])
         elif name == "text:ruby" and (base := node.child("text:ruby-base")):
             yield from self._items(base, style)  # The reading is that of the source's word.
         elif name.endswith(("-start", "-end")) or name == "office:annotation":
@@ -206,7 +204,7 @@ class _OdfReader(PartReader):
             is_few = count.isdecimal() and len(count) < 4 and int(count) <= MOST_SPACES
             # As plain text, a space that starts a paragraph would not count.
             if is_few and not was_at_start:
-                return Run(" " * int(count), style)
+                return TextRun(" " * int(count), style)
         if name in ("text:s", "text:tab", "text:line-break"):
             return Fixed(markup, "break")
         return Fixed(markup, "picture" if is_shape else "word")
@@ -228,7 +226,7 @@ class _OdfReader(PartReader):
 
 
 def _escape(element: str, attribute: str, text: str) -> str:
-    """Of several spaces in a row, all but the first need an element."""
+    """Escapes a text. Of several spaces in a row, all but the first need an element."""
     return _FURTHER_SPACES.sub(
         lambda spaces: f'<{element} {attribute}="{len(spaces[0])}"/>', escape(text)
     )

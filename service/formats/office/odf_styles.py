@@ -1,9 +1,7 @@
-"""OpenDocument's automatic styles: a part's direct formatting, its language and its direction."""
+"""OpenDocument's styles: direct formatting, language, direction and inherited alignment."""
 
 from dragoman.service.formats.markup.xml_tree import XmlNode, enclose
-from dragoman.service.formats.office.language import Direction, Language
-from dragoman.service.formats.office.namespaces import ADDRESSES
-from dragoman.service.formats.office.part import Part
+from dragoman.service.formats.office.package import ADDRESSES, DocumentLanguage, Part, TextDirection
 
 LANGUAGE_PROPERTIES = {
     "western": "fo:language fo:country fo:script style:rfc-language-tag",
@@ -17,9 +15,20 @@ WRITING_MODES = {"rtl": "rl-tb", "ltr": "lr-tb"}
 
 _Properties = dict[str, dict[str, str | None]]  # Attributes, by their element's local name.
 
+# LibreOffice takes "start" for the left side of the page, whichever way the text runs.
+MIRRORED = {
+    "rtl": {"": "end", "start": "end", "left": "end"},
+    "ltr": {"end": "start", "right": "start"},
+}
+MAX_ANCESTORS = 30  # Styles may name each other as parents.
+
+StyleName = tuple[str, str]  # With its family first.
+
 
 class AutomaticStyles:
-    def __init__(self, part: Part, language: Language, direction: Direction | None) -> None:
+    def __init__(
+        self, part: Part, language: DocumentLanguage, direction: TextDirection | None
+    ) -> None:
         self._part = part
         self._language = language
         self._direction = direction
@@ -40,7 +49,7 @@ class AutomaticStyles:
                 self._first_alike[name] = by_look.setdefault(self._look(node), name)
 
     def for_span(self, name: str) -> str | None:
-        """The one name for all text styles that look like this; None if it changes nothing."""
+        """Returns the one name for all text styles that look like this; None for a plain one."""
         return self._first_alike.get(name, name)
 
     def is_shifted(self, name: str) -> bool:
@@ -51,7 +60,7 @@ class AutomaticStyles:
         return self._text_property(name, "style:font-name")
 
     def for_paragraph(self, name: str, alignment: str | None) -> str:
-        """A style like this one that will have the target's language, and this alignment."""
+        """Names a style like this one that will have the target's language and this alignment."""
         if ("paragraph", name) in self._nodes and alignment is None:
             return name
         while (name, alignment) not in self._added:
@@ -61,6 +70,7 @@ class AutomaticStyles:
         return self._added[name, alignment]
 
     def write(self) -> None:
+        """Edits the part: sets the styles' language and direction, and adds the new ones."""
         part = self._part
         for (family, name), node in self._nodes.items():
             if properties := self._properties_for(family):
@@ -110,7 +120,7 @@ class AutomaticStyles:
         return enclose(tag, "".join(element for _, element in elements))
 
     def _new_style(self, name: str, original: str, alignment: str | None) -> str:
-        """An automatic style cannot be a parent, so it is copied."""
+        """Writes a paragraph style like the original. An automatic one can only be copied."""
         properties = self._properties_for("paragraph")
         if alignment:
             properties["paragraph-properties"]["fo:text-align"] = alignment
@@ -125,6 +135,36 @@ class AutomaticStyles:
         return self._part.with_attributes(f"<{self._part.spelled(f'style:{local_name}')}/>", values)
 
     def _declarations(self) -> dict[str, str | None]:
-        """Of the namespaces that a part without styles may lack."""
+        """Returns the declarations of the namespaces that a part without styles may lack."""
         missing = [prefix for prefix in ("style", "fo") if not self._part.declares(prefix)]
         return {f"xmlns:{prefix}": ADDRESSES[prefix] for prefix in missing}
+
+
+class Alignments:
+    def __init__(self, *parts: Part) -> None:
+        """Reads the parts' styles. A later part's automatic ones hide an earlier one's."""
+        self._parents: dict[StyleName, str] = {}
+        self._own: dict[StyleName, str] = {}
+        for part in parts:
+            for style in (node for holder in part.root.children for node in holder.children):
+                if style.name == "style:style":
+                    values = part.attributes(style)
+                    name = values.get("style:family", ""), values.get("style:name", "")
+                    properties = style.child("style:paragraph-properties")
+                    self._parents[name] = values.get("style:parent-style-name", "")
+                    self._own[name] = part.get(properties, "fo:text-align")
+
+    def mirrored(
+        self, paragraph: str, shape: StyleName, direction: TextDirection | None
+    ) -> str | None:
+        """Returns a paragraph's new alignment, by its own style or its shape's; else None."""
+        if direction is None:
+            return None
+        return MIRRORED[direction].get(self._of(("paragraph", paragraph)) or self._of(shape))
+
+    def _of(self, name: StyleName) -> str:
+        for _ in range(MAX_ANCESTORS):
+            if name not in self._own or self._own[name]:
+                break
+            name = name[0], self._parents[name]
+        return self._own.get(name, "")

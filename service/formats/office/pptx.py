@@ -4,7 +4,7 @@ from dragoman.service.formats.markup.xml_tree import XmlNode
 from dragoman.service.formats.office.chart_data import drawings_with_data
 from dragoman.service.formats.office.drawing import DrawingReader
 from dragoman.service.formats.office.package import Package
-from dragoman.service.formats.office.relationships import Relationships
+from dragoman.service.formats.office.reader import Relationships
 
 SHOWN_PLACEHOLDERS = ("ftr", "hdr")  # A layout's others hold prompts, which no slide shows.
 

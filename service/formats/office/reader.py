@@ -1,13 +1,15 @@
-"""The walk through one part. Each vocabulary's reader says what its elements mean."""
+"""The walk through a document's parts. Each vocabulary's reader says what its elements mean."""
 
-from collections.abc import Callable
-from typing import TypeAlias
+import posixpath
+from collections.abc import Callable, Iterator, Mapping
+from typing import NamedTuple, TypeAlias
 
+from dragoman.service.errors import quoted
 from dragoman.service.formats.markup.xml_tree import XmlNode, escape, escape_value
+from dragoman.service.formats.office.archive import damaged
 from dragoman.service.formats.office.items import Item, has_words
-from dragoman.service.formats.office.package import Package
+from dragoman.service.formats.office.package import Package, Part, is_not
 from dragoman.service.formats.office.paragraph import add_paragraph
-from dragoman.service.formats.office.part import Part
 from dragoman.service.formats.skeleton import Passage, Slot, Text, too_deep
 
 # Paragraphs within paragraphs, as in a text box within a footnote. More could not be pickled.
@@ -27,7 +29,7 @@ class PartReader:
         self._nesting = 0
 
     def read(self) -> None:
-        """A part without text stays as it is, whatever its language and direction."""
+        """Walks the part and saves its edits. One without text stays, whatever its language."""
         passages = self.package.parsing.passages
         before = len(passages)
         self.visit(self.part.root)
@@ -40,7 +42,7 @@ class PartReader:
             self.visit(child)
 
     def finish(self) -> None:
-        """For a part with text, after the walk."""
+        """Makes any last edits to a part that has text."""
 
     @property
     def where(self) -> str:
@@ -97,3 +99,64 @@ class PropertiesReader(PartReader):
             self.part.replace(node.inner_start, node.inner_end, [self.package.language.tag])
         else:
             super().visit(node)
+
+
+class Relationship(NamedTuple):
+    id: str
+    kind: str  # The last word of its type, as in "header".
+    target: str
+
+
+class Relationships:
+    """How the parts of Word's, PowerPoint's and Excel's files refer to each other."""
+
+    def __init__(self, package: Package) -> None:
+        self._package = package
+        self._by_source: dict[str, list[Relationship]] = {}
+        self._visited: set[str] = set()
+
+    def of(self, source: str, *kinds: str) -> list[Relationship]:
+        """Returns a part's links of these kinds within the archive; "" names the package."""
+        if source not in self._by_source:
+            self._by_source[source] = list(self._read(source))
+        return [one for one in self._by_source[source] if one.kind in kinds]
+
+    def open_main(self, root: str, description: str) -> Part:
+        """Opens the main part, or refuses a document in which that has another root."""
+        main = self.of("", "officeDocument")
+        if not main or (part := self._package.open(main[0].target)).root.name != root:
+            raise is_not(description)
+        self.is_first_visit(part.name)
+        return part
+
+    def is_first_visit(self, name: str) -> bool:
+        """Tells whether a part is new, and notes it: parts may share one, or form a cycle."""
+        is_first = name not in self._visited
+        self._visited.add(name)
+        return is_first
+
+    def read_related(self, source: str, readers: Mapping[str, MakeReader], place: str) -> None:
+        """Reads the parts of these kinds, and in turn those that they refer to."""
+        for _, kind, name in self.of(source, *readers):
+            if self.is_first_visit(name):
+                readers[kind](self._package, self._package.open(name), place).read()
+                self.read_related(name, readers, place)
+
+    def read_properties(self) -> None:
+        self.read_related("", {"core-properties": PropertiesReader}, "properties")
+
+    def _read(self, source: str) -> Iterator[Relationship]:
+        archive = self._package.archive
+        source = source.replace("\\", "/")
+        if not (name := archive.find(f"_rels/{posixpath.basename(source)}.rels", source)):
+            return
+        part = self._package.open(name)
+        for node in part.root.children:
+            values = part.attributes(node)
+            kind, address = values.get("Type", "").rpartition("/")[2], values.get("Target", "")
+            if values.get("TargetMode") == "External":
+                continue
+            if target := archive.find(address, source):
+                yield Relationship(values.get("Id", ""), kind, target)
+            elif kind in ("officeDocument", "slide", "worksheet"):
+                raise damaged(f"its part {quoted(address)} is missing")

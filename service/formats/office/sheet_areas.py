@@ -36,6 +36,7 @@ class Area(NamedTuple):
     right: int = LAST_COLUMN
 
     def narrowed(self, extent: Extent) -> "Area":
+        """Returns the cells that this extent of it means."""
         if extent == "first column":
             return self._replace(right=self.left)
         if extent == "first row":

@@ -24,7 +24,7 @@ class TextUse(Flag):
     INSPECTED = auto()  # In any other way, as on its length, a part of it or its order.
 
 
-class Origin(IntEnum):
+class TextOrigin(IntEnum):
     """Where a value's text may come from. Of several, the highest counts."""
 
     NO_TEXT = 0
@@ -34,6 +34,8 @@ class Origin(IntEnum):
 
 
 class Reading(NamedTuple):
+    """A formula's use of the texts in some cells."""
+
     reference: str
     use: TextUse
     extent: Extent
@@ -130,23 +132,23 @@ class Expression:
         return (listed + listed[-2:] * count)[:count]
 
     @cached_property
-    def origin(self) -> Origin:
+    def origin(self) -> TextOrigin:
         if self.name == "string":
             if is_ordering(self.text):
-                return Origin.COMPUTED
-            return Origin.LITERAL if self.text else Origin.NO_TEXT
+                return TextOrigin.COMPUTED
+            return TextOrigin.LITERAL if self.text else TextOrigin.NO_TEXT
         if self.name in ("reference", "INDIRECT", "UNIQUE", ":", *TABLE_EDGES):
-            return Origin.CELLS
+            return TextOrigin.CELLS
         if self.name in ("value", "=", "<"):
-            return Origin.NO_TEXT
+            return TextOrigin.NO_TEXT
         if self.name not in ROLES or "&" in self.roles:
-            return Origin.COMPUTED
+            return TextOrigin.COMPUTED
         passed = (one for one, role in zip(self.arguments, self.roles, strict=True) if role == "=")
-        return max((one.origin for one in passed), default=Origin.NO_TEXT)
+        return max((one.origin for one in passed), default=TextOrigin.NO_TEXT)
 
     @property
     def is_zero(self) -> bool:
-        """An argument that is left empty counts too."""
+        """Whether it is 0 or FALSE. An argument that is left empty counts too."""
         return (self.name == "value" and self.text in ("", "0", "FALSE")) or self.name == "FALSE"
 
     def effects(self, use: TextUse, extent: Extent = "all") -> FormulaEffects:
@@ -261,8 +263,8 @@ def _uses_of_arguments(
 
 
 def _when_compared_with(other: Expression, is_exact: bool) -> TextUse:
-    if other.origin is Origin.NO_TEXT:
+    if other.origin is TextOrigin.NO_TEXT:
         return TextUse.NONE
-    if other.origin is Origin.COMPUTED or not is_exact:
+    if other.origin is TextOrigin.COMPUTED or not is_exact:
         return TextUse.INSPECTED
-    return TextUse.MATCHED if other.origin is Origin.LITERAL else TextUse.COMPARED
+    return TextUse.MATCHED if other.origin is TextOrigin.LITERAL else TextUse.COMPARED

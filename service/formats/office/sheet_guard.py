@@ -7,11 +7,23 @@ from fnmatch import fnmatchcase
 
 from babel import Locale, localedata
 
-from dragoman.service.formats.markup.xml_tree import read_text, without_tags
+from dragoman.service.formats.markup.xml_tree import escape, escape_value, read_text, without_tags
+from dragoman.service.formats.office.items import Style
 from dragoman.service.formats.office.sheet_formulas import TextUse, is_ordering
-from dragoman.service.formats.office.sheet_names import NamedTexts, as_name
-from dragoman.service.formats.skeleton import Skeleton, Slot, Writing
+from dragoman.service.formats.skeleton import Parsing, Passage, Skeleton, Slot, Text, Writing
 from dragoman.service.languages.tags import language_of
+
+# In cells, rules for validation and formatting, defined names and tables' columns.
+_FORMULA = re.compile(
+    r"<(?:\w++:)?(?:f|formula[12]?|definedName|\w+Formula)(?:\s[^<>]*+)?>([^<]++)"
+)
+# What filters and pivot tables select, and the text of a rule for formatting.
+_SELECTED = re.compile(
+    r"""<(?:\w++:)?(?:filter|customFilter|cacheField|cfRule)\b[^<>]*?\s(?:val|name|text)="([^"<]*+)"""
+)
+_NAMED = re.compile(r"""<(?:\w++:)?(?:sheet|definedName|table)\s(?:[^<>]*?\s)?name="([^"<]*+)""")
+_STRING_OR_COLUMN = re.compile(r""""((?:[^"]|"")*+)"|\[@?((?:[^\[\]']|'.){1,999}+)\]""")
+_ESCAPED_CHARACTER = re.compile(r"_x([0-9A-Fa-f]{4})_")
 
 MAX_PATTERNS = 100  # Each is tried on every text. With more, all the texts that they meet stay.
 NAMED = "The text stays, as a formula, a filter or a pivot table refers to it."
@@ -24,9 +36,49 @@ _SPECIAL = re.compile(r"~([*?~])|(\[)")
 _WILDCARD = re.compile(r"[*?~]")
 _WILDCARD_OR_OPERATOR = re.compile(r"[*?~]|\A[<>=]")
 
+LONGEST_COLUMN_NAME = 250  # Excel allows 255, and a number may be added.
+
+
+def as_name(text: str) -> str:
+    """Decodes characters that Excel writes as `_x000a_` in one place and plainly in another."""
+    return _ESCAPED_CHARACTER.sub(lambda found: chr(int(found[1], 16)), text).replace("\r", "")
+
+
+class NamedTexts:
+    """The texts that formulas and filters name. Those stay as they are, so the cells must too."""
+
+    def __init__(self) -> None:
+        self._texts: set[str] = set()
+        # Of sheets, ranges and tables. INDIRECT finds one by a cell's text.
+        self._names: set[str] = set()
+        self._has_indirect = False
+
+    def collect(self, xml: str) -> None:
+        self._texts.update(read_text(found[1]).casefold() for found in _SELECTED.finditer(xml))
+        self._names.update(_as_key(read_text(found[1])) for found in _NAMED.finditer(xml))
+        for formula in _FORMULA.finditer(xml):
+            self._has_indirect |= "INDIRECT(" in formula[1]
+            if not any(mark in formula[1] for mark in '"[&'):
+                continue
+            for string, column in _STRING_OR_COLUMN.findall(read_text(formula[1])):
+                string = string.replace('""', '"')
+                # A list of choices is one string, and a criterion may start with an operator.
+                texts = [string, *string.split(","), re.sub("'(.)", r"\1", column)]
+                self._texts.update(as_name(text).lstrip("<>=").strip().casefold() for text in texts)
+
+    def __contains__(self, text: str) -> bool:
+        if self._has_indirect and _as_key(text) in self._names:
+            return True
+        return as_name(text).strip().casefold() in self._texts
+
+
+def _as_key(text: str) -> str:
+    """Drops spaces and underscores, as formulas do to make a range's name from a text."""
+    return as_name(text).casefold().replace(" ", "").replace("_", "")
+
 
 def _key(text: str) -> str:
-    """Excel compares texts in any letter case."""
+    """Returns the text as Excel compares it: in any letter case."""
     return as_name(text).casefold()
 
 
@@ -74,7 +126,7 @@ class ResultGuard:
             self._uses[_key(text)] = use | self._uses.get(_key(text), TextUse.NONE)
 
     def add_translation(self, text: str, translation: Skeleton) -> None:
-        """The translation is XML, as a cell holds it."""
+        """Notes one of a text's translations, which is XML as a cell holds it."""
         self._translations[_key(text)].append(translation)
 
     def keeps(self, text: str, where: str, writing: Writing) -> bool:
@@ -132,6 +184,8 @@ class ResultGuard:
 
 @dataclass(slots=True)
 class Guarded(Slot):
+    """A cell's translation, or its source if the guard keeps that."""
+
     guard: ResultGuard
     text: str
     written: str
@@ -142,3 +196,57 @@ class Guarded(Slot):
         if self.guard.keeps(self.text, self.where, writing):
             return self.written
         return writing.fill(self.translated)
+
+
+@dataclass
+class ColumnNames:
+    """Translates columns' names. Excel needs them distinct, and equal to their header cells."""
+
+    guard: ResultGuard
+    passages: dict[str, int | None] = field(default_factory=dict)  # By name; None if it stays.
+
+    def add(self, name: str, where: str, parsing: Parsing) -> None:
+        if self.passages[name] is None:
+            passage = self.passages[name] = parsing.add(Passage(name, where))
+            self.guard.add_translation(name, [Text(passage, escape)])
+
+    def translated(self, name: str, writing: Writing) -> str:
+        return writing.once(self._translate_all)[name]
+
+    def _translate_all(self, writing: Writing) -> dict[str, str]:
+        results = {name: name for name in self.passages}
+        changing = {
+            name: passage
+            for name, passage in self.passages.items()
+            if passage is not None and not self.guard.keeps(name, f"column {name}", writing)
+        }
+        taken = {name.casefold() for name in self.passages if name not in changing}
+        numbers: dict[str, int] = {}  # The last one that each translation was given.
+        for name, passage in changing.items():
+            result = text = writing.translations[passage].text
+            if len(text) > LONGEST_COLUMN_NAME:
+                result = text = name
+                message = (
+                    "The column's name stays, as Excel allows none as long as its translation."
+                )
+                writing.warn("text_kept", message, f"column {name}")
+            while result.casefold() in taken:
+                numbers[text] = numbers.get(text, 1) + 1
+                result = f"{text} {numbers[text]}"
+            taken.add(result.casefold())
+            results[name] = result
+        return results
+
+
+@dataclass(slots=True)
+class ColumnName(Slot):
+    name: str
+    names: ColumnNames
+    style: Style | None  # In a cell; None in the table's attribute.
+    written: str
+
+    def fill(self, writing: Writing) -> str:
+        text = self.names.translated(self.name, writing)
+        if text == self.name:
+            return self.written
+        return self.style.write(text) if self.style else escape_value(text.replace("\n", "_x000a_"))

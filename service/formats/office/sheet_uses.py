@@ -11,7 +11,7 @@ from typing import NamedTuple
 import regex
 
 from dragoman.service.formats.markup.xml_tree import XmlNode, attributes_of, read_text
-from dragoman.service.formats.office.part import Part
+from dragoman.service.formats.office.package import Part
 from dragoman.service.formats.office.sheet_areas import (
     LAST_COLUMN,
     LAST_ROW,
@@ -26,11 +26,11 @@ from dragoman.service.formats.office.sheet_areas import (
 )
 from dragoman.service.formats.office.sheet_formulas import (
     Expression,
-    Origin,
+    TextOrigin,
     TextUse,
     parse_formula,
 )
-from dragoman.service.formats.office.sheet_names import as_name
+from dragoman.service.formats.office.sheet_guard import as_name
 
 # Of formulas that take a text from other formulas. Beyond it, all that pass one on inspect it.
 LONGEST_CHAIN = 12
@@ -84,7 +84,7 @@ class CellUses:
     def __init__(
         self, main: Part, sheets: Mapping[Part, str], tables: Mapping[Part, str], pivots: list[str]
     ) -> None:
-        """Sheets and tables come with their sheets' titles, and pivot tables' caches as XML."""
+        """Reads sheets and tables, given with their sheets' titles, and pivot caches' XML."""
         self.criteria: set[str] = set()  # The formulas' own strings that may have wildcards.
         self.compares_computed_text = False  # That of a cell or a name, with other cells' texts.
         self._formulas: list[_Formula] = []
@@ -148,7 +148,7 @@ class CellUses:
         passing = [
             (formula, formula.cells)
             for formula in self._formulas
-            if formula.cells and formula.expression.origin is not Origin.NO_TEXT
+            if formula.cells and formula.expression.origin is not TextOrigin.NO_TEXT
         ]
         known = [TextUse.NONE] * len(passing)
         for _ in range(LONGEST_CHAIN):
@@ -168,7 +168,7 @@ class CellUses:
         self._indexes = {use: AreaIndex(areas) for use, areas in self._areas.items()}
 
     def _follow(self, formula: _Formula, use: TextUse, extent: Extent = "all") -> None:
-        if formula.expression.origin is Origin.COMPUTED and TextUse.COMPARED in use:
+        if formula.expression.origin is TextOrigin.COMPUTED and TextUse.COMPARED in use:
             self.compares_computed_text = True
         effects = formula.expression.effects(use, extent)
         self.criteria.update(effects.criteria)

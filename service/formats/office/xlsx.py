@@ -6,27 +6,29 @@ from functools import partial
 
 from dragoman.service.formats.markup.xml_tree import XmlNode, attributes_of, escape_value
 from dragoman.service.formats.office.archive import damaged
-from dragoman.service.formats.office.chart import ChartLabels, ChartReader
-from dragoman.service.formats.office.drawing import DRAWINGS
+from dragoman.service.formats.office.drawing import DRAWINGS, ChartLabels, ChartReader
 from dragoman.service.formats.office.items import Item, has_words
-from dragoman.service.formats.office.package import Package
-from dragoman.service.formats.office.part import Part
-from dragoman.service.formats.office.reader import PartReader
-from dragoman.service.formats.office.relationships import Relationships
+from dragoman.service.formats.office.package import Package, Part
+from dragoman.service.formats.office.reader import PartReader, Relationships
 from dragoman.service.formats.office.sheet_areas import cell_at
-from dragoman.service.formats.office.sheet_columns import ColumnName, ColumnNames
 from dragoman.service.formats.office.sheet_formulas import TextUse
-from dragoman.service.formats.office.sheet_guard import INSPECTED, NAMED, Guarded, ResultGuard
-from dragoman.service.formats.office.sheet_names import NamedTexts, as_name
-from dragoman.service.formats.office.sheet_results import (
-    CellString,
-    WithResults,
-    strings_among_results,
+from dragoman.service.formats.office.sheet_guard import (
+    INSPECTED,
+    NAMED,
+    ColumnName,
+    ColumnNames,
+    Guarded,
+    NamedTexts,
+    ResultGuard,
+    as_name,
 )
 from dragoman.service.formats.office.sheet_text import (
+    CellString,
     Limited,
+    WithResults,
     header_items,
     string_items,
+    strings_among_results,
     whole_string,
 )
 from dragoman.service.formats.office.sheet_uses import CellUses
@@ -113,7 +115,7 @@ def read_cells(
 
 
 def _link_columns(table: Part, columns: ColumnNames) -> None:
-    """A name, and a label in the row of totals, change only if a cell has the same text."""
+    """Makes columns' names and the labels of their totals follow the cells of the same text."""
     for node in (one for one in table.root.descendants() if one.name == "x:tableColumn"):
         values = table.attributes(node)
         names = {key: as_name(values[key]) for key in ("name", "totalsRowLabel") if key in values}
@@ -137,7 +139,7 @@ def _locate_strings(xml: str, title: str, workbook: _Workbook) -> None:
 
 
 def _open_sheet(package: Package, name: str) -> Part:
-    """Its rows are passed over, unless cells hold their own strings, as some libraries write."""
+    """Opens it without its rows, unless cells hold their own strings, as some libraries write."""
     text = package.read(name)
     start, end = _ROWS.search(text), _ROWS_END.match(text)
     if start and end and start.end() <= end.start(1) and not _OWN_TEXT.search(text):
@@ -230,7 +232,7 @@ class _SheetReader(_StringsReader):
                 self.visit(child)
 
     def _add_messages(self, node: XmlNode, longest: dict[str, int]) -> None:
-        """`longest` is by the names of their attributes."""
+        """Has attributes translated, each within the length that `longest` has for it."""
         part, values, where = self.part, self.part.attributes(node), self.where
         labels = self.attribute_labels(node, *longest)
         slots = {

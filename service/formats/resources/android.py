@@ -2,23 +2,38 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
 from dragoman.service.errors import TranslationError, quoted
-from dragoman.service.formats.markup.xml_tree import XmlNode, with_attributes
-from dragoman.service.formats.messages.keys import place_of, state_source
-from dragoman.service.formats.messages.message import Message, update_message
-from dragoman.service.formats.messages.plural_forms import target_forms
-from dragoman.service.formats.resources.android_text import REFERENCE, parse_string
-from dragoman.service.formats.resources.xml_file import XmlFile
-from dragoman.service.formats.skeleton import Edit, Parsing, Skeleton, edited
+from dragoman.service.formats.markup.inline import Atom, ClosingTag, OpeningTag, Piece
+from dragoman.service.formats.markup.xml_tree import XmlNode, escape, with_attributes
+from dragoman.service.formats.messages.message import (
+    Message,
+    place_of,
+    state_source,
+    target_forms,
+    update_message,
+    whole_characters,
+)
+from dragoman.service.formats.resources.xml_file import XmlFile, parse_content
+from dragoman.service.formats.skeleton import Edit, Parsing, Skeleton, Slot, Writing, edited
 from dragoman.service.formats.updating import Existing
 
 # A string may also be written as <item type="string">.
 KINDS = ("string", "plurals", "string-array")
 _OWN_ENTITY = re.compile(r"<!ENTITY\s++([\w.-]++)")
+
+_SPACE = " \t\n\r"
+_ESCAPE_OR_SPACE = re.compile(r'(?s)\\u([0-9a-fA-F]{4})|\\(.?)|(")|([ \t\n\r]++)')
+_CONTROLS = {"n": "\n", "t": "\t"}
+_ESCAPES = str.maketrans({"\\": r"\\", "'": r"\'", '"': r"\"", "\n": r"\n", "\t": r"\t"})
+# The compiler joins spaces, and XML has no place for control characters.
+_IN_HEXADECIMAL = re.compile(r"(?<= ) |[\0-\x1f\ufffe\uffff]")
+_AT_EDGES = re.compile(r"\A[ @?]| \Z")
+REFERENCE = re.compile(r"\s*+[@?]\*?[\w:./+-]++\s*+")
 
 
 class _Item(NamedTuple):
@@ -30,7 +45,7 @@ class _Item(NamedTuple):
 
 
 def parse_android(text: str, parsing: Parsing) -> Skeleton:
-    source = _Source(XmlFile(text, "The file", "resources", parsing), parsing)
+    source = _AndroidSource(XmlFile(text, "The file", "resources", parsing), parsing)
     state_source(source.file.get(source.file.root, "tools:locale"), parsing)
     if parsing.existing.strip():
         existing = XmlFile(parsing.existing, "The existing translation", "resources", parsing)
@@ -44,14 +59,14 @@ def parse_android(text: str, parsing: Parsing) -> Skeleton:
     return edited(text, edits)
 
 
-class _Source:
+class _AndroidSource:
     def __init__(self, file: XmlFile, parsing: Parsing) -> None:
         self.file = file
         self._parsing = parsing
         self._is_translatable = file.get(file.root, "translatable") != "false"
 
     def is_wanted(self, node: XmlNode) -> bool:
-        """For all else Android falls back to the source."""
+        """Tells whether a resource is translated. For others Android falls back to the source."""
         file = self.file
         if _kind(file, node) not in KINDS or file.get(node, "translatable") == "false":
             return False
@@ -93,7 +108,7 @@ class _Source:
         return [tag, *(self.content(item) or []), self.file.end_tag(item.node)]
 
     def translated(self, node: XmlNode) -> Iterator[Edit]:
-        """The source's items give their places to the target's, in turn."""
+        """Yields the edits by which the target's items take the source's places, in turn."""
         places = _strings(self.file, node)
         elements = [self.element(item) for item in self.items(node)]
         for place, element in zip(places, elements, strict=False):
@@ -120,7 +135,7 @@ class _Source:
         return starts
 
 
-def _update(source: _Source, existing: XmlFile, parsing: Parsing) -> list[Edit]:
+def _update(source: _AndroidSource, existing: XmlFile, parsing: Parsing) -> list[Edit]:
     file, edits = source.file, list[Edit]()
     counterparts = {_identity(existing, node): node for node in existing.root.children}
     previous, unplaced, space = None, [], ""
@@ -150,7 +165,7 @@ def _update(source: _Source, existing: XmlFile, parsing: Parsing) -> list[Edit]:
 
 
 def _update_items(
-    source: _Source, node: XmlNode, existing: XmlFile, own: XmlNode, parsing: Parsing
+    source: _AndroidSource, node: XmlNode, existing: XmlFile, own: XmlNode, parsing: Parsing
 ) -> Iterator[Edit]:
     counterparts = _slots(existing, own)
     missing = []
@@ -185,3 +200,75 @@ def _identity(file: XmlFile, node: XmlNode) -> tuple[str, str, str]:
 def _slots(file: XmlFile, node: XmlNode) -> dict[str | int, XmlNode]:
     items = enumerate(node.all("item"))
     return {file.get(item, "quantity") or index: item for index, item in items}
+
+
+@dataclass(slots=True)
+class AndroidString(Slot):
+    """Escapes a string's edges: the compiler drops spaces, and reads @ or ? as a reference."""
+
+    written: str
+    content: Slot
+
+    def fill(self, writing: Writing) -> str:
+        result = self.content.fill(writing)
+        return result if result == self.written else _at_edges(result)
+
+
+def parse_string(file: XmlFile, node: XmlNode, where: str, parsing: Parsing) -> Skeleton:
+    """Parses a string's content: XML, and within its text the platform's own escapes."""
+    written = file.content(node)
+    if REFERENCE.fullmatch(written):
+        return [written]
+    pieces = [*_pieces(file, node, is_outermost=True)]
+    is_cdata = written.lstrip().startswith("<![CDATA[") and len(pieces) == 1
+    content = parse_content(written, pieces, _in_cdata if is_cdata else _in_xml, where, parsing)
+    return [AndroidString(written, content)]
+
+
+def _pieces(file: XmlFile, node: XmlNode, is_outermost: bool = False) -> Iterator[Piece]:
+    parts = [*file.texts_and_nodes(node)]
+    for index, part in enumerate(parts):
+        if isinstance(part, str):
+            part = part.lstrip(_SPACE) if is_outermost and index == 0 else part
+            is_last = is_outermost and index == len(parts) - 1
+            # An escaped space at the end stays.
+            yield _unescape(re.sub(r"(?<![\s\\])[ \t\n\r]++\Z", "", part) if is_last else part)
+        elif part.name == "g" or not file.content(part):  # <xliff:g> holds what is not translated.
+            is_word = part.name in ("g", "#entity")
+            yield Atom(file.written(part), is_word, breaks=part.name == "br")
+        else:
+            yield OpeningTag(file.tag(part))
+            yield from _pieces(file, part)
+            yield ClosingTag(file.end_tag(part))
+
+
+def _unescape(text: str) -> str:
+    is_quoted = False
+
+    def meaning(token: re.Match[str]) -> str:
+        nonlocal is_quoted
+        code, escaped, quote, spaces = token.groups()
+        if quote:
+            is_quoted = not is_quoted
+            return ""
+        if spaces:
+            return spaces if is_quoted else " "
+        return chr(int(code, 16)) if code else _CONTROLS.get(escaped, escaped)
+
+    return whole_characters(_ESCAPE_OR_SPACE.sub(meaning, text))
+
+
+def _escape(text: str) -> str:
+    return _IN_HEXADECIMAL.sub(lambda found: f"\\u{ord(found[0]):04x}", text.translate(_ESCAPES))
+
+
+def _in_xml(text: str) -> str:
+    return escape(_escape(text))
+
+
+def _in_cdata(text: str) -> str:
+    return f"<![CDATA[{_at_edges(_escape(text)).replace(']]>', ']]]]><![CDATA[>')}]]>"
+
+
+def _at_edges(text: str) -> str:
+    return _AT_EDGES.sub(lambda edge: r"\u0020" if edge[0] == " " else f"\\{edge[0]}", text)

@@ -3,9 +3,8 @@
 import re
 
 from dragoman.service.errors import TranslationError
-from dragoman.service.formats.messages.keys import whole_characters
-from dragoman.service.formats.messages.message import parse_message
-from dragoman.service.formats.resources.pairs import Pair, Syntax, parse_pairs
+from dragoman.service.formats.messages.message import parse_message, whole_characters
+from dragoman.service.formats.resources.key_values import KeyValue, KeyValueSyntax, parse_pairs
 from dragoman.service.formats.skeleton import Parsing, Skeleton
 
 _GAP = r"(?:\s++|//[^\n]*+|/\*.*?\*/)*+"
@@ -31,10 +30,10 @@ def refuse_property_list(content: bytes, name: str) -> None:
 
 
 def parse_apple_strings(text: str, parsing: Parsing) -> Skeleton:
-    return parse_pairs(text, parsing, Syntax(_read, _write, parse_message))
+    return parse_pairs(text, parsing, KeyValueSyntax(_read, _write, parse_message))
 
 
-def _read(text: str, name: str) -> list[Pair]:
+def _read(text: str, name: str) -> list[KeyValue]:
     pairs, position = [], 0
     while (position := next(_BETWEEN.finditer(text, position)).end()) < len(text):
         if not (found := _PAIR.match(text, position)):
@@ -44,10 +43,10 @@ def _read(text: str, name: str) -> list[Pair]:
         key, position = _unquote(found["key"]), found.end()
         if found["value"]:
             value = _unquote(found["value"])
-            pairs.append(Pair(key, value, found.start(), *found.span("value"), position))
+            pairs.append(KeyValue(key, value, found.start(), *found.span("value"), position))
         else:  # A key alone is its own value.
             end = found.end("key")
-            pairs.append(Pair(key, key, found.start(), end, end, position, " = "))
+            pairs.append(KeyValue(key, key, found.start(), end, end, position, " = "))
     return pairs
 
 

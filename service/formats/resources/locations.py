@@ -23,14 +23,14 @@ _KEY = re.compile(rb"""(?m)^[ \t]*+"?([\w.-]++)"?[ \t]*+[=:]|\bid=["']([^"'<]*+)
 
 
 class Location(NamedTuple):
-    """Of a resource that lies where its platform looks."""
+    """A resource's language, and the paths at which its platform looks for translations."""
 
     language: str | None  # None for the program's default.
     for_target: Callable[[str], Path]
 
 
 def in_android_folder(path: Path) -> Location | None:
-    """values/strings.xml, and values-de/strings.xml."""
+    """Locates values/strings.xml and values-de/strings.xml."""
     if not (folder := _ANDROID_FOLDER.fullmatch(path.parent.name)):
         return None
 
@@ -43,7 +43,7 @@ def in_android_folder(path: Path) -> Location | None:
 
 
 def in_apple_folder(path: Path) -> Location | None:
-    """en.lproj/Localizable.strings."""
+    """Locates en.lproj/Localizable.strings."""
     if path.parent.suffix != ".lproj":
         return None
     tag = {"Base": None, "English": "en"}.get(path.parent.stem, path.parent.stem)
@@ -51,17 +51,17 @@ def in_apple_folder(path: Path) -> Location | None:
 
 
 def with_tag_in_name(path: Path) -> Location:
-    """app_en.arb, en.arb, messages.properties and messages_pt_BR.properties."""
+    """Locates app_en.arb, en.arb, messages.properties and messages_pt_BR.properties."""
     return _with_tag(path, before="_", within="_")
 
 
 def with_tag_after_dot(path: Path) -> Location:
-    """messages.xlf, messages.pt-BR.xlf and en.xliff."""
+    """Locates messages.xlf, messages.pt-BR.xlf and en.xliff."""
     return _with_tag(path, before=".", within="-")
 
 
 def _with_tag(path: Path, before: str, within: str) -> Location:
-    """`before` and `within` are what stands before a tag, and between its parts."""
+    """Locates a name whose tag follows `before`, and has `within` between its parts."""
     found = re.fullmatch(rf"(.*?)(?:^|{re.escape(before)})({_TAG})({_VARIANT})", path.stem)
     base, own = path.stem, None
     if found and _names_language(found, path, before):
@@ -76,8 +76,10 @@ def _with_tag(path: Path, before: str, within: str) -> Location:
 
 
 def _names_language(found: re.Match[str], path: Path, before: str) -> bool:
-    """Old and rare codes are also words, as in sign_in.properties and errors_app.properties.
-    They count only in a file that has the keys of a default or an English one beside it.
+    """Tells whether the end of a file's name is a language's tag.
+
+    Old and rare codes are also words, as in sign_in.properties and errors_app.properties. They
+    count only in a file that has the keys of a default or an English one beside it.
     """
     base, tag, variant = found.groups()
     if not variant and localedata.exists(tag[:3].strip("_-")):
@@ -90,7 +92,7 @@ def _names_language(found: re.Match[str], path: Path, before: str) -> bool:
 
 
 def _shares_keys(path: Path, original: Path) -> bool:
-    """Whether at least half of its keys are the original's."""
+    """Tells whether at least half of its keys are the original's."""
     own, known = (set(_KEY.findall(file.read_bytes())) for file in (path, original))
     return 2 * len(own & known) >= len(own)
 
@@ -104,12 +106,12 @@ def flutter_fallback(path: Path, tag: str) -> Path | None:
 
 
 def in_itself(path: Path) -> Location:
-    """A file that holds every language."""
+    """Locates a file that holds every language."""
     return Location(None, lambda _: path)
 
 
 def is_app_asset(path: Path) -> bool:
-    """Such as an animation in res/raw, or the JSON of Xcode's images. None is a message file."""
+    """Tells whether it is an app's data, such as an animation in res/raw or Xcode's images."""
     is_android = (
         path.parent.name.partition("-")[0] == "raw" and (path.parent / "../values").is_dir()
     )
@@ -117,7 +119,7 @@ def is_app_asset(path: Path) -> bool:
 
 
 def apple_tag(tag: str) -> str:
-    """Xcode names Chinese by its script."""
+    """Returns a tag as Xcode spells it, which names Chinese by its script."""
     if language_of(tag) != "zh" or langcodes.Language.get(tag).territory == "HK":
         return tag
     return "zh-Hans" if code_of(tag) == "zh" else "zh-Hant"

@@ -4,9 +4,12 @@ import re
 from functools import partial
 
 from dragoman.service.errors import TranslationError
-from dragoman.service.formats.messages.keys import whole_characters
-from dragoman.service.formats.messages.message import parse_java_message, parse_message
-from dragoman.service.formats.resources.pairs import Pair, Syntax, parse_pairs
+from dragoman.service.formats.messages.message import (
+    parse_java_message,
+    parse_message,
+    whole_characters,
+)
+from dragoman.service.formats.resources.key_values import KeyValue, KeyValueSyntax, parse_pairs
 from dragoman.service.formats.skeleton import Parsing, Skeleton
 
 LATIN_1 = "iso8859-1"  # What Java takes a bundle for that is not in UTF-8.
@@ -26,7 +29,7 @@ _CHOICE = re.compile(r"\{\d++,\s*+choice")
 
 
 def parse_properties(text: str, parsing: Parsing) -> Skeleton:
-    """Values are written in ASCII, which every Java reads, unless the bundle already has UTF-8."""
+    """Parses a bundle. Unless it has UTF-8, values are written in ASCII, which any Java reads."""
     model = parsing.existing or text
     if parsing.encoding == LATIN_1:
         # Escapes mean the same in any code page, so all that is added to such a file has them.
@@ -34,11 +37,13 @@ def parse_properties(text: str, parsing: Parsing) -> Skeleton:
         text, is_ascii = _in_ascii(text), True
     else:
         is_ascii = all(model[pair.start : pair.end].isascii() for pair in _read(model, "The file"))
-    return parse_pairs(text, parsing, Syntax(_read, partial(_write, is_ascii), _parse_message))
+    return parse_pairs(
+        text, parsing, KeyValueSyntax(_read, partial(_write, is_ascii), _parse_message)
+    )
 
 
 def _refuse_ambiguous_line_ends(existing: str) -> None:
-    """In Shift JIS, GBK and Big5 a character's second byte can be that of a backslash."""
+    """Refuses a last backslash that in Shift JIS, GBK or Big5 may be half of a character."""
     if found := re.search(r"[^\0-\x7f]\\$", existing, re.MULTILINE):
         line = existing.count("\n", 0, found.start()) + 1
         raise TranslationError(
@@ -48,7 +53,7 @@ def _refuse_ambiguous_line_ends(existing: str) -> None:
         )
 
 
-def _read(text: str, name: str) -> list[Pair]:
+def _read(text: str, name: str) -> list[KeyValue]:
     pairs = []
     for line in _LINE.finditer(text):
         if line["key"] is None:
@@ -61,7 +66,7 @@ def _read(text: str, name: str) -> list[Pair]:
             raise TranslationError("invalid_request", message) from None
         start, end = line.span("value")
         separator = "" if line["separator"] else "="
-        pairs.append(Pair(key, value, line.start("key"), start, end, end, separator))
+        pairs.append(KeyValue(key, value, line.start("key"), start, end, end, separator))
     return pairs
 
 
@@ -89,7 +94,7 @@ def _in_ascii(text: str) -> str:
 
 
 def _parse_message(text: str, where: str, parsing: Parsing) -> Skeleton:
-    """Only some messages go through MessageFormat, which needs its own apostrophes."""
+    """Parses a message, with MessageFormat's doubled apostrophes if it seems to use that."""
     if _CHOICE.search(text):
         parsing.warn("markup_misplaced", "The words within a choice were not translated.", where)
     return (parse_java_message if _FORMATTED.search(text) else parse_message)(text, where, parsing)

@@ -4,10 +4,16 @@ from collections.abc import Iterator
 from typing import TypeAlias
 
 from dragoman.service.errors import TranslationError
-from dragoman.service.formats.messages.json_tree import JsonFile, Value, read_json
-from dragoman.service.formats.messages.keys import place_of, state_source
-from dragoman.service.formats.messages.message import Message, Plural, new_message, update_message
-from dragoman.service.formats.messages.plural_forms import target_forms
+from dragoman.service.formats.messages.json import JsonFile, JsonValue, read_json
+from dragoman.service.formats.messages.message import (
+    Message,
+    Plural,
+    new_message,
+    place_of,
+    state_source,
+    target_forms,
+    update_message,
+)
 from dragoman.service.formats.resources.locations import apple_tag
 from dragoman.service.formats.skeleton import (
     Edit,
@@ -36,7 +42,7 @@ def parse_xcstrings(text: str, parsing: Parsing) -> Skeleton:
         catalogue = _with_keys_of(source, parsing)
     language = source.string(source.root.by_key().get("sourceLanguage")) or "en"
     state_source(language, parsing)
-    reader, writer = _Reader(source, parsing), _Writer(catalogue, parsing)
+    reader, writer = _CatalogueReader(source, parsing), _CatalogueWriter(catalogue, parsing)
     entries, target = _entries(catalogue), apple_tag(parsing.target_tag)
     for key, entry in _entries(source).items():
         fields, where = entry.by_key(), place_of("", key)
@@ -59,12 +65,12 @@ def _read(text: str, name: str, parsing: Parsing) -> JsonFile:
     return file
 
 
-def _entries(file: JsonFile) -> dict[str, Value]:
+def _entries(file: JsonFile) -> dict[str, JsonValue]:
     return {str(key): entry for key, entry in file.root.by_key()["strings"].by_key().items()}
 
 
 def _with_keys_of(source: JsonFile, parsing: Parsing) -> JsonFile:
-    """An existing catalogue that is another file than the source, with what it lacks of that."""
+    """Returns an existing catalogue that is another file than the source, with its new keys."""
     existing = _read(parsing.existing, "The existing translation", parsing)
     strings, known = existing.root.by_key()["strings"], _entries(existing)
     if not known:
@@ -78,12 +84,13 @@ def _with_keys_of(source: JsonFile, parsing: Parsing) -> JsonFile:
     return _read(edited_text(existing.text, edits), "The result", parsing)
 
 
-class _Reader:
+class _CatalogueReader:
     def __init__(self, source: JsonFile, parsing: Parsing) -> None:
         self._source = source
         self._parsing = parsing
 
-    def tree(self, value: Value, where: str, plural: Plural | None = None) -> dict[str, Tree]:
+    def tree(self, value: JsonValue, where: str, plural: Plural | None = None) -> dict[str, Tree]:
+        """Returns what the target needs for one of the source's values."""
         tree: dict[str, Tree] = {}
         for key, member in value.by_key().items():
             name = str(key)
@@ -100,7 +107,7 @@ class _Reader:
                 tree[name] = self._source.written(member)
         return tree
 
-    def _plural(self, plural: Value, where: str) -> Tree:
+    def _plural(self, plural: JsonValue, where: str) -> Tree:
         cases = plural.by_key()
         texts = {str(category): self._text(case) for category, case in cases.items()}
         return {
@@ -108,12 +115,12 @@ class _Reader:
             for category, source, own in target_forms(texts, self._parsing)
         }
 
-    def _text(self, case: Value) -> str:
+    def _text(self, case: JsonValue) -> str:
         unit = case.by_key().get("stringUnit")
         return (self._source.string(unit.by_key().get("value")) if unit else None) or ""
 
 
-class _Writer:
+class _CatalogueWriter:
     """Lays out what it adds as Xcode does, with sorted keys."""
 
     def __init__(self, catalogue: JsonFile, parsing: Parsing) -> None:
@@ -122,7 +129,8 @@ class _Writer:
         self._parsing = parsing
         self._indent = catalogue.indent()[:8]
 
-    def merge(self, tree: Tree, value: Value, depth: int) -> None:
+    def merge(self, tree: Tree, value: JsonValue, depth: int) -> None:
+        """Adds to a value of the catalogue what it lacks of the tree, and updates the rest."""
         fields = value.by_key()
         if isinstance(tree, str) or self._file.kind(value) != "{":
             return
@@ -131,7 +139,7 @@ class _Writer:
         elif isinstance(tree, Message):
             self._update(tree, value, depth)
         elif SHAPES.intersection(tree) == SHAPES.intersection(fields):
-            missing: dict[Value | None, list[Skeleton]] = {}  # By what they follow.
+            missing: dict[JsonValue | None, list[Skeleton]] = {}  # By what they follow.
             for key in sorted(tree):
                 if key in fields:
                     self.merge(tree[key], fields[key], depth + 1)
@@ -142,7 +150,7 @@ class _Writer:
             for previous, members in missing.items():
                 self.edits += self._file.insert(value, previous, members)
 
-    def _update(self, message: Message, unit: Value, depth: int) -> None:
+    def _update(self, message: Message, unit: JsonValue, depth: int) -> None:
         fields, file = unit.by_key(), self._file
         text, state = (file.string(fields.get(name)) for name in ("value", "state"))
         if not message.text:

@@ -1,22 +1,42 @@
 """XLIFF. Units without a translation get one, marked for review; all else stays as written."""
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from dragoman.service.errors import TranslationError
-from dragoman.service.formats.markup.xml_tree import XmlNode, with_attributes
-from dragoman.service.formats.messages.keys import check_language, place_of
-from dragoman.service.formats.messages.message import Message, update_message
-from dragoman.service.formats.resources.xliff_file import Unit, XliffFile
+from dragoman.service.formats.markup.inline import Atom, ClosingTag, OpeningTag, Piece
+from dragoman.service.formats.markup.xml_tree import (
+    XmlNode,
+    escape,
+    with_attributes,
+    with_valid_characters,
+)
+from dragoman.service.formats.messages.message import (
+    Message,
+    check_language,
+    place_of,
+    update_message,
+)
+from dragoman.service.formats.resources.xliff_file import XliffFile, XliffTemplate, XliffUnit
 from dragoman.service.formats.resources.xliff_sizes import SizeLimits, check_sizes
-from dragoman.service.formats.resources.xliff_template import Template
-from dragoman.service.formats.resources.xliff_text import parse_source, placeholders_of
+from dragoman.service.formats.resources.xml_file import XmlFile, parse_content
 from dragoman.service.formats.skeleton import Edit, Parsing, Skeleton, edited, edited_text
 from dragoman.service.formats.updating import Existing
 from dragoman.service.languages.tags import code_of, is_one_language
+from dragoman.service.text.patterns import has_choice
+from dragoman.service.text.placeholders import placeholders_in
+
+AROUND_TEXT = ("g", "pc", "mrk")  # Any other element holds the original's code, or nothing.
+# Pairs that stand before and after their text, and the name of each one's partner.
+OPENINGS = {"bpt": "ept", "bx": "ex", "sc": "ec", "sm": "em"}
+_ANGULAR_PAIR = re.compile(r"(START|CLOSE)_(.*?)(?:_\d+)?")
+_CODE = re.compile(r"""<(?:\w+:)?(?:x|ph)\s[^<>]*?\bid=["']([^"'<>]*+)""")
+_TAG = re.compile(r"""<(?:[^<>"']++|"[^"<]*+"|'[^'<]*+')*+>""")
+_LINE_BREAK = re.compile(r"(?<! ) *+\n\s*+")
 
 
-class _Origin(NamedTuple):
+class _Original(NamedTuple):
     """What a segment's target translates."""
 
     file: XliffFile
@@ -26,7 +46,7 @@ class _Origin(NamedTuple):
 
 
 def parse_xliff(text: str, parsing: Parsing) -> Skeleton:
-    template = Template(text, parsing)
+    template = XliffTemplate(text, parsing)
     source = file = template.file
     parsing.stated_source = template.language
     earlier: XliffFile | None = None
@@ -46,11 +66,11 @@ def parse_xliff(text: str, parsing: Parsing) -> Skeleton:
         for index, segment in enumerate(unit.segments):
             key = place_of(where, index) if len(unit.segments) > 1 else where
             old_source = old_sources[index] if old_sources else None
-            origin = _Origin(
+            origin = _Original(
                 file, segment.all("source")[0], segment.child("seg-source"), old_source
             )
             if wording := template.wording((file_name, name), index):
-                origin = _Origin(template.original, wording)
+                origin = _Original(template.original, wording)
             if content := _translate(file, unit, segment, key, origin, parsing):
                 made[segment] = content
                 edits += _place(file, segment, content, parsing)
@@ -77,7 +97,12 @@ def _source_of(segment: XmlNode) -> XmlNode:
 
 
 def _translate(
-    file: XliffFile, unit: Unit, segment: XmlNode, key: str, origin: _Origin, parsing: Parsing
+    file: XliffFile,
+    unit: XliffUnit,
+    segment: XmlNode,
+    key: str,
+    origin: _Original,
+    parsing: Parsing,
 ) -> Skeleton | None:
     """Returns the segment's new translation, or None if its target stays."""
     text, marks = file.translation(segment), file.version.for_review
@@ -123,18 +148,20 @@ def _place(
         yield file.after(source, [with_attributes(f"<{name}>", changes), *content, f"</{name}>"])
 
 
-def _withdraw_approval(file: XliffFile, unit: Unit) -> Iterator[Edit]:
-    """Nobody has approved what we write. In version 2 our mark takes the approval's place."""
+def _withdraw_approval(file: XliffFile, unit: XliffUnit) -> Iterator[Edit]:
+    """Removes the unit's approval, which is not of our text. In version 2 our mark does that."""
     if file.get(unit.node, "approved") == "yes":
         tag = file.changed_tag(unit.node, {"approved": None})
         yield Edit(unit.node.start, unit.node.inner_start, [tag])
 
 
-def _sources(file: XliffFile, unit: Unit) -> list[str]:
+def _sources(file: XliffFile, unit: XliffUnit) -> list[str]:
     return [file.content(segment.all("source")[0]) for segment in unit.segments]
 
 
-def _follow_source(existing: XliffFile, template: Template, parsing: Parsing) -> Iterator[Edit]:
+def _follow_source(
+    existing: XliffFile, template: XliffTemplate, parsing: Parsing
+) -> Iterator[Edit]:
     """Gives an existing translation the source's new units, and its changed source texts."""
     source = template.file
     if existing.version != source.version:
@@ -164,7 +191,12 @@ def _follow_source(existing: XliffFile, template: Template, parsing: Parsing) ->
 
 
 def _follow_unit(
-    existing: XliffFile, own: Unit, source: XliffFile, unit: Unit, where: str, parsing: Parsing
+    existing: XliffFile,
+    own: XliffUnit,
+    source: XliffFile,
+    unit: XliffUnit,
+    where: str,
+    parsing: Parsing,
 ) -> Iterator[Edit]:
     old, new = _sources(existing, own), _sources(source, unit)
     if "".join("".join(old).split()) == "".join("".join(new).split()):
@@ -179,3 +211,72 @@ def _follow_unit(
         return
     for segment, content in zip(own.segments, new, strict=True):
         yield existing.filled(segment.all("source")[0], [content])
+
+
+def parse_source(
+    file: XmlFile, source: XmlNode, keeps_space: bool, where: str, parsing: Parsing
+) -> Skeleton:
+    """Parses a source's content, with the inline elements of versions 1.2 and 2."""
+    written = file.content(source)
+    # A branch of a choice may be repeated for the target, and so its marks cannot be aligned.
+    pieces = [*_pieces(file, source, finds_pairs=not has_choice(written))]
+    if not keeps_space and source.children:  # Then its lines are a template's, not sentences.
+        pieces = [_LINE_BREAK.sub(" ", one) if isinstance(one, str) else one for one in pieces]
+    return [parse_content(written, pieces, _escape, where, parsing)]
+
+
+def placeholders_of(written: str) -> set[str]:
+    """Returns the placeholders and inline codes of a source or a target."""
+    codes = {f"<{name}>" for name in _CODE.findall(written)}
+    return codes | placeholders_in(_TAG.sub(" ", written))
+
+
+def _pieces(file: XmlFile, node: XmlNode, finds_pairs: bool) -> Iterator[Piece]:
+    pairs = _pairs(file, node)
+    closings, protected_until = set(pairs.values()), 0
+    for part in file.texts_and_nodes(node):
+        if isinstance(part, str):
+            if not protected_until:
+                yield part
+        elif protected_until:
+            protected_until = 0 if part.end == protected_until else protected_until
+        elif part in pairs and _is_protected(file, part):
+            protected_until = pairs[part].end
+            yield Atom(file.text[part.start : protected_until])
+        elif finds_pairs and (part in pairs or part in closings):
+            yield (OpeningTag if part in pairs else ClosingTag)(file.written(part))
+        elif part.name in AROUND_TEXT and file.content(part) and not _is_protected(file, part):
+            yield OpeningTag(file.tag(part))
+            yield from _pieces(file, part, finds_pairs)
+            yield ClosingTag(file.end_tag(part))
+        else:
+            attributes = file.attributes(part)
+            kinds = {attributes.get(name) for name in ("ctype", "subType")}
+            is_break = not kinds.isdisjoint({"lb", "xlf:lb"})
+            yield Atom(file.written(part), part.name not in ("#other", "it"), is_break)
+
+
+def _is_protected(file: XmlFile, node: XmlNode) -> bool:
+    attributes = file.attributes(node)
+    return attributes.get("translate") == "no" or attributes.get("mtype") == "protected"
+
+
+def _pairs(file: XmlFile, parent: XmlNode) -> dict[XmlNode, XmlNode]:
+    """Returns each opening's closing, among those that nest."""
+    pairs: dict[XmlNode, XmlNode] = {}
+    unclosed: list[tuple[XmlNode, tuple[str, str]]] = []  # With the name and id of their closings.
+    for node in parent.children:
+        attributes = file.attributes(node)
+        own = attributes.get("startRef") or attributes.get("rid") or attributes.get("id", "")
+        name, is_opening = OPENINGS.get(node.name, node.name), node.name in OPENINGS
+        if angular := _ANGULAR_PAIR.fullmatch(own) if node.name == "x" else None:
+            own, is_opening = angular[2], angular[1] == "START"
+        if is_opening:
+            unclosed.append((node, (name, own)))
+        elif unclosed and unclosed[-1][1] == (name, own):
+            pairs[unclosed.pop()[0]] = node
+    return pairs
+
+
+def _escape(text: str) -> str:
+    return escape(with_valid_characters(text))

@@ -6,11 +6,14 @@ from typing import NamedTuple
 from dragoman.service.errors import TranslationError, quoted
 from dragoman.service.formats.markup.xml_tree import XmlNode
 from dragoman.service.formats.resources.xml_file import XmlFile
-from dragoman.service.formats.skeleton import Parsing
+from dragoman.service.formats.skeleton import Edit, Parsing, edited_text
 from dragoman.service.languages.tags import code_of, is_one_language
 
+# What a group says for all units within it.
+INHERITED = ("translate", "xml:space", "size-unit", "minwidth", "maxwidth", "minbytes", "maxbytes")
 
-class Version(NamedTuple):
+
+class XliffVersion(NamedTuple):
     unit: str
     source_language: str  # An attribute of each file in 1.2, and of the root in 2,
     target_language: str  # as is this.
@@ -19,14 +22,14 @@ class Version(NamedTuple):
 
 
 VERSIONS = {
-    "1": Version(
+    "1": XliffVersion(
         "trans-unit",
         "source-language",
         "target-language",
         {"state": "needs-review-translation", "state-qualifier": "mt-suggestion"},
         ("new", "needs-translation", "needs-l10n"),
     ),
-    "2": Version(
+    "2": XliffVersion(
         "unit",
         "srcLang",
         "trgLang",
@@ -34,11 +37,9 @@ VERSIONS = {
         ("initial",),
     ),
 }
-# What a group says for all units within it.
-INHERITED = ("translate", "xml:space", "size-unit", "minwidth", "maxwidth", "minbytes", "maxbytes")
 
 
-class Unit(NamedTuple):
+class XliffUnit(NamedTuple):
     node: XmlNode
     segments: list[
         XmlNode
@@ -58,7 +59,7 @@ class XliffFile(XmlFile):
             raise TranslationError("unsupported_format", message)
         self.version, self.is_version_1 = VERSIONS[number[0]], number[0] == "1"
         self.files: dict[str, XmlNode] = {}
-        self.units: dict[tuple[str, str], Unit] = {}  # By their files' names and their ids.
+        self.units: dict[tuple[str, str], XliffUnit] = {}  # By their files' names and their ids.
         space = {"xml:space": self.get(self.root, "xml:space") or "default"}
         for file in self.root.all("file"):
             own = self.get(file, "original" if self.is_version_1 else "id")
@@ -79,7 +80,7 @@ class XliffFile(XmlFile):
         return any(self.translation(segment) for unit in units for segment in unit.segments)
 
     def translation(self, segment: XmlNode) -> str:
-        """Empty if nobody has made one."""
+        """Returns the content of the segment's target; empty if nobody has made one."""
         source, target = segment.all("source")[0], segment.child("target")
         if target is None or not (text := self.content(target)).strip():
             return ""
@@ -91,18 +92,61 @@ class XliffFile(XmlFile):
         return state if state in self.version.untranslated else None
 
     def language(self, attribute: str) -> str | None:
-        """The code of the first that is given."""
+        """Returns the code of the first language that this attribute gives."""
         tags = (self.get(holder, attribute) for holder in self.language_holders)
         return next((code_of(tag) for tag in tags if is_one_language(tag)), None)
 
-    def _units_in(self, node: XmlNode, file: XmlNode, inherited: dict[str, str]) -> Iterator[Unit]:
+    def _units_in(
+        self, node: XmlNode, file: XmlNode, inherited: dict[str, str]
+    ) -> Iterator[XliffUnit]:
         attributes = inherited | self.attributes(node)
         if node.name == self.version.unit:
             holders = [node] if self.is_version_1 else node.all("segment")
             segments = [holder for holder in holders if holder.child("source")]
             is_translatable = attributes.get("translate") != "no"
             keeps_space = attributes.get("xml:space") == "preserve"
-            yield Unit(node, segments, is_translatable, keeps_space, attributes, file)
+            yield XliffUnit(node, segments, is_translatable, keeps_space, attributes, file)
         inherited = {name: attributes[name] for name in INHERITED if name in attributes}
         for child in node.all("body", "group", self.version.unit):
             yield from self._units_in(child, file, inherited)
+
+
+class XliffTemplate:
+    """The file that is translated, without the targets that are in its own language.
+
+    Symfony and Xcode keep the source language's catalogue so. Its sources may be mere keys.
+    """
+
+    def __init__(self, text: str, parsing: Parsing) -> None:
+        self.original = self.file = file = XliffFile(text, "The file", parsing)
+        self.language = file.language(file.version.source_language)
+        self._has_own_targets = False
+        held = file.language(file.version.target_language)
+        if held in (None, code_of(parsing.target)) or not file.has_translations:
+            return
+        if held != self.language:
+            message = (
+                f"The file holds translations in {held}; give the file that they were made from."
+            )
+            raise TranslationError("invalid_request", message)
+        self._has_own_targets = True
+        self.file = XliffFile(edited_text(text, self._removals()), "The file", parsing)
+
+    def wording(self, unit: tuple[str, str], index: int) -> XmlNode | None:
+        """Returns the segment's original target, if users read that and not its source."""
+        if not self._has_own_targets:
+            return None
+        file, segments = self.original, self.original.units[unit].segments
+        if index >= len(segments):  # A tool has cut the translation into more.
+            return None
+        text, source = file.translation(segments[index]), segments[index].all("source")[0]
+        return segments[index].child("target") if text not in ("", file.content(source)) else None
+
+    def _removals(self) -> Iterator[Edit]:
+        file = self.original
+        for unit in (one for one in file.units.values() if one.is_translatable):
+            if file.get(unit.node, "approved"):
+                tag = file.changed_tag(unit.node, {"approved": None})
+                yield Edit(unit.node.start, unit.node.inner_start, [tag])
+            for target in (one for segment in unit.segments for one in segment.all("target")):
+                yield Edit(target.start - len(file.space_before(target)), target.end, [])

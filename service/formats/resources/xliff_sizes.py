@@ -13,7 +13,7 @@ from typing import NamedTuple
 import regex
 
 from dragoman.service.formats.markup.xml_tree import XmlNode, read_text
-from dragoman.service.formats.resources.xliff_file import Unit, XliffFile
+from dragoman.service.formats.resources.xliff_file import XliffFile, XliffUnit
 from dragoman.service.formats.skeleton import Edit, Skeleton, Slot, Writing
 from dragoman.service.text.patterns import has_choice
 
@@ -69,7 +69,7 @@ class SizeLimits:
             if (profiles := node.child("profiles"))
         }
 
-    def of(self, unit: Unit) -> list[SizeLimit]:
+    def of(self, unit: XliffUnit) -> list[SizeLimit]:
         stated = self._in_version_1(unit) if self._is_version_1 else self._in_version_2(unit)
         return [
             SizeLimit(measure, _size(least), _size(most))
@@ -77,12 +77,12 @@ class SizeLimits:
             if measure and (least or most)
         ]
 
-    def _in_version_1(self, unit: Unit) -> Iterator[tuple[str | None, str, str]]:
+    def _in_version_1(self, unit: XliffUnit) -> Iterator[tuple[str | None, str, str]]:
         given = unit.attributes.get
         yield SIZE_UNITS.get(given("size-unit", "")), given("minwidth", ""), given("maxwidth", "")
         yield "bytes", given("minbytes", ""), given("maxbytes", "")
 
-    def _in_version_2(self, unit: Unit) -> Iterator[tuple[str | None, str, str]]:
+    def _in_version_2(self, unit: XliffUnit) -> Iterator[tuple[str | None, str, str]]:
         given = {name.rpartition(":")[2]: value for name, value in unit.attributes.items()}
         for name, (kind, measures) in RESTRICTIONS.items():
             profile = self._profiles.get(unit.file, {}).get(kind) or next(iter(measures))
@@ -123,7 +123,7 @@ class SizeCheck(Slot):
 
 def check_sizes(
     file: XliffFile,
-    unit: Unit,
+    unit: XliffUnit,
     made: Mapping[XmlNode, Skeleton],
     limits: list[SizeLimit],
     where: str,

@@ -1,16 +1,20 @@
-"""An XML file as a tree that knows its positions, and edits that keep its layout."""
+"""What XLIFF and Android's resources share: edits that keep the layout, and messages in XML."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 
 from dragoman.service.errors import TranslationError
+from dragoman.service.formats.markup.inline import Atom, Paragraph, Piece, parse_paragraph
+from dragoman.service.formats.markup.placement import write_paragraph
 from dragoman.service.formats.markup.xml_tree import (
     XmlNode,
     XmlTree,
     enclose,
     read_text,
 )
-from dragoman.service.formats.skeleton import Edit, Parsing, Skeleton
+from dragoman.service.formats.messages.message import parse_message
+from dragoman.service.formats.skeleton import Edit, Parsing, Rewritten, Skeleton, Slot, Writing
 
 LONGEST_INDENT = 200
 _COMMENT_AFTER = re.compile(r"[ \t]*+<!--(?:(?!-->).)*+-->(?=[ \t]*+\n)")
@@ -18,6 +22,9 @@ _NOT_AN_ELEMENT = re.compile(
     r"(?s)(?P<text>(?:[^<&]++|&(?:#\w++|lt|gt|amp|quot|apos);|<!\[CDATA\[.*?\]\]>)++)"
     r"|(?P<entity>&[^;]++;)|(?P<other><!--.*?-->|<\?.*?\?>)"
 )
+
+Escape = Callable[[str], str]
+_BREAK = re.compile(r"((?<! ) *+[\n\t]\s*+)")
 
 
 class XmlFile(XmlTree):
@@ -49,13 +56,13 @@ class XmlFile(XmlTree):
                 yield XmlNode(f"#{found.lastgroup}", first, last, last, last)
 
     def space_before(self, node: XmlNode) -> str:
-        """A line break with its indentation, if the node starts a line."""
+        """Returns the line break and indentation before a node, if it starts a line."""
         before = self.text[max(0, node.start - LONGEST_INDENT) : node.start]
         _, line_break, rest = before.rpartition("\n")
         return line_break + rest if line_break and not rest.strip() else ""
 
     def filled(self, node: XmlNode, content: Skeleton, tag: str | None = None) -> Edit:
-        """The element with other content, and perhaps another start tag."""
+        """Returns the edit that gives the element other content, and perhaps another tag."""
         tag = tag or self.tag(node)
         if node.inner_start < node.end:
             return Edit(node.start, node.inner_end, [tag, *content])
@@ -63,7 +70,7 @@ class XmlFile(XmlTree):
         return Edit(node.start, node.end, [start, *content, bracket + end])
 
     def after(self, node: XmlNode, markup: Skeleton) -> Edit:
-        """A comment at the end of the node's line stays there."""
+        """Returns the edit that adds markup after a node, and after a comment on its line."""
         comment = _COMMENT_AFTER.match(self.text, node.end)
         position = comment.end() if comment else node.end
         return Edit(position, position, [self.space_before(node), *markup])
@@ -71,10 +78,57 @@ class XmlFile(XmlTree):
     def appended(
         self, parent: XmlNode, children: list[Skeleton], space: str, tag: str | None = None
     ) -> list[Edit]:
-        """`space` goes before each, if the parent has no element to go by. `tag` is its new one."""
+        """Returns the edits that add last children to an element, and give it any new `tag`.
+
+        `space` goes before each, if the parent has no element to go by.
+        """
         if elements := parent.children:
             start = Edit(parent.start, parent.inner_start, [tag or self.tag(parent)])
             return [start, *(self.after(elements[-1], child) for child in children)]
         added = [part for child in children for part in (space, *child)]
         kept, closing = self.content(parent).rstrip(), self.space_before(parent) or space[:1]
         return [self.filled(parent, [kept, *added, closing], tag)]
+
+
+@dataclass(slots=True)
+class MixedContent(Slot):
+    written: str
+    paragraph: Paragraph
+    escape: Escape
+
+    def fill(self, writing: Writing) -> str:
+        if not self.paragraph.is_changed(writing):
+            return self.written
+        return write_paragraph(self.paragraph, writing, self.escape)
+
+
+def parse_content(
+    written: str, pieces: list[Piece], escape: Escape, where: str, parsing: Parsing
+) -> Slot:
+    """Parses a message that may have elements. `pieces` are what is `written`, unescaped."""
+    texts = [piece for piece in pieces if isinstance(piece, str)]
+    if len(texts) == len(pieces):
+        value = "".join(texts)
+        return Rewritten(written, value, parse_message(value, where, parsing), escape)
+    paragraph = parse_paragraph(
+        _with_breaks(pieces, escape), where, parsing, collapses_spaces=False
+    )
+    if counter := parsing.counter:  # An element may hold the count.
+        holders = (
+            stand_in
+            for stand_in, atom in paragraph.atoms.items()
+            if isinstance(atom.markup, str) and counter.placeholder in atom.markup
+        )
+        counter = counter._replace(placeholder=next(holders, counter.placeholder))
+        passage = parsing.passages[paragraph.passage]
+        parsing.passages[paragraph.passage] = passage._replace(counter=counter)
+    return MixedContent(written, paragraph, escape)
+
+
+def _with_breaks(pieces: Iterable[Piece], escape: Escape) -> Iterator[Piece]:
+    for piece in pieces:
+        if isinstance(piece, str):
+            for index, part in enumerate(_BREAK.split(piece)):
+                yield Atom(escape(part), breaks=True) if index % 2 else part
+        else:
+            yield piece

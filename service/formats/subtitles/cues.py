@@ -6,9 +6,10 @@ is replaced in the file as it was written.
 
 import html
 import re
+from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from operator import add
 from typing import NamedTuple
 
@@ -24,7 +25,6 @@ from dragoman.service.formats.skeleton import (
     Writing,
     has_letters,
 )
-from dragoman.service.formats.subtitles.sharing import share
 from dragoman.service.languages.tags import uses_spaces
 
 _TIME = r"(?:\d++:)?\d++:\d\d[.,]\d{1,3}+"
@@ -62,6 +62,11 @@ _UNESCAPED = re.compile(r"&(?!#?\w++;)|<|>")
 MAX_CUES = 6  # In one sentence; captions without punctuation would otherwise be a single one.
 MAX_GAP_MS = 2000
 
+_SPACED_WORD = re.compile(r"(?:<[^<>]*+>|\S)++\s*+")
+_UNSPACED_WORD = re.compile(r"(?:<[^<>]*+>|[a-zA-Z0-9]++|\S)\W*+")
+PUNCTUATION = tuple(",.;:!?，。")
+PUNCTUATION_REACH = 6  # Characters by which a cut moves in order to follow punctuation.
+
 
 class _Speech(NamedTuple):
     """One sentence's text in one cue, without what is wrapped around it."""
@@ -76,7 +81,7 @@ class _Speech(NamedTuple):
 
 @dataclass(slots=True)
 class Speeches(Slot):
-    """Those that hold one sentence."""
+    """The stretches of cues that hold one sentence, among which its translation is shared."""
 
     texts: list[str]
     gaps: list[str]  # What stands after each: styles, and the next cue's number and times.
@@ -174,7 +179,7 @@ def _speeches(text: str, kind: str, parsing: Parsing) -> Iterator[_Speech]:
 
 
 def _goes_on(speech: _Speech, following: _Speech) -> bool:
-    """In doubt it does not: a sentence in two halves is better than words in another's cue."""
+    """Tells whether a sentence goes on. In doubt not: two halves beat words in another's cue."""
     # Inner tags must stay in their cue, so such a cue is translated alone.
     has_tags = any(mark in one.text for one in (speech, following) for mark in "<{")
     is_new_sentence = following.text[0].isupper() and not following.text.isupper()
@@ -192,3 +197,26 @@ def _sentences(speeches: Iterator[_Speech]) -> Iterator[list[_Speech]]:
         group.append(speech)
     if group:
         yield group
+
+
+def share(text: str, weights: list[int], has_spaces: bool) -> list[str] | None:
+    """Cuts between words, in proportion to the weights. None if there are too few words."""
+    if len(weights) == 1:
+        return [text.strip()]
+    words = list((_SPACED_WORD if has_spaces else _UNSPACED_WORD).finditer(text))
+    if len(words) < len(weights):
+        return None
+    ends = [word.end() for word in words]
+    bonuses = [PUNCTUATION_REACH * word[0].rstrip().endswith(PUNCTUATION) for word in words]
+    cuts, total = [0], sum(weights)
+    first = 0  # The first word that no share has yet.
+    for done, weight in enumerate(accumulate(weights[:-1]), 1):
+        ideal = len(text) * weight / total
+        stop = len(words) - (len(weights) - done)  # Each later share needs a word.
+        nearest = bisect_left(ends, ideal, first, stop)
+        reach = PUNCTUATION_REACH + 1
+        candidates = range(max(first, nearest - reach), min(stop, nearest + reach))
+        _, last = min((abs(ends[i] - ideal) - bonuses[i], i) for i in candidates)
+        cuts.append(ends[last])
+        first = last + 1
+    return [text[start:end].strip() for start, end in pairwise([*cuts, len(text)])]

@@ -20,7 +20,7 @@ MOST_TITLE_ROWS = 3
 def parse_glossary(
     content: bytes, target: str, source: str | None, max_terms: int
 ) -> dict[str, str]:
-    """One that came with a request."""
+    """Returns the terms of a glossary file that came with a request."""
     text = decode(content, "The glossary", [source, target])
     terms = read_glossary(text, "The glossary", target, source)
     if len(terms) > max_terms:
@@ -31,7 +31,7 @@ def parse_glossary(
 def read_glossary(
     text: str, name: str, target: str, source: str | None = None, is_shared: bool = False
 ) -> dict[str, str]:
-    """One that `is_shared` by several targets must name each in its header."""
+    """Returns a table's terms. One that `is_shared` by several targets must name each."""
     source = named_language(source) or "en"
     rows = _without_empty_columns(read_csv(unicodedata.normalize("NFC", text), name))
     titles = len([*takewhile(lambda row: sum(map(bool, row[1])) == 1, rows[:MOST_TITLE_ROWS])])
@@ -74,7 +74,7 @@ def _cell(row: list[str], column: int) -> str:
 
 
 def _columns(row: list[str], source: str, target: str, is_shared: bool) -> tuple[int, int] | None:
-    """Those of the source and the target, if the row is a header: it has a name for the target."""
+    """Returns the source's and the target's column, if the row is a header with the target."""
     own = _column(row, target, set() if is_shared else _TARGET_HEADINGS)
     other = _column(row, source, _SOURCE_HEADINGS)
     if own is None or len(row) < 2:
@@ -88,7 +88,7 @@ def _columns(row: list[str], source: str, target: str, is_shared: bool) -> tuple
 
 
 def _column(row: list[str], tag: str, headings: set[str]) -> int | None:
-    """`pt-BR` is taken before `pt`, and a language before a general heading."""
+    """Finds a language's column: `pt-BR` before `pt`, and a language before a general heading."""
     language = language_of(tag)
     cells = [cell.lower().replace("_", "-") for cell in row]
     if tag.lower() in cells:
@@ -105,7 +105,7 @@ def _first_word(cell: str) -> str:
 
 
 def _is_language(cell: str) -> bool:
-    """Its code, or its name in English."""
+    """Tells whether a cell is a language's code, or its name in English."""
     if _TAG.fullmatch(cell):
         return localedata.exists(_first_word(cell))
     return cell.partition(" (")[0].title() in Locale("en").languages.values()

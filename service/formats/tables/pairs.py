@@ -99,7 +99,7 @@ def _aligned(paths: Sequence[Path], sources: list[str], targets: list[str]) -> R
 
 
 def _regular(rows: Rows, skips: Skips) -> Rows:
-    """A comma that was not quoted cuts a sentence in two."""
+    """Skips rows with more columns than usual: an unquoted comma has cut their sentence."""
     usual = max(2, mode([len(row) for _, row in rows] or [2]))
     for line in (line for line, row in rows if any(row[usual:])):
         skips.add(line, "more columns than the other rows, as from an unquoted comma")
@@ -107,7 +107,7 @@ def _regular(rows: Rows, skips: Skips) -> Rows:
 
 
 def _columns(headings: Sequence[str], languages: tuple[str, str]) -> list[int] | None:
-    """Where a header or a record's keys name the source and the target."""
+    """Finds where a header or a record's keys name the source and the target."""
 
     def names(heading: str, side: int) -> bool:
         language = language_of(languages[side])
@@ -131,7 +131,7 @@ def _without_header(rows: Rows, languages: tuple[str, str]) -> Rows:
 
 
 def _records(text: str, skips: Skips) -> Iterator[tuple[int, object]]:
-    """Those of one JSON array are numbered as if each were a line."""
+    """Yields JSON's records with their lines. Those of one array are numbered as if lines."""
     with suppress(ValueError, RecursionError):
         whole = json.loads(text)
         if isinstance(whole, list) and not any(isinstance(item, str) for item in whole):

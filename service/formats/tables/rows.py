@@ -12,13 +12,13 @@ SAMPLE = 100_000  # Characters by which the delimiter is chosen.
 
 
 def lines_of(text: str) -> list[str]:
-    """Only one kind of line end counts, or a stray other one would shift all later lines."""
+    """Splits at one kind of line end only, or a stray other one would shift all later lines."""
     end = "\n" if "\n" in text else "\r"
     return text.removesuffix(end).split(end)
 
 
 def read_tsv(text: str, name: str) -> Rows:
-    """In a corpus quotation marks are text, unless they are just what a spreadsheet would write."""
+    """Returns its rows. Quotation marks are text, unless a spreadsheet would write just those."""
     text = text.replace("\r\n", "\n")
     with suppress(csv.Error):
         for quoting in (csv.QUOTE_MINIMAL, csv.QUOTE_ALL) if '"' in text else ():
@@ -32,7 +32,7 @@ def read_tsv(text: str, name: str) -> Rows:
 
 
 def read_csv(text: str, name: str, delimiters: str = "\t;,") -> Rows:
-    """Cells have single spaces, and empty rows are left out."""
+    """Returns its rows that are not empty, by the likeliest delimiter, with single spaces."""
     if text.lower().startswith("sep="):  # Excel's hint.
         text = "\n" + text.partition("\n")[2]
 

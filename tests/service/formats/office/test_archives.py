@@ -9,7 +9,7 @@ import pytest
 
 from dragoman.service.errors import TranslationError
 from dragoman.service.formats.office import archive
-from dragoman.service.formats.office.namespaces import ADDRESSES
+from dragoman.service.formats.office.package import ADDRESSES
 from tests.support.office import (
     SAMPLES,
     bare_docx,

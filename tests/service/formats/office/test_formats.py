@@ -9,8 +9,7 @@ import pytest
 import xlsxwriter
 from lxml import etree
 
-from dragoman.service.formats.office.language import Language
-from dragoman.service.formats.office.namespaces import ADDRESSES
+from dragoman.service.formats.office.package import ADDRESSES, DocumentLanguage
 from dragoman.service.formats.table import ZIPPED
 from dragoman.service.text.traced import trace
 from tests.support.formats import shout
@@ -82,7 +81,7 @@ def test_whatever_the_model_writes_stays_text(suffix):
     ],
 )
 def test_languages_as_editors_state_them(tag, stated, kind):
-    assert (Language.of(tag).tag, Language.of(tag).kind) == (stated, kind)
+    assert (DocumentLanguage.of(tag).tag, DocumentLanguage.of(tag).kind) == (stated, kind)
 
 
 def test_a_presentation():

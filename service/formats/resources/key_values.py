@@ -5,8 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-from dragoman.service.formats.messages.keys import place_of
-from dragoman.service.formats.messages.message import Message, Parser, update_message
+from dragoman.service.formats.messages.message import Message, Parser, place_of, update_message
 from dragoman.service.formats.skeleton import (
     Edit,
     Parsing,
@@ -19,7 +18,7 @@ from dragoman.service.formats.updating import Existing
 _LAST_PARAGRAPH = re.compile(r"(?s)(?:.*\n[ \t]*\n)?\s*")
 
 
-class Pair(NamedTuple):
+class KeyValue(NamedTuple):
     key: str
     value: str
     start: int
@@ -29,8 +28,8 @@ class Pair(NamedTuple):
     separator: str = ""  # What must come before a value, if the pair has none.
 
 
-class Syntax(NamedTuple):
-    read: Callable[[str, str], list[Pair]]  # From a text and its name.
+class KeyValueSyntax(NamedTuple):
+    read: Callable[[str, str], list[KeyValue]]  # From a text and its name.
     write_value: Callable[[str], str]
     parse_message: Parser
 
@@ -38,8 +37,12 @@ class Syntax(NamedTuple):
         return separator + self.write_value(value)
 
 
-def parse_pairs(text: str, parsing: Parsing, syntax: Syntax) -> Skeleton:
-    def translate(pair: Pair, own: Pair, own_text: str, existing: Existing | None) -> list[Edit]:
+def parse_pairs(text: str, parsing: Parsing, syntax: KeyValueSyntax) -> Skeleton:
+    """Parses a file in that syntax, and adds the missing pairs to any existing translation."""
+
+    def translate(
+        pair: KeyValue, own: KeyValue, own_text: str, existing: Existing | None
+    ) -> list[Edit]:
         """The edit, if any, that puts the translation of `pair` into `own`."""
         message = Message(place_of("", pair.key), pair.value)
         new = pair.value and update_message(message, existing, parsing, syntax.parse_message)
@@ -76,8 +79,8 @@ def parse_pairs(text: str, parsing: Parsing, syntax: Syntax) -> Skeleton:
     return edited(existing, edits)
 
 
-def _comments_start(text: str, before: Pair | None, pair: Pair) -> int:
-    """Where the comments right above the pair start, or else the pair itself."""
+def _comments_start(text: str, before: KeyValue | None, pair: KeyValue) -> int:
+    """Returns where the comments right above the pair start, or else the pair itself."""
     first = before.end if before else 0
     start = next(_LAST_PARAGRAPH.finditer(text, first, pair.start)).end()
     is_within_comment = text.count("/*", first, start) > text.count("*/", first, start)
