@@ -3,7 +3,6 @@
 import html
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from html.entities import html5
 from itertools import groupby
 
@@ -22,12 +21,11 @@ from dragoman.service.formats.markup.inline import (
     Atom,
     ClosingTag,
     OpeningTag,
-    Paragraph,
     Piece,
     Tag,
     parse_paragraph,
 )
-from dragoman.service.formats.markup.placement import write_paragraph
+from dragoman.service.formats.markup.placement import TaggedParagraph
 from dragoman.service.formats.markup.tokens import MarkupToken, html_tokens, unescape, xml_tokens
 from dragoman.service.formats.skeleton import (
     Parsing,
@@ -37,7 +35,6 @@ from dragoman.service.formats.skeleton import (
     Slot,
     TagRules,
     Text,
-    Writing,
 )
 from dragoman.service.text.citations import ReferenceSections
 from dragoman.service.text.lines import LineCounter
@@ -59,32 +56,17 @@ _SPACE = " \t\r\n\f"
 _LINE_BREAK = re.compile(r"((?<![ \t])[ \t]*+[\r\n][ \t\r\n]*+)")  # With the spaces around it.
 
 
-@dataclass(slots=True)
-class HtmlParagraph(Slot):
-    written: str
-    paragraph: Paragraph
-
-    def fill(self, writing: Writing) -> str:
-        if not self.paragraph.is_changed(writing):
-            return self.written
-        return write_paragraph(self.paragraph, writing, _escape).strip(_SPACE)
-
-
 def parse_html(text: str, parsing: Parsing, where: str | None = None) -> Skeleton:
     """Parses HTML as a browser does. `where` is its place, if it lies within another document."""
     elements = _with_rules(HTML, parsing.tag_rules)
-    builder = HtmlTreeBuilder(text, elements, parsing)
-    for token in html_tokens(text):
-        builder.add(token)
-    return _MarkupParser(text, elements, parsing, is_html=True, where=where).parse(builder.finish())
+    root = HtmlTreeBuilder(text, elements, parsing).build(html_tokens(text))
+    return _MarkupParser(text, elements, parsing, is_html=True, where=where).parse(root)
 
 
 def parse_xml(text: str, parsing: Parsing) -> Skeleton:
     elements = _with_rules(XML, parsing.tag_rules)
-    builder = TreeBuilder(text, elements, parsing)
-    for token in xml_tokens(text):
-        builder.add(token)
-    return _MarkupParser(text, elements, parsing, is_html=False, where=None).parse(builder.finish())
+    root = TreeBuilder(text, elements, parsing).build(xml_tokens(text))
+    return _MarkupParser(text, elements, parsing, is_html=False, where=None).parse(root)
 
 
 def parse_xhtml(text: str, parsing: Parsing, name: str) -> Skeleton:
@@ -93,11 +75,11 @@ def parse_xhtml(text: str, parsing: Parsing, name: str) -> Skeleton:
         tokens, builder = xml_tokens(text), TreeBuilder(text, HTML, parsing)
     except TranslationError:  # Books that are not well formed are common, and readers show them.
         tokens, builder = list(html_tokens(text)), HtmlTreeBuilder(text, HTML, parsing)
-    for token in tokens:
-        is_character = token.name == "&" and text[token.start + 1 : token.end] in html5
-        builder.add(MarkupToken("text", token.start, token.end) if is_character else token)
+    for index, token in enumerate(tokens):
+        if token.name == "&" and text[token.start + 1 : token.end] in html5:  # A named character.
+            tokens[index] = MarkupToken("text", token.start, token.end)
     parser = _MarkupParser(text, HTML, parsing, is_html=True, where=None, file=name)
-    return parser.parse(builder.finish())
+    return parser.parse(builder.build(tokens))
 
 
 def _with_rules(usual: Elements, rules: TagRules) -> Elements:
@@ -209,7 +191,9 @@ class _MarkupParser:
         written = self._text[start:end].lstrip(_SPACE)
         start, written = end - len(written), written.rstrip(_SPACE)
         paragraph = parse_paragraph(self._pieces(nodes), self._place(start), self._parsing)
-        self._replace(start, start + len(written), HtmlParagraph(written, paragraph))
+        self._replace(
+            start, start + len(written), TaggedParagraph(written, paragraph, _escape, _SPACE)
+        )
 
     def _pieces(self, nodes: Sequence[MarkupNode]) -> Iterator[Piece]:
         pending: list[MarkupNode | ClosingTag] = [*reversed(nodes)]

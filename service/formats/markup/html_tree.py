@@ -6,6 +6,7 @@ between table rows.
 """
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
@@ -55,6 +56,14 @@ class TreeBuilder:
             MarkupNode(MarkupToken("open", 0, 0), len(text), translates=True, is_kept=False)
         ]
 
+    def build(self, tokens: Iterable[MarkupToken]) -> MarkupNode:
+        """Returns the root of the tokens' tree."""
+        for token in tokens:
+            self.add(token)
+        while len(self._path) > 1:
+            self._close(None, len(self._text))
+        return self._path[0]
+
     def add(self, token: MarkupToken) -> None:
         if token.kind == "open":
             self._open(token, self._own_choice(token))
@@ -62,12 +71,6 @@ class TreeBuilder:
             self._close(token.start, token.end)
         else:
             self._add_alone(token)
-
-    def finish(self) -> MarkupNode:
-        """Ends the elements that are still open, and returns the root."""
-        while len(self._path) > 1:
-            self._close(None, len(self._text))
-        return self._path[0]
 
     def _own_choice(self, token: MarkupToken) -> bool | None:
         """Tells whether the tag is translated, or None if that is its parent's choice."""

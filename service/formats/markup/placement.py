@@ -4,11 +4,12 @@ import re
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Callable
+from dataclasses import dataclass
 from itertools import accumulate, pairwise
 from typing import NamedTuple, TypeAlias
 
 from dragoman.service.formats.markup.inline import Element, Letters, Paragraph, trace_letters
-from dragoman.service.formats.skeleton import Writing
+from dragoman.service.formats.skeleton import Slot, Writing
 from dragoman.service.text.traced import Traced
 from dragoman.service.text.words import unit_lengths
 
@@ -32,6 +33,21 @@ class _Place(NamedTuple):
     first: int
     end: int
     element: int
+
+
+@dataclass(slots=True)
+class TaggedParagraph(Slot):
+    """A paragraph of HTML or XML. It stays as `written` unless its translation differs."""
+
+    written: str
+    paragraph: Paragraph
+    escape: Callable[[str], str]
+    stripped: str = ""  # The characters that are dropped at its edges.
+
+    def fill(self, writing: Writing) -> str:
+        if not self.paragraph.is_changed(writing):
+            return self.written
+        return write_paragraph(self.paragraph, writing, self.escape).strip(self.stripped)
 
 
 def write_paragraph(paragraph: Paragraph, writing: Writing, escape: Callable[[str], str]) -> str:

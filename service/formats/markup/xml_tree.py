@@ -49,11 +49,13 @@ class XmlNode:
         """Returns the children that have one of these names."""
         return [child for child in self.children if child.name in names]
 
-    def descendants(self) -> Iterator["XmlNode"]:
-        """Yields all elements within it, in the order of their start tags."""
+    def descendants(self, *names: str) -> Iterator["XmlNode"]:
+        """Yields the elements within it that have these names, or all, in their order."""
         pending = self.children[::-1]
         while pending:
-            yield (node := pending.pop())
+            node = pending.pop()
+            if not names or node.name in names:
+                yield node
             pending += reversed(node.children)
 
 

@@ -24,7 +24,14 @@ from dragoman.service.formats.messages.message import (
     parse_message,
     update_message,
 )
-from dragoman.service.formats.skeleton import Parsing, RequiredSource, Skeleton, Slot, Writing
+from dragoman.service.formats.skeleton import (
+    Parsing,
+    RequiredSource,
+    Rewritten,
+    Skeleton,
+    Slot,
+    Writing,
+)
 from dragoman.service.formats.updating import Existing
 from dragoman.service.languages.tags import code_of, is_one_language, language_of
 from dragoman.service.text.placeholders import counted_by
@@ -159,32 +166,6 @@ class GettextString(Slot):
 
     def fill(self, writing: Writing) -> str:
         return write_string(self.keyword, writing.fill(self.message))
-
-
-@dataclass(slots=True)
-class WithAccessKey(Slot):
-    """Puts a menu's access key (&Open, _Open) back, on the same letter if there is one.
-
-    It was taken out, as it makes a word that no model knows.
-    """
-
-    written: str
-    place: int  # Of the mark in `written`.
-    message: Skeleton
-
-    def fill(self, writing: Writing) -> str:
-        result = writing.fill(self.message)
-        if result == self.written[: self.place] + self.written[self.place + 1 :]:
-            return self.written
-        mark, letter = self.written[self.place], self.written[self.place + 1]
-        places = []
-        for word in re.finditer(r"\S+", result):
-            if word[0].rstrip(".:…").isalpha():
-                places += [i for i in range(*word.span()) if re.match("[a-zA-Z]", result[i])]
-        if not places:
-            return f"{result}({mark}{letter.upper()})"
-        place = next((i for i in places if result[i].lower() == letter.lower()), places[0])
-        return result[:place] + mark + result[place:]
 
 
 def parse_gettext(text: str, parsing: Parsing) -> Skeleton:
@@ -398,10 +379,24 @@ def _messages(entry: GettextEntry, key: str, forms: list[Form | None]) -> dict[s
 
 
 def _parse(text: str, where: str, parsing: Parsing, is_java: bool) -> Skeleton:
+    """Parses a message without its access key (&Open, _Open), as no model knows such a word."""
     marks = list(_ACCESS_KEY.finditer(text)) if len(text) < LONGEST_MENU_ITEM else []
     parse = parse_java_message if is_java else parse_message
     if len(marks) != 1:
         return parse(text, where, parsing)
     place = marks[0].start()
-    message = parse(text[:place] + text[place + 1 :], where, parsing)
-    return [WithAccessKey(text, place, message)]
+    plain = text[:place] + text[place + 1 :]
+    write = partial(_with_access_key, text[place], text[place + 1])
+    return [Rewritten(text, plain, parse(plain, where, parsing), write)]
+
+
+def _with_access_key(mark: str, letter: str, text: str) -> str:
+    """Puts the mark before the same letter if there is one, or else before the first."""
+    places = []
+    for word in re.finditer(r"\S+", text):
+        if word[0].rstrip(".:…").isalpha():
+            places += [i for i in range(*word.span()) if re.match("[a-zA-Z]", text[i])]
+    if not places:
+        return f"{text}({mark}{letter.upper()})"
+    place = next((i for i in places if text[i].lower() == letter.lower()), places[0])
+    return text[:place] + mark + text[place:]

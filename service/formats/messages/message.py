@@ -9,7 +9,15 @@ from typing import NamedTuple, TypeAlias
 
 from dragoman.service.errors import TranslationError
 from dragoman.service.formats.markup.html import parse_html
-from dragoman.service.formats.skeleton import Edit, Parsing, Recorded, Skeleton, Slot, Writing
+from dragoman.service.formats.skeleton import (
+    Edit,
+    Parsing,
+    Recorded,
+    Rewritten,
+    Skeleton,
+    Slot,
+    Writing,
+)
 from dragoman.service.formats.updating import Existing
 from dragoman.service.languages.tags import code_of, is_one_language
 from dragoman.service.text.placeholders import counted_by, placeholders_in, without_one
@@ -86,22 +94,6 @@ class BeforeBrace(Slot):
         return writing.fill(self.message).replace("'{", "’{")
 
 
-@dataclass(slots=True)
-class JavaMessage(Slot):
-    """Doubles apostrophes for MessageFormat, but for those that quote a brace."""
-
-    written: str
-    message: Skeleton
-
-    def fill(self, writing: Writing) -> str:
-        result = writing.fill(self.message)
-        if result == self.written.replace("''", "'"):
-            return self.written
-        quoted = set(_QUOTED.findall(self.written.replace("''", "")))
-        parts = _QUOTED.split(result) if quoted else [result]
-        return "".join(part if part in quoted else part.replace("'", "''") for part in parts)
-
-
 class Plural(NamedTuple):
     """What a plural form has beyond its own text."""
 
@@ -172,7 +164,15 @@ def parse_message(text: str, where: str, parsing: Parsing) -> Skeleton:
 
 
 def parse_java_message(text: str, where: str, parsing: Parsing) -> Skeleton:
-    return [JavaMessage(text, parse_message(text.replace("''", "'"), where, parsing))]
+    """Parses a pattern of MessageFormat, whose apostrophes are doubled."""
+    value, quoted = text.replace("''", "'"), set(_QUOTED.findall(text.replace("''", "")))
+    return [Rewritten(text, value, parse_message(value, where, parsing), partial(_doubled, quoted))]
+
+
+def _doubled(quoted: set[str], text: str) -> str:
+    """Doubles every apostrophe, but for those of the source's `quoted` braces."""
+    parts = _QUOTED.split(text) if quoted else [text]
+    return "".join(part if part in quoted else part.replace("'", "''") for part in parts)
 
 
 def _forms_between_bars(text: str, where: str, parsing: Parsing) -> Iterator[str | Slot]:

@@ -5,6 +5,7 @@ An existing translation stays as it is, comments too, and gains the source's mis
 
 import re
 from collections import defaultdict
+from functools import partial
 
 from dragoman.service.errors import TranslationError
 from dragoman.service.formats.messages.message import (
@@ -15,11 +16,11 @@ from dragoman.service.formats.messages.message import (
 )
 from dragoman.service.formats.messages.yaml_source import (
     CHARACTERS_PER_TOKEN,
+    LanguageKey,
     YamlCopier,
-    YamlSlot,
     YamlSource,
-    YamlString,
     indented,
+    write_scalar,
 )
 from dragoman.service.formats.messages.yaml_tree import (
     YamlNode,
@@ -28,7 +29,7 @@ from dragoman.service.formats.messages.yaml_tree import (
     read_yaml,
     value_span,
 )
-from dragoman.service.formats.skeleton import Edit, Parsing, Skeleton, edited
+from dragoman.service.formats.skeleton import Edit, Parsing, Rewritten, Skeleton, edited
 from dragoman.service.formats.updating import Existing
 from dragoman.service.languages.tags import is_one_language, language_of
 
@@ -134,8 +135,8 @@ class _YamlUpdater:
         has_comment = written.startswith(("|", ">")) and "#" in written.partition("\n")[0]
         existing = Existing(text, is_approved=has_comment)
         if new := update_message(self._messages.message(node, where), existing, self._parsing):
-            slot = YamlString(written, text, new, earlier.is_plain, earlier.in_flow)
-            self._edits.append(Edit(start, end, [slot]))
+            write = partial(write_scalar, earlier.is_plain, earlier.in_flow)
+            self._edits.append(Edit(start, end, [Rewritten(written, text, new, write)]))
 
     def _name(self, text: str, key: YamlNode) -> str:
         if key in self._renamed:
@@ -268,7 +269,8 @@ class _YamlUpdater:
 
     def _check(self, skeleton: Skeleton) -> None:
         """Reads the result again, as YAML has too many forms for edits to be trusted unread."""
-        text = "".join(p.written if isinstance(p, YamlSlot) else str(p) for p in skeleton)
+        parts = (p.written if isinstance(p, Rewritten | LanguageKey) else p for p in skeleton)
+        text = "".join(map(str, parts))
         growth = len(text) - len(self._source) - len(self._existing)  # As by deep indentation.
         self._parsing.count_tokens(max(0, growth) // CHARACTERS_PER_TOKEN)
         try:

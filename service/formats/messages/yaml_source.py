@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 
 from babel import localedata
 
@@ -24,7 +25,15 @@ from dragoman.service.formats.messages.yaml_tree import (
     read_yaml,
     value_span,
 )
-from dragoman.service.formats.skeleton import Edit, Parsing, Skeleton, Slot, Writing, edited_text
+from dragoman.service.formats.skeleton import (
+    Edit,
+    Parsing,
+    Rewritten,
+    Skeleton,
+    Slot,
+    Writing,
+    edited_text,
+)
 from dragoman.service.languages.tags import code_of
 
 _TAG = re.compile(r"[a-z]{2,3}(?:[-_][A-Za-z0-9]{2,8}){0,2}")
@@ -108,35 +117,10 @@ class YamlSource:
 
 
 @dataclass(slots=True)
-class YamlSlot(Slot):
-    written: str  # What stands there if the translation changes nothing.
-
-    def fill(self, writing: Writing) -> str:
-        return self.written
-
-
-@dataclass(slots=True)
-class YamlString(YamlSlot):
-    value: str
-    message: Skeleton
-    was_plain: bool
-    in_flow: bool
-
-    def fill(self, writing: Writing) -> str:
-        """Writes it on one line, and bare only if the source was and it reads back the same."""
-        result = writing.fill(self.message)
-        if result == self.value:
-            return self.written
-        is_safe = _BARE.fullmatch(result) and not (self.in_flow and "?" in result)
-        if self.was_plain and is_safe and plain_type(result) == "str":
-            return result
-        return quoted(result)
-
-
-@dataclass(slots=True)
-class LanguageKey(YamlSlot):
+class LanguageKey(Slot):
     """A document's only key. Rails keeps all messages under the language's code."""
 
+    written: str
     value: str
 
     def fill(self, writing: Writing) -> str:
@@ -229,10 +213,16 @@ class YamlCopier:
     def _can_refer(self, node: YamlNode) -> bool:
         return node.aliased is not None and self._provide_anchor(node.aliased)
 
-    def _string(self, node: YamlNode, where: str, written: str, in_flow: bool) -> YamlString:
+    def _string(self, node: YamlNode, where: str, written: str, in_flow: bool) -> Rewritten:
         value = whole_characters(node.value)
         message = new_message(self._source.message(node, where), self._parsing)
-        return YamlString(written, value, message, node.is_plain, in_flow)
+        return Rewritten(written, value, message, partial(write_scalar, node.is_plain, in_flow))
+
+
+def write_scalar(was_plain: bool, in_flow: bool, text: str) -> str:
+    """Writes a text on one line, and bare only if the source was and it reads back the same."""
+    is_safe = _BARE.fullmatch(text) and not (in_flow and "?" in text)
+    return text if was_plain and is_safe and plain_type(text) == "str" else quoted(text)
 
 
 def indented(text: str, shift: int, ends: bool = True) -> str:

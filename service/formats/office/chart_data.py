@@ -4,13 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 
 from dragoman.service.errors import TranslationError
-from dragoman.service.formats.office.drawing import (
-    CACHES,
-    DRAWINGS,
-    ChartLabels,
-    ChartReader,
-    values_in,
-)
+from dragoman.service.formats.office.drawing import CACHES, DRAWINGS, ChartLabels, ChartReader
 from dragoman.service.formats.office.items import has_words
 from dragoman.service.formats.office.package import Package, Part
 from dragoman.service.formats.office.reader import MakeReader, Relationships
@@ -32,8 +26,8 @@ class ChartsWithData:
         self._labels: dict[str, set[str]] = defaultdict(set)
 
     def __call__(self, package: Package, chart: Part, place: str) -> ChartReader:
-        caches = (node for node in chart.root.descendants() if node.name in CACHES)
-        texts = (chart.text_of(value) for cache in caches for value in values_in(cache))
+        caches = chart.root.descendants(*CACHES)
+        texts = (chart.text_of(value) for cache in caches for value in cache.descendants("c:v"))
         labels = ChartLabels(set(filter(has_words, texts)), place)
         cells = None
         if labels.texts and chart.root.child("c:externalData"):

@@ -195,7 +195,7 @@ def set_direction(part: Part, owner: XmlNode, direction: TextDirection) -> None:
         return
     # Only this one element is put in, as others, such as a table's caption, have edits.
     ranks = RANKS[kind]
-    earlier = [node for node in properties.children if node.name in ranks]
+    earlier = properties.all(*ranks)
     if own := properties.child(f"w:{switch}"):
         part.replace(own.start, own.end, [element])
     elif earlier:
@@ -284,7 +284,7 @@ class _WordReader(DrawingReader):
         binding = properties and properties.child("w:dataBinding")
         if not (properties and binding) or properties.child("w:showingPlcHdr"):
             return
-        texts = (part.text_of(node) for node in control.descendants() if node.name == "w:t")
+        texts = (part.text_of(node) for node in control.descendants("w:t"))
         if part.get(binding, "w:storeItemID") not in PROPERTY_STORES and has_words("".join(texts)):
             part.replace(binding.start, binding.end, [])
 

@@ -139,7 +139,7 @@ class ChartReader(DrawingReader):
         if node.name == "c:tx" and (name := node.child("c:v")):  # A series' name, as typed.
             self.add_label(name)
         elif node.name in (*CACHES, "c:strLit"):
-            for value in values_in(node):
+            for value in node.descendants("c:v"):
                 self._read_value(value, is_copy=node.name in CACHES)
         else:
             super().visit(node)
@@ -151,7 +151,3 @@ class ChartReader(DrawingReader):
             self._has_copies = True
         else:
             self.add_label(value)
-
-
-def values_in(strings: XmlNode) -> Iterator[XmlNode]:
-    return (node for node in strings.descendants() if node.name == "c:v")

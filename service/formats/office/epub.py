@@ -16,7 +16,7 @@ LANGUAGE_ATTRIBUTES = ("lang", "xml:lang")
 def read_epub(package: Package) -> None:
     book = _open_book(package)
     encrypted = _encrypted_parts(package)
-    languages = (book.text_of(one) for one in book.root.descendants() if one.name == "dc:language")
+    languages = (book.text_of(one) for one in book.root.descendants("dc:language"))
     source = _primary(next(languages, ""))
     is_version_3 = not book.get(book.root, "version").startswith(("1", "2"))
     for name, media_type in _text_parts(package, book).items():

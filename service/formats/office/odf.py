@@ -69,7 +69,7 @@ def _read_manifest(package: Package) -> list[str]:
     if not (name := package.archive.find("META-INF/manifest.xml")):
         return []
     manifest = package.open(name)
-    if any(node.name == "manifest:encryption-data" for node in manifest.root.descendants()):
+    if any(manifest.root.descendants("manifest:encryption-data")):
         raise has_password()
     folders = (
         manifest.get(entry, "manifest:full-path")

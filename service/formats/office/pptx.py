@@ -14,7 +14,7 @@ def read_pptx(package: Package) -> None:
     drawings = drawings_with_data(related)
     main = related.open_main("p:presentation", "a PowerPoint presentation")
     slides = {one.id: one.target for one in related.of(main.name, "slide")}
-    listed = [main.get(node, "r:id") for node in main.root.descendants() if node.name == "p:sldId"]
+    listed = [main.get(node, "r:id") for node in main.root.descendants("p:sldId")]
     for number, name in enumerate((slides[one] for one in listed if one in slides), start=1):
         if not related.is_first_visit(name):
             continue
@@ -45,13 +45,13 @@ class _LayoutReader(DrawingReader):
 
     def visit(self, node: XmlNode) -> None:
         if node.name == "p:sp" and self._holds_prompt(node):
-            for style in (one for one in node.descendants() if one.name == "a:lstStyle"):
+            for style in node.descendants("a:lstStyle"):
                 super().visit(style)
         else:
             super().visit(node)
 
     def _holds_prompt(self, shape: XmlNode) -> bool:
-        placeholder = next((node for node in shape.descendants() if node.name == "p:ph"), None)
+        placeholder = next(shape.descendants("p:ph"), None)
         return (
             placeholder is not None
             and self.part.get(placeholder, "type") not in SHOWN_PLACEHOLDERS

@@ -58,7 +58,7 @@ def string_items(part: Part, string: XmlNode) -> list[Item]:
         return list(_split_at_escapes(part.text_of(string), PLAIN))
     name = part.name_beside(string, "t")
     before, after = f'<{name} xml:space="preserve">', f"</{name}>"
-    runs = [node for node in string.children if node.name == "x:r"]
+    runs = string.all("x:r")
     if not runs:
         return [
             ItemGroup([before], list(_split_at_escapes(_text_of(part, string), PLAIN)), [after])
@@ -79,7 +79,7 @@ def whole_string(part: Part, string: XmlNode) -> TextRun:
     """Returns all of a string's text, in the style of its start."""
     if not string.children:
         return TextRun(part.text_of(string), PLAIN)
-    runs = [node for node in string.children if node.name == "x:r"]
+    runs = string.all("x:r")
     text = "".join(_text_of(part, holder) for holder in [string, *runs])
     if runs:
         styles = (run.style for run in runs_in(string_items(part, string)) if run.text)

@@ -113,7 +113,7 @@ class CellUses:
         return uses
 
     def _add_names(self, workbook: Part) -> None:
-        for node in (one for one in workbook.root.descendants() if one.name == "x:definedName"):
+        for node in workbook.root.descendants("x:definedName"):
             expression = parse_formula(workbook.text_of(node))
             formula = _Formula(expression, None, Spread(LAST_ROW, LAST_COLUMN))
             self._names[workbook.get(node, "name").casefold()].append(formula)
@@ -127,7 +127,7 @@ class CellUses:
     def _add_table(self, part: Part, title: str) -> None:
         values, sheet = part.attributes(part.root), title.casefold()
         area = cells_of(values.get("ref", ""), sheet)
-        nodes = (one for one in part.root.descendants() if one.name == "x:tableColumn")
+        nodes = part.root.descendants("x:tableColumn")
         names = (as_name(part.get(node, "name")).casefold() for node in nodes)
         columns = {name: number for number, name in enumerate(names, area.left)}
         table = _Table(area, values.get("headerRowCount") != "0", columns)

@@ -79,11 +79,8 @@ def read_cells(
     Of the workbook `behind` a chart, only the cells that the chart shows are translated.
     """
     main = related.open_main("x:workbook", "an Excel workbook")
-    titles = {
-        main.get(node, "r:id"): main.get(node, "name")
-        for node in main.root.descendants()
-        if node.name == "x:sheet"
-    }
+    listed = main.root.descendants("x:sheet")
+    titles = {main.get(node, "r:id"): main.get(node, "name") for node in listed}
     found = related.of(main.name, "worksheet", "chartsheet")
     names = {one.target: titles.get(one.id, "a sheet") for one in found}
     sheets = {_open_sheet(package, name): title for name, title in names.items()}
@@ -116,7 +113,7 @@ def read_cells(
 
 def _link_columns(table: Part, columns: ColumnNames) -> None:
     """Makes columns' names and the labels of their totals follow the cells of the same text."""
-    for node in (one for one in table.root.descendants() if one.name == "x:tableColumn"):
+    for node in table.root.descendants("x:tableColumn"):
         values = table.attributes(node)
         names = {key: as_name(values[key]) for key in ("name", "totalsRowLabel") if key in values}
         slots: dict[str, ColumnName] = {}

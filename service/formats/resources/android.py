@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
@@ -19,7 +18,7 @@ from dragoman.service.formats.messages.message import (
     whole_characters,
 )
 from dragoman.service.formats.resources.xml_file import XmlFile, parse_content
-from dragoman.service.formats.skeleton import Edit, Parsing, Skeleton, Slot, Writing, edited
+from dragoman.service.formats.skeleton import Edit, Parsing, Rewritten, Skeleton, edited
 from dragoman.service.formats.updating import Existing
 
 # A string may also be written as <item type="string">.
@@ -202,18 +201,6 @@ def _slots(file: XmlFile, node: XmlNode) -> dict[str | int, XmlNode]:
     return {file.get(item, "quantity") or index: item for index, item in items}
 
 
-@dataclass(slots=True)
-class AndroidString(Slot):
-    """Escapes a string's edges: the compiler drops spaces, and reads @ or ? as a reference."""
-
-    written: str
-    content: Slot
-
-    def fill(self, writing: Writing) -> str:
-        result = self.content.fill(writing)
-        return result if result == self.written else _at_edges(result)
-
-
 def parse_string(file: XmlFile, node: XmlNode, where: str, parsing: Parsing) -> Skeleton:
     """Parses a string's content: XML, and within its text the platform's own escapes."""
     written = file.content(node)
@@ -222,7 +209,7 @@ def parse_string(file: XmlFile, node: XmlNode, where: str, parsing: Parsing) -> 
     pieces = [*_pieces(file, node, is_outermost=True)]
     is_cdata = written.lstrip().startswith("<![CDATA[") and len(pieces) == 1
     content = parse_content(written, pieces, _in_cdata if is_cdata else _in_xml, where, parsing)
-    return [AndroidString(written, content)]
+    return [Rewritten(written, written, [content], _at_edges)]
 
 
 def _pieces(file: XmlFile, node: XmlNode, is_outermost: bool = False) -> Iterator[Piece]:
@@ -271,4 +258,5 @@ def _in_cdata(text: str) -> str:
 
 
 def _at_edges(text: str) -> str:
+    """Escapes a string's edges: the compiler drops spaces, and reads @ or ? as a reference."""
     return _AT_EDGES.sub(lambda edge: r"\u0020" if edge[0] == " " else f"\\{edge[0]}", text)

@@ -6,13 +6,7 @@ from functools import partial
 from typing import NamedTuple
 
 from dragoman.service.formats.messages.message import Message, Parser, place_of, update_message
-from dragoman.service.formats.skeleton import (
-    Edit,
-    Parsing,
-    Rewritten,
-    Skeleton,
-    edited,
-)
+from dragoman.service.formats.skeleton import Edit, Parsing, Rewritten, Skeleton, edited
 from dragoman.service.formats.updating import Existing
 
 _LAST_PARAGRAPH = re.compile(r"(?s)(?:.*\n[ \t]*\n)?\s*")

@@ -2,19 +2,13 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
 
 from dragoman.service.errors import TranslationError
-from dragoman.service.formats.markup.inline import Atom, Paragraph, Piece, parse_paragraph
-from dragoman.service.formats.markup.placement import write_paragraph
-from dragoman.service.formats.markup.xml_tree import (
-    XmlNode,
-    XmlTree,
-    enclose,
-    read_text,
-)
+from dragoman.service.formats.markup.inline import Atom, Piece, parse_paragraph
+from dragoman.service.formats.markup.placement import TaggedParagraph
+from dragoman.service.formats.markup.xml_tree import XmlNode, XmlTree, enclose, read_text
 from dragoman.service.formats.messages.message import parse_message
-from dragoman.service.formats.skeleton import Edit, Parsing, Rewritten, Skeleton, Slot, Writing
+from dragoman.service.formats.skeleton import Edit, Parsing, Rewritten, Skeleton, Slot
 
 LONGEST_INDENT = 200
 _COMMENT_AFTER = re.compile(r"[ \t]*+<!--(?:(?!-->).)*+-->(?=[ \t]*+\n)")
@@ -90,18 +84,6 @@ class XmlFile(XmlTree):
         return [self.filled(parent, [kept, *added, closing], tag)]
 
 
-@dataclass(slots=True)
-class MixedContent(Slot):
-    written: str
-    paragraph: Paragraph
-    escape: Escape
-
-    def fill(self, writing: Writing) -> str:
-        if not self.paragraph.is_changed(writing):
-            return self.written
-        return write_paragraph(self.paragraph, writing, self.escape)
-
-
 def parse_content(
     written: str, pieces: list[Piece], escape: Escape, where: str, parsing: Parsing
 ) -> Slot:
@@ -122,7 +104,7 @@ def parse_content(
         counter = counter._replace(placeholder=next(holders, counter.placeholder))
         passage = parsing.passages[paragraph.passage]
         parsing.passages[paragraph.passage] = passage._replace(counter=counter)
-    return MixedContent(written, paragraph, escape)
+    return TaggedParagraph(written, paragraph, escape)
 
 
 def _with_breaks(pieces: Iterable[Piece], escape: Escape) -> Iterator[Piece]:

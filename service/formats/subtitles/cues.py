@@ -17,14 +17,7 @@ import pysubs2
 import regex
 
 from dragoman.service.errors import TranslationError
-from dragoman.service.formats.skeleton import (
-    Parsing,
-    Passage,
-    Skeleton,
-    Slot,
-    Writing,
-    has_letters,
-)
+from dragoman.service.formats.skeleton import Parsing, Passage, Skeleton, Slot, Writing, has_letters
 from dragoman.service.languages.tags import uses_spaces
 
 _TIME = r"(?:\d++:)?\d++:\d\d[.,]\d{1,3}+"
