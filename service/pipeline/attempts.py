@@ -72,16 +72,26 @@ class Attempts:
     prefix: str = ""  # Until an attempt has used it.
     rankings: Rankings | None = None  # Shared with the attempts at the sentence's alternatives,
     rank: HypothesisChoice | None = None  # each of which takes one of the hypotheses.
-
-    warnings: set[str] = field(default_factory=set)
     # What the checks found before any mending. Alternatives start with those of the translation.
     first_faults: frozenset[str] = frozenset()
+
+    warnings: set[str] = field(default_factory=set)
     alignments: list[Alignment] = field(default_factory=list)
     used: list[Output] = field(default_factory=list)
 
     def trial(self, marks: Sequence[int]) -> "Attempts":
         """Attempts like these, whose record counts only if it is adopted."""
-        return replace(self, marks=marks, warnings=set(), alignments=[], used=[])
+        return Attempts(
+            self.direction,
+            self.detector,
+            self.max_beams,
+            marks,
+            self.reports_alignment,
+            self.prefix,
+            self.rankings,
+            self.rank,
+            self.first_faults,
+        )
 
     def adopt(self, trial: "Attempts") -> None:
         self.warnings |= trial.warnings
@@ -101,11 +111,10 @@ class Attempts:
         ids, prefix = direction.encode_whole(source.text), Prefix.of(self.prefix, direction)
         output = yield from self._search(Input(source.text, ids, prefix), is_live)
         lost = tokenizer.target_unknown in output.tokens or tokenizer.loses(source.text, ids)
+        warnings = {"unknown_characters"} if lost else set()
         tokens = [*prefix.ids, *output.tokens]
         text = prefix.lead(tokenizer.decode(tokens))
-        return self.accept(
-            self._judge(source, ids, output, tokens, text, {"unknown_characters": lost})
-        )
+        return self.accept(self._rendering(source, ids, output, tokens, text, warnings))
 
     def attempt(self, source: Traced, is_live: bool, start: str) -> Calls[Rendering]:
         """`start` is the prefix as the model is to see it."""
@@ -123,28 +132,29 @@ class Attempts:
             strict = replace(direction.search, no_repeat_ngram_size=3, repetition_penalty=1.3)
             [output] = yield from self._call(given, strict)
             tokens = [*prefix.ids, *output.tokens]
-        capitals = yield from self._mend_capitals(ids, tokens)
-        if has_looped or capitals:
+        if has_looped or tokenizer.target_unknown in tokens:
+            capitals = yield from self._mend_capitals(ids, tokens)
             decoded = _decode_with_capitals(tokenizer, tokens, capitals)
         text = prefix.lead(decoded)
-        loop = find_loop(text, source.text + start) if has_looped else None
-        if loop is not None:
+        warnings = set()
+        if has_looped and (loop := find_loop(text, source.text + start)) is not None:
+            warnings.add("repetition")
             kept = max(len(sent), len(start.rstrip()))
             text = text[:kept] + text[kept : max(loop, kept)].rstrip()
-        lost = tokenizer.target_unknown in tokens or tokenizer.loses(source.text, ids)
-        faults = {"unknown_characters": lost, "repetition": loop is not None}
-        return self._judge(source, ids, output, tokens, text, faults)
+        if tokenizer.target_unknown in tokens or tokenizer.loses(source.text, ids):
+            warnings.add("unknown_characters")
+        return self._rendering(source, ids, output, tokens, text, warnings)
 
-    def accept(self, attempt: Rendering) -> Traced:
-        self.warnings |= attempt.warnings
+    def accept(self, rendering: Rendering) -> Traced:
+        self.warnings |= rendering.warnings
         self.prefix = ""
-        if attempt.aligned and self.reports_alignment == "words":
-            self.alignments.append(attempt.aligned.report_words())
-        elif attempt.aligned:
-            self.alignments.append(attempt.aligned.report_tokens(self.direction.tokenizer))
-        if attempt.output:
-            self.used.append(attempt.output._replace(attention=None))
-        return attempt.result
+        if rendering.aligned and self.reports_alignment == "words":
+            self.alignments.append(rendering.aligned.report_words())
+        elif rendering.aligned:
+            self.alignments.append(rendering.aligned.report_tokens(self.direction.tokenizer))
+        if rendering.output:
+            self.used.append(rendering.output)
+        return rendering.result
 
     def _sent_before_loop(self, given: Input, output: Output) -> str:
         """The most that a stream can have sent, however its tokens were grouped."""
@@ -211,35 +221,37 @@ class Attempts:
             tokens[index] = letters[scores.index(max(scores))]
         return [index for index, _ in words]
 
-    def _judge(
+    def _rendering(
         self,
         source: Traced,
         ids: list[int],
         output: Output,
         tokens: list[int],
         text: str,
-        faults: dict[str, bool],
+        warnings: set[str],
     ) -> Rendering:
-        faults |= {"length": output.reached_limit, "empty_translation": not text}
-        warnings = {code for code, is_there in faults.items() if is_there}
+        if output.reached_limit:
+            warnings.add("length")
+        if not text:
+            warnings.add("empty_translation")
         if output.attention is None:
             return Rendering(source.gives(text), warnings, None, output)
         aligned = align(self.direction, source, ids, tokens, text, output.attention, self.marks)
         reported = aligned if self.reports_alignment else None
-        return Rendering(aligned.result, warnings, reported, output)
+        # The attention is large, and the output is kept until the request ends.
+        return Rendering(aligned.result, warnings, reported, output._replace(attention=None))
 
 
 def _words_without_initial(tokenizer: Tokenizer, tokens: list[int]) -> list[tuple[int, int]]:
     """Each word that starts with an unknown token: that token's index, and the word's end."""
     found = []
-    if tokenizer.target_unknown in tokens:
-        pieces = ["", *map(tokenizer.piece, tokens), "▁"]
-        for index, token in enumerate(tokens):
-            if token == tokenizer.target_unknown and pieces[index] == "▁":
-                # The next word is taken too when the letter is a word of its own, as in "À Paris".
-                later = range(index + 2, len(tokens))
-                end = next((i for i in later if pieces[i + 1].startswith("▁")), len(tokens))
-                found.append((index, end))
+    pieces = ["", *map(tokenizer.piece, tokens), "▁"]
+    for index, token in enumerate(tokens):
+        if token == tokenizer.target_unknown and pieces[index] == "▁":
+            # The next word is taken too when the letter is a word of its own, as in "À Paris".
+            later = range(index + 2, len(tokens))
+            end = next((i for i in later if pieces[i + 1].startswith("▁")), len(tokens))
+            found.append((index, end))
     return found
 
 

@@ -27,7 +27,7 @@ class Prefix(NamedTuple):
     @classmethod
     def of(cls, text: str, direction: Direction) -> "Prefix":
         if not text:
-            return cls()
+            return NO_PREFIX
         tokenizer, limit = direction.tokenizer, direction.max_length // 2
         ids = [i for i in tokenizer.encode_target(text.rstrip()) if i != tokenizer.target_unknown]
         if len(ids) > limit:
@@ -36,17 +36,22 @@ class Prefix(NamedTuple):
 
     def lead(self, decoded: str) -> str:
         """`decoded` includes the prefix's ids; the result has the prefix as it was typed."""
+        if not self.text:
+            return decoded
         rest = decoded[self.spelt :]
         if self.text[-1:].isspace() and rest[:1].isspace():
             return self.text + rest.lstrip()
         return self.text.rstrip() + rest  # A word that the model goes on with is not cut in two.
 
 
+NO_PREFIX = Prefix()
+
+
 class ModelCall(NamedTuple):
     direction: Direction
     query: Query  # All that the engine is told.
     # These two make text of a streamed query's tokens.
-    prefix: Prefix = Prefix()
+    prefix: Prefix = NO_PREFIX
     source_text: str = ""
 
     def streamable_text(self, tokens: Sequence[int]) -> str | None:

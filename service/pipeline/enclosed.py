@@ -76,8 +76,9 @@ def _with_unpaired(
     translated apart, unless it is one quotation mark and the model keeps it: 'Go," he said.'
     """
     text, target = source.text, attempts.direction.target
-    letters = [index for index, character in enumerate(text) if character.isalpha()]
-    inner = [mark for mark in marks if letters and letters[0] < mark.start < letters[-1]]
+    inner = [
+        one for one in marks if has_letters(text[: one.start]) and has_letters(text[one.end :])
+    ]
     parts, position = [], 0
     left_in = inner[0] if len(inner) == 1 and inner[0].kind in QUOTE_KINDS else None
     for mark in [*(mark for mark in marks if mark != left_in), None]:

@@ -14,7 +14,7 @@ from dragoman.service.registry.direction import Direction
 from dragoman.service.schema.results import UNFINISHED
 from dragoman.service.text import checks
 from dragoman.service.text.checks import CLAUSE_BREAK, DOUBTFUL_SCORE, DOUBTS, LONG_SOURCE, Evidence
-from dragoman.service.text.comparison import Comparison
+from dragoman.service.text.comparison import Comparison, compare
 from dragoman.service.text.glossary import (
     Glossary,
     InflectedTerm,
@@ -23,7 +23,7 @@ from dragoman.service.text.glossary import (
     inflected_forms,
 )
 from dragoman.service.text.marks import QUOTES, has_marks, missing_partner
-from dragoman.service.text.protection import NAMES, Kept, carried, section, substitute
+from dragoman.service.text.protection import NAMES, Kept, blanked, carried, section
 from dragoman.service.text.quantities import read_quantities
 from dragoman.service.text.traced import Replacement, Traced, join
 from dragoman.service.text.words import LETTER, STOPS, count_letters, words_of
@@ -81,8 +81,7 @@ class Mender:
 
     def run(self, glossary: Glossary, is_live: bool) -> Calls[Traced]:
         attempts, source, kept = self.attempts, self.source, self.kept
-        blanks = [BLANK * (item.end - item.start) for item in kept]
-        self._blanked = substitute(source, kept, blanks).text
+        self._blanked = blanked(source.text, kept, BLANK)
         if glossary:
             self._terms = find_inflected(self._blanked, language_of(self._languages[0]), glossary)
         # What a person began, or asked to be drawn at random, is not replaced by something else.
@@ -90,14 +89,16 @@ class Mender:
         is_live = is_live and not (may_mend and self._is_risky())
 
         record = attempts.trial(attempts.marks)
-        best = Contender((yield from self.translate(record, source, kept, is_live)), record)
-        if not record.warnings & UNFINISHED:
-            may_mend = may_mend and not is_live
-            replaces = attempts.first_faults if attempts.rank else frozenset()
-            best = yield from self._judged(best, may_mend, replaces)
-            attempts.first_faults |= best.faults
-            if best.faults and may_mend and not attempts.rank:  # An alternative is only edited.
-                best = yield from self._mended(best)
+        result = yield from self.translate(record, source, kept, is_live)
+        if record.warnings & UNFINISHED:
+            attempts.adopt(record)
+            return result
+        may_mend = may_mend and not is_live
+        replaces = attempts.first_faults if attempts.rank else frozenset()
+        best = yield from self._judged(result, record, may_mend, replaces)
+        attempts.first_faults |= best.faults
+        if best.faults and may_mend and not attempts.rank:  # An alternative is only edited.
+            best = yield from self._mended(best)
         attempts.adopt(best.record)
         attempts.warnings |= best.faults
         return best.result
@@ -121,58 +122,55 @@ class Mender:
                 if other is None or other.result.text in seen or not _is_sound(other, first):
                     continue
                 seen.add(other.result.text)
-                other = yield from self._judged(other, may_edit=True, replaces=first.faults)
+                other = yield from self._judged(other.result, other.record, True, first.faults)
                 if not other.faults:
                     return other
                 if not proven <= other.faults:  # To settle a mere doubt is no gain.
-                    best = min(best, other, key=lambda candidate: candidate.badness)
+                    best = min(best, other, key=lambda contender: contender.badness)
         return best
 
-    def _proven(self, candidate: Contender) -> frozenset[str]:
+    def _proven(self, contender: Contender) -> frozenset[str]:
         """Returns its faults, less those that a right translation may have too."""
-        faults = candidate.faults
-        if not self._comparison(candidate.result).changed():
+        faults, comparison = contender.faults, self._comparison(contender.result)
+        if not (comparison and comparison.changed()):
             faults -= {"quantity_changed"}
-        if not self._missing_terms(candidate.result):
+        if not self._missing_terms(contender.result):
             faults -= {"term_not_used"}
         return faults
 
     def _missing_terms(self, result: Traced) -> list[InflectedTerm]:
-        text = self._evidence(result).translation
+        text = self._blank(result)
         return [term for term in self._terms if term.is_sure and not has_term(text, term.text)]
 
     def _judged(
-        self, candidate: Contender, may_edit: bool, replaces: frozenset[str]
+        self, result: Traced, record: Attempts, may_edit: bool, replaces: frozenset[str]
     ) -> Calls[Contender]:
-        """Finds its faults. `replaces` has those of the first translation, if this is another."""
-        result, record, _ = candidate
-        evidence = self._evidence(result)._replace(replaces=replaces)
+        """Finds a translation's faults, and edits away those that need no model.
+
+        `replaces` has the faults of the first translation, if this is another.
+        """
+        translation, terms = self._blank(result), [term.text for term in self._terms]
+        evidence = Evidence(
+            self._blanked, translation, self._languages, terms, replaces, record.score or 0
+        )
         faults = yield from _judge(evidence, record)
-        if may_edit and faults & EDITABLE and (edits := self._edits(result)):
-            edited = Contender(result.edited(edits), record)
-            return (yield from self._judged(edited, may_edit=False, replaces=replaces))
+        if may_edit and faults & EDITABLE and (edits := _edits(evidence)):
+            return (yield from self._judged(result.edited(edits), record, False, replaces))
         return Contender(result, record, frozenset(faults))
 
-    def _evidence(self, result: Traced) -> Evidence:
-        translation = result.text
+    def _blank(self, result: Traced) -> str:
+        """Returns a translation with its protected spans blanked out."""
+        text = result.text
         for item in sorted(self.kept, key=lambda item: -len(item.text)):
-            translation = translation.replace(item.text, BLANK * len(item.text), 1)
-        terms = [term.text for term in self._terms]
-        return Evidence(self._blanked, translation, self._languages, terms)
+            text = text.replace(item.text, BLANK * len(item.text), 1)
+        return text
 
-    def _comparison(self, result: Traced) -> Comparison:
-        return Comparison(self._blanked, self._evidence(result).translation, self._languages)
-
-    def _edits(self, result: Traced) -> list[Replacement]:
-        """Returns what can be put right without the model: a unit, a sign, a closing mark."""
-        edits = list(self._comparison(result).corrections())
-        if partner := missing_partner(self._blanked, self._evidence(result).translation):
-            edits.append((partner[0], *partner))
-        return edits
+    def _comparison(self, result: Traced) -> Comparison | None:
+        return compare(self._blanked, self._blank(result), self._languages)
 
     def _attempt(
         self, source: Traced, kept: list[Kept], rank: HypothesisChoice | None = None
-    ) -> Retry:
+    ) -> Calls[Contender]:
         record = self.attempts.trial(self.attempts.marks)
         record.rank, record.rankings = rank, self._rankings if rank else None
         return Contender((yield from self.translate(record, source, kept, False)), record)
@@ -190,18 +188,18 @@ class Mender:
     def with_plain_quantities(self, first: Contender) -> Iterator[Retry]:
         """Gives the model times out of 24 hours; failing that, hides what it got wrong."""
         comparison = self._comparison(first.result)
-        changed = comparison.changed()
+        if not (comparison and (changed := comparison.changed())):
+            return
         every = read_quantities(self._blanked, self._languages[0])
         if any(one.clock for one in changed):
             times = ((one.start, one.end, comparison.written(one)) for one in every if one.clock)
             yield self._attempt(*self._rewritten(times))
-        if changed:
-            hidden = []
-            for one in changed:
-                # Beside a number as a stand-in, a model would write a unit of its own.
-                item = Kept(one.start, one.end, comparison.written(one), "number")
-                hidden.append(item._replace(kind="pattern") if one.units else item)
-            yield self._attempt(self.source, sorted([*self.kept, *hidden]))
+        # Beside a number as a stand-in, a model would write a unit of its own.
+        hidden = [
+            Kept(one.start, one.end, comparison.written(one), "pattern" if one.units else "number")
+            for one in changed
+        ]
+        yield self._attempt(self.source, sorted([*self.kept, *hidden]))
 
     def with_terms(self, first: Contender) -> Iterator[Retry]:
         """Puts the target's terms into the source, where the model may copy and inflect them."""
@@ -214,17 +212,16 @@ class Mender:
             for term in terms
         }
         edits = ((term.start, term.end, word) for term, word in given.items())
-        candidate = yield from self._attempt(*self._rewritten(edits))
-        assert candidate is not None
-        result = candidate.result
+        contender = yield from self._attempt(*self._rewritten(edits))
+        result = contender.result
         # A word that was only copied may have a wrong ending, so the model picks the target's.
         for term, word in given.items():
             forms = inflected_forms(term.text, language_of(self._languages[1]))
             any_form = "|".join(map(re.escape, [word, *forms]))
-            found = re.search(rf"\b(?:{any_form})\b", self._evidence(result).translation)
+            found = re.search(rf"\b(?:{any_form})\b", self._blank(result))
             if found and term.text.isalpha():
                 versions = [result.edited([(*found.span(), form)]) for form in forms]
-                texts = [self._evidence(version).translation for version in versions]
+                texts = [self._blank(version) for version in versions]
                 result = versions[
                     (yield from _likeliest(self.attempts.direction, self._blanked, texts))
                 ]
@@ -234,7 +231,7 @@ class Mender:
         added = set(words_of(result.text)).difference(words_of(first.result.text))
         if any(word[:4] in own and len(word) > longest for word in added):
             return None
-        return candidate._replace(result=result)
+        return contender._replace(result=result)
 
     def as_speech(self, _: Contender) -> Iterator[Retry]:
         if not set(QUOTES).intersection(self._blanked):
@@ -245,15 +242,15 @@ class Mender:
         framed = join([source.gives(opening), source, source.part(-1).gives('"')])
         shift = len(opening)
         moved = [item._replace(start=item.start + shift, end=item.end + shift) for item in kept]
-        candidate = yield from self._attempt(framed, moved)
-        if candidate is None or not (found := _SPEECH.fullmatch(candidate.result.text)):
+        contender = yield from self._attempt(framed, moved)
+        if not (found := _SPEECH.fullmatch(contender.result.text)):
             return None
-        said = candidate.result.part(*found.span(1))
+        said = contender.result.part(*found.span(1))
         if not all(item.text in said.text for item in kept):
             return None
         if found[2] and said.text[-1] not in STOPS:
-            said = join([said, candidate.result.part(*found.span(2))])
-        return candidate._replace(result=_ending_like(source.text, said))
+            said = join([said, contender.result.part(*found.span(2))])
+        return contender._replace(result=_ending_like(source.text, said))
 
     def other_hypotheses(self, _: Contender) -> Iterator[Retry]:
         """One search finds them all."""
@@ -314,6 +311,15 @@ def _is_sound(other: Contender, first: Contender) -> bool:
     return not is_doubtful and other.record.warnings <= first.record.warnings
 
 
+def _edits(evidence: Evidence) -> list[Replacement]:
+    """Returns what can be put right without the model: a unit, a sign, a closing mark."""
+    comparison = compare(evidence.source, evidence.translation, evidence.languages)
+    edits = list(comparison.corrections()) if comparison else []
+    if partner := missing_partner(evidence.source, evidence.translation):
+        edits.append((partner[0], *partner))
+    return edits
+
+
 def _ending_like(source: str, result: Traced) -> Traced:
     """Takes off a full stop that the source does not have."""
     return result if source[-1] in STOPS else result.without_full_stop()
@@ -327,7 +333,6 @@ def _punctuated(gap: str, language: str) -> str:
 
 def _judge(evidence: Evidence, record: Attempts) -> Calls[set[str]]:
     """Returns the codes of the checks that fail. `record` has the attempts that gave the text."""
-    evidence = evidence._replace(score=record.score or 0)
     if checks.may_be_foreign(evidence):
         detected = record.detector.check(evidence.translation, *evidence.languages)
         evidence = evidence._replace(detected=detected)

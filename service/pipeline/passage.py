@@ -41,12 +41,12 @@ class SplitPassage:
         """With these variants in place of translations. It has origins only if there are marks."""
         parts, position = [], 0
         for index, sentence in enumerate([*self.sentences, None]):
-            gap = self.gap_before(index, route)
-            parts.append(Traced(gap, ()) if self.marks is None else trace(gap, position))
+            if gap := self.gap_before(index, route):
+                parts.append(Traced(gap, ()) if self.marks is None else trace(gap, position))
             if sentence:
                 parts.append(variants.get(sentence) or Traced(sentence.text, sentence.origins))
                 position = sentence.span[1]
-        return join(parts)
+        return parts[0] if len(parts) == 1 else join(parts)
 
     def gap_before(self, index: int, route: Route) -> str:
         """It is the source's own, unless the target's script differs. After the last sentence's

@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 
 from dragoman.service.languages.tags import language_of
@@ -11,7 +12,7 @@ from dragoman.service.pipeline.attempts import Attempts, Rendering
 from dragoman.service.pipeline.calls import Calls
 from dragoman.service.pipeline.enclosed import put_back, take_out, translate_enclosed
 from dragoman.service.pipeline.mending import Mender
-from dragoman.service.registry.direction import CHARACTERS_PER_TOKEN
+from dragoman.service.registry.direction import CHARACTERS_PER_TOKEN, Direction
 from dragoman.service.text.choices import is_plural, source_branches, target_branches
 from dragoman.service.text.glossary import Glossary
 from dragoman.service.text.marks import TagPair, find_tag_pairs
@@ -19,6 +20,7 @@ from dragoman.service.text.patterns import branches, find_patterns
 from dragoman.service.text.plurals import Count
 from dragoman.service.text.protection import (
     Kept,
+    blanked,
     carried,
     find_kept,
     find_stand_ins,
@@ -35,26 +37,24 @@ from dragoman.service.text.protection import (
 from dragoman.service.text.splitting import Span, cut_run_on, find_sentences, shorten
 from dragoman.service.text.syntaxes import Syntaxes
 from dragoman.service.text.traced import Traced, join, join_words, trace
-from dragoman.service.text.words import LETTER
+from dragoman.service.text.words import LETTER, has_digit
 
 MAX_CHOICE_DEPTH = 8
 MAX_PLURAL_DEPTH = 2  # Deeper ones keep the source's forms, as each level multiplies them.
 MAX_PAIRS = 100  # In one sentence; more are carried like placeholders.
 FRAME_TOKENS = 4  # At most: a first word's mark, the end token and language tags.
+STAND_IN_TOKENS = 3
 
 _CORE = re.compile(r"[^\W_](?s:.*[^\W_])?")
 _ODD_SPACE = re.compile(r"[^\S ]")
 
 
+@dataclass(slots=True)
 class ProtectingTranslator:
-    __slots__ = ("attempts", "counter", "direction", "glossary", "syntaxes")
-
-    def __init__(
-        self, attempts: Attempts, glossary: Glossary, syntaxes: Syntaxes, counter: Count | None
-    ) -> None:
-        self.attempts, self.direction = attempts, attempts.direction
-        self.glossary, self.syntaxes = glossary, syntaxes
-        self.counter = counter  # If the sentence is part of a plural form.
+    attempts: Attempts
+    glossary: Glossary
+    syntaxes: Syntaxes
+    counter: Count | None  # If the sentence is part of a plural form.
 
     def translate(self, source: Traced, is_live: bool = False, choices: str = "") -> Calls[Traced]:
         """`choices` names the ICU choices that the sentence lies within."""
@@ -65,13 +65,16 @@ class ProtectingTranslator:
                 text := (yield from self._around(source, pairs, choices))
             ):
                 return source.gives(text)
-
-        def translate_part(attempts: Attempts, part: Traced) -> Calls[Traced]:
-            other = ProtectingTranslator(attempts, self.glossary, self.syntaxes, self.counter)
-            return other._without_pairs(part, False, choices)
-
+        translate_part = partial(self._part, choices)
         enclosed = translate_enclosed(source, self.syntaxes, self.attempts, translate_part)
         return (yield from enclosed or self._without_pairs(source, is_live, choices))
+
+    def _recording_in(self, attempts: Attempts) -> "ProtectingTranslator":
+        return ProtectingTranslator(attempts, self.glossary, self.syntaxes, self.counter)
+
+    def _part(self, choices: str, attempts: Attempts, part: Traced) -> Calls[Traced]:
+        """Translates one part of a sentence that is cut at its quotation marks or brackets."""
+        return self._recording_in(attempts)._without_pairs(part, False, choices)
 
     def _around(self, source: Traced, pairs: list[TagPair], choices: str) -> Calls[str | None]:
         """None if the marks find too few words; they are then carried like placeholders."""
@@ -79,14 +82,14 @@ class ProtectingTranslator:
         trial = attempts.trial(
             [edge for one in paragraph.elements for edge in (one.start, one.end)]
         )
-        translator = ProtectingTranslator(trial, self.glossary, self.syntaxes, self.counter)
+        translator = self._recording_in(trial)
         result = yield from translator.translate(trace(paragraph.text), choices=choices)
         if (text := put_back(paragraph, result)) is not None:
             attempts.adopt(trial)
         return text
 
     def _without_pairs(self, source: Traced, is_live: bool, choices: str) -> Calls[Traced]:
-        alphabet = self.direction.alphabet
+        alphabet = self.attempts.direction.alphabet
         if not unicodedata.is_normalized("NFC", source.text):
             source = source.composed(but=list(find_patterns(source.text, self.syntaxes)))
         if not source.text.isascii() and (silent := alphabet.silent_places(source.text)):
@@ -101,7 +104,8 @@ class ProtectingTranslator:
         kept = find_kept(
             source.text, folded, alphabet.unreadable, self.glossary, in_plural, self.syntaxes
         )
-        kept = with_count(kept, self.counter)
+        if self.counter:
+            kept = with_count(kept, self.counter)
         # A prefix is not for a choice's messages.
         prefix, self.attempts.prefix = self.attempts.prefix, ""
         for index, item in enumerate(kept):
@@ -112,10 +116,12 @@ class ProtectingTranslator:
 
     def _choice(self, source: Traced, item: Kept, choices: str) -> Calls[str]:
         """Translates the messages inside an ICU plural or select."""
-        source_language = language_of(self.direction.source)
+        source_language = language_of(self.attempts.direction.source)
         choices += "p" if is_plural(item.text) else "s"
         if choices.count("p") <= MAX_PLURAL_DEPTH:
-            wanted, ending = target_branches(item.text, source_language, self.direction.target)
+            wanted, ending = target_branches(
+                item.text, source_language, self.attempts.direction.target
+            )
         else:
             wanted, ending = source_branches(item.text)
         whole, parts = source.part(item.start, item.end), []
@@ -136,8 +142,8 @@ class ProtectingTranslator:
 
     def _divide(self, source: Traced, kept: list[Kept], is_live: bool) -> Calls[Traced]:
         """Takes off ornaments, and cuts what is too long, never inside a kept span."""
-        text = source.text
-        hidden = substitute(source, kept, ["0" * (item.end - item.start) for item in kept]).text
+        text, direction = source.text, self.attempts.direction
+        hidden = blanked(text, kept, "0")
         if not LETTER.search(hidden):
             return carried(source, kept)
 
@@ -146,15 +152,13 @@ class ProtectingTranslator:
             start = len(text) - len(text[kept[0].end :].lstrip())
         if kept and kept[-1].end == end and is_ornament(kept[-1]):
             end = len(text[: kept[-1].start].rstrip())
-        spans = [
-            (start + a, start + b) for a, b in cut_run_on(hidden[start:end], self.direction.source)
-        ]
-        is_run_on = len(spans) > 1
-        spans = [part for span in spans for part in shorten(hidden, span, self._fits(hidden, kept))]
+        pieces = cut_run_on(hidden[start:end], direction.source)
+        is_run_on, fits = len(pieces) > 1, partial(_fits, direction, hidden, kept)
+        if not is_run_on and end - start == len(text) and fits((start, end)):
+            return (yield from self._in_case(source, kept, hidden, is_live))
+        spans = [part for a, b in pieces for part in shorten(hidden, (start + a, start + b), fits)]
         if len(spans) > 1:
             self.attempts.warnings.add("sentence_split")
-        if spans == [(0, len(text))]:
-            return (yield from self._in_case(source, kept, hidden, is_live))
 
         parts, position = [], 0
         for start, end in spans:
@@ -173,29 +177,7 @@ class ProtectingTranslator:
                 )
             position = end
         parts.append(carried(*section(source, kept, position, len(text))))
-        return join_words(parts, self.direction.target)
-
-    def _fits(self, hidden: str, kept: list[Kept]) -> Callable[[Span], bool]:
-        # Half the model's length leaves room for a translation longer than its source.
-        limit = self.direction.max_length // 2
-
-        def fits(span: Span) -> bool:
-            start, end = span
-            inside = [item for item in kept if start <= item.start < end]
-            if end - start < limit:
-                # A token has at least a byte, so most sentences need no counting.
-                size = len(f"{self.direction.prefix}{hidden[start:end]}".encode())
-                if end - start < limit // 4 or size + FRAME_TOKENS + 3 * len(inside) <= limit:
-                    return True
-            if (
-                end - start - sum(item.end - item.start for item in inside)
-                > limit * CHARACTERS_PER_TOKEN
-            ):
-                return False
-            text = re.sub("0{8,}", "00000000", hidden[start:end]) if inside else hidden[start:end]
-            return len(self.direction.encode(text)) + 3 * len(inside) <= limit
-
-        return fits
+        return join_words(parts, direction.target)
 
     def _as_sentence(self, source: Traced, kept: list[Kept], hidden: str) -> Calls[Traced]:
         """Models translate a piece of a run-on better with a capital and a full stop."""
@@ -212,37 +194,30 @@ class ProtectingTranslator:
         """Capitals are translated in sentence case. A lone short word may be an acronym."""
         if not LETTER.search(hidden):
             return carried(source, kept)
-        words = re.findall(r"[^\W\d_]{2,}", hidden) if hidden.isupper() else []
-        shouting = len(words) > 1 or any(len(word) > 5 for word in words)
-        if shouting:
+        if shouting := _is_shouted(hidden):
             lowered = "".join(character.lower()[0] for character in source.text)
             source = source.replaced(LETTER.sub(lambda m: m[0].upper()[0], lowered, count=1))
             # A prefix sets the tone.
             shouting = self.attempts.prefix == self.attempts.prefix.upper()
-
-        def translate(
-            attempts: Attempts, part: Traced, own: list[Kept], live: bool
-        ) -> Calls[Traced]:
-            other = ProtectingTranslator(attempts, self.glossary, self.syntaxes, self.counter)
-            return other._once(part, own, shouting, live)
-
-        mender = Mender(self.attempts, translate, source, kept)
+        mender = Mender(self.attempts, partial(self._once, shouting), source, kept)
         return (yield from mender.run(self.glossary, is_live and not shouting))
 
     def _once(
-        self, source: Traced, kept: list[Kept], shouting: bool, is_live: bool
+        self, shouting: bool, record: Attempts, source: Traced, kept: list[Kept], is_live: bool
     ) -> Calls[Traced]:
         """Translates one model input so that its kept spans come back, and checks nothing else."""
+        translator, all_kept, numbers = self._recording_in(record), kept, []
         # A long number is left to the model, which knows the target's separators, unless it errs.
-        all_kept = with_numbers(source.text, kept)
-        numbers = [item.text for item in all_kept if item.kind == "number" and item not in kept]
-        attempt = yield from self._whole(source, kept, shouting, is_live and not numbers)
-        if numbers and not (attempt and has_numbers(attempt.result.text, numbers)):
+        if has_digit(source.text):
+            all_kept = with_numbers(source.text, kept)
+            numbers = [item.text for item in all_kept if item.kind == "number" and item not in kept]
+        rendering = yield from translator._whole(source, kept, shouting, is_live and not numbers)
+        if numbers and not (rendering and has_numbers(rendering.result.text, numbers)):
             kept = all_kept
-            attempt = yield from self._whole(source, kept, shouting, is_live=False)
-        if attempt is None:
-            return (yield from self._in_pieces(source, kept, shouting))
-        result = self.attempts.accept(attempt)
+            rendering = yield from translator._whole(source, kept, shouting, is_live=False)
+        if rendering is None:
+            return (yield from translator._in_pieces(source, kept, shouting))
+        result = record.accept(rendering)
         return result if result.text else source.upper() if shouting else source
 
     def _whole(
@@ -253,7 +228,7 @@ class ProtectingTranslator:
             prefix = self.attempts.prefix
             attempt = yield from self.attempts.attempt(source, is_live and not shouting, prefix)
             return attempt._replace(result=attempt.result.upper()) if shouting else attempt
-        unreadable = self.direction.alphabet.unreadable
+        unreadable = self.attempts.direction.alphabet.unreadable
         for words in stand_ins(source.text, kept, unreadable, self.counter):
             masked = substitute(source, kept, set_apart(source.text, kept, words))
             for start in self._starts(kept, words):
@@ -302,12 +277,37 @@ class ProtectingTranslator:
                 parts.append(part.part(core.end()))
             else:
                 parts.append(part)
-        return join_words(parts, self.direction.target)
+        return join_words(parts, self.attempts.direction.target)
 
     def _plain(self, source: Traced) -> Calls[Traced]:
         attempt = yield from self.attempts.attempt(source, False, self.attempts.prefix)
         result = self.attempts.accept(attempt)
         return result if result.text else source
+
+
+def _fits(direction: Direction, hidden: str, kept: list[Kept], span: Span) -> bool:
+    """Whether a part of a sentence is short enough for the model, with its stand-ins."""
+    # Half the model's length leaves room for a translation longer than its source.
+    limit = direction.max_length // 2
+    start, end = span
+    if end - start < limit // 4:
+        return True
+    text, inside = hidden[start:end], [item for item in kept if start <= item.start < end]
+    room = limit - STAND_IN_TOKENS * len(inside)
+    # A token has at least a byte, so most sentences need no counting.
+    if len(text) < limit and len(f"{direction.prefix}{text}".encode()) + FRAME_TOKENS <= room:
+        return True
+    if len(text) - sum(item.end - item.start for item in inside) > limit * CHARACTERS_PER_TOKEN:
+        return False
+    return len(direction.encode(re.sub("0{8,}", "00000000", text) if inside else text)) <= room
+
+
+def _is_shouted(text: str) -> bool:
+    """Whether a text is in capitals. A lone short word may be an acronym."""
+    if not text.isupper():
+        return False
+    words = re.findall(r"[^\W\d_]{2,}", text)
+    return len(words) > 1 or any(len(word) > 5 for word in words)
 
 
 def _stand_ins_read(source: str, kept: list[Kept], words: list[str]) -> list[StandIn]:

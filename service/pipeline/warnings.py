@@ -19,11 +19,11 @@ def warnings_of(document: Document, has_prefix: bool) -> Steps[list[Notice]]:
     if has_prefix and not document.sentences:
         affected["prefix_not_placed"][None] = [1]
     warnings = _doubts(document)
-    for code, predicate in MESSAGES.items():
-        for where, (first, *others) in affected.get(code, {}).items():
+    for code in sorted(affected, key=list(MESSAGES).index):
+        for where, (first, *others) in affected[code].items():
             more = f" (and {len(others)} more)" if others else ""
             warnings.append(
-                FormatWarning(code, f"Sentence {first}{more} {predicate}.", where or "")
+                FormatWarning(code, f"Sentence {first}{more} {MESSAGES[code]}.", where or "")
             )
     earlier = document.update.warnings if document.update else []
     return as_notices([*warnings, *document.format_warnings, *earlier])

@@ -6,10 +6,11 @@ A check is a pure function of the `Evidence`, and is silent where that is too li
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from dragoman.service.languages.tags import language_of, uses_latin
-from dragoman.service.text.comparison import Comparison, Verdict
+from dragoman.service.text.comparison import Verdict, compare
 from dragoman.service.text.glossary import has_term
 from dragoman.service.text.marks import leaves_open
 from dragoman.service.text.words import count_letters, has_digit, words_of
@@ -78,7 +79,8 @@ def may_be_foreign(evidence: Evidence) -> bool:
 
 
 def changes_quantity(evidence: Evidence) -> bool:
-    comparison = Comparison(evidence.source, evidence.translation, evidence.languages)
+    if not (comparison := compare(evidence.source, evidence.translation, evidence.languages)):
+        return False
     least = Verdict.UNREAD if "quantity_changed" in evidence.replaces else Verdict.DOUBTED
     return bool(comparison.changed(least)) or comparison.has_swapped_unit()
 
@@ -130,6 +132,8 @@ def repeats_words(evidence: Evidence) -> bool:
     """
     text, source = evidence.translation, evidence.source
     words = words_of(text)
+    if len(set(words)) == len(words):
+        return False
     long = [word for word in words if len(word) >= LONG_WORD]
     if len(set(long)) == len(long) or not (_most_often(long) >= 3 or _stutters(words, LONG_WORD)):
         return False
@@ -146,7 +150,8 @@ def leaves_mark_open(evidence: Evidence) -> bool:
 
 
 def misses_term(evidence: Evidence) -> bool:
-    return not all(has_term(evidence.translation, term) for term in evidence.terms)
+    terms = evidence.terms
+    return bool(terms) and not all(has_term(evidence.translation, term) for term in terms)
 
 
 def _is_doubtful(evidence: Evidence) -> bool:
@@ -156,18 +161,23 @@ def _is_doubtful(evidence: Evidence) -> bool:
 
 def _is_shorter(evidence: Evidence, share: float) -> bool:
     """Whether the translation has less than this share of the letters that it usually would."""
-    source, target = (WORDINESS.get(language_of(x), USUAL_WORDINESS) for x in evidence.languages)
-    least = share * target / source
+    source, target = evidence.languages
+    least = share * _wordiness(target) / _wordiness(source)
     if evidence.source.isascii() and len(evidence.translation) > 1.1 * least * len(evidence.source):
         return False  # Most sentences need no counting.
     return count_letters(evidence.translation) < least * count_letters(evidence.source)
 
 
+@lru_cache(maxsize=1024)
+def _wordiness(language: str) -> float:
+    return WORDINESS.get(language_of(language), USUAL_WORDINESS)
+
+
 def _copied_share(evidence: Evidence) -> float:
     """Of the translation's words. Names are rightly copied, so some must be in small letters."""
-    words = words_of(evidence.translation)
-    shared = set(words_of(evidence.source)).intersection(words)
-    if sum(word in shared for word in words) < max(2, PARTLY_COPIED * len(words)):
+    words, own = words_of(evidence.translation), set(words_of(evidence.source))
+    shared = len([word for word in words if word in own])
+    if shared < 2 or shared < PARTLY_COPIED * len(words):
         return 0  # Too few to matter, in any letter case.
     words = _CASED_WORD.findall(_IDENTIFIER.sub("", evidence.translation))
     copied = set(_CASED_WORD.findall(evidence.source)).intersection(words)

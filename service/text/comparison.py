@@ -10,7 +10,7 @@ import unicodedata
 from collections.abc import Iterator
 from decimal import Decimal
 from enum import IntEnum
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import pairwise
 
 from babel.numbers import format_compact_decimal, get_decimal_symbol
@@ -18,6 +18,7 @@ from babel.numbers import format_compact_decimal, get_decimal_symbol
 from dragoman.service.languages.units import (
     AMBIGUOUS,
     HOMONYMS,
+    UnitNames,
     folded,
     is_currency,
     kind_of,
@@ -25,7 +26,12 @@ from dragoman.service.languages.units import (
     write_amount,
     write_number,
 )
-from dragoman.service.text.quantities import MOST_DIGITS, Quantity, read_quantities
+from dragoman.service.text.quantities import (
+    MOST_DIGITS,
+    Quantity,
+    may_have_quantity,
+    read_quantities,
+)
 from dragoman.service.text.traced import Replacement
 from dragoman.service.text.words import has_digit, is_word_edge, words_of
 
@@ -47,33 +53,37 @@ class Verdict(IntEnum):
 class Comparison:
     """Of a sentence's quantities with those of its translation."""
 
-    def __init__(self, source: str, translation: str, languages: tuple[str, str]) -> None:
-        self._source, self._as_written = source, translation
-        self._source_names, self._target_names = map(unit_names, languages)
-        self._own = read_quantities(source, languages[0]) if self._target_names else ()
+    def __init__(
+        self,
+        source: str,
+        translation: str,
+        languages: tuple[str, str],
+        names: tuple[UnitNames, UnitNames],
+    ) -> None:
+        self._source, self._translation = source, folded(translation)
+        self._source_names, self._target_names = names
+        self._own = read_quantities(source, languages[0])
         self._found = read_quantities(translation, languages[1]) if self._own else ()
-        self._runs = _digit_runs(translation) if self._own else []
-
-    @cached_property
-    def _translation(self) -> str:
-        return folded(self._as_written)
+        self._runs = _digit_runs(translation)
+        self._named = _named_units(source, self._source_names)
+        self._verdicts = [
+            (one, max(self._judge_number(one), self._judge_sign(one), self._judge_unit(one)))
+            for one in self._own
+        ]
 
     def changed(self, least: Verdict = Verdict.WRONG) -> list[Quantity]:
         """Returns the source's quantities whose number, sign, unit or time is at least so bad."""
         if least == Verdict.WRONG and any(one.is_unsure for one in self._own):
             return []
-        judges = self._judge_number, self._judge_sign, self._judge_unit
-        return [one for one in self._own if any(judge(one) >= least for judge in judges)]
+        return [one for one, verdict in self._verdicts if verdict >= least]
 
     def has_swapped_unit(self) -> bool:
         """Whether a unit without digits became another of its kind: "{n} feet", "{n} Meter"."""
-        source, target = self._source_names, self._target_names
-        if source is None or target is None:
-            return False
         if not (lost := [units for units in self._named if not self._names_any(units)]):
             return False
-        written = target.words.keys() & words_of(self._translation)
-        return any(self._is_rival(target.words[word], units) for word in written for units in lost)
+        known = self._target_names.words
+        written = known.keys() & words_of(self._translation)
+        return any(self._is_rival(known[word], units) for word in written for units in lost)
 
     def corrections(self) -> Iterator[Replacement]:
         """Yields edits of the translation, where it has the number with a wrong unit or sign,
@@ -95,8 +105,6 @@ class Comparison:
 
     def written(self, one: Quantity, like: frozenset[str] = frozenset()) -> str:
         """Writes a source's quantity in the target language. `like` hints at its unit's kind."""
-        assert self._source_names is not None
-        assert self._target_names is not None
         if one.clock:
             hour, minute = one.clock
             return f"{hour}:{minute:02}" if hour else f"00:{minute:02}"
@@ -123,16 +131,6 @@ class Comparison:
         unit = min(one.units, key=lambda own: (kind_of(own) not in kinds, is_currency(own), own))
         is_sign = len(one.unit) <= 3 and folded(one.unit) not in self._source_names.words
         return write_amount(number, value, unit, one.unit if is_sign else "", locale)
-
-    @cached_property
-    def _named(self) -> list[frozenset[str]]:
-        """The units that the source spells out, with or without a number."""
-        assert self._source_names is not None
-        known, words = self._source_names.words, words_of(self._source)
-        if known.keys().isdisjoint(words):
-            return []
-        pairs = map(" ".join, pairwise(words))  # "square feet"
-        return [known[name] for name in known.keys() & {*words, *pairs}]
 
     @cached_property
     def _new_numbers(self) -> list[Quantity]:
@@ -191,7 +189,6 @@ class Comparison:
 
     def _has_time(self, one: Quantity) -> bool:
         assert one.clock is not None
-        assert self._target_names is not None
         hour, minute = one.clock
         if any(other.clock == one.clock for other in self._found):
             return True
@@ -210,7 +207,6 @@ class Comparison:
 
     def _names_late_hours(self) -> bool:
         """Whether the translation has a word for the afternoon, the evening or the night."""
-        assert self._target_names is not None
         late = {
             name
             for by_width in self._target_names.locale.day_periods.values()
@@ -249,13 +245,11 @@ class Comparison:
 
     def _may_name(self, other: Quantity, units: frozenset[str]) -> bool:
         """Whether its unit is one of these, or a word of their names: "milles" of a speed."""
-        assert self._target_names is not None
         names = (name for unit in units for name in self._target_names.names.get(unit, ()))
         word = folded(other.unit)
         return not units.isdisjoint(other.units) or any(word in name.split() for name in names)
 
     def _names_rival(self, lost: frozenset[str]) -> bool:
-        assert self._target_names is not None
         if has_digit(self._source):  # The rival may belong to that number.
             return False
         known = self._target_names.units
@@ -263,7 +257,6 @@ class Comparison:
         return any(len(word) > 1 and self._is_rival(known[word], lost) for word in written)
 
     def _names_any(self, units: frozenset[str]) -> bool:
-        assert self._target_names is not None
         names = (name for unit in units for name in self._target_names.names.get(unit, ()))
         return any(map(self._has_name, names))
 
@@ -283,11 +276,31 @@ class Comparison:
         )
 
 
+@lru_cache(maxsize=64)  # A translation that fails its check is compared again to be mended.
+def compare(source: str, translation: str, languages: tuple[str, str]) -> Comparison | None:
+    """Compares the texts' quantities. None if the source has none, or CLDR lacks a language."""
+    own, other = unit_names(languages[0]), unit_names(languages[1])
+    if own is None or other is None or not may_have_quantity(source, own):
+        return None
+    return Comparison(source, translation, languages, (own, other))
+
+
+def _named_units(text: str, names: UnitNames) -> list[frozenset[str]]:
+    """Returns the units that a text spells out, with or without a number."""
+    known, words = names.words, words_of(text)
+    if known.keys().isdisjoint(words):
+        return []
+    pairs = map(" ".join, pairwise(words))  # "square feet"
+    return [known[name] for name in known.keys() & {*words, *pairs}]
+
+
 def _values(number: str) -> set[Decimal]:
     """Returns what it can mean, as a model may or may not change the separators."""
+    if number.isdecimal():
+        return {Decimal(number)}
     *groups, last = re.split(r"\D", number)
-    values = {Decimal("".join([*groups, last]))} if not groups or len(last) == 3 else set()
-    return values | {Decimal(f"{''.join(groups)}.{last}")} if groups else values
+    fraction = Decimal(f"{''.join(groups)}.{last}")
+    return {Decimal("".join([*groups, last])), fraction} if len(last) == 3 else {fraction}
 
 
 def _is_same_number(one: Quantity, other: Quantity) -> bool:

@@ -197,8 +197,6 @@ class Glossary:
 
     def find(self, sentence: str) -> Iterator[Term]:
         """Yields the longest term at each word, also within an earlier term."""
-        if not self._indexes:
-            return
         plain, places = _plain(sentence)
         spellings = {spelling for index in self._indexes for spelling in index.spellings}
         spelled = {spelling: spelling.of(plain) for spelling in spellings}

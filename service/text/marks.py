@@ -6,7 +6,7 @@ Tags, such as <b> and </b>, are taken out for the model and put back around thei
 
 import re
 from bisect import bisect_right
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -30,8 +30,10 @@ _ONLY_OPENS = "".join(opening for opening, _, _ in _KINDS.values())
 _ONLY_CLOSES = "".join(closing for _, closing, _ in _KINDS.values())
 MOST_UNPAIRED = 4  # In one sentence.
 
+# Within a word, an apostrophe or an underscore is no mark. Each alternative starts with a
+# character, as `re` is several times slower to scan for a lookaround.
 MARK = re.compile(
-    rf"(?!(?<=\w)['’_]\w)(?:[{re.escape(''.join(_KIND_OF))}]|\*{{1,3}}|_{{1,2}}|~~|==)"
+    rf"[{re.escape(''.join(_KIND_OF))}](?<!\w['’](?=\w))|\*\*{{0,2}}|_(?<!\w_(?=\w))_?|~~|=="
 )
 _BEFORE_OPENING = "([（「『\"'“‘„«*_—–/"
 _ENDS_CLAUSE = ".,!?…。！？"
@@ -45,7 +47,7 @@ CLOSING = {'"': '"', "“": "”", "„": "“", "«": "»", "»": "«", "「": 
 OPENING = {closing: opening for opening, closing in CLOSING.items()}
 
 # Within a Hebrew word, a quotation mark makes an abbreviation.
-_CHECKED_MARK = re.compile(rf'(?!(?<=[א-ת])"[א-ת]\b)[{QUOTES}()\[\]（）]')
+_CHECKED_MARK = re.compile(rf'[{QUOTES}()\[\]（）](?<![א-ת]"(?=[א-ת]\b))')
 _SINGLE = re.compile(r"(?<!\w)['‘’]|['’](?!\w)")
 
 # Tags, and what else is written on both sides of words.
@@ -122,7 +124,7 @@ def find_enclosures(text: str) -> Iterator[Enclosure]:
     Apostrophes, inches, smileys and stray asterisks are left out.
     """
     opened: list[Mark] = []
-    open_kinds = Counter[str]()
+    open_kinds: dict[str, int] = defaultdict(int)
     for found in MARK.finditer(text):
         kind = _KIND_OF.get(found[0], found[0])
         opens = _opens(text, found, is_open=open_kinds[kind] > 0)
@@ -147,8 +149,6 @@ def unpaired_marks(sentence: str, syntaxes: Syntaxes) -> list[Mark]:
 
     With very many it returns none, as they then enclose nothing.
     """
-    if not MARK.search(sentence):
-        return []
     enclosures = find_enclosures(hide_patterns(sentence, syntaxes))
     unpaired = [mark for marks in enclosures if None in marks for mark in marks if mark]
     return sorted(unpaired) if len(unpaired) <= MOST_UNPAIRED else []

@@ -12,7 +12,7 @@ from dragoman.service.text.patterns import COUNTING, ORDERED, RELATIVE, branches
 from dragoman.service.text.plurals import Count
 from dragoman.service.text.syntaxes import MESSAGE, PROSE, Syntaxes
 from dragoman.service.text.traced import Traced, join
-from dragoman.service.text.words import JOINERS, SPACED_LETTER, has_digit
+from dragoman.service.text.words import JOINERS, SPACED_LETTER
 
 Unreadable: TypeAlias = Callable[[str], set[int]]  # Where a text has what a model cannot read.
 
@@ -59,7 +59,8 @@ def find_kept(
     if in_plural:  # There # is the number.
         spans += (mark.span() for mark in re.finditer("#", sentence))
     kept = [Kept(start, end, original[start:end], "pattern") for start, end in spans]
-    kept += (Kept(*term, "term") for term in glossary.find(sentence))
+    if glossary:
+        kept += (Kept(*term, "term") for term in glossary.find(sentence))
     if unreadable := unreadable_of(sentence):
         for pattern in (_SPACED_WORD, _CLUSTER):  # A name stays whole, and so does an emoji.
             found = (
@@ -94,8 +95,7 @@ def _joined(sentence: str, candidates: Iterable[Kept]) -> list[Kept]:
 
 def with_numbers(sentence: str, kept: list[Kept]) -> list[Kept]:
     """And the long numbers beside those."""
-    if not (spans := find_long_numbers(sentence)):
-        return kept
+    spans = find_long_numbers(sentence)
     free = bytearray(b"\1") * len(sentence)
     for item in kept:
         free[item.start : item.end] = bytes(item.end - item.start)
@@ -103,10 +103,9 @@ def with_numbers(sentence: str, kept: list[Kept]) -> list[Kept]:
     return sorted([*kept, *numbers])
 
 
-def with_count(kept: list[Kept], count: Count | None) -> list[Kept]:
+def with_count(kept: list[Kept], count: Count) -> list[Kept]:
     return [
-        item._replace(kind="count") if count and item.text == count.placeholder else item
-        for item in kept
+        item._replace(kind="count") if item.text == count.placeholder else item for item in kept
     ]
 
 
@@ -154,6 +153,15 @@ def substitute(source: Traced, kept: list[Kept], words: list[str]) -> Traced:
         ]
         position = item.end
     return join([*parts, source.part(position)]) if kept else source
+
+
+def blanked(sentence: str, kept: list[Kept], blank: str) -> str:
+    """Returns the sentence with `blank` for each character of a kept span."""
+    parts, position = [], 0
+    for item in kept:
+        parts += [sentence[position : item.start], blank * (item.end - item.start)]
+        position = item.end
+    return "".join([*parts, sentence[position:]])
 
 
 def set_apart(source: str, kept: list[Kept], words: list[str]) -> list[str]:
@@ -225,7 +233,7 @@ def restore(result: Traced, source: Traced, kept: list[Kept], words: list[str]) 
         position = end + (right and result.text.startswith(" ", end))
     parts.append(result.part(position))
     # Models also fail by copying the stand-ins and dropping the words around them.
-    expected = _letters(substitute(source, kept, [""] * len(kept)).text)
+    expected = _letters(blanked(source.text, kept, ""))
     return join(parts) if 5 * sum(_letters(part.text) for part in parts[::2]) >= expected else None
 
 
@@ -246,8 +254,6 @@ def _letters(text: str) -> int:
 
 
 def find_long_numbers(text: str) -> list[tuple[int, int]]:
-    if not has_digit(text):
-        return []
     return [match.span() for match in _GROUPED_OR_LONG.finditer(text)]
 
 

@@ -10,7 +10,7 @@ from dragoman.service.languages.units import AMBIGUOUS, UnitNames, folded, is_cu
 from dragoman.service.text.words import has_digit, is_word_edge, words_of
 
 LONGEST_NAME = 32  # Of a unit, in characters.
-MOST_DIGITS = 20  # With separators. Longer runs are codes, which `numbers.py` compares.
+MOST_DIGITS = 20  # With separators. Longer runs are codes, which `protection.py` compares.
 
 _NUMBER = re.compile(
     r"\d{1,3}(?:[,.' ]\d{3}(?!\d))++(?:[.,]\d++)?"
@@ -53,13 +53,14 @@ class Quantity(NamedTuple):
     is_unsure: bool = False  # It may be an hour or not: "gate 2 to 5 pm".
 
 
+def may_have_quantity(text: str, names: UnitNames) -> bool:
+    """Whether a text has a digit or spells out a unit, as most sentences do not."""
+    return has_digit(text) or not names.words.keys().isdisjoint(words_of(text))
+
+
 @lru_cache(maxsize=256)  # A sentence is read for each check and each attempt.
 def read_quantities(text: str, language: str) -> tuple[Quantity, ...]:
-    if (names := unit_names(language)) is None:
-        return ()
-    is_english = language_of(language) == "en"
-    may_spell_out = is_english and not names.words.keys().isdisjoint(words_of(text))
-    if not (may_spell_out or has_digit(text)):
+    if (names := unit_names(language)) is None or not may_have_quantity(text, names):
         return ()
     lowered, position = folded(text), 0
     found = []
@@ -68,7 +69,7 @@ def read_quantities(text: str, language: str) -> tuple[Quantity, ...]:
             time = _time(lowered, number, names)
             found.append(time or _amount(text, lowered, number, names, position))
             position = found[-1].end
-    if may_spell_out:
+    if language_of(language) == "en" and not names.words.keys().isdisjoint(words_of(text)):
         found += _spelt_out(lowered, names)
     return tuple(found)
 

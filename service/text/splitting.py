@@ -41,6 +41,8 @@ CONJUNCTIONS = {
 # Where to cut a sentence that is too long, best first.
 _CUTS = [re.compile(r"[;:.!?]\s|[；：。！？]"), re.compile(r",\s|[，、]"), re.compile(r"\s")]
 
+# A line with no punctuation that could end a sentence, but at its end. Most requests are one.
+_ONE_SENTENCE = re.compile(r"""[\w ,'"‘’“”()-]*+[.!?]?['"’”)]?""")
 # What closes right after a sentence's punctuation belongs to that sentence.
 _CLOSING = re.compile(
     r"""(?:[)\]"'”’“»*_]|~~|==|(?<=\])\([^\s()]*+\)|</\w++>|\[/\w++\]|\x1b\[0?m|\s»)++(?!\S)"""
@@ -155,6 +157,8 @@ def _trimmed(text: str, start: int, end: int) -> Iterator[Span]:
 
 def sentence_ends(line: str, language: str) -> list[int]:
     """Returns where each sentence but the last ends. An aside stays within its sentence."""
+    if _ONE_SENTENCE.fullmatch(line):
+        return []
     hidden = hide_patterns(line)
     ends = {_after_closing(line, stop) for stop in _stops(hidden, language)}
     if MARK.search(hidden):

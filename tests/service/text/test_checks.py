@@ -5,11 +5,11 @@ from pathlib import Path
 
 import pytest
 from babel.units import format_unit
-from hypothesis import example, given
+from hypothesis import assume, example, given
 from hypothesis import strategies as st
 
 from dragoman.service.text.checks import CHECKS, Evidence, find_faults
-from dragoman.service.text.comparison import Comparison
+from dragoman.service.text.comparison import compare
 from dragoman.service.text.glossary import Glossary, TermIndex, find_inflected, inflected_forms
 from dragoman.service.text.marks import missing_partner
 from dragoman.service.text.prefixes import Beginning, share_prefix
@@ -37,7 +37,7 @@ def faults(source, translation, pair="en:de", **evidence):
 )
 def test_a_changed_quantity_is_written_as_the_target_would(source, pair, wrong, right):
     assert faults(source, wrong, pair) == {"quantity_changed"}
-    [(start, end, text)] = Comparison(source, wrong, tuple(pair.split(":"))).corrections()
+    [(start, end, text)] = compare(source, wrong, tuple(pair.split(":"))).corrections()
     assert wrong[:start] + text + wrong[end:] == right
     assert not faults(source, right, pair)
 
@@ -76,8 +76,8 @@ def test_numbers_and_times_are_compared_by_their_meaning(source, wrong, right):
 def test_a_unit_is_known_in_each_plural_form(count, units, language):
     source = format_unit(count, units[0], locale="en")
     same, other = (format_unit(count, unit, locale=language) for unit in units[:2])
-    assert not Comparison(source, same, ("en", language)).changed()
-    assert Comparison(source, other, ("en", language)).changed()
+    assert not compare(source, same, ("en", language)).changed()
+    assert compare(source, other, ("en", language)).changed()
 
 
 @pytest.mark.parametrize(
@@ -111,7 +111,8 @@ def test_a_unit_is_known_in_each_plural_form(count, units, language):
 )
 def test_a_right_translation_has_no_fault_and_gets_no_edit(source, pair, right):
     assert not faults(source, right, pair)
-    assert not list(Comparison(source, right, tuple(pair.split(":"))).corrections())
+    comparison = compare(source, right, tuple(pair.split(":")))
+    assert (list(comparison.corrections()) if comparison else []) == []
 
 
 @pytest.mark.parametrize(
@@ -126,12 +127,12 @@ def test_a_right_translation_has_no_fault_and_gets_no_edit(source, pair, right):
 )
 def test_what_is_merely_not_found_is_warned_of_but_not_replaced(source, written):
     assert faults(source, written) == {"quantity_changed"}
-    assert not Comparison(source, written, ("en", "de")).changed()
+    assert not compare(source, written, ("en", "de")).changed()
 
 
 def test_a_converted_number_is_not_taken_for_another_of_the_source():
     texts = "From 4 to 10 inches", "Von 10 cm bis 25 cm"
-    assert not list(Comparison(*texts, ("en", "de")).corrections())
+    assert not list(compare(*texts, ("en", "de")).corrections())
 
 
 def test_a_time_zone_stays_with_its_time():
@@ -198,7 +199,8 @@ AMOUNTS = st.lists(st.sampled_from([*PARTS, " pm", "half past six", "half a", " 
 @example("£12,345,678,999.999 trillion", "", "de")
 @example("£12345678123456781234 trillion", "", "zh")
 def test_any_quantity_can_be_written_and_none_overlap(source, translation, language):
-    comparison = Comparison(source, translation, ("en", language))
+    comparison = compare(source, translation, ("en", language))
+    assume(comparison)
     assert all(comparison.written(one) for one in comparison.changed())
     for spans in (sorted(comparison.corrections()), sorted(read_quantities(source, "en"))):
         assert all(one[1] <= other[0] for one, other in pairwise(spans))

@@ -1,8 +1,9 @@
 import pytest
+import sentencex
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dragoman.service.text.splitting import WINDOW, find_sentences, shorten
+from dragoman.service.text.splitting import WINDOW, find_sentences, sentence_ends, shorten
 
 awkward_text = st.lists(
     st.sampled_from(["Dr. ", "It is.", " ", "\r\n", "\t", '"', "猫。", "🎉", "\x00", "?!"])
@@ -62,6 +63,18 @@ def test_sentences_end_within_marks_and_keep_those_that_close(marked):
     text = marked.replace("|", "")
     found = spans_of(text, "zh" if "。" in text else "en")
     assert [text[start:end] for start, end in found] == [one.strip() for one in marked.split("|")]
+
+
+@given(
+    st.lists(st.sampled_from([*" ,'\"“”()-1", " ", "Ab", "cd", "猫", "ไทย"])).map("".join),
+    st.sampled_from(["", ".", '!"', "?)"]),
+    st.sampled_from(["en", "de", "el", "ja", "th"]),
+)
+def test_a_line_that_skips_the_splitter_would_not_be_split_by_it(words, ending, language):
+    line = f"{words}a{ending}"
+    assert sentence_ends(line, language) == []
+    ends = [one["end_index"] for one in sentencex.get_sentence_boundaries(language, line)]
+    assert [end for end in ends if end <= len(words)] == []
 
 
 def test_a_line_longer_than_the_window_splits_alike():
