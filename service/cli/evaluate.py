@@ -1,42 +1,132 @@
-"""`dragoman eval`."""
+"""`dragoman eval`: has each system translate the lines, and prints their scorecard."""
 
 import asyncio
 import json
 import math
 import sys
+import time
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager
 from functools import partial
+from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import typer
 from rich.console import Console
 from rich.markup import escape
 from rich.progress import MofNCompleteColumn, Progress
 
-from dragoman.service.cli.batching import LineRun
-from dragoman.service.cli.downloads import showing_downloads
-from dragoman.service.cli.flags import with_settings
-from dragoman.service.cli.messages import printable, use_utf8_output
-from dragoman.service.cli.references import read_aligned
-from dragoman.service.cli.translate import ApiKey, BeamSize, Format
+from dragoman.service.cli.common import (
+    AnyTranslator,
+    ApiKey,
+    BeamSize,
+    Format,
+    printable,
+    refuse_settings_for_a_server,
+    showing_downloads,
+    started,
+    use_utf8_output,
+    with_settings,
+)
+from dragoman.service.concurrency import task_group
 from dragoman.service.errors import TranslationError
 from dragoman.service.languages.tags import code_of
-from dragoman.service.schema.requests import Options, build_options
+from dragoman.service.schema.requests import Options, build_options, build_request
+from dragoman.service.schema.results import Reply, Translation
 from dragoman.service.settings import Settings
 
-if TYPE_CHECKING:
-    from dragoman.service.cli.remote import RemoteTranslator
-    from dragoman.service.pipeline.pipeline import Pipeline
+LINES_IN_REQUEST = 64
+REQUESTS_AT_ONCE = 4  # So that the engine's batch stays full while a request ends.
+PATIENCE_SECONDS = 300  # For a server that takes no request at all.
 
 
 class System(NamedTuple):
     """One of the translators that are compared."""
 
     name: str | None  # Without one, it is named after the models that answer.
-    make_translator: Callable[[], "RemoteTranslator | Pipeline"]
+    make_translator: Callable[[], AnyTranslator]
     options: Options
+
+
+class LineRun:
+    """Translates any number of lines, in requests that a translator's limits allow.
+
+    Blank lines are not sent, and have no translation.
+    """
+
+    def __init__(self, translator: AnyTranslator, lines: Sequence[str], options: Options) -> None:
+        self.translations: dict[int, Translation] = {}  # By the line's index.
+        self.output_tokens = 0
+        self.seconds = 0.0
+        self.refusal: TranslationError | None = None  # The last that made it wait.
+        self._translator = translator
+        self._lines = lines
+        self._indexes = [index for index, line in enumerate(lines) if line]
+        self._fields = options.model_dump(exclude_unset=True)
+        self._last_answered = time.monotonic()
+
+    @property
+    def models(self) -> list[str]:
+        """Returns the models that have answered, in the order of the lines."""
+        used = (self.translations[index].models for index in sorted(self.translations))
+        return [*dict.fromkeys(chain.from_iterable(used))]
+
+    async def warm_up(self) -> None:
+        """Translates the first line with a letter, so that its model is loaded before timing."""
+        worded = (index for index in self._indexes if any(map(str.isalpha, self._lines[index])))
+        await self._ask([next(worded, self._indexes[0])])
+        self.refusal = None
+
+    async def translate(self, on_progress: Callable[[int], None]) -> None:
+        """Translates all lines. `on_progress` is told how many are done."""
+        pending = (
+            self._indexes[start : start + LINES_IN_REQUEST]
+            for start in range(0, len(self._indexes), LINES_IN_REQUEST)
+        )
+        began = time.monotonic()
+        async with task_group() as tasks:
+            for _ in range(REQUESTS_AT_ONCE):
+                tasks.create_task(self._work(pending, on_progress))
+        self.seconds = time.monotonic() - began
+
+    async def _work(self, pending: Iterator[list[int]], on_progress: Callable[[int], None]) -> None:
+        for indexes in pending:
+            await self._translate_or_halve(indexes)
+            on_progress(len(self.translations))
+
+    async def _translate_or_halve(self, indexes: list[int]) -> None:
+        """Translates these lines. A server does not tell its limits, so halving finds them."""
+        try:
+            reply = await self._ask(indexes)
+        except TranslationError as error:
+            if error.code not in ("too_large", "deadline_exceeded") or len(indexes) == 1:
+                raise
+            middle = len(indexes) // 2
+            await self._translate_or_halve(indexes[:middle])
+            await self._translate_or_halve(indexes[middle:])
+        else:
+            self.translations.update(zip(indexes, reply.translations, strict=True))
+            self.output_tokens += reply.usage.output_tokens
+
+    async def _ask(self, indexes: list[int]) -> Reply:
+        """Sends one request, and again for as long as the server asks for patience."""
+        request = build_request(text=[self._lines[index] for index in indexes], **self._fields)
+        while True:
+            try:
+                reply = await self._translator.translate(request)
+            except TranslationError as error:
+                if error.code == "too_large" and len(indexes) == 1:
+                    raise TranslationError(error.code, f"Line {indexes[0] + 1}: {error}") from None
+                waited = time.monotonic() - self._last_answered
+                is_passing = error.code in ("overloaded", "not_ready")
+                if not is_passing or waited + error.retry_after > PATIENCE_SECONDS:
+                    raise
+                self.refusal = error
+                await asyncio.sleep(error.retry_after)
+            else:
+                self._last_answered = time.monotonic()
+                return reply
 
 
 @with_settings(
@@ -68,12 +158,11 @@ def evaluate(
 ) -> None:
     """Score models or servers on your own reference translations: chrF, BLEU, warnings, speed."""
     # First, so that an installation without sacreBLEU says so before any work.
-    from dragoman.service.cli.scorecard import as_text, build_scorecard
+    from dragoman.service.cli.references import SystemOutput, as_text, build_scorecard, read_aligned
     from dragoman.service.registry.router import needs_no_model
 
-    if server and given:
-        flag = next(iter(given)).replace("_", "-")
-        raise typer.BadParameter(f"--{flag} is the server's choice, not a client's.")
+    if server:
+        refuse_settings_for_a_server(given)
     language = code_of(to)
     options = build_options(
         source=source_language, target=to, split=split, format=format, beam_size=beam_size
@@ -91,7 +180,11 @@ def evaluate(
     with showing_downloads():
         runs = asyncio.run(_run_all(systems, texts.sources))
     _say("Scoring")
-    card = build_scorecard(runs, texts, language, worst)
+    outputs = [
+        SystemOutput(name, run.models, run.translations, run.output_tokens, run.seconds)
+        for name, run in runs
+    ]
+    card = build_scorecard(outputs, texts, language, worst)
     use_utf8_output()
     # JSON is ASCII, as only then are all control characters escaped.
     print(json.dumps(card.model_dump(), indent=2) if as_json else as_text(card))
@@ -158,16 +251,14 @@ async def _warmed_up(system: System, lines: Sequence[str]) -> AsyncIterator[Line
     """Starts a system and yields its run. Its errors get the name that it was given."""
     translator = system.make_translator()
     try:
-        await translator.start()
-        run = LineRun(translator, lines, system.options)
-        await run.warm_up()
-        yield run
+        async with started(translator):
+            run = LineRun(translator, lines, system.options)
+            await run.warm_up()
+            yield run
     except TranslationError as error:
         if system.name is None:
             raise
         raise TranslationError(error.code, f"{system.name}: {error}") from None
-    finally:
-        await translator.close()
 
 
 @contextmanager

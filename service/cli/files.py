@@ -1,43 +1,105 @@
-"""`dragoman translate --file`: carries out a plan, and tells the user what happened."""
+"""`dragoman translate --file`: carries out a plan, tells what happened, and writes `--report`."""
 
 import asyncio
+import csv
+import io
+import json
+import math
+import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import typer
 from rich.console import Console
 from rich.progress import Progress as ProgressBar
 
+from dragoman.model.storage import write_file
 from dragoman.service.cli import updating
-from dragoman.service.cli.copying import FolderKeeper, Remark
-from dragoman.service.cli.messages import describe
-from dragoman.service.cli.planning import Plan, Task, file_globs, is_named
-from dragoman.service.cli.report import Report
+from dragoman.service.cli.common import AnyTranslator, describe, printable
+from dragoman.service.cli.folders import FolderKeeper, Remark, is_named
+from dragoman.service.cli.planning import Plan, file_globs
+from dragoman.service.cli.updating import FileTask
 from dragoman.service.errors import TranslationError
 from dragoman.service.formats.updating import WHOLE_FILE, UpdateRules
 from dragoman.service.schema.results import UNFINISHED, Counts, Progress, ReviewItem
 
-if TYPE_CHECKING:
-    from dragoman.service.cli.remote import RemoteTranslator
-    from dragoman.service.pipeline.pipeline import Pipeline
-
+COLUMNS = ("file", "place", "source", "translation", "score", "warnings", "state")
+# What a spreadsheet would run: at a cell's start, or where one that splits at semicolons or tabs
+# would begin a cell.
+_FORMULA = re.compile(r"(?:^|(?<=[;\t\r\n]))(?=[\s\"]{0,100}[=+\-@＝＋－＠])|^(?=[\t\r])")
+_OUR_START = re.compile(rb'(?:\xef\xbb\xbf)?(?:file,place,source|\[\s*(?:\]|\{\s*"file":)|\Z)')
 ADVICE = "This fails until the text in question is edited, made again, or accepted with --accept."
 FILES_AT_ONCE = 4  # Small files fill a batch only together.
 MOST_LISTED = 20  # Of a file's missing and stale messages.
 PENDING = {"new": "Not translated yet.", "changed": "Our translation is out of date."}
 
 
+class ReviewReport:
+    """The file of `--report`: what needs review, worst first, as CSV or JSON."""
+
+    def __init__(self, path: Path) -> None:
+        """Checks the path, so that one that could not be written is refused before any work."""
+        if path.suffix.lower() not in (".csv", ".json"):
+            raise typer.BadParameter("--report is a .csv or a .json file.")
+        self._path = path
+        self._items: list[tuple[Path, ReviewItem]] = []
+        self.refuse_to_overwrite()
+
+    def refuse_to_overwrite(self, planned: Iterable[Path] = ()) -> None:
+        """Refuses a path that holds something else, or is one of the files of the run."""
+        path = self._path
+        if (
+            path.is_symlink()
+            or (path.exists() and not _OUR_START.match(path.read_bytes()))
+            or path.resolve() in map(Path.resolve, planned)
+        ):
+            raise typer.BadParameter(f"--report would overwrite {path}, which is no report.")
+
+    def add(self, file: Path, items: list[ReviewItem]) -> None:
+        self._items += ((file, item) for item in items)
+
+    def write(self) -> None:
+        ranked = sorted(self._items, key=lambda found: (_rank(found[1]), found[0]))
+        rows = [
+            (str(file), i.where, i.source, i.translation, i.score, i.warnings, i.state)
+            for file, i in ranked
+        ]
+        if self._path.suffix.lower() == ".json":
+            listed = [dict(zip(COLUMNS, row, strict=True)) for row in rows]
+            content = json.dumps(listed, ensure_ascii=False, indent=1) + "\n"
+        else:
+            table = io.StringIO()
+            csv.writer(table).writerows([COLUMNS, *(map(_cell, row) for row in rows)])
+            content = "\ufeff" + table.getvalue()  # Excel reads UTF-8 only with this mark.
+        self.refuse_to_overwrite()  # Something may have been saved there meanwhile.
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        write_file(self._path, content.encode(errors="replace"))
+
+
+def _rank(item: ReviewItem) -> tuple[bool, bool, float]:
+    is_up_to_date = item.state in ("translated", "kept")
+    return is_up_to_date, not item.warnings, math.inf if item.score is None else item.score
+
+
+def _cell(value: object) -> object:
+    """Returns a CSV cell that no spreadsheet runs as a formula. A score stays a number."""
+    text = " ".join(value) if isinstance(value, list) else value
+    return _FORMULA.sub("'", text) if isinstance(text, str) else text
+
+
 class FileRun:
-    """One bad file does not stop the others, but does make the exit status 1."""
+    """Translates, checks or accepts the files of a plan.
+
+    One bad file does not stop the others, but does make the exit status 1. If the run `is_strict`,
+    so does any warning.
+    """
 
     def __init__(
-        self, plan: Plan, rules: UpdateRules, report: Report | None, is_strict: bool = False
+        self, plan: Plan, rules: UpdateRules, report: ReviewReport | None, is_strict: bool = False
     ) -> None:
-        """If it `is_strict`, any warning fails the run."""
         if report:
             report.refuse_to_overwrite(plan.outputs)
             report.refuse_to_overwrite(task.source for task in plan.tasks)
@@ -62,7 +124,8 @@ class FileRun:
                 for path in FolderKeeper(folder).accept(globs):
                     self._say(f"{path}: accepted")
 
-    async def translate(self, translator: "RemoteTranslator | Pipeline") -> None:
+    async def translate(self, translator: AnyTranslator) -> None:
+        """Brings all copies and translations up to date."""
         self._name_left_out()
         # First, as our copy of a file that is no longer excluded must make way for its translation.
         copied = 0
@@ -73,14 +136,14 @@ class FileRun:
                     copied += remark.state == "copied"
 
         # A file that holds several languages takes them in turn.
-        by_output: dict[Path, list[Task]] = defaultdict(list)
+        by_output: dict[Path, list[FileTask]] = defaultdict(list)
         for task in self._plan.tasks:
             by_output[task.destination].append(task)
         pending, console = iter(by_output.values()), self._console
         bars = ProgressBar(console=console, transient=True, disable=not console.is_terminal)
         bar = bars.add_task("Translating", total=len(self._plan.tasks))
 
-        async def run(task: Task) -> None:
+        async def run(task: FileTask) -> None:
             shown = 0.0  # Of this file's part of the bar.
 
             def show(progress: Progress) -> None:
@@ -104,6 +167,7 @@ class FileRun:
         self._finish(f" Other files copied: {copied}." if copied else "")
 
     def check(self) -> None:
+        """Tells what `translate` would change, and fails if that is anything."""
         self._name_left_out()
         for task in self._plan.tasks:
             with self._going_on(task.source):
@@ -131,7 +195,7 @@ class FileRun:
             )
             self._report.add(path, [item])
 
-    def _note(self, task: Task, outcome: updating.Outcome) -> None:
+    def _note(self, task: FileTask, outcome: updating.FileOutcome) -> None:
         reply, name = outcome.reply, task.destination
         if outcome.is_written:
             self._say(f"{name}: written")
@@ -160,6 +224,7 @@ class FileRun:
 
     @contextmanager
     def _going_on(self, source: Path) -> Iterator[None]:
+        """Prints an error of the block and marks the run as failed, but lets it go on."""
         try:
             yield
         except (TranslationError, OSError) as error:
@@ -168,8 +233,7 @@ class FileRun:
             self._has_failed = True
 
     def _say(self, line: str) -> None:
-        """Keys and file names may hold what a terminal would act on."""
-        shown = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in line)
+        shown = printable(line)  # Keys and file names may hold what a terminal would act on.
         self._console.print(shown, markup=False, highlight=False, soft_wrap=True, emoji=False)
 
 

@@ -10,10 +10,10 @@ from pydantic import ValidationError
 from pydantic_settings import SettingsError
 
 from dragoman.model.errors import ModelError, lacking_package
-from dragoman.service.cli.bench import bench
+from dragoman.service.cli.common import describe, printable
 from dragoman.service.cli.evaluate import evaluate
 from dragoman.service.cli.importing import import_state_dict
-from dragoman.service.cli.messages import describe, printable
+from dragoman.service.cli.load import bench
 from dragoman.service.cli.models import download, models
 from dragoman.service.cli.serve import serve
 from dragoman.service.cli.train import train
@@ -50,7 +50,7 @@ app.command()(bench)
 
 
 def main() -> None:
-    """A mistake gets one line and a non-zero status, never a traceback."""
+    """Runs the command. A mistake gets one line and a non-zero status, never a traceback."""
     try:
         sys.exit(app(sys.argv[1:] or ["--help"], standalone_mode=False))
     except typer.Abort:

@@ -8,8 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from dragoman.service.cli.downloads import showing_downloads
-from dragoman.service.cli.flags import with_settings
+from dragoman.service.cli.common import showing_downloads, with_settings
 from dragoman.service.settings import Settings
 
 

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import typer
 
-from dragoman.service.cli.folder_record import is_output_of
-from dragoman.service.cli.listing import RECORD_SUFFIX, LeftOut, Listing, list_folder
+from dragoman.service.cli.folders import LeftOut, Listing, OutputFolder, is_output_of, list_folder
+from dragoman.service.cli.updating import RECORD_SUFFIX, FileTask
 from dragoman.service.formats.charsets import skim
 from dragoman.service.formats.format import File
 from dragoman.service.formats.markup.anchors import ids_among, links_to_other_files
@@ -49,62 +49,38 @@ _NOT_MESSAGES = re.compile(
 )
 
 
-class Task(NamedTuple):
-    source: Path
-    destination: Path
-    options: Options
-    anchors: Sequence[str] = ()  # Of its headings, to which other files link.
-
-    @property
-    def record(self) -> Path:
-        return record_of(self.destination)
-
-
-class OutputFolder(NamedTuple):
-    """A folder's translation into one target."""
-
-    source: Path
-    root: Path
-    target: str
-    # Paths within the root:
-    copies: list[Path]  # Each has the same path within the source.
-    translations: list[Path]
-
-
 class Plan(NamedTuple):
-    tasks: list[Task]
+    """All that a run is to write."""
+
+    tasks: list[FileTask]
     folders: list[OutputFolder]
     left_out: Sequence[LeftOut] = ()
 
     @property
     def outputs(self) -> list[Path]:
-        """All translations and copies."""
+        """Returns the paths of all translations and copies."""
         copies = (folder.root / path for folder in self.folders for path in folder.copies)
         return [*(task.destination for task in self.tasks), *copies]
 
 
-def record_of(translation: Path) -> Path:
-    """It is hidden, so that no build takes it for a page or a locale."""
-    return translation.with_name(f".{translation.name}{RECORD_SUFFIX}")
-
-
-class _Input(NamedTuple):
+class _SourceFile(NamedTuple):
     path: Path
     format: str
     location: Location | None  # If it lies where its platform looks for translations.
 
     @classmethod
-    def of(cls, path: Path) -> "_Input":
+    def of(cls, path: Path) -> "_SourceFile":
         kind = format_of(path.name, path.read_bytes() if suffix_of(path.name) == ".xml" else b"")
         # A folder's name counts also if the path does not show it.
         whole = path if path.parent.name not in ("", "..") else path.parent.resolve() / path.name
         return cls(path, kind, LOCATIONS[kind](whole) if kind in LOCATIONS else None)
 
     def for_platform(self, target: str) -> Path | None:
+        """Returns where its platform looks for its translation, if it has such a place."""
         return self.location.for_target(standard_tag(target)) if self.location else None
 
     def name_for(self, target: str) -> str:
-        """Within a folder of the target's own."""
+        """Returns its translation's name within a folder of the target's own."""
         path = self.for_platform(target) or self.path
         return f"{path.stem}.po" if self.format == ".pot" else path.name
 
@@ -112,7 +88,7 @@ class _Input(NamedTuple):
 def plan(
     path: Path, output: Path | None, targets: list[Options], exclude: Sequence[str] = ()
 ) -> Plan:
-    """guide.md becomes guide.de.md, and the folder docs becomes docs.de."""
+    """Plans the translation of a file or folder: guide.md becomes guide.de.md, and docs docs.de."""
     path.stat()  # Names a missing one before the model is loaded.
     if path.is_dir():
         planned = _plan_folder(path, output, targets, exclude)
@@ -127,7 +103,7 @@ def plan(
 
 def _plan_file(path: Path, output: Path | None, targets: list[Options]) -> Plan:
     source_of(File(path.name, b""))  # Names an unknown format before the model is loaded.
-    file, tasks = _Input.of(path), []
+    file, tasks = _SourceFile.of(path), []
     for options in targets:
         target = options.target
         if output is None:
@@ -142,15 +118,18 @@ def _plan_file(path: Path, output: Path | None, targets: list[Options]) -> Plan:
 
 
 def _root(output: Path, target: str, targets: int) -> Path:
+    """Returns one target's output, with {lang} filled in or else as a folder of its own."""
     if targets > 1 and "{lang}" not in str(output):
         return output / target
     return Path(str(output).replace("{lang}", target))
 
 
-def _task(file: _Input, destination: Path, options: Options, anchors: Sequence[str] = ()) -> Task:
+def _task(
+    file: _SourceFile, destination: Path, options: Options, anchors: Sequence[str] = ()
+) -> FileTask:
     if destination.resolve() == file.path.resolve() and file.format not in IN_PLACE:
         raise typer.BadParameter(f"the output would overwrite its source, {file.path}.")
-    return Task(file.path, destination, options, anchors)
+    return FileTask(file.path, destination, options, anchors)
 
 
 def _plan_folder(
@@ -163,7 +142,7 @@ def _plan_folder(
     sources, others = [], []
     listing = _list_sources(folder, [*roots, *_earlier_roots(output)])
     inner_globs = _from_within(folder, exclude)
-    for file in map(_Input.of, listing.files):
+    for file in map(_SourceFile.of, listing.files):
         inner = file.path.relative_to(folder)
         if _has_text(file) and not _is_excluded(inner, exclude, inner_globs):
             sources.append(file)
@@ -197,13 +176,13 @@ def _plan_folder(
 
 def _list_sources(folder: Path, outputs: list[Path]) -> Listing:
     """Lists the folder without `outputs`, and without the translations of it that lie within it."""
-    listing = list_folder(folder, outputs)
-    inner = {parent for file in listing.files for parent in file.relative_to(folder).parents[:-1]}
-    earlier = [folder / path for path in inner if is_output_of(folder, folder / path)]
-    return list_folder(folder, [*outputs, *earlier]) if earlier else listing
+    known = {output.resolve() for output in outputs}
+    return list_folder(
+        folder, lambda inner: inner.resolve() in known or is_output_of(folder, inner)
+    )
 
 
-def _refuse_shared_outputs(tasks: list[Task]) -> None:
+def _refuse_shared_outputs(tasks: list[FileTask]) -> None:
     sources: dict[Path, Path] = {}
     for task in tasks:
         if (first := sources.setdefault(task.destination, task.source)) != task.source:
@@ -212,7 +191,7 @@ def _refuse_shared_outputs(tasks: list[Task]) -> None:
             )
 
 
-def _fallbacks(tasks: list[Task]) -> list[Task]:
+def _fallbacks(tasks: list[FileTask]) -> list[FileTask]:
     """Returns tasks for the files that a platform demands beside a regional one.
 
     One that exists without a record is a person's, and is left alone.
@@ -225,7 +204,7 @@ def _fallbacks(tasks: list[Task]) -> list[Task]:
         if not (path := find and find(task.destination, standard_tag(target))):
             continue
         options = task.options.model_copy(update={"target": standard_tag(target).split("-")[0]})
-        fallback = Task(task.source, path, options)
+        fallback = FileTask(task.source, path, options)
         if path.resolve() not in taken and (fallback.record.exists() or not path.exists()):
             taken.add(path.resolve())
             added.append(fallback)
@@ -233,7 +212,10 @@ def _fallbacks(tasks: list[Task]) -> list[Task]:
 
 
 def _earlier_roots(output: Path | None) -> list[Path]:
-    """Those of other targets, which may lie within the source. They are known by their records."""
+    """Returns the outputs that {lang} has stood for in earlier runs, known by their records.
+
+    They may lie within the source.
+    """
     if output is None or "{lang}" not in str(output):
         return []
     pattern = glob.escape(str(output)).replace("{lang}", "*")
@@ -242,21 +224,14 @@ def _earlier_roots(output: Path | None) -> list[Path]:
 
 
 def file_globs(globs: Sequence[str]) -> list[str]:
-    """A glob with a slash or a format's extension names files, not keys."""
+    """Returns the globs that name files, not keys: those with a slash or a format's extension."""
     return [own for own in globs if "/" in own or suffix_of(own) in SUFFIXES]
 
 
-def is_named(path: Path, globs: Sequence[str]) -> bool:
-    """Whether a glob matches its name, or its path from any folder above it."""
-    whole = str(path.absolute())
-    return any(
-        fnmatch(whole, own) or fnmatch(whole, f"*/{own.removeprefix('./')}") for own in globs
-    )
-
-
 def _from_within(folder: Path, globs: Sequence[str]) -> list[str]:
-    """Returns the globs for paths within the folder. `docs/a.md` is `a.md` within `docs`, unless
-    that has a `docs` of its own.
+    """Returns the globs for paths within the folder.
+
+    `docs/a.md` is `a.md` within `docs`, unless that has a `docs` of its own.
     """
     found = []
     for own in map(Path, file_globs(globs)):
@@ -272,16 +247,16 @@ def _is_excluded(path: Path, globs: Sequence[str], inner_globs: Sequence[str]) -
     return by_name or any(fnmatch(path.as_posix(), own) for own in inner_globs)
 
 
-def _within(folder: Path, file: _Input, target: str) -> Path:
-    """The translation's path, relative to the folder's own translation."""
+def _within(folder: Path, file: _SourceFile, target: str) -> Path:
+    """Returns the translation's path, relative to the folder's own translation."""
     inner = file.path.parent.relative_to(folder)
     if inner.name and (placed := file.for_platform(target)):
         inner = inner.with_name(placed.parent.name)
     return inner / file.name_for(target)
 
 
-def _has_text(file: _Input) -> bool:
-    """Within a folder, some files of our formats are for programs, and not for readers."""
+def _has_text(file: _SourceFile) -> bool:
+    """Whether a file of a folder is for readers. Some of our formats are also used by programs."""
     if _NOT_MESSAGES.fullmatch(file.path.name) or is_app_asset(file.path):
         return False
     if FORMATS.get(file.format) is ANDROID:
@@ -289,10 +264,10 @@ def _has_text(file: _Input) -> bool:
     return file.format in FORMATS and file.format != ".xml"
 
 
-def _in_source_language(files: list[_Input], options: Options) -> list[_Input]:
-    """A project's folder also holds the resources of other languages."""
+def _in_source_language(files: list[_SourceFile], options: Options) -> list[_SourceFile]:
+    """Returns the files to translate from, as a project also holds other languages' resources."""
     source = named_language(options.source) or "en"
-    chosen: dict[Path, _Input] = {}
+    chosen: dict[Path, _SourceFile] = {}
     for file in sorted(files, key=lambda file: (_fitness(file, source), file.path.stat().st_size)):
         destination = file.for_platform(options.target) or file.path
         # A translation that holds its sources needs no other file.
@@ -301,9 +276,11 @@ def _in_source_language(files: list[_Input], options: Options) -> list[_Input]:
     return sorted(chosen.values(), key=lambda file: file.path)
 
 
-def _fitness(file: _Input, source: str) -> int:
-    """As the source, from 0 for another language. Of two that are equally fit the larger counts,
-    as of messages.properties and messages_en.properties.
+def _fitness(file: _SourceFile, source: str) -> int:
+    """Returns how well a file serves as the source, from 0 for another language.
+
+    Of two that are equally fit the larger counts, as of messages.properties and
+    messages_en.properties.
     """
     tag = file.location.language if file.location else None
     if tag is None:
@@ -327,7 +304,10 @@ def _refuse_linked_folders(planned: Plan, named: Sequence[Path]) -> None:
 
 
 def _linked_headings(sources: list[Path]) -> dict[Path, list[str]]:
-    """Sites turn paths into addresses in many ways, so a link counts for any file with its id."""
+    """Returns, for each Markdown page, the ids of its headings to which other files link.
+
+    Sites turn paths into addresses in many ways, so a link counts for any file with its id.
+    """
     formats = {file: SUFFIXES[suffix_of(file.name)] for file in sources}
     pages = [file for file, kind in formats.items() if kind in (MARKDOWN, HTML)]
     linked = set[str]().union(*(links_to_other_files(_text(page)) for page in pages))
@@ -335,7 +315,7 @@ def _linked_headings(sources: list[Path]) -> dict[Path, list[str]]:
 
 
 def _text(page: Path) -> str:
-    """One that cannot be read is reported when it is translated."""
+    """Returns a page's text, or "" if it cannot be read. Its translation then reports the error."""
     try:
         return skim(page.read_bytes())
     except OSError:

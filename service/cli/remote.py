@@ -24,6 +24,8 @@ POLL_SECONDS, PATIENCE_SECONDS, DELETE_SECONDS = 0.5, 300, 5
 
 
 class RemoteTranslator:
+    """Translates through a server's native routes, with the methods of `Pipeline`."""
+
     def __init__(self, url: str, api_key: str | None) -> None:
         self._url = (url if "://" in url else f"http://{url}").rstrip("/")
         self._headers = dict[str, str]()
@@ -47,6 +49,7 @@ class RemoteTranslator:
     async def translate_file(
         self, file: "File", options: Options, *, on_progress: Callable[[Progress], None]
     ) -> FileReply:
+        """Translates a small file as a stream, and a large one as a job if the server takes it."""
         if len(file.content) > LARGE_FILE and (job := await self._start_job(file, options)):
             return await self._finish_job(job, on_progress)
         async with self._send(
@@ -58,7 +61,7 @@ class RemoteTranslator:
             return FileReply.model_validate_json(data)
 
     async def _start_job(self, file: "File", options: Options) -> Job | None:
-        """None from a server that has no room or database for jobs."""
+        """Starts a job, or returns None if the server has no room or database for jobs."""
         try:
             async with self._send("POST", "/v1/jobs", _form(file, options)) as response:
                 return Job.model_validate_json(await response.read())
@@ -68,6 +71,7 @@ class RemoteTranslator:
             raise
 
     async def _finish_job(self, job: Job, on_progress: Callable[[Progress], None]) -> FileReply:
+        """Waits for the job, fetches its result, and deletes it."""
         route = f"/v1/jobs/{job.id}"
         try:
             while job.state in ("queued", "running"):
@@ -84,7 +88,7 @@ class RemoteTranslator:
                     pass
 
     async def _get_patiently(self, route: str) -> bytes:
-        """A job outlives a restart of the server or its database, so its client does too."""
+        """Gets a route, and tries again while the server is away: a job outlives a restart."""
         give_up = time.monotonic() + PATIENCE_SECONDS
         while True:
             try:
@@ -100,6 +104,7 @@ class RemoteTranslator:
     async def stream(
         self, request: TranslateRequest
     ) -> AsyncIterator[AsyncIterator[list[Delta] | Reply]]:
+        """Yields the events of a streamed translation: deltas, and last the reply."""
         async with self._send("POST", "/v1/translate/stream", _as_json(request)) as response:
             yield _events(response)
 
@@ -107,6 +112,7 @@ class RemoteTranslator:
     async def _send(
         self, method: str, route: str, body: aiohttp.BytesPayload | aiohttp.FormData | None = None
     ) -> AsyncIterator[aiohttp.ClientResponse]:
+        """Sends a request, and raises a refusal as `TranslationError`, all else as `OSError`."""
         try:
             async with self._session.request(method, self._url + route, data=body) as response:
                 if response.content_type == "application/problem+json":
@@ -153,7 +159,7 @@ async def _events(response: aiohttp.ClientResponse) -> AsyncIterator[list[Delta]
 
 
 async def _named_events(response: aiohttp.ClientResponse) -> AsyncIterator[tuple[str, bytes]]:
-    """The last is `done`. An `error` is raised."""
+    """Yields the name and data of each server-sent event up to `done`. An `error` is raised."""
     received = bytearray()
     async for chunk in response.content.iter_any():
         received += chunk

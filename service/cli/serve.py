@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from dragoman.service.cli.flags import with_settings
+from dragoman.service.cli.common import with_settings
 from dragoman.service.settings import Settings
 
 

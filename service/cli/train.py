@@ -115,6 +115,7 @@ def train(
 
 
 def _follow(run: "Run", budget: "Budget", console: Console) -> None:
+    """Trains until the budget is spent, and shows progress and each validation."""
     if run.position.step:
         console.print(f"Going on from step {run.position.step:,}.")
     with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:

@@ -49,6 +49,7 @@ class TrainingRequest:
     resume: bool = False
 
     def recipe(self) -> Recipe:
+        """Returns the preset's recipe, or that for fine-tuning, with the changes."""
         if self.init and (self.preset or self.changes.keys() & SHAPE):
             raise ModelError(
                 "A model given by --init keeps its shape; leave out --preset and sizes."
@@ -59,6 +60,7 @@ class TrainingRequest:
 
 
 def prepare(request: TrainingRequest, processes: ProcessGroup, say: Callable[[str], None]) -> Run:
+    """Returns a run that is ready for its next step, and makes its folder if that is new."""
     recipe, folder, skips = request.recipe(), request.output, Skips()
     if not request.resume:
         check_unused(folder, ", or go on with --resume")
@@ -73,7 +75,7 @@ def prepare(request: TrainingRequest, processes: ProcessGroup, say: Callable[[st
     if request.validation:
         held_out = read_pairs(request.validation, request.languages, held_skips)
     else:
-        pairs, held_out = hold_out(pairs)
+        pairs, held_out = _hold_out(pairs)
     digest = 0
     for pair in pairs:
         digest = zlib.crc32(f"{pair.source}\t{pair.target}\n".encode(), digest)
@@ -109,8 +111,11 @@ def prepare(request: TrainingRequest, processes: ProcessGroup, say: Callable[[st
     )
 
 
-def hold_out(pairs: Sequence[Pair]) -> tuple[list[Pair], list[Pair]]:
-    """By a checksum of the source, so that all translations of one sentence fall on one side."""
+def _hold_out(pairs: Sequence[Pair]) -> tuple[list[Pair], list[Pair]]:
+    """Splits the pairs into those for training and those for validation.
+
+    It goes by a checksum of the source, so that all translations of one sentence fall on one side.
+    """
     sums = [zlib.crc32(pair.source.encode()) for pair in pairs]
     one_in = max(HELD_OUT_ONE_IN, len(pairs) // MOST_HELD_OUT)
     held = {own for own in sums if own % one_in == 0} or {min(sums)}
@@ -155,6 +160,7 @@ def _trainable(model: ServedModel) -> ConfiguredCheckpoint:
 
 
 def _begun_with(request: TrainingRequest, stored: dict[str, Any], digest: int) -> Recipe:
+    """Returns the recipe with which the folder was begun, and refuses a request that differs."""
     if "recipe" not in stored:
         raise ModelError(f"{request.output} holds no run to resume; fine-tune it with --init.")
     if (stored["data"], stored["pairs"]) != (digest, [":".join(request.languages)]):

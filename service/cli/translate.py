@@ -5,30 +5,26 @@ import math
 import signal
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
-from dragoman.service.cli.downloads import showing_downloads
-from dragoman.service.cli.flags import with_settings
-from dragoman.service.cli.messages import use_utf8_output
+from dragoman.service.cli.common import (
+    AnyTranslator,
+    ApiKey,
+    BeamSize,
+    Format,
+    Source,
+    refuse_settings_for_a_server,
+    showing_downloads,
+    started,
+    use_utf8_output,
+    with_settings,
+)
 from dragoman.service.formats.charsets import decode, read_text
 from dragoman.service.schema.requests import Options, TranslateRequest, UpdateOptions, build_request
 from dragoman.service.schema.results import Delta, Reply
 from dragoman.service.settings import Settings
-
-if TYPE_CHECKING:
-    from dragoman.service.cli.remote import RemoteTranslator
-    from dragoman.service.pipeline.pipeline import Pipeline
-
-Source = Annotated[
-    str | None, typer.Option("--from", help="The source language; by default detected.")
-]
-Format = Annotated[
-    str, typer.Option(help="text, html, xml, markdown, or raw for one model input as it is.")
-]
-BeamSize = Annotated[int | None, typer.Option(help="1 is fastest; by default the model's own.")]
-ApiKey = Annotated[str | None, typer.Option(envvar="DRAGOMAN_API_KEY", help="The server's key.")]
 
 
 @with_settings(
@@ -92,8 +88,8 @@ def translate(
 ) -> None:
     """Translate text or files, in this process or through a server."""
     model = given.pop("model", [None])[0] if server else None
-    if server and given:
-        raise typer.BadParameter(f"--{next(iter(given))} is the server's choice, not a client's.")
+    if server:
+        refuse_settings_for_a_server(given)
     if glossary_id and not server:
         raise typer.BadParameter("--glossary-id needs --server.")
     if file and (text is not None or stream or format != "text"):
@@ -130,16 +126,15 @@ def translate(
         for tag, terms in zip(tags, _glossaries(glossary, source, tags), strict=True)
     ]
     if file:
-        from dragoman.service.cli.files import FileRun
+        from dragoman.service.cli.files import FileRun, ReviewReport
         from dragoman.service.cli.planning import plan
-        from dragoman.service.cli.report import Report
         from dragoman.service.formats.updating import UpdateRules
 
         targets = [Options(**request.model_dump(exclude={"text"})) for request in requests]
         update = UpdateOptions(force=force, exclude=exclude or [], review=report is not None)
         rules = UpdateRules(**update.model_dump())
         planned = plan(file, output, targets, rules.exclude)
-        file_run = FileRun(planned, rules, Report(report) if report else None, strict)
+        file_run = FileRun(planned, rules, ReviewReport(report) if report else None, strict)
         if accept:
             file_run.accept(accept)
         if check:
@@ -148,29 +143,19 @@ def translate(
     use_utf8_output()
 
     async def run() -> None:
-        translator: RemoteTranslator | Pipeline
-        if server:
-            from dragoman.service.cli import remote
-
-            translator = remote.RemoteTranslator(server, api_key)
-            if task := asyncio.current_task():  # As after Ctrl-C, its job is then deleted.
-                asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
-        else:
-            from dragoman.service.pipeline import pipeline
-
-            translator = pipeline.Pipeline(Settings(model_timeout=math.inf, **given))
-        try:
-            await translator.start()
+        if server and (task := asyncio.current_task()):  # As after Ctrl-C, its job is then deleted.
+            asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
+        translator = _make_translator(server, api_key, given)
+        async with started(translator):
             if file:
-                return await file_run.translate(translator)
+                await file_run.translate(translator)
+                return
             has_warnings = False
             for request in requests:
                 label = f"{request.target}: " if len(requests) > 1 else ""
                 has_warnings |= await _print_translation(translator, request, stream, label)
             if strict and has_warnings:
                 raise typer.Exit(1)
-        finally:
-            await translator.close()
 
     try:
         with showing_downloads():
@@ -179,8 +164,21 @@ def translate(
         raise typer.Exit(128 + signal.SIGTERM) from None
 
 
+def _make_translator(
+    server: str | None, api_key: str | None, given: dict[str, Any]
+) -> AnyTranslator:
+    """Returns a client of the server, or else a pipeline. Only that one is imported."""
+    if server:
+        from dragoman.service.cli.remote import RemoteTranslator
+
+        return RemoteTranslator(server, api_key)
+    from dragoman.service.pipeline.pipeline import Pipeline
+
+    return Pipeline(Settings(model_timeout=math.inf, **given))
+
+
 def _glossaries(path: Path | None, source: str | None, targets: list[str]) -> list[dict[str, Any]]:
-    """Each target's field."""
+    """Returns, for each target, the request's field `glossary`, or no field without a file."""
     if path is None:
         return [{} for _ in targets]
     from dragoman.service.formats.tables.glossary import read_glossary
@@ -193,7 +191,7 @@ def _glossaries(path: Path | None, source: str | None, targets: list[str]) -> li
 
 
 async def _print_translation(
-    translator: "RemoteTranslator | Pipeline",
+    translator: AnyTranslator,
     request: TranslateRequest,
     stream: bool,
     label: str,

@@ -1,34 +1,62 @@
 """Brings one translated file and its record up to date, or finds what that would change."""
 
+import sys
 from codecs import BOM_UTF8
+from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
 from dragoman.model.storage import locked, replacing, status_of_regular_file, write_file
-from dragoman.service.cli.passages import lasting_warnings, parse_locally, warned_passages
-from dragoman.service.cli.planning import Task, record_of
-from dragoman.service.formats.documents import Update
+from dragoman.service.errors import TranslationError
+from dragoman.service.formats.documents import Parsed, Update, parse_document
 from dragoman.service.formats.format import File
-from dragoman.service.formats.record import Entry, FormatWarning, digest, read_record
-from dragoman.service.formats.table import FORMATS, format_of
+from dragoman.service.formats.record import Entries, Entry, FormatWarning, digest, read_record
+from dragoman.service.formats.skeleton import Limits
+from dragoman.service.formats.table import FORMATS, format_of, source_of
 from dragoman.service.formats.updating import WHOLE_FILE, Existing, Finding, UpdateRules, Updating
 from dragoman.service.languages.tags import code_of, named_language, regional_code
-from dragoman.service.pipeline.warnings import as_notices
+from dragoman.service.pipeline.warnings import MAX_PLACES, as_notices
+from dragoman.service.schema.requests import Options
 from dragoman.service.schema.results import Counts, FileReply, ReviewItem
+from dragoman.service.settings import Settings
+from dragoman.service.text.lines import LineCounter
 
 Translate: TypeAlias = Callable[[File], Awaitable[FileReply]]
+RECORD_SUFFIX = ".dragoman"
 MAX_ROUNDS = 3  # Of translating a file whose output changes meanwhile.
 MOST_FINAL_LINE_ENDS = 3  # That a document of ours is taken to have had, if an editor changed them.
 
 
-class Outcome(NamedTuple):
+class FileTask(NamedTuple):
+    """One source file, and where its translation into one target goes."""
+
+    source: Path
+    destination: Path
+    options: Options
+    anchors: Sequence[str] = ()  # Of its headings, to which other files link.
+
+    @property
+    def record(self) -> Path:
+        return record_of(self.destination)
+
+
+class FileOutcome(NamedTuple):
     reply: FileReply
     is_written: bool
 
 
-async def update(task: Task, rules: UpdateRules, translate: Translate) -> Outcome:
+def record_of(translation: Path) -> Path:
+    """Returns the path of a translation's record.
+
+    It is hidden, so that no build takes it for a page or a locale.
+    """
+    return translation.with_name(f".{translation.name}{RECORD_SUFFIX}")
+
+
+async def update(task: FileTask, rules: UpdateRules, translate: Translate) -> FileOutcome:
+    """Translates what is new or changed in a file, and writes the translation and its record."""
     # Another run or a person may write the output meanwhile, and what they wrote must stay.
     for _ in range(MAX_ROUNDS):
         file = _read(task, rules)
@@ -37,17 +65,17 @@ async def update(task: Task, rules: UpdateRules, translate: Translate) -> Outcom
         else:
             reply = await _update_document(task, file, translate)
         if _replace(task, file, reply):
-            return Outcome(reply, is_written=reply.content != file.existing)
+            return FileOutcome(reply, is_written=reply.content != file.existing)
     raise OSError(f"{task.destination} keeps changing, and was left alone; try again.")
 
 
-def check(task: Task, rules: UpdateRules) -> Outcome:
+def check(task: FileTask, rules: UpdateRules) -> FileOutcome:
     """Finds what an update would change, and the warnings that stand. It needs no model."""
     _, found = _examine(task, _read(task, rules))
-    return Outcome(_reply(found, content=b"", record=None), is_written=False)
+    return FileOutcome(_reply(found, content=b"", record=None), is_written=False)
 
 
-def accept(task: Task, rules: UpdateRules, globs: Sequence[str]) -> list[str]:
+def accept(task: FileTask, rules: UpdateRules, globs: Sequence[str]) -> list[str]:
     """Records that these keys' translations are right as they stand; returns those it changed."""
     if not globs or not task.destination.exists():
         return []
@@ -58,12 +86,13 @@ def accept(task: Task, rules: UpdateRules, globs: Sequence[str]) -> list[str]:
     return list(accepted)
 
 
-def _examine(task: Task, file: File) -> tuple[Updating, Update]:
+def _examine(task: FileTask, file: File) -> tuple[Updating, Update]:
+    """Compares a file with its translation and record, without translating."""
     if not _is_message_file(file):
         updating, _ = _decide(task, file)
         return updating, _update_of(updating)
     named = named_language(task.options.source)
-    parsed = parse_locally(file, code_of(named) if named else None, task.options.target)
+    parsed = _parse_locally(file, code_of(named) if named else None, task.options.target)
     updating, (counts, findings, earlier) = parsed.template.updating, parsed.update
     findings += (
         Finding("kept", one.where, "", "", [one.message]) for one in updating.file_warnings
@@ -76,7 +105,7 @@ def _update_of(updating: Updating) -> Update:
 
 
 def _reply(found: Update, content: bytes, record: str | None) -> FileReply:
-    """For a file of which nothing has been translated."""
+    """Returns the reply for a file of which nothing has been translated."""
     return FileReply(
         content=content,
         warnings=as_notices(found.warnings),
@@ -86,13 +115,14 @@ def _reply(found: Update, content: bytes, record: str | None) -> FileReply:
     )
 
 
-async def _update_document(task: Task, file: File, translate: Translate) -> FileReply:
+async def _update_document(task: FileTask, file: File, translate: Translate) -> FileReply:
+    """Translates a file that has no keys as a whole, unless its translation is to stay."""
     updating, name = _decide(task, file)
     if name is None:
         return _reply(_update_of(updating), file.existing or b"", updating.new_record({}))
     reply = await translate(File(file.name, file.content, rules=file.rules._replace(record=None)))
     warnings = [FormatWarning(one.code, one.message, one.where or "") for one in reply.warnings]
-    passages = warned_passages(file, reply.content, warnings, updating.target)
+    passages = _warned_passages(file, reply.content, warnings, updating.target)
     record = updating.document_record(digest(_with_line_feeds(reply.content)), warnings, passages)
     counts = Counts.model_validate(updating.counts)
     return reply.model_copy(update={"record": record, "counts": counts})
@@ -107,7 +137,8 @@ def is_our_document(path: Path) -> bool:
     return digest(_as_recorded(path.read_bytes(), entries[0])) == entries[0].translation
 
 
-def _decide(task: Task, file: File) -> tuple[Updating, str | None]:
+def _decide(task: FileTask, file: File) -> tuple[Updating, str | None]:
+    """Returns a document's state, and its name if it is to be translated."""
     target = regional_code(task.options.target)
     updating = Updating(file.rules, target, read_record(file.rules.record))
     # A new link from another file changes what the translation must hold.
@@ -116,7 +147,7 @@ def _decide(task: Task, file: File) -> tuple[Updating, str | None]:
 
 
 def _existing_document(file: File, updating: Updating) -> Existing | None:
-    """Returns None also for an empty file, which translates nothing."""
+    """Returns the translation that is there, or None if it is missing or blank."""
     if file.existing is None:
         return None
     noted = updating.noted.get(WHOLE_FILE)
@@ -125,7 +156,7 @@ def _existing_document(file: File, updating: Updating) -> Existing | None:
         return Existing(content)
     if _is_blank(content) and not _is_blank(file.content):
         return None
-    warnings = lasting_warnings(File(file.name, file.existing), updating.noted, updating.target)
+    warnings = _lasting_warnings(File(file.name, file.existing), updating.noted, updating.target)
     return Existing(content, warnings=warnings)
 
 
@@ -144,7 +175,7 @@ def _as_recorded(content: bytes, noted: Entry | None) -> bytes:
 
 
 def _with_line_feeds(content: bytes) -> bytes:
-    """Git may check a file out with other line ends, which is no edit."""
+    """Turns CRLF into LF: Git may check a file out with other line ends, which is no edit."""
     return content.replace(b"\r\n", b"\n")
 
 
@@ -152,7 +183,7 @@ def _is_message_file(file: File) -> bool:
     return FORMATS[format_of(file.name, file.content)].takes_existing
 
 
-def _read(task: Task, rules: UpdateRules) -> File:
+def _read(task: FileTask, rules: UpdateRules) -> File:
     record = _read_if_there(task.record)
     read_record(record, str(task.record))  # So that a fault names its file.
     rules = rules._replace(record=record, anchors=task.anchors)
@@ -163,8 +194,8 @@ def _read_if_there(path: Path) -> bytes | None:
     return path.read_bytes() if status_of_regular_file(path) else None
 
 
-def _replace(task: Task, old: File, new: FileReply) -> bool:
-    """False if the output or its record is no longer as it was read."""
+def _replace(task: FileTask, old: File, new: FileReply) -> bool:
+    """Writes the output and its record, or returns False if either is no longer as it was read."""
     task.destination.parent.mkdir(parents=True, exist_ok=True)
     with locked(task.destination.parent, wait=True):
         current = _read_if_there(task.destination), _read_if_there(task.record)
@@ -180,3 +211,70 @@ def _replace(task: Task, old: File, new: FileReply) -> bool:
             if new.content != old.existing:
                 files.enter_context(replacing(task.destination, mode)).write_bytes(new.content)
     return True
+
+
+def _parse_locally(file: File, source: str | None, target: str) -> Parsed:
+    """Parses a file of the user's own, to which a server's limits on size do not apply."""
+    depth = Settings.model_fields["max_markup_depth"].default
+    limits = Limits(max_depth=depth, max_passages=sys.maxsize, max_tokens=sys.maxsize)
+    return parse_document(source_of(file), source, target, limits)
+
+
+def _warned_passages(
+    file: File, translation: bytes, warnings: Sequence[FormatWarning], target: str
+) -> Entries:
+    """Returns the record's lines for the warnings' places, where each is plainly one passage.
+
+    With them, only an edit of that passage ends a warning.
+    """
+    if not warnings:
+        return {}
+    sources = _passages(File(file.name, file.content), target)
+    translations = _passages(File(file.name, translation), target)
+    if not sources or not translations or len(sources) != len(translations):
+        return {}
+    places = {warning.where for warning in warnings}
+    for code, count in Counter(warning.code for warning in warnings).items():
+        if count >= MAX_PLACES:  # The last one stands for all that are not listed.
+            places.discard([warning.where for warning in warnings if warning.code == code][-1])
+    uses = Counter(place for place, _ in sources)
+    return {
+        place: Entry(source, own, is_ours=True)
+        for (place, source), (_, own) in zip(sources, translations, strict=True)
+        if place in places and uses[place] == 1
+    }
+
+
+def _lasting_warnings(translation: File, noted: Entries, target: str) -> tuple[FormatWarning, ...]:
+    """Returns the record's warnings, but for those whose passage has been edited or deleted."""
+    warnings = noted[WHOLE_FILE].warnings if WHOLE_FILE in noted else ()
+    if not warnings or (passages := _passages(translation, target)) is None:
+        return warnings
+    present = {own for _, own in passages}
+    return tuple(
+        warning
+        for warning in warnings
+        if warning.where not in noted or noted[warning.where].translation in present
+    )
+
+
+def _passages(file: File, target: str) -> list[tuple[str, str]] | None:
+    """Returns each passage's place and digest, or None for a file that cannot be parsed.
+
+    Edits move lines about, so a passage is known by the digest of its words.
+    """
+    try:
+        parsed = _parse_locally(file, None, target)
+    except TranslationError:
+        return None
+    texts = []
+    for passage in parsed.passages:
+        if passage.where is not None:
+            texts.append((passage.where, passage.text))
+            continue
+        lines, start = LineCounter(passage.text), 0  # Plain text is one passage.
+        for line in passage.text.split("\n"):
+            texts.append((lines.place_of(start), line))
+            start += len(line) + 1
+    words = ((place, "".join(filter(str.isalnum, text))) for place, text in texts)
+    return [(place, digest(own)) for place, own in words if own]

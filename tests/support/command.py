@@ -9,6 +9,9 @@ import pytest
 
 from dragoman.service.cli.main import main
 
+# Takes a number and a command, whose files may not grow beyond so many blocks, even for root.
+WITH_FILE_SIZE = ["bash", "-c", 'ulimit -f "$0"; exec "$@"']
+
 
 def run_command(*arguments):
     """Returns the command's status, output and errors."""

@@ -1,10 +1,13 @@
 import io
 import sys
 from contextlib import redirect_stderr
+from functools import partial
 
 import pytest
 
+from dragoman.service.cli import translate
 from dragoman.service.cli.main import main
+from dragoman.service.schema.requests import build_request
 
 
 @pytest.fixture
@@ -25,3 +28,9 @@ def run(server, tmp_path, monkeypatch):
         return ending.value.code or 0, run.errors.rstrip("\n").rpartition("\n")[2]
 
     return run
+
+
+@pytest.fixture
+def cut_short(monkeypatch):
+    """Whatever reaches the model gets the warning `length`. A glossary's term does not reach it."""
+    monkeypatch.setattr(translate, "build_request", partial(build_request, max_new_tokens=1))

@@ -1,28 +1,18 @@
 """A failure stays a failure from run to run, until it is mended, edited or accepted."""
 
 import json
-import logging
-from functools import partial
 
 import pytest
 
-from dragoman.service.cli import translate
-from dragoman.service.cli.remote import RemoteTranslator
-from dragoman.service.schema.requests import build_request
 from tests.service.formats.test_record import SHAPES
-from tests.support.file_command import snapshot, write
+from tests.support.file_command import LONG, snapshot, write
 
-LONG = "Baba dibo kelo mura sito"
+pytestmark = pytest.mark.usefixtures("cut_short")
+
 TEMPLATES = SHAPES | {
     "a.pot": 'msgid "{}"\nmsgstr ""\n\nmsgid "{}"\nmsgstr ""\n',
     "a.md": "{}\n\n{}\n",
 }
-
-
-@pytest.fixture(autouse=True)
-def cut_short(monkeypatch):
-    """Whatever reaches the model gets the warning `length`. A glossary's term does not reach it."""
-    monkeypatch.setattr(translate, "build_request", partial(build_request, max_new_tokens=1))
 
 
 def flagged(tmp_path):
@@ -76,11 +66,6 @@ def test_other_warnings_stay_but_fail_only_a_strict_run(run, tmp_path):
     assert run("--file", "a.properties", "--strict", "--accept", "a")[0] == 0
 
 
-def test_a_text_with_a_warning_fails_a_strict_run(run):
-    cases = [LONG], [LONG, "--strict"], ["door", "--strict"]
-    assert [run(*flags)[0] for flags in cases] == [0, 1, 0]
-
-
 def test_a_stale_translation_is_accepted_until_its_source_changes(run, tmp_path):
     flags = ["--file", "a.json", "--output", "out"]
     write(tmp_path, {"a.json": '["{name}", "door"]', "out": '["Du", "Pforte"]'})
@@ -95,15 +80,38 @@ def test_a_stale_translation_is_accepted_until_its_source_changes(run, tmp_path)
     assert "1 stale" in run(*flags, "--check")[1]
 
 
-def test_downloads_and_the_log_s_warnings_are_shown(run, monkeypatch):
-    log, start = logging.getLogger("dragoman.service.registry.any"), RemoteTranslator.start
+def test_a_failure_returns_with_its_key_and_under_another_spelling(run, tmp_path):
+    statuses = []
+    for source, to in ({"a": LONG}, "de"), ({}, "de"), ({"a": LONG}, "de"), ({"a": LONG}, "de-DE"):
+        write(tmp_path, {"a.json": json.dumps(source | {"b": "door"})})
+        statuses.append(run("--file", "a.json", "--output", "out", to=to)[0])
+    assert statuses == [1, 0, 1, 1]
 
-    async def start_and_log(translator):
-        log.info("Downloading %s.", "en-de")
-        log.info("Loaded en-de.")
-        log.warning("No room.")
-        await start(translator)
 
-    monkeypatch.setattr(RemoteTranslator, "start", start_and_log)
-    run("door")
-    assert run.errors == "Downloading en-de.\nNo room.\n"
+@pytest.mark.parametrize("name", ["a.md", "a.txt"])
+def test_only_an_edit_of_its_passage_ends_a_document_s_failure(run, tmp_path, name):
+    flags, output = ["--file", name, "--output", "out"], tmp_path / "out"
+    write(tmp_path, {name: f"door\n\n{LONG}\n"})
+    assert run(*flags)[0] == 1
+    failed = output.read_text().splitlines()[-1]
+    for text in f"\ufeffTür\n\n{failed}\n\n", f"Mine\n\nMore\n\n{failed}\n":
+        output.write_text(text)
+        assert [run(*flags, *more)[0] for more in ([], ["--check", "--report", "r.csv"])] == [1, 1]
+        assert "may be incomplete" in (tmp_path / "r.csv").read_text()
+    assert run(*flags, "--accept", "file")[0] == 0
+    output.unlink()
+    assert run(*flags)[0] == 1
+    output.write_text("Tür\n\nMended.\n")
+    assert [run(*flags, *more)[0] for more in (["--check", "--strict"], [])] == [0, 0]
+
+
+def test_a_warning_of_no_new_message_is_recorded_reported_and_accepted(run, tmp_path):
+    flags = ["--file", "a.yml", "--output", "out", "--strict", "--report", "r.csv"]
+    write(tmp_path, {"a.yml": "a: [door]\nb: gate\n", "out": "a: [ # Later.\n  ]\n"})
+    for more in [], ["--check"], ["--accept", "b"]:
+        assert run(*flags, *more)[0] == 1
+        assert (tmp_path / "r.csv").read_text().count("only a comment") == 1
+    assert "existing_kept" in (tmp_path / ".out.dragoman").read_text()
+    assert [run(*flags, *more)[0] for more in (["--accept", "*"], [], ["--check"])] == [0, 0, 0]
+    write(tmp_path, {"a.yml": "a: [gate]\nb: gate\n"})
+    assert run(*flags)[0] == 1

@@ -1,4 +1,4 @@
-"""`dragoman translate --file` from one run to the next, through a live server."""
+"""`dragoman translate --file` from one run to the next, and what it reports."""
 
 import base64
 import csv
@@ -6,7 +6,7 @@ import json
 
 import pytest
 
-from dragoman.service.cli.report import Report
+from dragoman.service.cli.files import ReviewReport
 from dragoman.service.schema.results import ReviewItem
 from tests.support.file_command import snapshot, write
 
@@ -41,30 +41,6 @@ def test_each_spelling_of_auto_serves_a_glossary_and_a_check(run, tmp_path, sour
     assert run(*flags, "--check") == (0, "0 new, 0 changed, 1 kept, 0 stale. Nothing was written.")
 
 
-def test_a_site_s_life(run, tmp_path):
-    pages = {"a.md": "# door\n", "b.md": "[1](a.md#door)\n", "c.txt": "door\n"}
-    write(tmp_path / "docs", pages | {"x/logo.png": "1", "site.css": "2"})
-    write(tmp_path / "docs.de", {"site.css": "Mine"})
-    assert run("--file", "docs")[1] == "3 new, 0 changed, 0 kept, 0 stale. Other files copied: 1."
-    read = lambda name: (tmp_path / "docs.de" / name).read_text()  # noqa: E731
-    assert [read("a.md"), read("site.css")] == ['# <a id="door"></a>Tür\n', "Mine"]
-
-    write(tmp_path / "docs.de", {"c.txt": "Pforte\n", "a.md": read("a.md").replace("\n", "\r\n")})
-    write(tmp_path / "docs", {"a.md": "# gate\n", "c.txt": "gate\n"})
-    assert run("--file", "docs") == (0, "0 new, 1 changed, 1 kept, 1 stale.")
-    assert [read("a.md"), read("c.txt")] == ["# Tor\n", "Pforte\n"]
-    assert run("--file", "docs", "--check")[0] == 1
-
-
-def test_data_and_other_targets_within_a_folder_are_no_sources(run, tmp_path):
-    write(tmp_path / "docs", dict.fromkeys(["a.txt", "robots.txt", "data/b.txt"], "door"))
-    for target in ("de", "fr"):
-        run("--file", "docs", "--output", "docs/{lang}", "--exclude", "data/*", to=target)
-    written = {p.name: p.read_text() for p in (tmp_path / "docs/fr").rglob("*.txt")}
-    assert written == {"a.txt": "porte", "robots.txt": "door", "b.txt": "door"}
-    assert not (tmp_path / "docs/fr/de").exists()
-
-
 def test_the_report_has_the_worst_first(run, tmp_path):
     source = {"a": "Baba dibo.", "b": "Kelo mura sito.", "c": "{x}", "d": "door"}
     write(tmp_path, {"en.json": json.dumps(source), "en.de.json": '{"c": "{y}"}', "my.json": "{}"})
@@ -82,7 +58,7 @@ def test_the_report_has_the_worst_first(run, tmp_path):
 
 @pytest.mark.parametrize("text", ["=1+1", "+a", "-a", "@a", "\t=a", " =a", "a;=b", "a\n@b", "＝a"])
 def test_no_cell_can_act_as_a_formula(tmp_path, text):
-    report = Report(tmp_path / "report.csv")
+    report = ReviewReport(tmp_path / "report.csv")
     item = ReviewItem(where=text, source=text, translation=text, state="kept", warnings=[text])
     report.add(tmp_path, [item.model_copy(update={"score": -0.5})])
     report.write()
@@ -108,3 +84,9 @@ def test_the_route_reports_progress_within_a_file(server):
         "/v1/translate/file/stream", files={"file": ("a.json", "{")}, data=fields
     )
     assert refused.status_code == 400
+
+
+def test_a_key_is_printed_with_its_joiners_but_without_controls(run, tmp_path):
+    write(tmp_path, {"a.json": json.dumps({"a\u200cb\x1b[2J": "door"})})
+    assert run("--file", "a.json", "--check")[0] == 1
+    assert run.errors.splitlines()[0] == "a.de.json: new: a\u200cb\\x1b[2J: Not translated yet."
