@@ -11,14 +11,24 @@ GPU_PYTHON ?= $(or $(OWN_PYTHON),$(PYTHON))
 LINKS := build/links
 WITH_LINKS = PYTHONPATH=$(LINKS)$${PYTHONPATH:+:$$PYTHONPATH} $(GPU_PYTHON)
 GPU_REPORT ?= build/gpu-check.txt
+DIST ?= dist
+# The wheel's compiler links against this glibc, whichever the machine has.
+GLIBC := 2.17
+MACHINE := $(shell uname -m)
+CONDA_PLATFORM := linux-$(MACHINE:x86_64=64)
+WHEEL_CXX := $(CURDIR)/build/manylinux/bin/$(MACHINE)-conda-linux-gnu-g++
+# Systems of that age lack parts of C++17's library, so each build has its own copy, and hides it.
+WHEEL_LINKER := $(WHEEL_CXX) -shared -static-libstdc++ -Wl,--exclude-libs,ALL,--gc-sections,--strip-debug
 
+# Python would prefer a build that is named for its own version to a fresh one, so old builds go.
 # pip names each package as it goes, but not those that are already there.
-install = $(BIN)/pip install -c constraints.txt -e $(1) | sed -u '/^Requirement already/d'
+install = rm -f model/backends/native/*.so && \
+	$(BIN)/pip install -c constraints.txt -e $(1) | sed -u '/^Requirement already/d'
 SHELL := bash
 .SHELLFLAGS := -o pipefail -c
 
 .PHONY: serve test test-slow test-install test-clients test-deploy test-office test-weblate
-.PHONY: soak soak-million lint bench
+.PHONY: soak soak-million lint bench wheel
 .PHONY: gpu-bundle gpu-run gpu-check test-gpu bench-gpu cores-bundle cores-run
 
 serve: $(VENV)/installed
@@ -86,6 +96,14 @@ lint: $(VENV)/installed-dev $(LINKS)/dragoman
 bench: $(VENV)/installed-dev
 	$(BIN)/python -m benchmarks.cpu $(ARGS)
 
+# By way of the source distribution, so that nothing stale in the checkout gets in.
+wheel: $(VENV)/installed-dev build/manylinux/installed
+	rm -rf build/wheel
+	CC="$(WHEEL_CXX)" CXX="$(WHEEL_CXX)" LDSHARED="$(WHEEL_LINKER)" LDCXXSHARED="$(WHEEL_LINKER)" \
+		DRAGOMAN_REQUIRE_KERNELS=1 $(BIN)/python -m build --outdir build/wheel
+	PATH="$(abspath $(BIN)):$$PATH" auditwheel repair --only-plat \
+		--plat manylinux_$(subst .,_,$(GLIBC))_$(MACHINE) --wheel-dir "$(DIST)" build/wheel/*.whl
+
 $(LINKS)/dragoman:
 	mkdir -p $@
 	ln -s ../../../model ../../../service $@
@@ -106,6 +124,13 @@ $(VENV)/installed-dev: pyproject.toml constraints.txt $(NATIVE) | $(BIN)/python
 # Oracles for slow tests and benchmarks alone, as the first is 600 MB.
 $(VENV)/installed-marian: $(VENV)/installed-dev
 	$(BIN)/pip install -q -c constraints.txt pymarian fxtranslate
+	touch $@
+
+# As it comes, this compiler writes its own folder into the search path of all that it links.
+build/manylinux/installed:
+	micromamba create -q -y -p $(CURDIR)/$(@D) -c conda-forge \
+		gxx_impl_$(CONDA_PLATFORM)=12 sysroot_$(CONDA_PLATFORM)=$(GLIBC)
+	sed -i 's/%{!static:-rpath [^}]*}//' $(@D)/lib/gcc/*/*/specs
 	touch $@
 
 # conda-forge has what pip would have to compile. Backups are not needed, so neither is borgbackup.

@@ -1,5 +1,6 @@
 """Builds the int8 library once for each instruction set; pyproject.toml holds everything else."""
 
+import os
 import platform
 import runpy
 from pathlib import Path
@@ -18,8 +19,12 @@ setup(
             extra_compile_args=[*builds["COMMON_FLAGS"], *flags, "-g0"],
             extra_link_args=["-pthread"],
             # Without a compiler, or with one too old for this build, another back end serves.
-            optional=True,
+            # A wheel for other machines must have every build.
+            optional=not os.environ.get("DRAGOMAN_REQUIRE_KERNELS"),
+            # ctypes loads the library, which uses nothing of Python: one file serves every version.
+            py_limited_api=True,
         )
         for name, flags in builds["builds_for"](platform.machine()).items()
-    ]
+    ],
+    options={"bdist_wheel": {"py_limited_api": "cp311"}},
 )

@@ -1,14 +1,22 @@
-"""A wheel, installed outside the checkout at both ends of the ranges that pyproject.toml states."""
+"""The wheel of `make wheel`, installed outside the checkout, where there is no compiler.
+
+It is installed twice: at both ends of the ranges that pyproject.toml states.
+"""
 
 import json
+import os
+import platform
 import re
 import subprocess
 import sys
 import tomllib
+import zipfile
 from pathlib import Path
 
 import pytest
 
+from dragoman.model.backends.native.builds import builds_for
+from dragoman.model.backends.native.library import runnable_builds
 from dragoman.service.registry.catalogue import FALLBACK_MODEL
 from tests.support.checkpoints import sentences
 from tests.support.server import PAIR, LiveServer
@@ -29,8 +37,9 @@ FILES = {
 @pytest.fixture(scope="module")
 def wheel(tmp_path_factory):
     """Built from the source distribution, so that is shown to be whole too."""
-    folder = tmp_path_factory.mktemp("wheel")
-    subprocess.run([sys.executable, "-m", "build", ROOT, "--outdir", folder], check=True)
+    folder, tools = tmp_path_factory.mktemp("wheel"), Path(sys.executable).parent
+    with_these_tools = [f"BIN={tools}", "--old-file=.venv/installed-dev"]
+    subprocess.run(["make", "wheel", f"DIST={folder}", *with_these_tools], cwd=ROOT, check=True)
     return next(folder.glob("*.whl"))
 
 
@@ -43,18 +52,48 @@ def program(request, wheel, tmp_path_factory):
         ranges = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
         pins += [line.replace(">=", "==") for line in ranges if not line.startswith("torch")]
     subprocess.run([sys.executable, "-m", "venv", venv], check=True)
-    subprocess.run([venv / "bin/pip", "install", "-q", *pins, wheel], check=True)
+    without_compiler = os.environ | {"PATH": str(venv / "bin"), "PYTHONPATH": ""}
+    subprocess.run(["pip", "install", "-q", *pins, wheel], env=without_compiler, check=True)
     return venv / "bin/dragoman"
 
 
-def test_it_serves_a_real_model(program, tmp_path, monkeypatch):
+@pytest.fixture
+def as_a_user(program, tmp_path, monkeypatch):
+    """Leaves the test an empty folder, and neither a compiler nor the checkout on any path."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", str(program.parent))
+    monkeypatch.delenv("PYTHONPATH", raising=False)
+
+
+def test_one_wheel_serves_every_python_and_glibc_2_17(wheel):
+    tag = f"manylinux_2_17_{platform.machine()}"
+    *_, python, interface, platforms = wheel.stem.split("-")
+    assert (python, interface) == ("cp311", "abi3")
+    assert tag in platforms.split(".")
+    audit = subprocess.check_output([sys.executable, "-m", "auditwheel", "show", "--json", wheel])
+    assert json.loads(audit)["overall_tag"] == tag
+
+
+def test_it_has_every_build_and_none_looks_for_libraries_where_it_was_made(wheel, tmp_path):
+    with zipfile.ZipFile(wheel) as archive:
+        archive.extractall(tmp_path)
+    libraries = sorted(tmp_path.rglob("*.so*"))
+    builds = sorted(builds_for(platform.machine()))
+    assert [library.name for library in libraries] == [f"_{name}.abi3.so" for name in builds]
+    for library in libraries:
+        dynamic_section = subprocess.check_output(["readelf", "--dynamic", library], text=True)
+        assert re.findall("RPATH|RUNPATH", dynamic_section) == []
+
+
+@pytest.mark.usefixtures("as_a_user")
+def test_it_serves_a_real_model_with_int8(program):
     with LiveServer(FALLBACK_MODEL, "--device=cpu", command=[program]) as server:
 
         def translate(text, **fields):
             return server.translate(text, **fields)["translations"][0]["text"]
 
-        assert server.client.get("/v1/models").json()["models"][0]["precision"] == "int8"
+        [model] = server.client.get("/v1/models").json()["models"]
+        assert (model["precision"], model["kernels"]) == ("int8", runnable_builds()[0])
         assert translate("Are you OK?", source=None) == "Sind Sie OK?"
         assert (
             translate("The <b>red <i>house</i></b> was sold <em>yesterday</em>.", format="html")
@@ -77,11 +116,11 @@ def test_it_serves_a_real_model(program, tmp_path, monkeypatch):
             assert "Haus" in Path(name.replace(".", ".de.")).read_text()
 
 
-def test_it_downloads_trains_and_serves_with_pytorch(program, tmp_path, monkeypatch):
+@pytest.mark.usefixtures("as_a_user")
+def test_it_downloads_trains_and_serves_with_pytorch(program):
     def run(*arguments):
         return subprocess.check_output([program, *arguments], text=True)
 
-    monkeypatch.chdir(tmp_path)
     run("download", "--model", FALLBACK_MODEL, "--output=t5")
     printed = run("translate", "--to=de", "--model=t5", "--precision=float32", "Are you OK?")
     assert printed == "Sind Sie OK?\n"
