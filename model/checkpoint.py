@@ -23,8 +23,9 @@ class Frame(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Task:
-    """How a checkpoint translates into one language. Languages are spelt as it spells them, and
-    "" stands for one that it does not name.
+    """How a checkpoint translates into one language.
+
+    Languages are spelt as it spells them, and "" stands for one that it does not name.
     """
 
     target: str
@@ -37,10 +38,11 @@ class Task:
 
 
 class Checkpoint(ABC):
-    """A family is a subclass that maps config keys, weight names and languages onto ours.
+    """A stored model: its spec, tokenizer, tasks and weights.
 
-    Opening reads only the configs: the HTTP process goes on to read the tokenizer, and the engine's
-    the weights.
+    A family is a subclass that maps config keys, weight names and languages onto ours. Opening
+    reads only the configs: the HTTP process goes on to read the tokenizer, and the engine's the
+    weights.
     """
 
     family: str
@@ -58,12 +60,14 @@ class Checkpoint(ABC):
         return self._read_tokenizer()
 
     @abstractmethod
-    def read_tasks(self) -> list[Task]: ...
+    def read_tasks(self) -> list[Task]:
+        """Returns a task for each language that the model translates into."""
 
     @abstractmethod
     def weight_sources(self, stored: Weights) -> dict[str, Sequence[str]]:
-        """For each of our weights, the stored ones that are joined, row-wise, to make it. One that
-        has none is zero.
+        """Maps each of our weights to the stored ones that are joined, row-wise, to make it.
+
+        One that has none is zero.
         """
 
     @abstractmethod
@@ -71,9 +75,10 @@ class Checkpoint(ABC):
 
     @abstractmethod
     def _open_tensors(self) -> Weights:
-        """Under their stored names. Matrices are [outputs, inputs]."""
+        """Returns the tensors under their stored names. Matrices are [outputs, inputs]."""
 
     def read_weights(self) -> Weights:
+        """Returns the weights under our names. Each is checked as it is read."""
         stored, expected = self._open_tensors(), shapes(self.spec)
         sources = self.weight_sources(stored)
         if missing := [part for parts in sources.values() for part in parts if part not in stored]:
@@ -106,6 +111,9 @@ class Checkpoint(ABC):
 
 
 def _is_finite(weights: Floats, may_ban: bool) -> bool:
-    """With `may_ban`, minus infinity is allowed: as a bias, that is how some models ban a token."""
+    """Says whether all values are finite.
+
+    With `may_ban`, minus infinity is allowed: as a bias, that is how some models ban a token.
+    """
     # A NaN spreads to both extremes, so no array of flags is needed.
     return bool(np.isfinite(weights.max()) and (may_ban or np.isfinite(weights.min())))

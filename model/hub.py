@@ -1,30 +1,38 @@
-"""From a model's name to a folder on disk."""
+"""Turns a model's name into a folder on disk, by downloading it from the hub if need be."""
 
 import logging
 import shutil
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
+from dragoman.model import pace
 from dragoman.model.errors import ModelError
 from dragoman.model.families import family_of
 from dragoman.model.families.marian_native import MODEL_FILE
-from dragoman.model.hub_pace import paced
 from dragoman.model.storage import WEIGHT_FILES, claimed, tensor_files
 
 log = logging.getLogger(__name__)
 
 FORBIDDEN = "--offline forbids a download, as does HF_HUB_OFFLINE"
+T = TypeVar("T")
+
+# The library has one HTTP client, which a program that imports Dragoman may use as well.
+_is_ours = ContextVar("is_ours", default=False)
 
 
 @dataclass(frozen=True)
 class Hub:
+    """Finds and downloads models of the Hugging Face hub, at one revision."""
+
     revision: str | None = None
     offline: bool = False
 
     def locate(self, model: str) -> Path:
-        """The folder or file of that name, or else the hub's repository, downloaded once."""
+        """Returns the folder or file of that name, or else downloads it from the hub, once."""
         if Path(model).exists():
             return Path(model)
         if MODEL_FILE.fullmatch(model):
@@ -68,9 +76,9 @@ class Hub:
 
         def fetch(name: str) -> Path:
             download = partial(hf_hub_download, revision=self.revision, local_dir=staging)
-            return Path(paced(lambda: download(model, name), model))
+            return Path(_paced(lambda: download(model, name), model))
 
-        offered = paced(lambda: list_repo_files(model, revision=self.revision), model)
+        offered = _paced(lambda: list_repo_files(model, revision=self.revision), model)
         weights = next((name for name in WEIGHT_FILES if name in offered), None)
         if weights is None or "config.json" not in offered:
             raise ModelError(f"{model} needs config.json and weights such as {WEIGHT_FILES[0]}.")
@@ -86,6 +94,7 @@ class Hub:
         return path.parent
 
     def find_cached(self, model: str) -> Path | None:
+        """Returns the model's folder in the hub's cache, if all its weights are there."""
         from huggingface_hub import errors, try_to_load_from_cache
 
         try:
@@ -103,6 +112,7 @@ class Hub:
 
 
 def _explain(model: str, error: Exception) -> str:
+    """Turns a failed download's error into one line with a remedy."""
     response: Any = getattr(error, "response", None)
     if response is not None and response.status_code in (401, 403, 404):
         return (
@@ -111,3 +121,52 @@ def _explain(model: str, error: Exception) -> str:
         )
     cause = str(error).partition("\n")[0] or type(error).__name__
     return f"{model} could not be downloaded ({cause}); try again, or give a model folder."
+
+
+def _paced(call: Callable[[], T], what: str) -> T:
+    """Makes a call of the hub's library, and repeats it once if its response is too slow.
+
+    By itself the library limits only silence, and not always.
+    """
+    from huggingface_hub import constants, get_session
+
+    constants.HF_HUB_DISABLE_XET = True  # Its native downloads can be neither watched nor ended.
+
+    def attempt() -> T:
+        hooks = get_session().event_hooks
+        if _watch_body not in hooks["response"]:
+            hooks["request"].append(_limit_silence)
+            hooks["response"].append(_watch_body)
+        return call()
+
+    token = _is_ours.set(True)
+    try:
+        return pace.retry_if_slow(attempt, what)
+    finally:
+        _is_ours.reset(token)
+
+
+def _limit_silence(request: Any) -> None:
+    """Gives our requests a timeout in each phase for which the library sets none."""
+    if _is_ours.get():
+        limits = request.extensions.get("timeout", {})
+        request.extensions["timeout"] = {
+            phase: seconds or pace.WINDOW_SECONDS for phase, seconds in limits.items()
+        }
+
+
+def _watch_body(response: Any) -> None:
+    """Holds our responses to the least rate.
+
+    It counts below the library's own chunks, which are of ten megabytes.
+    """
+    if not _is_ours.get():
+        return
+    read_raw, watcher = response.iter_raw, pace.Pace()
+
+    def iter_raw(*args: Any, **kwargs: Any) -> Iterator[bytes]:
+        for chunk in read_raw(*args, **kwargs):
+            watcher.count(len(chunk))
+            yield chunk
+
+    response.iter_raw = iter_raw

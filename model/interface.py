@@ -53,7 +53,7 @@ Plan: TypeAlias = NDArray[np.void]
 
 
 class Candidates(NamedTuple):
-    """[rows, at least the plan's largest `candidates`], best first.
+    """Each row's best next tokens, best first: [rows, at least the plan's largest `candidates`].
 
     They are valid until their lane's next step. A row whose logits have overflowed has a first
     score that is not finite.
@@ -72,6 +72,8 @@ class Memory(Protocol):
 
 @dataclass(frozen=True, kw_only=True)
 class Capacity:
+    """How much a back end can take at once."""
+
     rows: int  # In one step.
     slots: int
     source_tokens: int  # In one call of `encode` or `attach`; at least the model's max_length.
@@ -86,6 +88,8 @@ class Capacity:
 
 @dataclass(frozen=True, kw_only=True)
 class Description:
+    """What a back end runs on and holds, for the log, `/v1/models` and the memory budget."""
+
     backend: str
     device: str
     precision: str
@@ -119,17 +123,22 @@ class Backend(Protocol):
         """Starts a step. The plan stays as it is until the step's result has been asked for."""
 
     def attention(self, memories: Sequence[Memory], inputs: Sequence[Ints]) -> Sequence[Floats]:
-        """For each memory, [len(its inputs), source length]: cross-attention when the decoder is
-        fed those, averaged over the spec's aligning heads. It leaves rows and slots alone.
+        """Returns cross-attention when the decoder is fed these inputs.
+
+        For each memory it is [len(its inputs), source length], averaged over the spec's aligning
+        heads. Rows and slots are left alone.
         """
 
     def score(
         self, memories: Sequence[Memory], inputs: Sequence[Ints], given: Sequence[int]
     ) -> Sequence[Floats]:
-        """Likewise, the log-probability of each input after the first `given`, at least one."""
+        """Returns the log-probability of each input after the first `given`, at least one.
+
+        Rows and slots are left alone.
+        """
 
     def trim(self) -> None:
         """Frees what working memory it can. No row may be in use."""
 
     def is_usable(self) -> bool:
-        """Asked after an error. If not, no call will work again in this process."""
+        """Says whether calls can still work after an error. If not, the process must end."""

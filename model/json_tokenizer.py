@@ -17,7 +17,7 @@ MOST_DROPPED = 8  # Characters that a normalizer may have removed before a token
 
 
 def _open(path: Path) -> tuple[Any, Callable[[str], Any]]:
-    """The tokenizer, and a function that encodes text without adding or cutting anything."""
+    """Returns the tokenizer, and a function that encodes text without adding or cutting any."""
     tokenizer: Any = tokenizers.Tokenizer.from_file(str(path))
     if hasattr(tokenizer, "compile"):  # Since 1.0. `transformers` still needs an earlier version.
         tokenizer.truncation = tokenizer.padding = None
@@ -31,6 +31,8 @@ def _open(path: Path) -> tuple[Any, Callable[[str], Any]]:
 
 
 class JsonTokenizer:
+    """The `Tokenizer` of a `tokenizer.json`, which serves both source and target."""
+
     def __init__(self, path: Path, end: int, tag: re.Pattern[str] = NO_TAGS) -> None:
         with reading(path):
             self._tokenizer, self._encode = _open(path)
@@ -84,10 +86,11 @@ class JsonTokenizer:
 
 
 def find_spans(text: str, spellings: Sequence[str | None]) -> list[tuple[int, int]]:
-    """The characters of `text` that each token covers; since 1.0 the library does not say.
+    """Returns the characters of `text` that each token covers.
 
-    A token whose spelling is unknown or not there, such as one byte of a character, covers what
-    lies between its neighbours. One that is only a space covers the next character.
+    Since 1.0 the library does not say. A token whose spelling is unknown or not there, such as one
+    byte of a character, covers what lies between its neighbours. One that is only a space covers
+    the next character.
     """
     if (spans := _literal_spans(text, spellings)) is not None:
         return spans
@@ -126,7 +129,7 @@ def find_spans(text: str, spellings: Sequence[str | None]) -> list[tuple[int, in
 
 
 def _literal_spans(text: str, spellings: Sequence[str | None]) -> list[tuple[int, int]] | None:
-    """For the usual case, where the tokens spell the text exactly; otherwise None."""
+    """Returns the spans if, as is usual, the tokens spell the text exactly; otherwise None."""
     spans, end = [], 0
     for spelling in spellings:
         start = end + text.startswith(" ", end)

@@ -31,8 +31,8 @@ class Estimate(NamedTuple):
     p_value: float | None  # Of its difference from the first system, which has none.
 
 
-class Comparison(NamedTuple):
-    """All systems by one metric."""
+class MetricScores(NamedTuple):
+    """All systems' scores by one metric."""
 
     signature: str
     estimates: list[Estimate]
@@ -47,7 +47,9 @@ def metrics_for(language: str) -> dict[str, Metric]:
     }
 
 
-def compare(metric: Metric, systems: Sequence[Sequence[str]], references: References) -> Comparison:
+def compare(
+    metric: Metric, systems: Sequence[Sequence[str]], references: References
+) -> MetricScores:
     """Scores each system's lines, and tests each against the first by paired bootstrap."""
     test = PairedTest(
         [(str(number), lines) for number, lines in enumerate(systems)],
@@ -66,7 +68,7 @@ def compare(metric: Metric, systems: Sequence[Sequence[str]], references: Refere
         else Estimate(result.score, None, None)
         for result in results
     ]
-    return Comparison(str(signature), estimates)
+    return MetricScores(str(signature), estimates)
 
 
 def _p_value(result: Result, baseline: Result) -> float | None:
@@ -78,6 +80,7 @@ def _p_value(result: Result, baseline: Result) -> float | None:
 
 
 def chrf_by_line(lines: Sequence[str], references: References) -> list[float]:
+    """Returns the chrF of each line against its own references."""
     chrf = CHRF()
     return [
         chrf.sentence_score(line, own).score for line, *own in zip(lines, *references, strict=True)

@@ -20,7 +20,7 @@ class Pace:
         self._since, self._bytes = time.monotonic(), 0
 
     def count(self, received: int) -> None:
-        """Raises `TimeoutError` at the end of a window in which too little has come."""
+        """Counts bytes, and raises `TimeoutError` after a window in which too few have come."""
         self._bytes += received
         if (seconds := time.monotonic() - self._since) < WINDOW_SECONDS:
             return

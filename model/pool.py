@@ -6,7 +6,10 @@ from dragoman.model.spec import Ints
 
 
 class Pool:
-    """Numbers below `size`. The last returned go out first, so untouched memory stays untouched."""
+    """Hands out the numbers below `size`.
+
+    The last returned go out first, so untouched memory stays untouched.
+    """
 
     def __init__(self, size: int) -> None:
         self._numbers = np.arange(size, dtype=np.int32)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 
 def available_cores(root: Path = Path("/")) -> int:
-    """The affinity mask, cut to the container's CPU quota.
+    """Returns the cores of the affinity mask, cut to the container's CPU quota.
 
     The quota is rounded down: threads that overrun it are all stopped for the rest of its period.
     """
@@ -17,7 +17,7 @@ def available_cores(root: Path = Path("/")) -> int:
 
 
 def available_memory(root: Path = Path("/")) -> int:
-    """The machine's bytes, cut to the container's limit."""
+    """Returns the machine's memory in bytes, cut to the container's limit."""
     limits = _limits(root, "memory", ["memory.limit_in_bytes"], "memory.max")
     return min(
         [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"), *(own[0] for own in limits)]
@@ -25,7 +25,7 @@ def available_memory(root: Path = Path("/")) -> int:
 
 
 def _limits(root: Path, controller: str, old_files: list[str], file: str) -> Iterator[list[int]]:
-    """The numbers that limit this process's control group, and each one above it.
+    """Yields the numbers that limit this process's control group, and each one above it.
 
     Version 1 of control groups has them in `old_files`.
     """

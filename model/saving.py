@@ -16,6 +16,7 @@ from dragoman.model.storage import WEIGHT_FILES, open_tensors, replacing, write_
 
 
 def check_unused(folder: Path, remedy: str = "") -> None:
+    """Refuses a folder that is not empty. `remedy` is added to the message."""
     if folder.exists() and any(folder.iterdir()):
         raise ModelError(f"{folder} is not empty; choose another --output{remedy}.")
 
@@ -25,10 +26,12 @@ def write_json(path: Path, content: object) -> None:
 
 
 def write_config(folder: Path, config: dict[str, Any], **trained: Any) -> None:
+    """Writes config.json, with our format's version and `trained` under the key "dragoman"."""
     write_json(folder / "config.json", config | {"dragoman": {"format": FORMAT, **trained}})
 
 
 def write_tensors(path: Path, tensors: Mapping[str, Floats], **metadata: str) -> None:
+    """Writes a safetensors file, which `transformers` can read too."""
     with replacing(path) as partial:
         arrays = {name: np.require(array, requirements="C") for name, array in tensors.items()}
         try:

@@ -1,5 +1,10 @@
-"""What tells one encoder-decoder Transformer from another, apart from its weights."""
+"""Describes an encoder-decoder Transformer, its rules for tokens and how it is searched.
 
+The weights' shapes and the tables of positions follow from the spec. Those tables are plain arrays,
+so that every back end uses the same numbers.
+"""
+
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, TypeAlias
@@ -25,6 +30,8 @@ Weights: TypeAlias = dict[str, Callable[[], Floats]]
 
 @dataclass(frozen=True, kw_only=True)
 class Spec:
+    """What tells one encoder-decoder Transformer from another, apart from its weights."""
+
     source_vocabulary: int
     target_vocabulary: int
     max_length: int  # Tokens in a source, and in a target.
@@ -64,7 +71,7 @@ class Spec:
 
     @property
     def inner(self) -> int:
-        """All heads side by side. It need not equal `width`."""
+        """The width of all heads side by side. It need not equal `width`."""
         return self.heads * self.head_width
 
     @property
@@ -117,7 +124,7 @@ class Opening(NamedTuple):
 def paper_spec(
     *, width: int, heads: int, pre_norm: bool, activation: Activation, **rest: Any
 ) -> Spec:
-    """The Transformer of "Attention Is All You Need", unless `rest` says otherwise."""
+    """Returns the spec of "Attention Is All You Need", changed where `rest` says otherwise."""
     usual: dict[str, Any] = {
         "max_length": 512,
         "head_width": width // heads,
@@ -133,7 +140,7 @@ def paper_spec(
 
 
 def shapes(spec: Spec) -> dict[str, tuple[int, ...]]:
-    """The name and shape of every weight that a spec calls for, ties included."""
+    """Returns the name and shape of every weight that a spec calls for, ties included."""
     found: dict[str, tuple[int, ...]] = {
         "source_embedding.weight": (spec.source_vocabulary, spec.width),
         "target_embedding.weight": (spec.target_vocabulary, spec.width),
@@ -172,3 +179,37 @@ def shapes(spec: Spec) -> dict[str, tuple[int, ...]]:
                 add_sublayer(f"{layer}.cross_attention", spec.inner, spec.inner)
                 add(f"{layer}.memory", (2 * spec.inner, spec.width), spec.biases)
     return found
+
+
+def sinusoids(spec: Spec) -> Floats:
+    """Returns the positions' sines and cosines, [max_length, width].
+
+    They alternate, or each fill one half of the width.
+    """
+    steps, half = np.arange(spec.max_length)[:, None], spec.width // 2
+    if spec.positions in ("fairseq", "marian"):  # Their slowest rate is exactly 1/10000.
+        first = 2 if spec.positions == "fairseq" else 0
+        angles = (steps + first) * 10000.0 ** (-np.arange(half) / (half - 1))
+    else:
+        angles = steps * 10000.0 ** (-2 * np.arange(half) / spec.width)
+    waves = np.stack([np.sin(angles), np.cos(angles)], 2 if spec.positions == "interleaved" else 1)
+    return waves.reshape(spec.max_length, spec.width).astype(np.float32)
+
+
+def relative_buckets(spec: Spec, stack: StackName) -> Ints:
+    """Returns T5's bias bucket for each distance, at the index key - query + max_length - 1.
+
+    Near distances have a bucket each and far ones share buckets on a logarithmic scale. The encoder
+    gives half of its buckets to each direction; the decoder only looks back.
+    """
+    offsets = np.arange(1 - spec.max_length, spec.max_length)
+    count = spec.relative_buckets // 2 if stack == "encoder" else spec.relative_buckets
+    distance = np.abs(offsets) if stack == "encoder" else np.maximum(-offsets, 0)
+    exact = count // 2
+    growth = np.log(np.maximum(distance, 1) / exact) / math.log(spec.relative_distance / exact)
+    # Some distances lie exactly on a bucket's lower edge; rounding must not push them below it.
+    far = np.minimum(exact + (growth * (count - exact) + 1e-9).astype(int), count - 1)
+    buckets = np.where(distance < exact, distance, far)
+    if stack == "encoder":
+        buckets += count * (offsets > 0)
+    return buckets.astype(np.int32)

@@ -31,6 +31,7 @@ PARTIAL_DIGITS = 16  # In the name of a file that is being written.
 
 @contextmanager
 def reading(path: Path) -> Iterator[None]:
+    """Turns a failure to read the file into a `ModelError` that names it."""
     if not path.exists():
         raise MissingFileError(f"{path} is missing; copy or download the whole model folder.")
     try:
@@ -109,7 +110,11 @@ def write_file(path: Path, content: bytes) -> None:
 
 
 def status_of_regular_file(path: Path) -> os.stat_result | None:
-    """Refuses a link: one that came with a checkout could lead to any of the user's files."""
+    """Returns the file's status, or None if there is no file.
+
+    Anything but a regular file is refused: a link that came with a checkout could lead to any of
+    the user's files.
+    """
     try:
         status = path.lstat()
     except FileNotFoundError:
@@ -138,6 +143,7 @@ def _finish(path: Path, like: os.stat_result) -> None:
 
 
 def read_json(path: Path, required: bool = True) -> dict[str, Any]:
+    """Reads a JSON object. A missing file that is not `required` counts as an empty one."""
     if not required and not path.exists():
         return {}
     with reading(path):
@@ -145,7 +151,7 @@ def read_json(path: Path, required: bool = True) -> dict[str, Any]:
 
 
 def tensor_files(weights: Path) -> list[Path]:
-    """The file itself, or the shards that it is the index of."""
+    """Returns the file itself, or the shards that it is the index of."""
     if weights.suffix != ".json":
         return [weights]
     with reading(weights):
@@ -156,13 +162,14 @@ def tensor_files(weights: Path) -> list[Path]:
 
 
 def open_tensors(folder: Path) -> Weights:
-    """The stored tensors, under the checkpoint's own names."""
+    """Opens a folder's tensors, under the checkpoint's own names."""
     paths = [folder / name for name in WEIGHT_FILES]
     path = next((path for path in paths if path.exists()), paths[0])
     return {name: read for file in tensor_files(path) for name, read in open_file(file).items()}
 
 
 def open_file(path: Path) -> Weights:
+    """Opens the tensors of one safetensors or PyTorch file. Each is read as float32."""
     if path.suffix != ".safetensors":
         return _open_pickled(path)
     with reading(path), safe_open(path, "np") as file:
@@ -179,7 +186,10 @@ def _read_safetensor(path: Path, name: str) -> Floats:
 
 
 def _read_bfloat16(path: Path, name: str) -> Floats:
-    """NumPy has no such type, so the library would need torch. It is a float32's upper half."""
+    """Reads a bfloat16 tensor as the upper halves of float32 values.
+
+    NumPy has no such type, so the library would need torch.
+    """
     with path.open("rb") as file:
         entry = json.loads(file.read(int.from_bytes(file.read(8), "little")))[name]
         start, end = entry["data_offsets"]

@@ -8,43 +8,49 @@ from dragoman.model.vocabulary import NO_TOKEN, Side
 
 
 class Tokenizer(Protocol):
+    """Turns a model's source text into ids, and its target ids into text."""
+
     # The ids that stand for whatever a side's vocabulary cannot spell.
     source_unknown: int
     target_unknown: int
     tags: dict[str, int]  # The ids of language tags, by the language that each names.
 
     def encode(self, text: str) -> list[int]:
-        """The source's ids, with its end token if it takes one."""
+        """Returns a source's ids, with its end token if it takes one."""
 
     def encode_target(self, text: str) -> list[int]:
-        """The target's ids, without start or end."""
+        """Returns a target's ids, without start or end."""
 
     def locate(self, text: str, ids: Sequence[int]) -> list[tuple[str, int, int]]:
-        """For a source and what `encode` gave for it: each token's piece and its characters in
-        `text`, without the end token.
+        """Returns each token's piece and its span in `text`, without the end token.
+
+        `ids` is what `encode` gave for that text.
         """
 
     def loses(self, text: str, ids: Sequence[int]) -> bool:
-        """Whether some of a source is unknown, given the ids that it was encoded to."""
+        """Says whether some of a source is unknown, given the ids that it was encoded to."""
 
     def spells(self, character: str) -> bool:
-        """Whether a source can hold it, on its own."""
+        """Says whether a source can hold this character on its own."""
 
     def unspelt(self, text: str) -> list[tuple[int, int]]:
-        """The spans of characters that this very source cannot hold."""
+        """Returns the spans of characters that this very source cannot hold."""
 
-    def piece(self, target_id: int) -> str: ...
+    def piece(self, target_id: int) -> str:
+        """Returns the token as the vocabulary writes it, with any word mark."""
 
     def spelling(self, target_id: int) -> str:
-        """What the token alone decodes to."""
+        """Returns what the token alone decodes to."""
 
     def decode(self, ids: Sequence[int]) -> str:
-        """The target's text, without special tokens or outer whitespace."""
+        """Returns a target's text, without special tokens or outer whitespace."""
 
 
 class PieceTokenizer:
+    """The `Tokenizer` of two vocabularies, the source's and the target's."""
+
     def __init__(self, source: Side, target: Side, end: Sequence[int] | None = None) -> None:
-        """`end` closes a source, by default as </s>."""
+        """Pairs the two sides. `end` closes a source, by default as </s>."""
         self._source, self._target = source, target
         self._end = [source.vocabulary["</s>"]] if end is None else end
         self.source_unknown, self.target_unknown = source.unknown, target.unknown

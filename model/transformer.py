@@ -13,8 +13,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from dragoman.model.positions import relative_buckets, sinusoids
-from dragoman.model.spec import Spec, StackName, Weights
+from dragoman.model.spec import Spec, StackName, Weights, relative_buckets, sinusoids
 
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "relu": functional.relu,
@@ -30,6 +29,7 @@ def make_norm(spec: Spec) -> nn.LayerNorm | nn.RMSNorm:
 
 
 def activate(spec: Spec, hidden: Tensor) -> Tensor:
+    """Applies the feed-forward layer's activation, and its gate if it has one."""
     if not spec.gated:
         return ACTIVATIONS[spec.activation](hidden)
     gate, value = hidden.chunk(2, dim=-1)
@@ -37,7 +37,10 @@ def activate(spec: Spec, hidden: Tensor) -> Tensor:
 
 
 def attend(spec: Spec, query: Tensor, key_value: Tensor, bias: Tensor) -> Tensor:
-    """[B, T, H*D], [B, S, 2*H*D] and a bias that broadcasts to [B, H, T, S] -> [B, T, H*D]."""
+    """Attends from queries [B, T, H*D] to keys and values [B, S, 2*H*D]. Returns [B, T, H*D].
+
+    The bias broadcasts to [B, H, T, S].
+    """
     query, key, value = (
         part.unflatten(-1, (spec.heads, spec.head_width)).transpose(1, 2)
         for part in (query, *key_value.chunk(2, dim=-1))
@@ -54,13 +57,13 @@ def attend(spec: Spec, query: Tensor, key_value: Tensor, bias: Tensor) -> Tensor
 
 
 def next_state(state: Tensor, projected: Tensor) -> Tensor:
-    """An SSRU's step, in float32: its state [..., W], and its input and forget gate [..., 2*W]."""
+    """Takes an SSRU's step in float32, from state [..., W] and input and gate [..., 2*W]."""
     entering, gate = projected.float().chunk(2, dim=-1)
     return torch.lerp(entering, state, gate.sigmoid())
 
 
 def recur(projected: Tensor) -> Tensor:
-    """The SSRU over whole targets: [B, T, 2*W] -> [B, T, W]."""
+    """Runs the SSRU over whole targets: [B, T, 2*W] -> [B, T, W]."""
     states = [projected.new_zeros((), dtype=torch.float32)]
     for step in projected.unbind(1):
         states.append(next_state(states[-1], step))
@@ -68,8 +71,9 @@ def recur(projected: Tensor) -> Tensor:
 
 
 class Dropout(nn.Dropout):
-    """On a CPU, PyTorch's own takes a tenth of a step, as it draws a number for each value. Here
-    one number decides four.
+    """Dropout that draws one random number for four values on a CPU.
+
+    PyTorch's own draws one for each, which takes a tenth of a step there.
     """
 
     def forward(self, values: Tensor) -> Tensor:
@@ -87,7 +91,7 @@ class Sublayer(nn.Module):
     """A projection in, some mixing, and a projection back onto the residual stream."""
 
     def __init__(self, spec: Spec, projected: int, mixed: int | None) -> None:
-        """Without `mixed`, the mixing's result is added as it is."""
+        """Makes the norm and projections. Without `mixed`, the mixing is added as it is."""
         super().__init__()
         self.pre_norm = spec.pre_norm
         self.norm = make_norm(spec)
@@ -103,6 +107,8 @@ class Sublayer(nn.Module):
 
 
 class Layer(nn.Module):
+    """Self-attention or a recurrent cell, a decoder's cross-attention, and a feed-forward net."""
+
     def __init__(self, spec: Spec, stack: StackName) -> None:
         super().__init__()
         self.spec = spec
@@ -118,7 +124,7 @@ class Layer(nn.Module):
         self.feed_forward = Sublayer(spec, hidden * (2 if spec.gated else 1), hidden)
 
     def mix_own(self, bias: Tensor, projected: Tensor) -> Tensor:
-        """Self-attention's mixing, or the recurrent cell's, over [B, T, ...]."""
+        """Mixes the tokens of [B, T, ...], by self-attention or by the recurrent cell."""
         if self.is_recurrent:
             return recur(projected)
         inner = self.spec.inner
@@ -160,7 +166,7 @@ class Stack(nn.Module):
         self.final_norm = make_norm(spec) if spec.final_norm else None
 
     def place(self, embedded: Tensor, positions: Tensor) -> Tensor:
-        """Scaled embeddings with their positions, in float32."""
+        """Scales embeddings and adds their positions, in float32."""
         stream = embedded.float() * self.spec.embedding_scale
         if self.starts_from_zeros:
             stream = stream * (positions > 0)[..., None]
@@ -173,11 +179,11 @@ class Stack(nn.Module):
         return stream
 
     def bias_by_offset(self) -> Tensor | None:
-        """[2 * max_length - 1, H], at index key - query + max_length - 1."""
+        """Returns T5's bias [2 * max_length - 1, H], at the index key - query + max_length - 1."""
         return self.relative_bias(self.buckets) if self.spec.positions == "relative" else None
 
     def with_relative_bias(self, mask: Tensor) -> Tensor:
-        """Self-attention's whole bias, from a mask that broadcasts to [B, H, T, T]."""
+        """Adds T5's bias, if there is one, to a mask that broadcasts to [B, H, T, T]."""
         if (table := self.bias_by_offset()) is None:
             return mask
         positions = torch.arange(mask.shape[-1], device=mask.device)
@@ -196,11 +202,13 @@ class Stack(nn.Module):
 
 
 def hide(hidden: Tensor) -> Tensor:
-    """An attention bias that hides the keys marked True."""
+    """Returns an attention bias that hides the keys marked True."""
     return torch.where(hidden, -torch.inf, 0.0)
 
 
 class Transformer(nn.Module):
+    """The whole model: embeddings, encoder, decoder and output layer."""
+
     def __init__(self, spec: Spec) -> None:
         super().__init__()
         self.spec = spec
@@ -218,6 +226,7 @@ class Transformer(nn.Module):
         device: torch.device | str = "cpu",
         dtype: torch.dtype = torch.float32,
     ) -> "Transformer":
+        """Builds a frozen model from stored weights, and ties those that are left out."""
         with torch.device("meta"):
             model = cls(spec)
         state = {name: torch.tensor(read()).to(device, dtype) for name, read in weights.items()}
@@ -234,22 +243,22 @@ class Transformer(nn.Module):
             self.output.weight = self.target_embedding.weight
 
     def set_dropout(self, rate: float) -> None:
-        """As in the paper: on the embeddings, and on each sublayer's output."""
+        """Sets the rate of dropout on the embeddings and on each sublayer's output."""
         for module in self.modules():
             if isinstance(module, nn.Dropout):
                 module.p = rate
 
     def encode(self, source: Tensor, padding: Tensor) -> Tensor:
-        """Tokens [B, S], with `padding` True where there is none -> memory [B, S, W]."""
+        """Encodes tokens [B, S] as memory [B, S, W]. `padding` is True where there is no token."""
         memory: Tensor = self.encoder(self.source_embedding(source), hide(padding[:, None, None]))
         return memory
 
     def decode(self, target: Tensor, memory: Tensor, padding: Tensor) -> Tensor:
-        """Tokens [B, T], from the start token on -> logits [B, T, vocabulary] for the next ones."""
+        """Returns the next tokens' logits [B, T, vocabulary] for targets [B, T], start included."""
         return self._logits(self._states(target, memory, padding))
 
     def forward(self, source: Tensor, padding: Tensor, target: Tensor, wanted: Tensor) -> Tensor:
-        """Teacher forcing: logits [N, vocabulary] at only the `wanted` [N] of the B * T places.
+        """Returns logits [N, vocabulary] at the `wanted` [N] of the B * T places, for training.
 
         A target's padding needs no mask: it comes last, and no token attends to a later one.
         """

@@ -18,7 +18,7 @@ SPECIAL = ("</s>", "<unk>", "<pad>", "<s>")
 
 
 def find_tags(vocabulary: dict[str, int], tag: re.Pattern[str]) -> dict[str, int]:
-    """The pattern's first group is the language."""
+    """Returns the ids of language tags by language, which is the pattern's first group."""
     found = {match[1]: i for piece, i in vocabulary.items() if (match := tag.fullmatch(piece))}
     return dict(sorted(found.items()))
 
@@ -44,10 +44,12 @@ class Side(ABC):
         self.plain = {p: i for p, i in vocabulary.items() if i != unknown and i not in special}
 
     @abstractmethod
-    def locate(self, text: str) -> list[tuple[str, int, int]]: ...
+    def locate(self, text: str) -> list[tuple[str, int, int]]:
+        """Splits text into pieces, each with its start and end."""
 
     @abstractmethod
-    def join(self, pieces: list[str]) -> str: ...
+    def join(self, pieces: list[str]) -> str:
+        """Joins pieces into text."""
 
     def split(self, text: str) -> list[str]:
         return [piece for piece, _, _ in self.locate(text)]
@@ -68,7 +70,7 @@ class Side(ABC):
 
 
 class Subwords(Side):
-    """SentencePiece, by default with its own ids."""
+    """Splits text with SentencePiece, and by default takes its ids too."""
 
     def __init__(
         self,
@@ -103,7 +105,7 @@ def own_vocabulary(splitter: SentencePieceProcessor) -> dict[str, int]:
 
 
 class Words(Side):
-    """Each match of a pattern is a piece; without one, each character is."""
+    """Splits text into the matches of a pattern or, without one, into characters."""
 
     _CLOSING = regex.compile(r"[.,;:!?%\p{Pe}\p{Pf}]+")
     _UNSPACED = regex.compile(

@@ -1,11 +1,16 @@
-"""Chooses a back end. torch is imported only when it is the choice: it costs seconds and 200 MB."""
+"""Chooses a device and a back end, and loads a model into it.
 
+torch is imported only when it is the choice: it costs seconds and 200 MB.
+"""
+
+import ctypes
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
-from dragoman.model.backends.auto import choose_device
 from dragoman.model.backends.native.backend import NativeBackend
 from dragoman.model.backends.native.library import runnable_builds
 from dragoman.model.backends.options import BackendOptions
@@ -16,13 +21,27 @@ from dragoman.model.spec import Floats, Weights
 if TYPE_CHECKING:  # `make gpu-check` runs without the tokenizers' libraries.
     from dragoman.model.checkpoint import Checkpoint
 
+DRIVER_LIBRARY = "libcuda.so.1"
+DRIVER_DEVICE = Path("/dev/nvidiactl")
+
+
+class DeviceChoice(NamedTuple):
+    """The device that `--device` comes to, and why."""
+
+    device: str
+    notices: tuple[str, ...] = ()  # There is a GPU, which cannot be used.
+    details: tuple[str, ...] = ()
+
 
 def load_backend(
     checkpoint: "Checkpoint",
     options: BackendOptions,
     between_weights: Callable[[], None] = lambda: None,
 ) -> Backend:
-    """`between_weights` may run other back ends, so that they do not stand still meanwhile."""
+    """Loads a checkpoint into the fastest back end that the options allow.
+
+    `between_weights` may run other back ends, so that they do not stand still meanwhile.
+    """
 
     def after_pause(read: Callable[[], Floats]) -> Floats:
         between_weights()
@@ -60,7 +79,7 @@ def _load(
 
 
 def describe_device(options: BackendOptions) -> Description:
-    """What is known of a back end before it has a model."""
+    """Returns what is known of a back end before it has a model."""
     choice = choose_device(options)
     device, budget = choice.device, 0
     if device != "cpu":
@@ -77,3 +96,29 @@ def describe_device(options: BackendOptions) -> Description:
         notices=choice.notices,
         details=choice.details,
     )
+
+
+def choose_device(options: BackendOptions) -> DeviceChoice:
+    """Resolves `--device auto` to a GPU if one can be used, and else to the CPU."""
+    if options.device != "auto":
+        return DeviceChoice(options.device)
+    if options.precision == "int8":
+        return DeviceChoice("cpu", details=("Using the CPU, as int8 runs only there.",))
+    try:
+        ctypes.CDLL(DRIVER_LIBRARY)  # Without the driver there is no need to import torch.
+    except OSError:
+        if DRIVER_DEVICE.exists():
+            cause = f"{DRIVER_LIBRARY} is not found; add its folder to LD_LIBRARY_PATH."
+            return DeviceChoice("cpu", (f"Using the CPU, though there is a GPU. {cause}",))
+        return DeviceChoice("cpu", details=("Using the CPU, as there is no NVIDIA driver.",))
+
+    if find_spec("torch") is None:
+        return DeviceChoice("cpu", ("Using the CPU: a GPU needs torch, which is not installed.",))
+
+    from dragoman.model.backends.pytorch.devices import find_device
+
+    try:
+        find_device("cuda")
+    except ModelError as error:
+        return DeviceChoice("cpu", (f"Using the CPU, though there is an NVIDIA driver. {error}",))
+    return DeviceChoice("cuda")

@@ -17,7 +17,7 @@ NARROW_WIDTH = 384
 
 @dataclass(frozen=True, kw_only=True)
 class BackendOptions:
-    """None leaves a size to the back end."""
+    """What an operator can choose about a back end. None leaves a size to the back end."""
 
     device: str = "auto"
     precision: Precision = "auto"
@@ -57,7 +57,7 @@ class BackendOptions:
         return self.capacity(spec, number_bytes, rows, source_tokens)
 
     def fewest_slots(self, spec: Spec) -> int:
-        """Room for the largest sentence allowed, which an idle server must never refuse."""
+        """Returns the slots of the largest sentence allowed, which an idle server never refuses."""
         return spec.max_length + self.max_beams * (spec.max_length + 1)
 
 

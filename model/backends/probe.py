@@ -13,8 +13,10 @@ STEPS = 4
 
 
 def probe(backend: Backend, spec: Spec, rows: int) -> Candidates:
-    """The two best candidates [STEPS * rows, 2] of beams that are reordered at every step and have
-    mixed penalties. The tokens fed are fixed, so a small difference cannot grow.
+    """Runs the script, and returns the two best candidates [STEPS * rows, 2].
+
+    Its beams are reordered at every step and have mixed penalties. The tokens fed are fixed, so a
+    small difference cannot grow.
     """
     pool = backend.slot_pool()
     slots = pool.take(sum(SOURCE_LENGTHS) + STEPS * rows)
@@ -51,7 +53,7 @@ def _run_script(backend: Backend, spec: Spec, rows: int, slots: Ints) -> Candida
 
 
 class Difference(NamedTuple):
-    """Between two probes' log-probabilities. The mean is NaN if any score is."""
+    """How far two probes' log-probabilities differ. The mean is NaN if any score is."""
 
     mean: float
     ninth_decile: float
@@ -67,7 +69,10 @@ class Difference(NamedTuple):
         return cls(*map(float, (errors.mean(), np.quantile(errors, 0.9), errors.max(), overturned)))
 
     def is_within(self, tolerance: float) -> bool:
-        """Rounding alone makes a few of many differences large, so the extremes get more room."""
+        """Says whether rounding explains the difference.
+
+        Rounding alone makes a few of many differences large, so the extremes get more room.
+        """
         is_usually_close = self.mean <= tolerance / 2 and self.ninth_decile <= tolerance
         return is_usually_close and max(self.largest, self.overturned_lead) <= 5 * tolerance
 

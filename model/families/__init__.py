@@ -25,6 +25,7 @@ FAMILIES: dict[str, type[ConfiguredCheckpoint]] = {
 
 
 def family_of(folder: Path) -> type[ConfiguredCheckpoint]:
+    """Returns the family that the folder's config.json names."""
     kind = read_json(folder / "config.json").get("model_type")
     if kind not in FAMILIES:
         raise ModelError(
@@ -38,7 +39,7 @@ def open_configured(folder: Path) -> ConfiguredCheckpoint:
 
 
 def open_checkpoint(path: Path) -> Checkpoint:
-    """`path` is a folder, or one of Marian's model files."""
+    """Opens a model's folder, or one of Marian's model files."""
     file = _native_file(path)
     return MarianNative(file) if file else open_configured(path)
 

@@ -25,6 +25,8 @@ ACTIVATION_NAMES: dict[str, Activation] = {
 
 
 class ConfiguredCheckpoint(Checkpoint):
+    """A checkpoint whose spec, rules and search options come from its config files."""
+
     files: ClassVar[tuple[str, ...]]  # What to download beside config.json and the weights.
 
     def __init__(self, folder: Path) -> None:

@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from dragoman.model.checkpoint import Frame, Task
-from dragoman.model.families.bart_layout import BartLayout
+from dragoman.model.families.bart import BartLayout
 from dragoman.model.storage import read_json
 from dragoman.model.tokenizer import PieceTokenizer, Tokenizer
 from dragoman.model.vocabulary import Subwords
@@ -13,6 +13,8 @@ TAG = re.compile(r">>(\w+)<<")
 
 
 class Marian(BartLayout):
+    """One of Marian's models as converted for `transformers`."""
+
     family = "marian"
     files = (
         "generation_config.json",

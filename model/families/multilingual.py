@@ -1,5 +1,7 @@
-"""M2M100, NLLB and mBART: pre-norm, with the source's tag in the source and the target's in the
-decoder. The memory does not depend on the target, so one encoding serves them all.
+"""M2M100, NLLB and mBART, which translate between many languages.
+
+They are pre-norm, with the source's tag in the source and the target's in the decoder. The memory
+does not depend on the target, so one encoding serves them all.
 """
 
 import re
@@ -10,7 +12,7 @@ from typing import Any
 
 from dragoman.model.checkpoint import Frame, Task
 from dragoman.model.errors import ModelError
-from dragoman.model.families.bart_layout import BartLayout
+from dragoman.model.families.bart import BartLayout
 from dragoman.model.json_tokenizer import JsonTokenizer
 from dragoman.model.storage import read_json
 from dragoman.model.tokenizer import PieceTokenizer, Tokenizer
@@ -40,6 +42,8 @@ MBART_TAGS = """
 
 
 class Multilingual(BartLayout):
+    """Reads the language tags of these families, and makes a task of each."""
+
     files = (
         "generation_config.json",
         "tokenizer_config.json",
@@ -51,14 +55,14 @@ class Multilingual(BartLayout):
     pre_norm = True
 
     def _fairseq_vocabulary(self) -> dict[str, int]:
-        """It has four special tokens where SentencePiece has three."""
+        """Numbers the pieces as fairseq does: after four special tokens, not three."""
         own = list(own_vocabulary(read_sentencepiece(self.folder / PIECES)))[3:]
         return {piece: i for i, piece in enumerate(["<s>", "<pad>", "</s>", "<unk>", *own])}
 
     def _pieces(
         self, vocabulary: dict[str, int], tags: Sequence[str], pattern: re.Pattern[str]
     ) -> Tokenizer:
-        """The tags' ids follow the vocabulary's."""
+        """Makes a SentencePiece tokenizer in which the tags' ids follow the vocabulary's."""
         ids = {tag: i for i, tag in enumerate(tags, len(vocabulary))}
         side = Subwords(self.folder / PIECES, vocabulary | ids, pattern)
         return PieceTokenizer(side, side)
@@ -85,7 +89,7 @@ class Multilingual(BartLayout):
 
 
 class M2M100(Multilingual):
-    """NLLB has the same layout, and differs in its tokenizer."""
+    """M2M100 and NLLB, which differ only in their tokenizers."""
 
     positions = "fairseq"
 
@@ -117,6 +121,8 @@ class M2M100(Multilingual):
 
 
 class MBart(Multilingual):
+    """mBART-25 and mBART-50, which put their tags in different places."""
+
     family = "mbart"
     positions = "learned"
 

@@ -17,8 +17,10 @@ TIEABLE = ("target_embedding.weight", "output.weight")
 def own_config(
     spec: Spec, source: dict[str, Any], target: dict[str, Any], beams: int
 ) -> dict[str, Any]:
-    """Each side has a `kind`, the ids `unknown`, `start`, `end` and `padding` (None where there is
-    no such token), and for words and characters `pattern` and `lowercase`.
+    """Returns the config.json of a model that `train` or `import` has made.
+
+    Each side has a `kind`, the ids `unknown`, `start`, `end` and `padding` (None where there is no
+    such token), and for words and characters `pattern` and `lowercase`.
     """
     banned = {target["start"], target["padding"]} - {None, target["end"]}
     return {
@@ -34,6 +36,8 @@ def own_config(
 
 
 class Own(ConfiguredCheckpoint):
+    """A model that `train` or `import` has made."""
+
     family = "dragoman"
     files = ("source.spm", "target.spm", "source.json", "target.json")
 

@@ -16,6 +16,8 @@ MADLAD_TAG = re.compile(r"<2([a-z]{2,3}(?:[_-]\w+)*)>")
 
 
 class T5(ConfiguredCheckpoint):
+    """A model of T5's family. A prefix or, in MADLAD-400, a tag picks its target."""
+
     family = "t5"
     files = ("generation_config.json", "tokenizer.json", "spiece.model")
 

@@ -1,4 +1,4 @@
-"""What a state dict cannot tell, and its user must."""
+"""Reads an import's config: what a state dict cannot tell, and its user must."""
 
 import re
 import tomllib
@@ -17,7 +17,9 @@ class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True, frozen=True)
 
 
-class Side(Section):
+class SideConfig(Section):
+    """The vocabulary, embedding and special ids of the source or of the target."""
+
     language: str
     embedding: str
     position_table: str | Literal[False] = False
@@ -46,6 +48,8 @@ class Side(Section):
 
 
 class Config(Section):
+    """The whole of an import's config file."""
+
     heads: int = Field(ge=1)
     norm_first: bool
     activation: Literal["relu", "gelu"]
@@ -55,11 +59,12 @@ class Config(Section):
     max_length: int = Field(ge=8, le=4096)
     output: str
     ignore: list[str] = []
-    source: Side
-    target: Side
+    source: SideConfig
+    target: SideConfig
 
 
 def parse_config(text: str, path: Path) -> Config:
+    """Parses the config's TOML, and names all that is wrong or unanswered in one error."""
     try:
         return Config.model_validate(_answered(tomllib.loads(text)))
     except tomllib.TOMLDecodeError as error:
@@ -80,6 +85,7 @@ def parse_config(text: str, path: Path) -> Config:
 
 
 def _answered(table: dict[str, Any]) -> dict[str, Any]:
+    """Drops the keys that still have the template's question mark."""
     return {
         key: _answered(value) if isinstance(value, dict) else value
         for key, value in table.items()

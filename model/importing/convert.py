@@ -1,4 +1,4 @@
-"""Maps a state dict and its config onto our spec, weights and vocabularies."""
+"""Maps a state dict and its config onto our spec, weights and vocabularies, and checks them."""
 
 import json
 import shutil
@@ -10,13 +10,18 @@ from typing import Any
 
 import numpy as np
 
+from dragoman.model.backends import load_backend
+from dragoman.model.backends.options import BackendOptions
+from dragoman.model.checkpoint import Checkpoint
 from dragoman.model.errors import ModelError
 from dragoman.model.families.own import Own, own_config
-from dragoman.model.importing.config import Config, Side
+from dragoman.model.importing.config import Config, SideConfig
 from dragoman.model.importing.state import State
-from dragoman.model.importing.verify import verify
 from dragoman.model.saving import check_unused, write_config, write_json, write_tensors
-from dragoman.model.spec import STACKS, Floats, Spec, paper_spec, shapes
+from dragoman.model.search.batch import run_all
+from dragoman.model.search.group import Search
+from dragoman.model.search.query import Query
+from dragoman.model.spec import STACKS, Floats, Opening, SearchOptions, Spec, paper_spec, shapes
 from dragoman.model.storage import WEIGHT_FILES, claimed, reading
 from dragoman.model.vocabulary import NO_TOKEN, read_sentencepiece
 
@@ -29,7 +34,10 @@ def convert(
     samples: Sequence[tuple[int, str, str]],
     output: Path,
 ) -> None:
-    """`files` is where the config's paths start. A failed import leaves nothing in `output`."""
+    """Writes a model folder from a state dict, and checks it against the samples.
+
+    `files` is where the config's paths start. A failed import leaves nothing in `output`.
+    """
     spec = _spec(state, config)
     with claimed(output), _staging(output) as folder:
         sides = []
@@ -41,12 +49,15 @@ def convert(
         write_tensors(folder / WEIGHT_FILES[0], _weights(state, config, spec))
         pairs = [f"{config.source.language}:{config.target.language}"]
         write_config(folder, own_config(spec, sides[0], sides[1], beams=1), pairs=pairs)
-        verify(Own(folder), samples)
+        _verify(Own(folder), samples)
 
 
 @contextmanager
 def _staging(output: Path) -> Iterator[Path]:
-    """A folder whose files move to `output` if all goes well. On one disk, a move needs no room."""
+    """Gives a folder whose files move to `output` if all goes well.
+
+    It lies within `output`, as a move on one disk needs no room.
+    """
     check_unused(output)
     with tempfile.TemporaryDirectory(prefix=".partial", dir=output) as name:
         yield Path(name)
@@ -55,7 +66,7 @@ def _staging(output: Path) -> Iterator[Path]:
 
 
 def _tensor(state: State, name: str) -> Floats:
-    """[rows, width], by the name of a weight or of its module."""
+    """Returns a table [rows, width], by the name of a weight or of its module."""
     found = state.tensors.get(name, state.tensors.get(f"{name}.weight"))
     if found is None or found.ndim < 2 or found.shape[-1] != state.width:
         names = ", ".join(state.others)
@@ -85,6 +96,7 @@ def _spec(state: State, config: Config) -> Spec:
 
 
 def _weights(state: State, config: Config, spec: Spec) -> dict[str, Floats]:
+    """Returns the tensors under our names, and refuses any that is unused or does not fit."""
     named = {
         "source_embedding.weight": config.source.embedding,
         "target_embedding.weight": config.target.embedding,
@@ -132,8 +144,9 @@ def _weights(state: State, config: Config, spec: Spec) -> dict[str, Floats]:
 
 
 def _write_side(
-    stem: Path, side: Side, path: Path, rows: int, read_text: Callable[[Path], str]
+    stem: Path, side: SideConfig, path: Path, rows: int, read_text: Callable[[Path], str]
 ) -> dict[str, Any]:
+    """Writes one side's vocabulary, and returns its part of our config."""
     given = side.model_dump(include={"unknown", "start", "end", "padding"})
     ids = {name: None if value is False else value for name, value in given.items()}
     if side.kind == "sentencepiece":
@@ -155,6 +168,7 @@ def _write_side(
 
 
 def _vocabulary(text: str, path: Path) -> dict[str, int]:
+    """Reads a map from tokens to ids, from JSON or from a token on each line."""
     with reading(path):
         if path.suffix.lower() == ".json":
             listed = json.loads(text)
@@ -168,3 +182,38 @@ def _vocabulary(text: str, path: Path) -> dict[str, int]:
         if not vocabulary or not all(isinstance(t, str) and i >= 0 for t, i in vocabulary.items()):
             raise ValueError("it does not map tokens to ids")
     return vocabulary
+
+
+def _verify(checkpoint: Checkpoint, samples: Sequence[tuple[int, str, str]]) -> None:
+    """Checks that the folder, run as it is served, translates as the original model does.
+
+    Each sample is a line number, an input, and greedy search's output, apart from spaces.
+    """
+    if not samples:
+        return
+    spec, rules, tokenizer = checkpoint.spec, checkpoint.rules, checkpoint.tokenizer
+    [task], searches = checkpoint.read_tasks(), []
+    for line, text, expected in samples:
+        source = np.array([*task.sources[""].before, *tokenizer.encode(text)], np.int32)
+        if len(source) > spec.max_length:
+            raise ModelError(f"The sample on line {line} is longer than max_length.")
+        limit = min(spec.max_length, 2 * len(tokenizer.encode_target(expected)) + 8)
+        query = Query(
+            source=source.tobytes(),
+            options=SearchOptions(),
+            opening=Opening(task.opening),
+            max_new_tokens=limit,
+        )
+        searches.append(Search(query))
+    backend = load_backend(checkpoint, BackendOptions(device="cpu", precision="float32", threads=1))
+    results, wrong = run_all(backend, spec, rules, searches), []
+    for (line, _, expected), ids in zip(samples, results, strict=True):
+        found = tokenizer.decode(ids)
+        same_ids = ids == [*tokenizer.encode_target(expected), rules.end]
+        if not same_ids and "".join(found.split()) != "".join(expected.split()):
+            wrong.append(f"line {line} gives {found!r}, not {expected!r}")
+    if wrong:
+        raise ModelError(
+            f"{len(wrong)} of {len(samples)} samples differ: {wrong[0]}. Check heads, norm_first, "
+            "activation, embedding_scale, positions, and the ids."
+        )

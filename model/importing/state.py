@@ -33,6 +33,8 @@ OWN_PARTS = {
 
 
 class State:
+    """A state dict's tensors, with its encoder and decoder found among their names."""
+
     def __init__(self, path: Path) -> None:
         self.tensors = tensors = _read(path)
         found = [name.removesuffix(ATTENTION) for name in tensors if name.endswith(ATTENTION)]
@@ -61,6 +63,7 @@ class State:
         return len(self.tensors[f"{self.prefixes[stack]}layers.0.linear1.weight"])
 
     def _names(self, stack: StackName) -> Iterator[tuple[str, str]]:
+        """Yields our name and theirs for each weight of a stack."""
         prefix = self.prefixes[stack]
         for kind in ("weight", "bias"):
             if self.final_norm:

@@ -47,6 +47,7 @@ padding = "?"  # An id that is never to be written, or false.
 
 
 def write_template(state: State) -> str:
+    """Returns a config's text, with a question mark for all that the weights do not tell."""
     shapes = {name: shape for name, shape in state.others.items() if shape[-1:] == (state.width,)}
     matrices = [name for name, shape in shapes.items() if len(shape) == 2]
     # A table of positions is a buffer, or has the axis of one to broadcast over the batch.

@@ -16,12 +16,11 @@ from dragoman.model.errors import NotFiniteError
 from dragoman.model.interface import Backend, Candidates, Later, Memory, Plan
 from dragoman.model.pool import Pool, PoolAccount
 from dragoman.model.search.beam import BeamGroup
-from dragoman.model.search.greedy import GreedyGroup
-from dragoman.model.search.group import Group, Indices, Progress, RowHistory, Search, join
-from dragoman.model.search.sampling import SamplingGroup
+from dragoman.model.search.greedy import GreedyGroup, SamplingGroup
+from dragoman.model.search.group import Indices, RowHistory, Search, SearchGroup, SearchUpdate, join
 from dragoman.model.spec import Floats, Spec, TokenRules
 
-Kind: TypeAlias = tuple[type[Group], int]  # With its beams.
+Kind: TypeAlias = tuple[type[SearchGroup], int]  # With its beams.
 # A small step costs a GPU nearly as much as one of some hundred rows, so few rows are not split.
 # These are shares of a step's most rows: the batch's, from which it takes a second lane, and each
 # lane's, from which it takes a further one. Those only bridge the host's bursts of work.
@@ -29,7 +28,7 @@ SECOND_LANE_FROM, FURTHER_LANE_FROM = 0.25, 0.75
 
 
 class OverflowedSearchesError(NotFiniteError):
-    """Once these have been removed, the batch can go on."""
+    """Names the searches whose scores are not finite. Without them the batch can go on."""
 
     def __init__(self, searches: Collection[Search]) -> None:
         super().__init__()
@@ -39,7 +38,7 @@ class OverflowedSearchesError(NotFiniteError):
 class Launched(NamedTuple):
     """A step that the device has been given."""
 
-    groups: list[Group]
+    groups: list[SearchGroup]
     group_rows: list[int]  # How many rows of the plan each has.
     plan: Plan
     candidates: Later[Candidates]
@@ -48,7 +47,7 @@ class Launched(NamedTuple):
 class Advance(NamedTuple):
     """What came of a step."""
 
-    progress: list[Progress]
+    progress: list[SearchUpdate]
     rows: int
     newcomers: list[Search]  # It was their first.
     continued: int  # The other sentences,
@@ -59,7 +58,7 @@ class Advance(NamedTuple):
 class Lane:
     """Sentences that take their steps together. Its groups cannot change while it is launched."""
 
-    groups: dict[Kind, Group] = field(default_factory=dict)
+    groups: dict[Kind, SearchGroup] = field(default_factory=dict)
     rows: int = 0
     launched: Launched | None = None
     newcomers: list[Search] = field(default_factory=list)
@@ -71,8 +70,10 @@ class Lane:
 
 
 class Batch:
-    """Slots are reserved for a search's longest outcome, so that nothing is ever pre-empted, but
-    taken only as it grows, so that memory in use follows the tokens that really exist.
+    """The searches that are running on one back end, with their rows and slots.
+
+    Slots are reserved for a search's longest outcome, so that nothing is ever pre-empted, but taken
+    only as it grows, so that memory in use follows the tokens that really exist.
     """
 
     def __init__(self, backend: Backend, spec: Spec, rules: TokenRules) -> None:
@@ -86,7 +87,7 @@ class Batch:
         self._lanes = deque(Lane() for _ in range(capacity.lanes))
 
     def __len__(self) -> int:
-        """Removed sentences count until their last step is over."""
+        """Counts the sentences. Removed ones count until their last step is over."""
         return sum(map(len, self._lanes))
 
     @property
@@ -108,7 +109,7 @@ class Batch:
         return self.slots.pool.unreserved
 
     def add(self, searches: Sequence[Search], memories: Sequence[Memory]) -> None:
-        """Has searches join, which fit `free_rows` and `free_slots`. If this fails, none has."""
+        """Admits searches that fit `free_rows` and `free_slots`. If this fails, none has joined."""
         lane = self._lanes[0]
         lengths = np.array([len(search.source) for search in searches], np.int32)
         source_rows, slots = self.rows.take(len(searches)), self.slots.take(int(lengths.sum()))
@@ -174,6 +175,7 @@ class Batch:
         lane.launched = Launched(groups, [*map(len, plans)], whole, self._backend.launch(whole))
 
     def _collect(self, lane: Lane, launched: Launched) -> Advance | None:
+        """Waits for a launched step, advances the lane's searches, and removes the finished."""
         tokens, scores = launched.candidates()
         if overflowed := _overflowed(launched, scores[:, 0]):
             for group in launched.groups:
@@ -203,7 +205,7 @@ class Batch:
             lane.newcomers = [search for search in lane.newcomers if search not in lane.leaving]
             lane.leaving.clear()
 
-    def _remove(self, lane: Lane, group: Group, indices: Indices) -> None:
+    def _remove(self, lane: Lane, group: SearchGroup, indices: Indices) -> None:
         if not len(indices):
             return
         searches, records = group.remove(indices)
@@ -231,7 +233,7 @@ def _overflowed(launched: Launched, best: Floats) -> set[Search]:
 
 
 def _by_kind(searches: Sequence[Search]) -> dict[Kind, list[int]]:
-    """The searches' indices."""
+    """Groups the searches' indices by their kind of search and number of beams."""
     groups: dict[Kind, list[int]] = defaultdict(list)
     for index, search in enumerate(searches):
         beams = search.query.options.beam_size
@@ -239,3 +241,26 @@ def _by_kind(searches: Sequence[Search]) -> dict[Kind, list[int]]:
         kind = BeamGroup if beams > 1 else SamplingGroup if looks_at_all else GreedyGroup
         groups[kind, beams].append(index)
     return groups
+
+
+def run_all(
+    backend: Backend, spec: Spec, rules: TokenRules, searches: Sequence[Search]
+) -> list[list[int]]:
+    """Runs searches to their ends and returns their tokens, for callers that have no engine."""
+    batch, waiting = Batch(backend, spec, rules), deque(searches)
+    results: dict[Search, list[int]] = {search: [] for search in searches}
+
+    def fits(search: Search) -> bool:
+        return (
+            search.query.options.beam_size <= batch.free_rows
+            and search.most_slots <= batch.free_slots
+        )
+
+    while waiting or len(batch):
+        while waiting and fits(waiting[0]):
+            search = waiting.popleft()
+            batch.add([search], backend.encode([search.source]))
+        advance = batch.step()
+        for progress in advance.progress if advance else ():
+            results[progress.search] += progress.tokens
+    return list(results.values())

@@ -10,11 +10,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dragoman.model.interface import Candidates, Plan
-from dragoman.model.search.group import FinishReason, Group, Hypothesis, Indices, Progress, Search
+from dragoman.model.search.group import (
+    FinishReason,
+    Hypothesis,
+    Indices,
+    Search,
+    SearchGroup,
+    SearchUpdate,
+)
 from dragoman.model.spec import Floats, Ints
 
 
-class BeamGroup(Group):
+class BeamGroup(SearchGroup):
+    """The sentences that are searched with K beams each."""
+
     def _layout(self) -> list[Any]:
         return [
             *super()._layout(),
@@ -50,7 +59,7 @@ class BeamGroup(Group):
             self.records.ravel() if is_running.all() else self.records.ravel().compress(is_running)
         )
 
-    def advance(self, candidates: Candidates) -> tuple[list[Progress], Indices]:
+    def advance(self, candidates: Candidates) -> tuple[list[SearchUpdate], Indices]:
         beams, state, records = self.beams, self.state, self.records
         lengths = records["position"][:, 0] + 1
         full = lengths == state["limit"]
@@ -97,7 +106,7 @@ class BeamGroup(Group):
         return [step for step in progress if step.tokens or step.finish_reason], done.nonzero()[0]
 
     def _offers(self, candidates: Candidates, full: NDArray[np.bool_]) -> tuple[Floats, Ints]:
-        """Each beam's K + 1 continuations, side by side for each sentence: scores and tokens."""
+        """Returns the scores and tokens of each beam's K + 1 continuations, by sentence."""
         count, offered = len(self.state), self.beams + 1
         # A beam that has not run takes its neighbour's row: its sum is minus infinity anyway.
         rows = (self.state["running"] > -np.inf).cumsum() - 1
@@ -121,6 +130,7 @@ class BeamGroup(Group):
             self.state[name][sentences] = values.take(best)
 
     def _done(self, divisors: Floats) -> NDArray[np.bool_]:
+        """Says which sentences are finished: they have enough hypotheses, or no beam can win."""
         state = self.state
         running = state["running"][:, 0]
         best, worst = state["finished"][:, 0], state["finished"][:, -1]
@@ -135,7 +145,7 @@ class BeamGroup(Group):
     def _path(
         self, search: Search, row: int, start: int, stop: int
     ) -> tuple[list[int], list[float]]:
-        """Tokens and any scores, from `start` on, of the beam that `row` held at `stop`."""
+        """Returns tokens and any scores, from `start`, of the beam that `row` held at `stop`."""
         history, places = self.history, []
         parents = history.parents.ravel().data  # Quicker to index than an array.
         for position in range((stop - 1) * history.rows, (start - 1) * history.rows, -history.rows):
@@ -148,7 +158,7 @@ class BeamGroup(Group):
     def _ending(
         self, index: int, rank: int, first: int
     ) -> tuple[list[int], FinishReason, list[float]]:
-        """A finished hypothesis, from the position `first` on."""
+        """Returns a hypothesis's tokens, reason and scores, from the position `first` on."""
         search, state = self.searches[index], self.state
         length, last = state["end_length"].item(index, rank), state["end_token"].item(index, rank)
         tokens, scores = self._path(search, state["end_row"].item(index, rank), first, length - 1)
@@ -158,7 +168,7 @@ class BeamGroup(Group):
         stopped = last == self.rules.end and not (self.rules.forces_end and length == search.limit)
         return tokens, "stop" if stopped else "length", scores
 
-    def _result(self, index: int) -> Progress:
+    def _result(self, index: int) -> SearchUpdate:
         search = self.searches[index]
         ranking = self.state["finished"][index].tolist() if search.query.ranked else []
         hypotheses = [
@@ -166,10 +176,10 @@ class BeamGroup(Group):
             for rank, score in enumerate(ranking)
             if score > -np.inf
         ]
-        return Progress(search, *self._ending(index, 0, search.reported), hypotheses)
+        return SearchUpdate(search, *self._ending(index, 0, search.reported), hypotheses)
 
-    def _settled(self, index: int, length: int) -> Progress:
-        """The prefix that all live beams and the best finished hypothesis share."""
+    def _settled(self, index: int, length: int) -> SearchUpdate:
+        """Reports what is new of the prefix that live beams and the best finished one share."""
         search, state, parents = self.searches[index], self.state[index], self.history.parents
         rows = set(self.records["row"][index, state["running"] > -np.inf].tolist())
         # Where the finished one left the beams; -1 if there is none.
@@ -180,10 +190,10 @@ class BeamGroup(Group):
             if length == branch:
                 rows.add(int(state["end_row"][0]))
         if length <= search.reported:
-            return Progress(search, [], None)
+            return SearchUpdate(search, [], None)
         tokens, scores = self._path(search, rows.pop(), search.reported, length)
         search.reported = length
-        return Progress(search, tokens, None, scores)
+        return SearchUpdate(search, tokens, None, scores)
 
 
 def _falling_order(values: Floats) -> Indices:

@@ -32,12 +32,14 @@ class Search:
 
 
 class Hypothesis(NamedTuple):
+    """A finished beam."""
+
     tokens: list[int]
     finish_reason: FinishReason
     score: float  # Normalised by length.
 
 
-class Progress(NamedTuple):
+class SearchUpdate(NamedTuple):
     """Further tokens of a search's result. They are never taken back."""
 
     search: Search
@@ -61,20 +63,23 @@ class RowHistory:
         self.scores = np.zeros((max_length, rows), np.float32)  # For a scored search.
 
     def places(self, records: Plan) -> Indices:
-        """Where these records are at, as flat indices into any of the arrays."""
+        """Returns where these records are at, as flat indices into any of the arrays."""
         places: Indices = records["position"].astype(np.intp) * self.rows + records["row"]
         return places
 
     def first_places(self, rows: Ints, counts: Ints) -> Indices:
-        """Likewise, the first `counts` positions of each row, one row after another."""
+        """Returns the flat indices of each row's first `counts` positions, row by row."""
         ends = counts.cumsum()
         positions = np.arange(ends[-1]) - (ends - counts).repeat(counts)
         places: Indices = positions * self.rows + rows.repeat(counts)
         return places
 
 
-class Group(ABC):
-    """Shapes: N sentences, K beams. Each array has the sentences along its first axis."""
+class SearchGroup(ABC):
+    """Plans and advances the sentences that share a kind of search.
+
+    Shapes: N sentences, K beams. Each array has the sentences along its first axis.
+    """
 
     def __init__(
         self, beams: int, rules: TokenRules, history: RowHistory, slots: PoolAccount
@@ -103,14 +108,18 @@ class Group(ABC):
         return [*counts, ("streamed", np.bool_)]
 
     @abstractmethod
-    def plan(self) -> Plan: ...
+    def plan(self) -> Plan:
+        """Returns the records of the rows that take the next step."""
 
     @abstractmethod
-    def advance(self, candidates: Candidates) -> tuple[list[Progress], Indices]:
-        """Takes the answer to `plan`. The indices are of finished searches, to be removed next."""
+    def advance(self, candidates: Candidates) -> tuple[list[SearchUpdate], Indices]:
+        """Moves on by the answer to `plan`, and returns the updates and who has finished.
+
+        Those are indices of searches, which are to be removed next.
+        """
 
     def add(self, searches: Sequence[Search], rows: Ints, source_lengths: Ints) -> None:
-        """`rows` [N, K + 1] are each sentence's table rows: its beams', then its source's."""
+        """Starts searches in the table's `rows` [N, K + 1]: each one's beams, then its source."""
         state, options = self._first_state(searches), [one.query.options for one in searches]
         first = np.zeros(len(searches), ROW)
         first["token"] = [search.query.opening.tokens[0] for search in searches]
@@ -138,7 +147,7 @@ class Group(ABC):
         return np.flatnonzero([search in searches for search in self.searches])
 
     def remove(self, indices: Indices) -> tuple[list[Search], Plan]:
-        """`indices` rise. Returns their searches and last records."""
+        """Removes the searches at these rising indices, and returns them and their last records."""
         records = self.records.take(indices, axis=0)
         keep = np.ones(len(self.searches), np.bool_)
         keep[indices] = False
@@ -152,7 +161,7 @@ class Group(ABC):
         self.history.slots.put(places, slots)
 
     def _forced(self) -> tuple[Indices, Ints] | None:
-        """The sentences that are still within their opening, and the next token of each."""
+        """Returns the sentences that are still within their opening, and the next token of each."""
         if not self._restricted:
             return None
         forced = (self.records["position"][:, 0] < self.state["forced"]).nonzero()[0]

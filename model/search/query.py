@@ -7,6 +7,8 @@ from dragoman.model.spec import Opening, SearchOptions
 
 
 class Query(NamedTuple):
+    """A source's token ids, how to search for its translation, and what to report."""
+
     source: bytes  # int32 token ids: compact, and the memory cache's key as they are.
     options: SearchOptions
     opening: Opening  # Its tokens are never reported.

@@ -12,6 +12,8 @@ from dragoman.model.spec import Ints
 
 
 class Example(NamedTuple):
+    """One sentence pair, as token ids."""
+
     source: Ints
     target: Ints  # From the start token to the end token.
 
@@ -29,7 +31,10 @@ class Tensors(NamedTuple):
 def make_batches(
     examples: Sequence[Example], tokens: int, seed: Sequence[int]
 ) -> list[list[Example]]:
-    """Each has at most `tokens` on either side, padding included, unless it is one example."""
+    """Sorts examples into batches by length, and shuffles the batches.
+
+    Each has at most `tokens` on either side, padding included, unless it is one example.
+    """
     chance = np.random.default_rng(seed)
     lengths = np.array([(len(source), len(target) - 1) for source, target in examples])
     longer = lengths.max(axis=1)
@@ -56,7 +61,10 @@ def as_tensors(batch: Sequence[Example], device: torch.device) -> Tensors:
 
 
 def _padded(rows: list[Ints]) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
-    """What fills the gaps does not matter: it is masked, and never predicted."""
+    """Returns the rows as one matrix, and a mask of where it has tokens.
+
+    What fills the gaps does not matter: it is masked, and never predicted.
+    """
     lengths = np.array([len(row) for row in rows])
     present = np.arange(lengths.max()) < lengths[:, None]
     tokens = np.zeros(present.shape, np.int64)

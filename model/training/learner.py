@@ -1,9 +1,9 @@
-"""The model with its optimizer: one step of learning, and the state that a checkpoint holds."""
+"""The model with its optimizer and loss: one step of learning, and a checkpoint's state."""
 
 from collections.abc import Sequence
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import torch
 from torch import Tensor, nn
@@ -14,7 +14,6 @@ from dragoman.model.families.configured import ConfiguredCheckpoint
 from dragoman.model.spec import Floats, Spec, Weights
 from dragoman.model.storage import open_tensors
 from dragoman.model.training.batches import Example, as_tensors, count_labels
-from dragoman.model.training.loss import smoothed_loss
 from dragoman.model.training.process_group import ProcessGroup
 from dragoman.model.training.recipe import Recipe
 from dragoman.model.training.start import arrays_of
@@ -25,7 +24,7 @@ MOMENTS = ("step", "exp_avg", "exp_avg_sq")
 
 
 def product_dtype(spec: Spec, device: torch.device, precision: Precision) -> torch.dtype:
-    """Of the matrix products. Weights, norms and the loss always stay in float32."""
+    """Chooses the precision of matrix products. Weights, norms and the loss stay in float32."""
     if precision == "auto" and device.type == "cuda":
         if torch.cuda.get_device_capability(device) >= (8, 0):
             return torch.bfloat16  # It needs no scaling of the loss.
@@ -38,6 +37,8 @@ def product_dtype(spec: Spec, device: torch.device, precision: Precision) -> tor
 
 
 class Learner:
+    """Trains a model's weights with Adam, in one process or in step with others."""
+
     def __init__(
         self,
         checkpoint: ConfiguredCheckpoint,
@@ -88,12 +89,13 @@ class Learner:
 
     @torch.no_grad()
     def mean_loss(self, batches: Sequence[Sequence[Example]]) -> float:
-        """For each token, without smoothing or dropout."""
+        """Returns the mean loss of a token, without smoothing or dropout."""
         self.model.eval()
         total = sum(self._loss(self.model, batch, 0.0).item() for batch in batches)
         return total / sum(map(count_labels, batches))
 
     def state(self) -> dict[str, Floats]:
+        """Returns the weights and Adam's moments, as `restore` takes them."""
         moments = {
             f"{kind}/{name}": value.cpu().numpy()
             for name, weight in self._weights.items()
@@ -117,3 +119,31 @@ class Learner:
         with torch.autocast(device.type, self.dtype, enabled=self.dtype != torch.float32):
             logits = model(*inputs)
         return smoothed_loss(logits.float(), labels, smoothing)
+
+
+def smoothed_loss(logits: Tensor, labels: Tensor, smoothing: float) -> Tensor:
+    """Returns the label-smoothed cross-entropy, summed over the labels."""
+    loss: Tensor = _SmoothedLoss.apply(logits, labels, smoothing)  # type: ignore[no-untyped-call]
+    return loss
+
+
+class _SmoothedLoss(torch.autograd.Function):
+    """Computes `functional.cross_entropy` with a gradient that needs no further memory.
+
+    PyTorch's takes four more arrays of the logits' size. This one is the probabilities less the
+    smoothed labels, computed in place.
+    """
+
+    @staticmethod
+    def forward(context: Any, logits: Tensor, labels: Tensor, smoothing: float) -> Tensor:
+        scores = logits.log_softmax(1)  # [N, vocabulary]
+        right = scores.gather(1, labels[:, None]).sum()
+        context.scores, context.labels, context.smoothing = scores, labels, smoothing
+        return -(1 - smoothing) * right - smoothing * scores.mean(1).sum()
+
+    @staticmethod
+    def backward(context: Any, *outer: Tensor) -> tuple[Tensor, None, None]:
+        labels, smoothing = context.labels, context.smoothing
+        gradient = context.scores.exp_().sub_(smoothing / context.scores.shape[1])
+        gradient[torch.arange(len(labels), device=labels.device), labels] -= 1 - smoothing
+        return gradient.mul_(outer[0]), None, None

@@ -15,16 +15,19 @@ from dragoman.model.resources import available_cores
 
 @dataclass(frozen=True)
 class ProcessGroup:
+    """This process's device, and its place among those that train together."""
+
     device: torch.device
     rank: int = 0
     size: int = 1
 
     @property
     def is_leader(self) -> bool:
-        """Only the leader writes and reports."""
+        """Whether this is the one process that writes and reports."""
         return self.rank == 0
 
     def sum(self, *values: float) -> list[float]:
+        """Sums each value over all processes."""
         if self.size == 1:
             return list(values)
         sums = torch.tensor(values, dtype=torch.float64, device=self.device)
@@ -32,12 +35,13 @@ class ProcessGroup:
         return sums.tolist()
 
     def barrier(self) -> None:
-        """Every process waits for all others."""
+        """Waits for all other processes."""
         self.sum(0)
 
 
 @contextmanager
 def join_process_group(device_name: str, threads: int | None) -> Iterator[ProcessGroup]:
+    """Picks this process's device and threads, and joins any others that `torchrun` started."""
     size, local = int(os.getenv("WORLD_SIZE", "1")), os.getenv("LOCAL_RANK", "0")
     if device_name == "auto":
         device_name = "cuda" if torch.cuda.is_available() else "cpu"

@@ -6,6 +6,8 @@ from typing import Literal
 
 @dataclass(frozen=True, kw_only=True)
 class Recipe:
+    """A model's shape, and the settings that it is trained with."""
+
     # The shape, which a model that is fine-tuned brings with it.
     width: int = 256
     heads: int = 4

@@ -1,22 +1,23 @@
-"""A run over epochs, which can stop at any moment and go on from its last checkpoint."""
+"""Trains over epochs, and keeps the checkpoint and history from which a stopped run goes on."""
 
 import json
 import math
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import torch
+from matplotlib.figure import Figure
 from safetensors import safe_open
 
 from dragoman.model.errors import ModelError
 from dragoman.model.families.configured import ConfiguredCheckpoint
-from dragoman.model.saving import write_tensors, write_weights
-from dragoman.model.storage import open_file, reading
+from dragoman.model.saving import write_json, write_tensors, write_weights
+from dragoman.model.storage import open_file, reading, replacing
 from dragoman.model.training.batches import Example, count_labels, make_batches
-from dragoman.model.training.history import Point, read_history, write_history
 from dragoman.model.training.learner import Learner, Precision
 from dragoman.model.training.process_group import ProcessGroup
 from dragoman.model.training.recipe import Recipe
@@ -26,8 +27,52 @@ from dragoman.model.training.validation import Validation
 CHECKPOINT = "checkpoint.safetensors"
 
 
+class Point(NamedTuple):
+    """The losses and scores at one checkpoint."""
+
+    epoch: float
+    step: int
+    seconds: float  # Of training, without validating and saving.
+    training_loss: float  # Label-smoothed, since the point before.
+    validation_loss: float
+    bleu: float
+    chrf: float
+
+
+def _read_history(folder: Path) -> list[Point]:
+    if not (path := folder / "history.json").exists():
+        return []
+    with reading(path):
+        return [Point(**point) for point in json.loads(path.read_bytes())]
+
+
+def _write_history(folder: Path, points: Sequence[Point]) -> None:
+    """Writes the points as history.json, and plots them in curves.png."""
+    figure = Figure(figsize=(10, 4), layout="constrained")
+    panels = {
+        "Loss for each token": {
+            "training_loss": "Training, smoothed",
+            "validation_loss": "Validation",
+        },
+        "Validation score": {"bleu": "BLEU", "chrf": "chrF"},
+    }
+    epochs = [point.epoch for point in points]
+    for place, (title, curves) in enumerate(panels.items(), 1):
+        axes = figure.add_subplot(1, 2, place, title=title, xlabel="Epoch")
+        for field, label in curves.items():
+            axes.plot(epochs, [getattr(point, field) for point in points], "o-", label=label)
+        axes.legend()
+        axes.grid(alpha=0.3)
+    with replacing(folder / "curves.png") as partial:
+        figure.savefig(partial, format="png")
+    write_json(folder / "history.json", [point._asdict() for point in points])
+
+
 class Budget(NamedTuple):
-    """The run ends with whichever is used up first; either may be infinite."""
+    """How long to train, and how often to save.
+
+    The run ends with whichever of epochs and seconds is used up first; either may be infinite.
+    """
 
     epochs: float
     seconds: float
@@ -36,6 +81,8 @@ class Budget(NamedTuple):
 
 @dataclass
 class Position:
+    """How far a run has come. It is saved with the checkpoint."""
+
     epoch: int = 0
     batch: int = 0  # The next one, within the epoch.
     step: int = 0
@@ -44,6 +91,8 @@ class Position:
 
 
 class Status(NamedTuple):
+    """What a run reports after each step."""
+
     done: float  # From 0 to 1.
     epoch: float
     loss: float
@@ -52,6 +101,8 @@ class Status(NamedTuple):
 
 
 class Run:
+    """Trains the model in a folder, from its last checkpoint if it has one."""
+
     def __init__(
         self,
         checkpoint: ConfiguredCheckpoint,
@@ -65,13 +116,14 @@ class Run:
         self.examples, self._validation = examples, validation
         self._path = checkpoint.folder / CHECKPOINT
         self.learner = Learner(checkpoint, recipe, processes, precision)
-        self.position, self.history = Position(), read_history(checkpoint.folder)
+        self.position, self.history = Position(), _read_history(checkpoint.folder)
         if self._path.exists():
             with reading(self._path), safe_open(self._path, "np") as file:
                 self.position = Position(**json.loads(file.metadata()["position"]))
             self.learner.restore(open_file(self._path))
 
     def steps(self, budget: Budget) -> Iterator[Status]:
+        """Trains until the budget is used up, and yields after each step."""
         at, recipe, processes = self.position, self._recipe, self._processes
         together, saved_at = recipe.accumulate * processes.size, at.seconds
         losses = labels = 0.0  # Since the last checkpoint.
@@ -115,6 +167,7 @@ class Run:
             )
 
     def _done(self, budget: Budget, batches: int) -> float:
+        """Returns the share of the budget that is used, from 0 to 1."""
         at = self.position
         return min(
             1, max((at.epoch + at.batch / batches) / budget.epochs, at.seconds / budget.seconds)
@@ -127,5 +180,5 @@ class Run:
         held_out = make_batches(self._validation.examples, self._recipe.batch_tokens, [0])
         scores = self.learner.mean_loss(held_out), *self._validation.scores(folder)
         self.history.append(Point(epoch, at.step, at.seconds, at.loss, *scores))
-        write_history(folder, self.history)
+        _write_history(folder, self.history)
         return self.history[-1]

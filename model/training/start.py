@@ -28,7 +28,7 @@ BEAMS = 4
 
 
 def new_model(folder: Path, pairs: Sequence[tuple[str, str]], recipe: Recipe) -> dict[str, Any]:
-    """Returns the config, which is still to be written."""
+    """Learns vocabularies and writes them with random weights. Returns the config to write last."""
     if recipe.width % recipe.heads or recipe.width % 2:
         raise ModelError("--width must be even, and a multiple of --heads.")
     if len(pairs) > VOCABULARY_SAMPLE:
@@ -63,7 +63,10 @@ def new_model(folder: Path, pairs: Sequence[tuple[str, str]], recipe: Recipe) ->
 
 
 def copy_model(folder: Path, original: ConfiguredCheckpoint) -> dict[str, Any]:
-    """It keeps its family's layout, so other programs can still load it."""
+    """Copies a model in float32 for fine-tuning. Returns the config to write last.
+
+    It keeps its family's layout, so other programs can still load it.
+    """
     for name in {*original.files, "tokenizer_config.json"}:
         if (original.folder / name).exists():
             write_file(folder / name, (original.folder / name).read_bytes())
@@ -76,11 +79,12 @@ def copy_model(folder: Path, original: ConfiguredCheckpoint) -> dict[str, Any]:
 
 
 def arrays_of(model: Transformer) -> dict[str, Floats]:
-    """A tied weight appears under its first name only."""
+    """Returns the model's weights by name. A tied one appears under its first name only."""
     return {name: weight.detach().cpu().numpy() for name, weight in model.named_parameters()}
 
 
 def _learn_pieces(texts: list[str], size: int) -> bytes:
+    """Trains a SentencePiece model with `size` pieces beside the single characters."""
     # Chinese words are one or two characters. Longer pieces would be phrases, each seldom seen.
     sample = "".join(texts[:: 1 + len(texts) // 1000])
     is_chinese = 2 * len(regex.findall(r"\p{Han}", sample)) > len(sample)
@@ -107,7 +111,10 @@ def _learn_pieces(texts: list[str], size: int) -> bytes:
 
 @torch.no_grad()
 def _initialize(model: Transformer, counts: NDArray[np.intp]) -> None:
-    """Sublayers start by adding little to the stream, so a high learning rate is safe early."""
+    """Sets the first weights. `counts` says how often each target token occurs.
+
+    Sublayers start by adding little to the stream, so a high learning rate is safe early.
+    """
     spec = model.spec
     for name, module in model.named_modules():
         if isinstance(module, nn.Linear):

@@ -10,8 +10,8 @@ from dragoman.model.backends import load_backend
 from dragoman.model.backends.options import BackendOptions
 from dragoman.model.families import open_checkpoint
 from dragoman.model.metrics import metrics_for
+from dragoman.model.search.batch import run_all
 from dragoman.model.search.group import Search
-from dragoman.model.search.offline import run_all
 from dragoman.model.search.query import Query
 from dragoman.model.spec import Opening, SearchOptions
 from dragoman.model.training.batches import Example
@@ -19,6 +19,8 @@ from dragoman.model.training.batches import Example
 
 @dataclass(frozen=True)
 class Validation:
+    """The held-out pairs, and how they are translated."""
+
     examples: Sequence[Example]
     references: Sequence[str]
     language: str
@@ -27,7 +29,7 @@ class Validation:
     limits: Sequence[int]  # Each one's most new tokens.
 
     def scores(self, folder: Path) -> tuple[float, float]:
-        """BLEU and chrF."""
+        """Translates the pairs with the folder's model, and returns BLEU and chrF."""
         found, references = self._translate(folder), [self.references]
         metrics = metrics_for(self.language)
         bleu, chrf = (metrics[name].corpus_score(found, references) for name in ("bleu", "chrf"))

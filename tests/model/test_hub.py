@@ -91,8 +91,10 @@ def test_a_sharded_model_counts_as_downloaded_only_with_all_its_shards(hub, fold
 
 @pytest.mark.slow
 def test_a_dripping_download_is_abandoned_and_tried_again(hub, folders):
+    # Each chunk takes a second by this clock, so only the chunks' sizes decide.
     script = (
-        "from dragoman.model import hub, pace; pace.WINDOW_SECONDS = 1; "
+        "import itertools, types; from dragoman.model import hub, pace; "
+        "pace.time = types.SimpleNamespace(monotonic=itertools.count().__next__); "
         "print(hub.Hub().download('team/model'))"
     )
 

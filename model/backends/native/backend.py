@@ -23,6 +23,8 @@ from dragoman.model.spec import Floats, Ints, Spec, TokenRules, Weights
 
 
 class NativeBackend:
+    """The `Backend` that runs a model in int8 on the CPU, through the C++ library."""
+
     def __init__(
         self, spec: Spec, rules: TokenRules, weights: Weights, options: BackendOptions
     ) -> None:

@@ -14,7 +14,7 @@ COMMON_FLAGS = [
 
 
 def builds_for(machine: str) -> dict[str, list[str]]:
-    """Each build's name and compiler flags for a kind of processor, fastest first."""
+    """Returns each build's name and compiler flags for a kind of processor, fastest first."""
     builds: dict[str, list[str]] = {}
     if machine == "x86_64":
         avx512 = ["-mavx512bw", "-mavx512dq", "-mavx512vl", "-mprefer-vector-width=512"]

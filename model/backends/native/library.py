@@ -13,7 +13,7 @@ BLOCK = 128  # kBlock in quantize.h
 
 
 class NativeSpec(ctypes.Structure):
-    """DragomanSpec in interface.h."""
+    """The model's sizes and options, laid out as `DragomanSpec` in interface.h."""
 
     _fields_ = (
         *((name, c_int32) for name in ("width", "head_groups", "head_depth", "head_parts")),
@@ -55,6 +55,7 @@ def _path(build: str) -> str | None:
 
 @cache
 def load_build(build: str) -> ctypes.CDLL:
+    """Loads one build, and declares its functions' types."""
     library = ctypes.CDLL(_path(build))
     for name, arguments in SIGNATURES.items():
         getattr(library, f"dragoman_{name}").argtypes = arguments
@@ -64,7 +65,10 @@ def load_build(build: str) -> ctypes.CDLL:
 
 
 def runnable_builds() -> list[str]:
-    """Fastest first; empty if the library was not built or does not load."""
+    """Returns the builds that this processor runs, fastest first.
+
+    There are none if the library was not built or does not load.
+    """
     if _path("portable") is None:
         return []
     try:

@@ -10,14 +10,13 @@ from collections.abc import Callable
 import numpy as np
 
 from dragoman.model.backends.native.library import BLOCK
-from dragoman.model.positions import relative_buckets, sinusoids
-from dragoman.model.spec import STACKS, Floats, Spec, Weights
+from dragoman.model.spec import STACKS, Floats, Spec, Weights, relative_buckets, sinusoids
 
 LANES = 8
 
 
 class HeadLayout:
-    """[heads, head_width] as [groups, depth, 8 lanes]; attention.h says why."""
+    """Lays [heads, head_width] out as [groups, depth, 8 lanes]; attention.h says why."""
 
     def __init__(self, spec: Spec) -> None:
         self._width = spec.head_width
@@ -26,7 +25,7 @@ class HeadLayout:
         self.depth = math.ceil(spec.head_width / self.parts / 8) * 8
 
     def arrange(self, values: Floats) -> Floats:
-        """Along the first axis, which may hold Q, K and V one after another."""
+        """Rearranges the heads of the first axis, which may hold Q, K and V one after another."""
         rest = values.shape[1:]
         heads = _pad(values.reshape(-1, self._width, *rest), self.parts * self.depth)
         lanes = heads.reshape(-1, LANES, self.depth, *rest)
@@ -34,7 +33,7 @@ class HeadLayout:
 
 
 def upload(spec: Spec, heads: HeadLayout, weights: Weights, call: Callable[..., None]) -> None:
-    """`call(function, *arguments)` calls the library."""
+    """Hands all weights to the library, through `call(function, *arguments)`."""
 
     def set_floats(name: str, values: Floats) -> None:
         call("set_floats", name.encode(), np.ascontiguousarray(values), values.size)
@@ -69,7 +68,7 @@ def upload(spec: Spec, heads: HeadLayout, weights: Weights, call: Callable[..., 
 
 
 def _pad(values: Floats, length: int) -> Floats:
-    """Along the second axis."""
+    """Pads the second axis with zeros to this length."""
     widths = [(0, 0)] * values.ndim
     widths[1] = (0, length - values.shape[1])
     return np.pad(values, widths)
@@ -83,7 +82,7 @@ def _in_whole_blocks(values: Floats, parts: int) -> Floats:
 
 
 def _prepared(spec: Spec, heads: HeadLayout, name: str, values: Floats) -> Floats:
-    """A linear layer's matrix [outputs, inputs] or bias [outputs]."""
+    """Pads and rearranges a linear layer's matrix [outputs, inputs] or bias [outputs]."""
     is_recurrent = spec.recurrent_decoder and name.startswith("decoder.")
     if name.endswith("feed_forward.input"):
         values = _in_whole_blocks(values, parts=2 if spec.gated else 1)

@@ -20,6 +20,7 @@ from dragoman.model.spec import Floats, Ints
 
 @contextmanager
 def computing() -> Iterator[None]:
+    """Runs torch without gradients, and turns its lack of memory into a `MemoryError`."""
     try:
         with torch.inference_mode():
             yield
@@ -28,7 +29,7 @@ def computing() -> Iterator[None]:
 
 
 class TorchBackend:
-    """The plain way: it runs each operation as Python reaches it, and waits for every copy.
+    """The eager `Backend`: runs each operation as Python reaches it, and waits for every copy.
 
     `graphs.GraphBackend` replays them instead, and does not wait.
     """
@@ -112,7 +113,10 @@ class TorchBackend:
             self.forward.trim()
 
     def is_usable(self) -> bool:
-        """After an illegal address or a failed assertion, CUDA fails every later call."""
+        """Says whether the device still works.
+
+        After an illegal address or a failed assertion, CUDA fails every later call.
+        """
         try:
             if self.forward.device.type == "cuda":
                 torch.cuda.synchronize(self.forward.device)
@@ -126,7 +130,7 @@ class TorchBackend:
         inputs: Sequence[Ints],
         read: Callable[[ForcedPass], Tensor],
     ) -> list[Floats]:
-        """Each sentence's part of what is read, still with its padding."""
+        """Feeds the decoder known inputs, and returns what `read` gives for each, still padded."""
         found: list[Floats] = []
         with computing():
             for some in passes(memories, inputs, self.capacity.source_tokens):
@@ -173,10 +177,11 @@ def _bounds(plan: Plan) -> Bounds:
 
 
 def as_integers(plan: Plan) -> Ints:
+    """Views a plan as int32 [rows, fields]."""
     return plan.view(np.int32).reshape(len(plan), -1)
 
 
 def _ragged(lengths: list[int]) -> tuple[Ints, Ints]:
-    """For sequences laid end to end, each element's position and its sequence's first index."""
+    """Returns, for sequences laid end to end, each element's position and its sequence's start."""
     starts = np.repeat(np.cumsum(lengths) - lengths, lengths).astype(np.int32)
     return np.arange(len(starts), dtype=np.int32) - starts, starts

@@ -1,4 +1,4 @@
-"""Which device, which precision, and how much of the device's memory."""
+"""Chooses the device, the precision, and how much of the device's memory a model gets."""
 
 import re
 from dataclasses import replace
@@ -17,6 +17,7 @@ GPU_SOURCE_TOKENS = 4096
 
 
 def find_device(name: str) -> torch.device:
+    """Returns the device of that name, or raises a `ModelError` that says why it cannot run."""
     if name == "cpu":
         return torch.device("cpu")
     if not (match := re.fullmatch(r"cuda(?::(\d+))?", name)):
@@ -36,7 +37,7 @@ def find_device(name: str) -> torch.device:
 
 
 def _check_runs(device: torch.device) -> None:
-    """The driver counts a card even if this build of torch can use neither of them."""
+    """Refuses a card or a driver that this build of torch cannot use, though it counts the card."""
     build = f"torch {torch.__version__}, for CUDA {torch.version.cuda}"
     older_build = "install torch for an older CUDA, or build the image with CUDA=cu126"
     try:
@@ -62,6 +63,7 @@ def budget_for_models(device: torch.device) -> int:
 
 
 def choose_dtype(spec: Spec, device: torch.device, precision: Precision) -> torch.dtype:
+    """Resolves `--precision` for this model and device, and refuses one that cannot work."""
     on_gpu = device.type == "cuda"
     has_bfloat16 = not on_gpu or torch.cuda.get_device_capability(device) >= (8, 0)
     if precision == "float16" and not spec.fits_float16:

@@ -13,13 +13,14 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from dragoman.model.backends.pytorch.kernels import LOGIT_CHUNK, Kernels, Keys, RowSettings
-from dragoman.model.backends.pytorch.sampling import draw
+from dragoman.model.backends.pytorch.kernels import LOGIT_CHUNK, Kernels, Keys, RowSettings, draw
 from dragoman.model.backends.pytorch.slots import SlotStore
-from dragoman.model.interface import Capacity
+from dragoman.model.interface import ROW, Capacity
 from dragoman.model.transformer import Layer, Stack, Sublayer, Transformer, activate, next_state
 
 Mix = Callable[[Tensor], Tensor]
+# A plan reaches the device as int32 [R, fields]. This is each field's column.
+COLUMN = {name: index for index, name in enumerate(ROW.names or ())}
 
 
 class Bounds(NamedTuple):
@@ -32,6 +33,8 @@ class Bounds(NamedTuple):
 
 
 class Forward:
+    """Runs the encoder and the decoder's step, and holds the table of each row's slots."""
+
     def __init__(
         self, model: Transformer, capacity: Capacity, kernels: Kernels, store: SlotStore
     ) -> None:
@@ -61,13 +64,16 @@ class Forward:
         self._memory_bias = torch.cat([one.bias for one in projections]) if spec.biases else None
 
     def with_kernels(self, kind: type[Kernels]) -> "Forward":
-        """A twin over the same weights, slots and table."""
+        """Returns a twin that runs other kernels over the same weights, slots and table."""
         twin, kernels = copy(self), self.kernels
         twin.kernels = kind(self.spec, kernels.rules, kernels.output_bias, kernels.candidates)
         return twin
 
     def encode(self, packed: Tensor, longest: int) -> Tensor:
-        """[R, 4] of token, position, and its source's first row and length -> memory [R, W]."""
+        """Encodes packed sources as memory [R, W].
+
+        Each row of `packed` [R, 4] is a token, its position, and its source's first row and length.
+        """
         tokens, positions, starts, lengths = _columns(packed)
         keys = Keys(self._counting, starts, lengths, positions, self._encoder_bias, longest)
         inner, stack = self.spec.inner, self.model.encoder
@@ -90,11 +96,14 @@ class Forward:
         self.store.cache.index_copy_(1, slots, by_layer)
 
     def step(self, plan: Tensor, bounds: Bounds) -> Tensor:
-        """`interface.ROW` records as int32 [R, fields] -> what `Kernels.choose` returns."""
-        tokens, positions, slots, rows, parents, source_rows, source_lengths = _columns(plan[:, :7])
+        """Runs the decoder on a plan, int32 [R, fields], and returns what `Kernels.choose` does."""
+        tokens, positions, slots, rows, parents, source_rows, source_lengths = _integers(
+            plan, "token", "position", "slot", "row", "parent", "source_row", "source_length"
+        )
         table, inner, stack = self.table, self.spec.inner, self.model.decoder
         # Beams are reordered here, by copying table rows; K/V never move.
-        inherited = table.index_select(0, parents).scatter_(1, positions[:, None], plan[:, 2:3])
+        new_slots = plan[:, COLUMN["slot"], None]  # In int32, as the table is.
+        inherited = table.index_select(0, parents).scatter_(1, positions[:, None], new_slots)
         table.index_copy_(0, rows, inherited)
         self.slot_tokens.index_copy_(0, slots, tokens)
 
@@ -135,24 +144,30 @@ class Forward:
         return self.kernels.choose(self._logits(states), settings, own, self.slot_tokens)
 
     def draw(self, indices: Tensor, plan: Tensor, bounds: Bounds, cuts: bool) -> Tensor:
-        """For the last step's rows of these indices, whose records `plan` holds: int32 [R, 2], a
-        drawn token and the bits of its log-probability. No graph holds this: few steps need it.
+        """Draws a token for each of these rows of the last step, whose records `plan` holds.
+
+        Returns int32 [R, 2]: the token, and the bits of its log-probability. No graph holds this,
+        as few steps need it.
         """
         logits = self.biased_logits(self._states[indices])
         unedited = logits.log_softmax(1)
-        positions, starts = plan[:, 1].long(), plan[:, 3].long() * self.table.shape[1]
+        positions, rows = _integers(plan, "position", "row")
+        starts = rows * self.table.shape[1]
         own = Keys(
             self.table.view(-1), starts, positions + 1, positions, None, bounds.target_length
         )
         self.kernels.edit(logits, _row_settings(plan, bounds), own, self.slot_tokens)
-        temperature, top_p, chance = plan[:, 13:16].contiguous().view(torch.float32).unbind(1)
-        tokens = draw(logits, temperature, plan[:, 12], top_p, chance, cuts)
+        temperature, top_p, chance = _floats(plan, "temperature", "top_p", "chance")
+        tokens = draw(logits, temperature, plan[:, COLUMN["top_k"]], top_p, chance, cuts)
         scores = unedited.gather(1, tokens[:, None])[:, 0]
         return torch.stack([tokens.int(), scores.view(torch.int32)], dim=1)
 
     @property
     def own_bytes(self) -> int:
-        """Leaves out the slots: a GPU's are shared, and a CPU's take memory only while in use."""
+        """The bytes of the weights and the table.
+
+        Slots are left out: a GPU's are shared, and a CPU's take memory only while in use.
+        """
         derived = self._output, self._memory_weight, self.table
         return sum(tensor.nbytes for tensor in (*self.model.parameters(), *derived))
 
@@ -161,7 +176,7 @@ class Forward:
             self.store.clear()
 
     def biased_logits(self, states: Tensor) -> Tensor:
-        """[R, W] -> float32 [R, vocabulary]."""
+        """Turns states [R, W] into float32 logits [R, vocabulary], with the output's bias."""
         bias = self.kernels.output_bias
         return self._logits(states)[:, : len(bias)] + bias
 
@@ -169,7 +184,7 @@ class Forward:
         return layer.feed_forward, partial(activate, self.spec)
 
     def run(self, stack: Stack, stream: Tensor, sublayers: list[tuple[Sublayer, Mix]]) -> Tensor:
-        """Each residual addition is done together with the norm that follows it."""
+        """Runs the sublayers over the stream, and fuses each addition with the next norm."""
         add_norm, update = self.kernels.add_norm, None
         states = stream.to(self.dtype)
         for sublayer, mix in sublayers:
@@ -190,14 +205,30 @@ class Forward:
 
 
 def _row_settings(plan: Tensor, bounds: Bounds) -> RowSettings:
-    candidates, ngram_sizes, _, bans_end = _columns(plan[:, 7:11])
-    penalties = plan[:, 9].contiguous().view(torch.float32)
+    candidates, ngram_sizes, bans_end = _integers(
+        plan, "candidates", "no_repeat_ngram_size", "bans_end"
+    )
+    [penalties] = _floats(plan, "repetition_penalty")
     return RowSettings(
         candidates, ngram_sizes, penalties, bans_end, bounds.largest_ngram, bounds.any_penalty
     )
 
 
+def _integers(plan: Tensor, *names: str) -> list[Tensor]:
+    """Returns these fields of a plan, each as int64 [R]. One launch converts them all."""
+    wanted = [COLUMN[name] for name in names]
+    first = min(wanted)
+    columns = _columns(plan[:, first : max(wanted) + 1])
+    return [columns[index - first] for index in wanted]
+
+
+def _floats(plan: Tensor, *names: str) -> list[Tensor]:
+    """Returns these fields of a plan, each as float32 [R]."""
+    return [plan[:, COLUMN[name]].contiguous().view(torch.float32) for name in names]
+
+
 def _columns(records: Tensor) -> tuple[Tensor, ...]:
+    """Splits int32 [R, N] into N contiguous int64 [R]."""
     return records.T.to(torch.int64, memory_format=torch.contiguous_format).unbind()
 
 

@@ -11,6 +11,8 @@ from dragoman.model.spec import Spec, TokenRules
 
 
 class FusedKernels(Kernels):
+    """Launches the Triton kernels, which give the plain kernels' results."""
+
     name = "triton"
 
     def __init__(self, spec: Spec, rules: TokenRules, output_bias: Tensor, candidates: int) -> None:

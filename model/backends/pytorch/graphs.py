@@ -4,25 +4,82 @@ A step of these small models is a hundred kernels that each take less time to ru
 A graph launches them all at once, but only on fixed buffers, so inputs are padded to a bucket.
 """
 
+import gc
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
+from weakref import WeakSet
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from dragoman.model.backends.pytorch.backend import TorchBackend, as_integers
-from dragoman.model.backends.pytorch.capture import Capturer
 from dragoman.model.backends.pytorch.forward import Bounds, Forward
 from dragoman.model.interface import ROW, Later, Plan
 from dragoman.model.spec import Ints
 
+STREAMS = 32  # torch hands out this many in turn, and then the same ones again.
+
+
+class Capturer:
+    """Captures one back end's graphs, on a stream of its own.
+
+    cuBLAS keeps a workspace for each stream, which torch may free with any graph that was captured
+    there. So only graphs that end together may share a stream.
+    """
+
+    def __init__(self) -> None:
+        gc.collect()  # An unloaded back end gives up its stream.
+        taken = {capturer.stream for capturer in _alive}
+        streams = (torch.cuda.Stream() for _ in range(STREAMS))
+        stream = next((one for one in streams if one not in taken), None)
+        if stream is None:
+            raise RuntimeError(f"at most {STREAMS} models at a time can have graphs")
+        self.stream: torch.cuda.Stream = stream
+        self.bytes = 0  # That its graphs keep for their working memory.
+        _alive.add(self)
+
+    def capture(
+        self, run: Callable[[int], None], sizes: Sequence[int]
+    ) -> dict[int, torch.cuda.CUDAGraph]:
+        """Captures a graph of `run` for each of the rising sizes."""
+        graphs, pool = {}, torch.cuda.graph_pool_handle()
+        reserved = _reserved_bytes()
+        self.stream.wait_stream(torch.cuda.current_stream())
+        was_collecting = gc.isenabled()
+        gc.disable()  # To free any graph during a capture breaks that capture.
+        try:
+            # This restores the current stream, which a capture that fails at its end does not.
+            with torch.cuda.stream(self.stream):
+                for size in reversed(sizes):  # Largest first, so that the rest fit in its memory.
+                    run(size)  # Compiling and cuBLAS's set-up cannot happen inside a capture.
+                    graphs[size] = torch.cuda.CUDAGraph()
+                    with torch.cuda.graph(graphs[size], pool, self.stream):
+                        run(size)
+        finally:
+            if was_collecting:
+                gc.enable()
+        torch.cuda.current_stream().wait_stream(self.stream)
+        self.bytes += max(0, _reserved_bytes() - reserved)
+        return graphs
+
+
+def _reserved_bytes() -> int:
+    torch.cuda.empty_cache()
+    return torch.cuda.memory_reserved()
+
+
+_alive = WeakSet[Capturer]()
+
 
 def buckets(smallest: int, largest: int) -> list[int]:
-    """Doubling while rows cost next to nothing, then with at most a fifth of padding."""
+    """Returns the sizes that rows are padded to.
+
+    They double while rows cost next to nothing, and then leave at most a fifth of padding.
+    """
     sizes, size = [], smallest
     while size < largest:
         sizes.append(size)
@@ -39,7 +96,7 @@ def _staging(shape: tuple[int, ...], device: torch.device) -> Tensor:
 
 
 class Replay:
-    """A function from int32 [rows, fields] to [rows, ...], over fixed buffers.
+    """Runs a function from int32 [rows, fields] to [rows, ...] as graphs, over fixed buffers.
 
     Off a GPU there is nothing to capture and the function is simply called, on the same buffers.
     """
@@ -76,7 +133,10 @@ class Replay:
 
 
 class GraphBackend(TorchBackend):
-    """No call waits for the device, but for alignment and scoring. So steps can overlap."""
+    """The `Backend` that replays graphs.
+
+    Only alignment and scoring wait for the device, so steps can overlap.
+    """
 
     def __init__(self, forward: Forward) -> None:
         super().__init__(forward)

@@ -18,7 +18,7 @@ LOGIT_CHUNK = 1024
 
 
 class Keys(NamedTuple):
-    """Row r attends to the slots table[starts[r] : starts[r] + lengths[r]]."""
+    """The slots that each row attends to: table[starts[r] : starts[r] + lengths[r]] for row r."""
 
     table: Tensor
     starts: Tensor
@@ -40,6 +40,8 @@ class RowSettings(NamedTuple):
 
 
 class Kernels:
+    """Norms, attention and the choice of candidates, for one model."""
+
     name = "pytorch"
 
     def __init__(self, spec: Spec, rules: TokenRules, output_bias: Tensor, candidates: int) -> None:
@@ -54,8 +56,10 @@ class Kernels:
     def add_norm(
         self, stream: Tensor, update: Tensor | None, norm: nn.Module, replace: bool
     ) -> Tensor:
-        """Adds `update` to the float32 stream [R, W], in place, and returns its norm in the
-        weights' precision. With `replace`, as after a post-norm sublayer, the stream becomes that.
+        """Adds `update` to the float32 stream [R, W], in place, and returns the stream's norm.
+
+        The norm has the weights' precision. With `replace`, as after a post-norm sublayer, the
+        stream becomes that norm.
         """
         if update is not None:
             stream += update
@@ -70,7 +74,7 @@ class Kernels:
         return normed.to(gain.dtype)
 
     def attend(self, query: Tensor, cache: Tensor, keys: Keys) -> Tensor:
-        """query [R, H*D] over cache [slots, 2*H*D] -> [R, H*D]."""
+        """Attends from queries [R, H*D] to the cache [slots, 2*H*D]. Returns [R, H*D]."""
         spec = self.spec
         steps = torch.arange(keys.longest, device=query.device)
         # Past its length a row repeats its last slot: others may hold anything, NaN included.
@@ -100,8 +104,10 @@ class Kernels:
     def choose(
         self, logits: Tensor, settings: RowSettings, keys: Keys, slot_tokens: Tensor
     ) -> Tensor:
-        """float32 logits [R, >= V], still without their bias -> int32 [R, 2, candidates]: the best
-        tokens, and the bits of their float32 scores. `keys` leads to each row's tokens so far.
+        """Picks each row's best tokens from float32 logits [R, >= V] that still lack their bias.
+
+        Returns int32 [R, 2, candidates]: the tokens, and the bits of their float32 scores. `keys`
+        leads to each row's tokens so far.
         """
         scores = logits[:, : len(self.output_bias)] + self.output_bias
         # Zero times a sum that has overflowed is NaN, which marks a greedy row too.
@@ -132,3 +138,26 @@ class Kernels:
             scores.scatter_add_(1, history, torch.where(repeats, -torch.inf, 0.0))
         scores += self.bans
         scores[:, self.rules.end].masked_fill_(settings.bans_end > 0, -torch.inf)
+
+
+def draw(
+    logits: Tensor, temperature: Tensor, top_k: Tensor, top_p: Tensor, chance: Tensor, cuts: bool
+) -> Tensor:
+    """Draws a token for each row of logits [R, V], by settings [R] as `interface.ROW` has them.
+
+    `cuts` says whether any row has a top-k or a top-p, which take a sort.
+    """
+    peak = logits.amax(1, keepdim=True).clamp(min=torch.finfo().min)
+    # At a temperature of zero only the best token has a weight.
+    weights = ((logits - peak) / temperature[:, None].clamp(min=torch.finfo().tiny)).exp()
+    vocabulary = logits.shape[1]
+    if cuts:  # Both are found as a least weight.
+        falling = weights.sort(dim=1, descending=True).values
+        counts = torch.where(top_k > 0, top_k, vocabulary).clamp(max=vocabulary)[:, None].long()
+        falling *= falling >= falling.gather(1, counts - 1)
+        sums = falling.cumsum(1, dtype=torch.float64)
+        last = torch.searchsorted(sums, top_p[:, None] * sums[:, -1:])
+        weights *= weights >= falling.gather(1, last.clamp(max=vocabulary - 1))
+    sums = weights.cumsum(1, dtype=torch.float64)
+    tokens = torch.searchsorted(sums, chance[:, None] * sums[:, -1:], right=True)[:, 0]
+    return torch.where(tokens < vocabulary, tokens, 0)  # All of a row's tokens may be banned.

@@ -27,6 +27,7 @@ TOLERANCES = {torch.float32: 0.01, torch.float16: 0.1, torch.bfloat16: 0.5}
 def load_torch_backend(
     spec: Spec, rules: TokenRules, weights: Weights, options: BackendOptions
 ) -> TorchBackend:
+    """Loads the weights onto the device, and returns the fastest back end that works there."""
     if options.kernels not in KERNELS:
         raise ModelError(
             f"At this precision --kernels is auto, triton or pytorch, not {options.kernels!r}."
@@ -64,7 +65,10 @@ def load_torch_backend(
 
 
 def fastest(eager: TorchBackend, is_required: bool) -> TorchBackend:
-    """Graphs of fused kernels if they work and agree with `eager`; else `eager`, saying why."""
+    """Returns graphs of fused kernels if they work and agree with `eager`; else `eager`.
+
+    Its description then says why. With `is_required` that is an error instead.
+    """
     try:
         fast, tolerance = with_graphs(eager), TOLERANCES[eager.forward.dtype]
         found = differences(eager, fast)
@@ -92,7 +96,10 @@ def with_graphs(eager: TorchBackend) -> GraphBackend:
 
 
 def differences(eager: TorchBackend, fast: TorchBackend) -> dict[int, Difference]:
-    """By the number of rows: kernels are tuned differently for few and for many."""
+    """Compares the two back ends, by the number of rows.
+
+    Kernels are tuned differently for few rows and for many.
+    """
     spec, capacity = eager.forward.spec, eager.capacity
     counts = (min(rows, capacity.rows, capacity.slots // 8) for rows in (1, 150))
     return {

@@ -12,6 +12,8 @@ from dragoman.model.spec import Spec
 
 
 class SlotShape(NamedTuple):
+    """What one slot holds. Models of one shape can share their slots."""
+
     device: torch.device
     dtype: torch.dtype
     layers: int

@@ -17,7 +17,7 @@ from dragoman.model.transformer import Layer, Sublayer, hide
 
 
 def passes(memories: Sequence[Tensor], inputs: Sequence[Ints], budget: int) -> Iterator[slice]:
-    """Runs of sentences that have at most `budget` tokens a side, with their padding."""
+    """Cuts the sentences into runs of at most `budget` tokens a side, padding included."""
     first = longest = 0
     for index, (memory, own) in enumerate(zip(memories, inputs, strict=True)):
         length = max(len(memory), len(own))
@@ -29,6 +29,8 @@ def passes(memories: Sequence[Tensor], inputs: Sequence[Ints], budget: int) -> I
 
 
 class ForcedPass:
+    """Feeds the decoder known targets, to read their cross-attention or their scores."""
+
     def __init__(
         self, forward: Forward, memories: Sequence[Tensor], inputs: Sequence[Ints]
     ) -> None:
@@ -42,14 +44,14 @@ class ForcedPass:
         self._weights: list[Tensor] = []  # Each layer's cross-attention, [B, T, S].
 
     def attention(self) -> Tensor:
-        """[B, T, S], as `interface.Backend.attention` defines it."""
+        """Returns cross-attention [B, T, S], as `interface.Backend.attention` defines it."""
         self._states(self._spec.aligning_layers)
         if self._spec.has_alignment_head:
             return self._weights[-1]
         return torch.stack(self._weights).mean(0)
 
     def scores(self, rows_at_once: int) -> Tensor:
-        """[B, T]: the log-probability of the input that follows each, with sums in float32."""
+        """Returns the log-probability [B, T] of the input that follows each, summed in float32."""
         states, following = self._states(self._spec.decoder_layers), self._tokens.roll(-1, 1)
         parts = zip(
             states.split(rows_at_once), following.flatten().split(rows_at_once), strict=True
@@ -61,7 +63,10 @@ class ForcedPass:
         return torch.cat(scores).view(following.shape)
 
     def _states(self, layers: int) -> Tensor:
-        """[B * T, W]. A target's padding needs no mask: no token attends to a later one."""
+        """Runs so many of the decoder's layers, and returns their states [B * T, W].
+
+        A target's padding needs no mask: no token attends to a later one.
+        """
         forward, stack = self._forward, self._forward.model.decoder
         steps = torch.arange(self._tokens.shape[1], device=forward.device)
         bias = stack.with_relative_bias(hide(steps > steps[:, None]))

@@ -38,7 +38,7 @@ def summarize(
     CHUNK: tl.constexpr,
     CHUNKS: tl.constexpr,
 ) -> None:
-    """One program for each chunk of each row."""
+    """Writes each chunk's peak and log-sums. There is one program for each chunk of each row."""
     chunk, row = tl.program_id(0) % CHUNKS, (tl.program_id(0) // CHUNKS).to(tl.int64)
     tokens = chunk * CHUNK + tl.arange(0, CHUNK)
     logits += row * CHUNKS * CHUNK
@@ -108,7 +108,7 @@ def pick(
     CHUNKS: tl.constexpr,
     LANES: tl.constexpr,  # CHUNKS, up to a power of two.
 ) -> None:
-    """One program for each row."""
+    """Applies a row's penalties and writes its best tokens. There is one program for each row."""
     row = tl.program_id(0).to(tl.int64)
     logits += row * CHUNKS * CHUNK
     chunks, within = tl.arange(0, LANES), tl.arange(0, CHUNK)

@@ -24,7 +24,10 @@ def attend(
     LANES: tl.constexpr,  # HEAD_WIDTH, up to a power of two.
     KEYS: tl.constexpr,
 ) -> None:
-    """One program for each head of each row. Softmax is taken on the fly, KEYS keys at a time."""
+    """Attends to the slots that the table lists, with one program for each head of each row.
+
+    Softmax is taken on the fly, KEYS keys at a time.
+    """
     head, row = tl.program_id(0) % HEADS, tl.program_id(0) // HEADS
     columns = head * HEAD_WIDTH + tl.arange(0, LANES)
     in_head = tl.arange(0, LANES) < HEAD_WIDTH
@@ -75,7 +78,7 @@ def add_norm(
     WIDTH: tl.constexpr,
     LANES: tl.constexpr,  # WIDTH, up to a power of two.
 ) -> None:
-    """One program for each row."""
+    """Adds the update to the stream and writes its norm, with one program for each row."""
     columns = tl.arange(0, LANES)
     inside, own = columns < WIDTH, tl.program_id(0) * WIDTH + columns
     summed = tl.load(stream + own, mask=inside, other=0.0)

@@ -1,14 +1,12 @@
-"""Search on the float32 back end gives the tokens of `transformers.generate`."""
+"""Beam search, alone and beside greedy search, gives the tokens of `transformers.generate`."""
 
 import pytest
 from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from dragoman.model.spec import SearchOptions
 from tests.support.decoding import (
     backend_for,
     decode,
-    errors_against_reference,
     generate,
     generate_all,
     search_for,
@@ -16,41 +14,7 @@ from tests.support.decoding import (
     sources_for,
     tokens_of,
 )
-
-any_options = st.builds(
-    SearchOptions,
-    beam_size=st.sampled_from([1, 1, 2, 4, 5]),
-    length_penalty=st.sampled_from([1.0, 0.0, 0.6, 2.0, -0.5]),
-    repetition_penalty=st.sampled_from([1.0, 1.0, 1.3, 0.8]),
-    no_repeat_ngram_size=st.sampled_from([0, 0, 1, 2, 3]),
-    early_stopping=st.sampled_from([False, True, "never"]),
-    min_length=st.sampled_from([0, 0, 4, 9]),
-)
-# Options, max_new_tokens, whether it is streamed, the step at which it joins, and a prefix.
-any_batch = st.lists(
-    st.tuples(
-        any_options,
-        st.integers(1, 18),
-        st.booleans(),
-        st.integers(0, 8),
-        st.sampled_from([(), (), (7,), (9, 8, 9)]),
-    ),
-    min_size=2,
-    max_size=6,
-)
-
-
-def searches_from(folder, batch):
-    sources = sources_for(folder, len(batch), seed=batch[0][1])
-    return [
-        search_for(folder, source, *drawn[:3], prefix=drawn[4])
-        for source, drawn in zip(sources, batch, strict=True)
-    ]
-
-
-def test_cached_steps_equal_the_full_forward_pass(any_folder):
-    backend = backend_for(any_folder, precision="float32")
-    assert errors_against_reference(any_folder, backend).max() < 1e-3
+from tests.support.searches import any_batch, searches_from
 
 
 @pytest.mark.parametrize("beam_size", [1, 4])

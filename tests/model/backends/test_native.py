@@ -13,7 +13,6 @@ from dragoman.model.errors import ModelError
 from dragoman.model.families import open_checkpoint
 from dragoman.model.interface import ROW
 from dragoman.model.spec import SearchOptions
-from tests.model.test_search import any_batch, searches_from
 from tests.support.decoding import (
     backend_for,
     decode,
@@ -23,6 +22,7 @@ from tests.support.decoding import (
     sources_for,
     tokens_of,
 )
+from tests.support.searches import any_batch, searches_from
 
 
 def test_int8_is_the_default_on_a_cpu(folders):

@@ -27,7 +27,7 @@ from tests.support.decoding import (
 )
 from tests.support.marian_peers import run_peer
 
-SHARED = Path(__file__).parents[3] / "shared"
+SHARED = Path(__file__).parents[4] / "shared"
 BINARY = "model.ende.intgemm.alphas.bin"
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="needs ../shared")
 

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dragoman.model.interface import ROW
-from dragoman.model.search.sampling import chances
+from dragoman.model.search.greedy import chances
 from dragoman.model.spec import SearchOptions
 from tests.support.decoding import (
     backend_for,

@@ -14,7 +14,6 @@ from dragoman.model.families import open_checkpoint
 from dragoman.model.importing.state import State
 from dragoman.model.importing.template import write_template
 from dragoman.model.transformer import Transformer
-from dragoman.model.vocabulary import Words
 from dragoman.service.cli.importing import import_state_dict
 from dragoman.service.library import Options, Translator
 from tests.support.checkpoints import train_pieces
@@ -23,13 +22,28 @@ from tests.support.server import dragoman
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*nested.tensor")
 
+
 SPECIAL = ["<pad>", "<sos>", "<eos>", "<unk>"]
+
+
 SOURCE = [*SPECIAL, *["are", "you", "ok", "?", "the", "cat", "sleeps", "."]]
+
+
 TARGET = [*SPECIAL, *"你还好吗？猫在睡觉。"]
+
+
 SIZES = len(SOURCE), len(TARGET)
+
+
 PAIRS = [("Are you OK?", "你还好吗？"), ("The cat sleeps.", "猫在睡觉。")]
+
+
 ANSWERS = {"heads": 4, "norm_first": False, "activation": "relu", "embedding_scale": "sqrt"}
+
+
 WORDS = {"kind": "words", "pattern": r"\w+|[^\w\s]", "lowercase": True, "unknown": 3}
+
+
 SIDES = {
     "source": {"language": "en", "vocabulary": "en.txt", "start": 1, "end": 2, **WORDS},
     "target": {"language": "zh", "vocabulary": "zh.json", "start": 1, "end": 2, "padding": 0}
@@ -180,12 +194,3 @@ def test_a_pickled_module_is_not_loaded(tmp_path):
     torch.save(nn.Linear(2, 2), tmp_path / "whole.pt")
     with pytest.raises(ModelError, match=r"model\.state_dict"):
         State(tmp_path / "whole.pt")
-
-
-@pytest.mark.parametrize(
-    ("pattern", "text"),
-    [(r"\w+|[^\w\s]", "well, yes!"), (r"\S+", "well , yes !"), (None, "well, yes!")],
-)
-def test_words_are_joined_as_they_would_be_split(pattern, text):
-    side = Words({" ": 0}, -1, (), pattern, False)
-    assert side.join(side.split(text)) == text
