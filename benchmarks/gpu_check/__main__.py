@@ -14,7 +14,7 @@ from benchmarks.gpu_check.report import Report
 
 
 def start(report, model, precision, arguments):
-    """The fast back end, made as a server makes it; or else the eager one."""
+    """Returns the fast back end, made as a server makes it, or else the eager one."""
     from benchmarks.gpu_check.shapes import RULES
     from dragoman.model.backends.options import BackendOptions
     from dragoman.model.backends.pytorch import loading

@@ -31,7 +31,7 @@ class Reference:
 
     @torch.inference_mode()
     def force(self, source, tokens):
-        """Log-probabilities [tokens, vocabulary], and cross-attention [tokens, source]."""
+        """Returns log-probabilities [tokens, vocabulary] and cross-attention [tokens, source]."""
         inputs, plain = np.array([RULES.start, *tokens[:-1]], np.int32), self._backend.forward.model
         padding = torch.zeros(1, len(source), dtype=torch.bool)
         memory = plain.encode(torch.tensor(source)[None], padding)
@@ -40,7 +40,10 @@ class Reference:
 
 
 def errors(model, backend, reference):
-    """By measure. All kinds of search share one batch."""
+    """Returns the back end's errors against the reference, by measure.
+
+    All kinds of search share one batch.
+    """
     kinds = [*SEARCHES] * model.checked_sentences
     sources = model.sources(len(kinds))
     queries = [

@@ -6,6 +6,8 @@ from dragoman.model.spec import Opening, SearchOptions
 from dragoman.service.engine.engine import Engine
 from dragoman.service.engine.messages import Submit
 
+NAME = "model"
+
 
 def query_for(source, tokens, options=None, **more):
     return Query(
@@ -14,10 +16,13 @@ def query_for(source, tokens, options=None, **more):
 
 
 def engine_with(model, backend, queries):
-    """Each query is a request of its own, so they may fill the whole batch."""
-    engine = Engine(model.name, backend, model.spec, RULES, cache_bytes=0)
+    """Returns an engine that has been given the queries. `model` has a spec and rules.
+
+    Each query is a request of its own, so they may fill the whole batch.
+    """
+    engine = Engine(NAME, backend, model.spec, model.rules, cache_bytes=0)
     for number, query in enumerate(queries):
-        engine.submit(Submit(number, "", model.name, {0: query}))
+        engine.submit(Submit(number, "", NAME, {0: query}))
     return engine
 
 
@@ -29,7 +34,7 @@ def take_report(engine):
 
 
 def answer(model, backend, queries):
-    """Each query's one update."""
+    """Runs the queries to their ends, and returns each one's only update."""
     engine = engine_with(model, backend, queries)
     while engine.busy:
         engine.step()

@@ -16,6 +16,7 @@ class Model:
     name: str
     spec: Spec
     precisions: tuple[str, ...]  # The last is the one that is served, and timed.
+    rules: TokenRules = RULES
     source_tokens: int = 35  # As in a news sentence.
     target_tokens: int = 38
     checked_sentences: int = 8  # For each kind of search.
@@ -25,7 +26,7 @@ class Model:
 
     @cached_property
     def weights(self):
-        """Scaled so that outputs vary and depend on the source, as a trained model's do."""
+        """Random weights, scaled so that outputs vary with the source as a trained model's do."""
         spec, chance, arrays = self.spec, np.random.default_rng(0), {}
         for name, shape in shapes(spec).items():
             if name in ("target_embedding.weight", "output.weight"):

@@ -39,7 +39,7 @@ class TimedBackend:
 
 
 def step_milliseconds(model, backend, rows):
-    """On the device and on the host, as medians over greedy steps that admit nothing."""
+    """Returns the rows, and the device's and the host's median time for a greedy step of them."""
     timed, limit = TimedBackend(backend), min(120, model.spec.max_length - 1)
     timed.capacity = replace(backend.capacity, lanes=1)  # So that the two take turns.
     engine = engine_with(model, timed, [query_for(one, limit) for one in model.sources(rows)])
@@ -58,7 +58,7 @@ def step_milliseconds(model, backend, rows):
 
 
 def our_rate(model, backend, sentences, beams):
-    """Target tokens a second."""
+    """Returns the target tokens a second for so many sentences at once."""
     options = SearchOptions(beam_size=beams)
     queries = [query_for(one, model.target_tokens, options) for one in model.sources(sentences)]
     began = time.perf_counter()
@@ -67,7 +67,7 @@ def our_rate(model, backend, sentences, beams):
 
 
 def transformers_rates(model, device, dtype):
-    """Likewise on a Marian of this shape: for one greedy sentence, and for a batch with beams."""
+    """Returns the peer's tokens a second: for one greedy sentence, and for a batch with beams."""
     import transformers
 
     spec = model.spec

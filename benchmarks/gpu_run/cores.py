@@ -12,6 +12,7 @@ import ctranslate2
 import numpy as np
 import transformers
 
+from benchmarks.gpu_check.running import answer
 from benchmarks.gpu_run.results import record
 from benchmarks.peers import convert_for_ctranslate2
 from dragoman.model.backends import load_backend
@@ -20,8 +21,6 @@ from dragoman.model.families import open_checkpoint
 from dragoman.model.resources import available_cores
 from dragoman.model.search.query import Query
 from dragoman.model.spec import Opening, SearchOptions
-from dragoman.service.engine.engine import Engine
-from dragoman.service.engine.messages import Submit
 from tests.support import checkpoints
 
 THREADS = (1, 2, 4, 8, 16)
@@ -32,21 +31,17 @@ ONE_AT_A_TIME = 6
 
 
 def our_seconds(checkpoint, backend, sources, beams):
-    engine = Engine("model", backend, checkpoint.spec, checkpoint.rules, cache_bytes=0)
     search, opening = SearchOptions(beam_size=beams), Opening((checkpoint.rules.start,))
+    queries = [Query(np.array(one, np.int32).tobytes(), search, opening, TOKENS) for one in sources]
     began = time.perf_counter()
-    for number, source in enumerate(sources):
-        query = Query(np.array(source, np.int32).tobytes(), search, opening, TOKENS)
-        engine.submit(Submit(number, "", "model", {0: query}))
-    while engine.busy:
-        engine.step()
+    updates = answer(checkpoint, backend, queries)
     seconds = time.perf_counter() - began
-    assert [len(one.tokens) for one in engine.take_report().updates] == [TOKENS] * len(sources)
+    assert [len(update.tokens) for update in updates] == [TOKENS] * len(sources)
     return seconds
 
 
 def their_seconds(translator, pieces, beams, batch_size):
-    """It sorts the sentences into batches itself, and shares these out among its replicas."""
+    """Times CTranslate2, which sorts the sentences into batches and shares these out itself."""
     lengths = {"min_decoding_length": TOKENS, "max_decoding_length": TOKENS}
     began = time.perf_counter()
     translator.translate_batch(pieces, beam_size=beams, max_batch_size=batch_size, **lengths)

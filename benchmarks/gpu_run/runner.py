@@ -22,7 +22,10 @@ class Stage(NamedTuple):
 
 
 class Runner:
-    """`report.json` is whole at every moment, so a run that is cut off leaves what it had."""
+    """Runs stages and reports on them.
+
+    `report.json` is whole at every moment, so a run that is cut off leaves what it had.
+    """
 
     def __init__(self, folder, environment):
         folder.mkdir(parents=True, exist_ok=True)
