@@ -1,4 +1,4 @@
-"""Which language a text is in. Short texts say little, so the likely languages get a head start."""
+"""Detects a text's language. Short texts say little, so the likely languages get a head start."""
 
 import io
 import lzma
@@ -32,19 +32,20 @@ _WORD = regex.compile(r"\p{L}+(?:'\p{L}+)?")
 
 
 def leads_for(sources: Iterable[str], targets: Iterable[str]) -> dict[str, float]:
+    """Returns the head start of each language that is served."""
     leads = dict.fromkeys(map(language_of, targets), TARGET_LEAD)
     return leads | dict.fromkeys(map(language_of, sources), SOURCE_LEAD)
 
 
 def _prior(label: str) -> float:
-    """Where many languages are served, "Hello" must still not be Breton."""
+    """Returns a language's head start by its speakers, so that "Hello" is not taken for Breton."""
     speakers = min(max(Language.get(label).speaking_population(), 10**5), 10**8)
     lead = ENGLISH_LEAD if label == "en" else -5 if label in LOOKALIKES.split() else 0
     return lead + 0.6 * math.log(speakers / 10**8)
 
 
 def _load_identifier() -> LanguageIdentifier:
-    """The library's own loader unpacks into a temporary file, and nothing may be writable."""
+    """Loads py3langid's model in memory: its own loader needs a writable temporary folder."""
     with io.BytesIO() as unpacked:
         with lzma.open(MODEL_DIR / MODEL_FILE) as packed:
             shutil.copyfileobj(packed, unpacked)
@@ -58,6 +59,8 @@ def _load_identifier() -> LanguageIdentifier:
 
 
 class Detector:
+    """Ranks languages by py3langid's scores, their speakers and their head starts."""
+
     def __init__(self) -> None:
         self._identifier = _load_identifier()
         # zxx is its label for what is no language.
@@ -68,7 +71,7 @@ class Detector:
         return language in self._languages.values()
 
     def rank(self, words: str, leads: Mapping[str, float]) -> Iterator[Detection]:
-        """The languages of a short sample, likeliest first; none for an empty one."""
+        """Yields the languages of a short sample, likeliest first; none for an empty one."""
         if not words:
             return
         # The identifier's evidence grows with the text's length faster than its accuracy does.
@@ -97,7 +100,7 @@ class Detector:
         return (language_of(best.language), best.confidence) if best else None
 
     def rival_of(self, best: Detection, words: str) -> str | None:
-        """The language that is clearly likelier, if `best` has won only by its head start."""
+        """Returns the language that is clearly likelier, if `best` won only by its head start."""
         if best.confidence > BEYOND_LEAD:
             return None
         ranked = self.rank(words, {})

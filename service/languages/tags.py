@@ -31,37 +31,40 @@ def _parse(tag: str) -> langcodes.Language:
 
 
 def named_language(tag: str | None) -> str | None:
-    """None where it is left to detection: by no tag, or by `auto` in any letter case."""
+    """Returns the tag, or None if it asks for detection: by being empty, or `auto`."""
     return tag if tag and tag.strip().lower() != "auto" else None
 
 
 @lru_cache(maxsize=4096)
 def language_of(tag: str) -> str:
-    """`eng`, `EN` and `en-GB` are all `en`."""
+    """Returns a tag's language alone: `eng`, `EN` and `en-GB` are all `en`."""
     return str(_parse(tag).language)
 
 
 @lru_cache(maxsize=4096)
 def code_of(tag: str) -> str:
-    """The language, and the script if it is not the usual one: `zh-CN` is `zh`, and `zh-TW` is
-    `zh-Hant`. Texts with equal codes need no translation.
+    """Returns a tag's language, and its script if that is not the usual one.
+
+    `zh-CN` is `zh`, and `zh-TW` is `zh-Hant`. Texts with equal codes need no translation.
     """
     language, script = language_of(tag), _parse(tag).maximize().script
     return language if script == _parse(language).maximize().script else f"{language}-{script}"
 
 
 def regional_code(tag: str) -> str:
+    """Returns a tag's code, with its region if it has one: `pt_br` is `pt-BR`."""
     region = _parse(tag).territory
     return f"{code_of(tag)}-{region}" if region else code_of(tag)
 
 
 def standard_tag(tag: str) -> str:
-    """`ZH_hans` is `zh-Hans`: the usual script stays, if it is given."""
+    """Returns a tag in its standard spelling, with all that it gives: `ZH_hans` is `zh-Hans`."""
     parsed = _parse(tag)
     return "-".join(filter(None, [parsed.language, parsed.script, parsed.territory]))
 
 
 def names_variety(tag: str) -> bool:
+    """Whether a tag has a script or a region."""
     return bool(_parse(tag).script or _parse(tag).territory)
 
 
@@ -73,7 +76,7 @@ def is_own_code(tag: str) -> bool:
 
 
 def is_one_language(tag: str) -> bool:
-    """False for what is no tag, and for a family such as `roa`."""
+    """Whether a text is the tag of a single language, and not of a family such as `roa`."""
     try:
         return not name_of(language_of(tag)).endswith("languages")
     except TranslationError:
@@ -81,6 +84,7 @@ def is_one_language(tag: str) -> bool:
 
 
 def parse_pair(pair: str) -> tuple[str, str]:
+    """Returns the regional codes of a pair such as `en:de`."""
     source, colon, target = pair.partition(":")
     if not colon:
         raise TranslationError("unsupported_language", f"{quoted(pair)} is no pair; write en:de.")
@@ -88,12 +92,13 @@ def parse_pair(pair: str) -> tuple[str, str]:
 
 
 def parse_pairs(lists: Iterable[str]) -> list[tuple[str, str]]:
-    """Each may hold several, between commas or spaces."""
+    """Parses lists of pairs, which stand between commas or spaces."""
     return [parse_pair(pair) for text in lists for pair in text.replace(",", " ").split()]
 
 
 @lru_cache(maxsize=1024)
 def name_of(language: str, spoken: str = "en") -> str:
+    """Returns a language's name in the `spoken` one."""
     return langcodes.Language.get(language).display_name(spoken)
 
 

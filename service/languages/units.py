@@ -42,7 +42,7 @@ _VARIANT = re.compile(f"[{''.join(_PLAIN)}]")
 
 
 class UnitNames(NamedTuple):
-    """One language's. Names are folded; a unit is CLDR's id or a currency's ISO code."""
+    """One language's names of units, folded. A unit is CLDR's id or a currency's ISO code."""
 
     locale: Locale
     units: dict[str, frozenset[str]]  # By name or symbol.
@@ -61,12 +61,13 @@ def is_currency(unit: str) -> bool:
 
 
 def kind_of(unit: str) -> str:
+    """Returns what a unit measures, such as `length` or `currency`."""
     return "currency" if is_currency(unit) else unit.partition("-")[0]
 
 
 @lru_cache(maxsize=256)
 def unit_names(language: str) -> UnitNames | None:
-    """Returns None for a language that CLDR lacks."""
+    """Gathers a language's names of units, currencies and scales; None if CLDR lacks it."""
     try:
         locale = Locale.parse(code_of(language), sep="-")
     except (UnknownLocaleError, ValueError):
@@ -127,6 +128,7 @@ def _currencies(locale: Locale) -> Iterator[tuple[str, str]]:
 
 
 def _scales(locale: Locale) -> Iterator[tuple[str, int]]:
+    """Yields each word or letter for a large number, with its value."""
     for scale in (10**3, 10**4, 10**6, 10**8, 10**9, 10**12):
         for count in (1, 2, 5):
             for length in ("short", "long"):
@@ -138,7 +140,7 @@ def _scales(locale: Locale) -> Iterator[tuple[str, int]]:
 
 
 def write_number(value: Decimal, locale: Locale) -> str:
-    """Writes it with the language's separators, and as many decimals as it has."""
+    """Writes a number with the language's separators, and as many decimals as it has."""
     decimals = "0" * -min(0, int(value.as_tuple().exponent))
     with localcontext(prec=64):  # Babel fails on more digits than the context has.
         return format_decimal(value, f"#,##0.{decimals}".rstrip("."), locale)

@@ -1,4 +1,8 @@
-"""Traces each word of a translation to a word of its source, by cross-attention."""
+"""Aligns a translation with its source, by cross-attention.
+
+Each word is traced to a word of the source, so that markup can be put back. For a reply, the
+attention is reported between tokens, or summed into that between words.
+"""
 
 from array import array
 from bisect import bisect_left, bisect_right
@@ -11,13 +15,14 @@ import numpy as np
 from dragoman.model.spec import Floats
 from dragoman.model.tokenizer import Tokenizer
 from dragoman.service.registry.direction import Direction
+from dragoman.service.schema.requests import AlignmentKind
 from dragoman.service.schema.results import Alignment
 from dragoman.service.text.traced import Traced
-from dragoman.service.text.words import unit_lengths, unit_lengths_without_hyphens
+from dragoman.service.text.words import unit_lengths
 
 
 class StandIn(NamedTuple):
-    """Characters `start` to `end` of what a model read or wrote stand for `text`."""
+    """Says that characters `start` to `end` of what a model read or wrote stand for `text`."""
 
     start: int
     end: int
@@ -25,7 +30,7 @@ class StandIn(NamedTuple):
 
 
 class Tokenized(NamedTuple):
-    """What a model read or wrote."""
+    """What a model read or wrote, and where its tokens end."""
 
     text: str
     token_ends: Sequence[int]
@@ -33,6 +38,8 @@ class Tokenized(NamedTuple):
 
 
 class Aligned(NamedTuple):
+    """A traced translation, with the attention between its tokens and its source's."""
+
     result: Traced
     source_tokens: list[str]
     target_ids: list[int]
@@ -46,10 +53,10 @@ class Aligned(NamedTuple):
             target=self.target._replace(stand_ins=target),
         )
 
-    def report_words(self) -> Alignment:
-        return between_words(self.source, self.target, self.weights)
-
-    def report_tokens(self, tokenizer: Tokenizer) -> Alignment:
+    def report(self, kind: AlignmentKind, tokenizer: Tokenizer) -> Alignment:
+        """Returns the attention for a reply, between words or between tokens."""
+        if kind == "words":
+            return between_words(self.source, self.target, self.weights)
         return _alignment(
             self.source_tokens, [*map(tokenizer.piece, self.target_ids)], self.weights
         )
@@ -85,8 +92,9 @@ def align(
     weights /= weights.sum(axis=1, keepdims=True)
 
     last_characters = [min(end, len(source.text)) - 1 for end in read.token_ends]
-    units = unit_lengths_without_hyphens if _marks_a_hyphen(source, marks) else unit_lengths
-    words = _word_starts(source.text, units(source.text), last_characters)  # For each column.
+    hyphen = " " if _marks_a_hyphen(source, marks) else "-"
+    source_lengths = unit_lengths(source.text.replace("-", hyphen))
+    words = _word_starts(source.text, source_lengths, last_characters)  # For each column.
     firsts = [index for index, word in enumerate(words) if index == 0 or word != words[index - 1]]
     by_word = np.add.reduceat(weights, firsts, axis=1)
     by_word /= np.sqrt(np.maximum(by_word.sum(axis=0), 1))  # Some words draw everyone's attention.
@@ -94,7 +102,7 @@ def align(
     # Each character votes with its token's weights, and each unit takes its characters' winner.
     ends = _token_ends(tokenizer, tokens, spellings, text)
     row_of_character = np.searchsorted(ends, np.arange(len(text)), "right")
-    lengths = np.array(units(text))
+    lengths = np.array(unit_lengths(text.replace("-", hyphen)))
     votes = np.add.reduceat(
         by_word.take(row_of_character, 0, mode="clip"), lengths.cumsum() - lengths
     )
@@ -105,7 +113,7 @@ def align(
 
 
 def between_words(source: Tokenized, target: Tokenized, weights: Floats) -> Alignment:
-    """`weights` has a row for each target token and a column for each source token."""
+    """Sums the attention between tokens, [target, source], into that between words."""
     source_words, first_columns = _words(source) if source.token_ends else ([], [])
     if not weights.size:
         return _alignment(source_words, [], weights)
@@ -115,7 +123,7 @@ def between_words(source: Tokenized, target: Tokenized, weights: Floats) -> Alig
 
 
 def across_pivot(first: list[Alignment], second: list[Alignment]) -> list[Alignment]:
-    """From the source to the target, if the second model read the words that the first wrote."""
+    """Chains two models' alignments, if the second read the words that the first wrote."""
     written = [len(alignment.target_tokens) for alignment in first]
     read = [len(alignment.source_tokens) for alignment in second]
     if written != read or not all(alignment.weights for alignment in [*first, *second]):
@@ -134,7 +142,7 @@ def _alignment(source: list[str], target: list[str], weights: Floats) -> Alignme
 
 
 def _words(tokenized: Tokenized) -> tuple[list[str], list[int]]:
-    """The words, and the index of each one's first token.
+    """Returns a text's words, and the index of each one's first token.
 
     A word ends where both a token and a unit do. So in a script without spaces it is a token.
     """
@@ -150,6 +158,7 @@ def _words(tokenized: Tokenized) -> tuple[list[str], list[int]]:
 
 
 def _as_written(tokenized: Tokenized, start: int, end: int) -> str:
+    """Returns a part of the text, with what its stand-ins stand for."""
     parts, position = [], start
     for stand_in in tokenized.stand_ins:
         if start <= stand_in.start < end:
@@ -159,7 +168,7 @@ def _as_written(tokenized: Tokenized, start: int, end: int) -> str:
 
 
 def _marks_a_hyphen(source: Traced, marks: Sequence[int]) -> bool:
-    """Whether an element starts or ends at one, so that its sides cannot count as one word."""
+    """Whether an element starts or ends at a hyphen, whose sides are then two words."""
     if "-" not in source.text:
         return False
     hyphens = {origin for character, origin in zip(*source, strict=True) if character == "-"}
@@ -167,7 +176,7 @@ def _marks_a_hyphen(source: Traced, marks: Sequence[int]) -> bool:
 
 
 def _word_starts(text: str, lengths: list[int], positions: list[int]) -> list[int]:
-    """Where the word at each position starts. A space counts with the word after it."""
+    """Returns where the word at each position starts. A space counts with the word after it."""
     starts = [0, *accumulate(lengths)]
     return [
         min(position + 1, len(text) - 1)
@@ -180,7 +189,7 @@ def _word_starts(text: str, lengths: list[int], positions: list[int]) -> list[in
 def _token_ends(
     tokenizer: Tokenizer, tokens: list[int], spellings: list[str], text: str
 ) -> list[int]:
-    """Where in the text each token with a spelling ends."""
+    """Returns where in the text each token with a spelling ends."""
     ends, end = [], 0
     for index, spelling in enumerate(spellings):
         if spelling:

@@ -1,4 +1,4 @@
-"""A text's alternatives, from those of its sentences."""
+"""Combines the alternatives of a text's sentences into those of the text."""
 
 import heapq
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ class Mix(NamedTuple):
 
 
 class _Picks(NamedTuple):
-    """A linked list, last first, so that a mix grows without being copied."""
+    """The variants chosen so far. It is a linked list, last first, so that it grows uncopied."""
 
     total: float
     variant: Variant
@@ -25,7 +25,7 @@ class _Picks(NamedTuple):
 
 
 def best_mixes(sentences: Sequence[Sentence], count: int) -> Steps[list[Mix]]:
-    """Those with the highest scores, best first."""
+    """Returns the `count` mixes with the highest scores, best first."""
     varied = [sentence for sentence in sentences if sentence.variants]
     best = [_Picks(0.0, Variant(Traced("", []), 0.0, []), None)] if varied else []
     for sentence in varied:

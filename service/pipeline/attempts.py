@@ -20,6 +20,8 @@ MAX_CAPITALS = 8  # Mended in one sentence.
 
 
 class Input(NamedTuple):
+    """What the model is given: a source, its token ids, and the translation's start."""
+
     text: str
     ids: list[int]
     prefix: Prefix
@@ -36,11 +38,13 @@ class Output(NamedTuple):
 
     @property
     def token_scores(self) -> Sequence[float]:
-        """Its log-probabilities. Of a ranked hypothesis only their mean is known."""
+        """Each token's log-probability. Of a ranked hypothesis only their mean is known."""
         return self.log_probabilities or [self.score] * len(self.tokens)
 
 
 class Rendering(NamedTuple):
+    """An output as text, with its warnings. It counts once `Attempts.accept` has it."""
+
     result: Traced
     warnings: set[str]
     aligned: Aligned | None = None  # If it is to be reported.
@@ -48,7 +52,7 @@ class Rendering(NamedTuple):
 
 
 class HypothesisChoice(NamedTuple):
-    """Which hypothesis of a search with so many beams."""
+    """Picks one hypothesis of a search with so many beams."""
 
     hypothesis: int
     beams: int
@@ -80,7 +84,7 @@ class Attempts:
     used: list[Output] = field(default_factory=list)
 
     def trial(self, marks: Sequence[int]) -> "Attempts":
-        """Attempts like these, whose record counts only if it is adopted."""
+        """Returns attempts like these with an empty record, which counts only if it is adopted."""
         return Attempts(
             self.direction,
             self.detector,
@@ -94,6 +98,7 @@ class Attempts:
         )
 
     def adopt(self, trial: "Attempts") -> None:
+        """Adds a trial's record to this one."""
         self.warnings |= trial.warnings
         self.alignments += trial.alignments
         self.used += trial.used
@@ -107,6 +112,7 @@ class Attempts:
         return sum(values) / len(values) if values else None
 
     def translate_raw(self, source: Traced, is_live: bool) -> Calls[Traced]:
+        """Translates a text as one model input, and repairs nothing."""
         direction, tokenizer = self.direction, self.direction.tokenizer
         ids, prefix = direction.encode_whole(source.text), Prefix.of(self.prefix, direction)
         output = yield from self._search(Input(source.text, ids, prefix), is_live)
@@ -117,7 +123,10 @@ class Attempts:
         return self.accept(self._rendering(source, ids, output, tokens, text, warnings))
 
     def attempt(self, source: Traced, is_live: bool, start: str) -> Calls[Rendering]:
-        """`start` is the prefix as the model is to see it."""
+        """Translates one input, and repairs a loop or a capital that the model cannot write.
+
+        `start` is the prefix as the model is to see it.
+        """
         direction, tokenizer = self.direction, self.direction.tokenizer
         ids, prefix = direction.encode(source.text), Prefix.of(start, direction)
         if len(ids) > direction.max_length:  # Only by characters that normalise into many.
@@ -146,18 +155,17 @@ class Attempts:
         return self._rendering(source, ids, output, tokens, text, warnings)
 
     def accept(self, rendering: Rendering) -> Traced:
+        """Records a rendering as part of the translation, and returns its text."""
         self.warnings |= rendering.warnings
         self.prefix = ""
-        if rendering.aligned and self.reports_alignment == "words":
-            self.alignments.append(rendering.aligned.report_words())
-        elif rendering.aligned:
-            self.alignments.append(rendering.aligned.report_tokens(self.direction.tokenizer))
+        if aligned := rendering.aligned:
+            self.alignments.append(aligned.report(self.reports_alignment, self.direction.tokenizer))
         if rendering.output:
             self.used.append(rendering.output)
         return rendering.result
 
     def _sent_before_loop(self, given: Input, output: Output) -> str:
-        """The most that a stream can have sent, however its tokens were grouped."""
+        """Returns the most text that a stream can have sent, however its tokens were grouped."""
         query = self.direction.query(given.ids, given.prefix.ids)
         call = ModelCall(self.direction, query, given.prefix, given.text)
         # Once there is a loop, further tokens do not undo it.
@@ -168,7 +176,7 @@ class Attempts:
         return call.streamable_text(output.tokens[: looping - 1]) or ""
 
     def _search(self, given: Input, is_live: bool) -> Calls[Output]:
-        """The best output, or that of `rank`."""
+        """Returns the search's best output, or the one that `rank` picks."""
         search = self.direction.search
         if self.rankings is None:
             return (yield from self._call(given, search, is_live))[0]
@@ -188,7 +196,7 @@ class Attempts:
     def _call(
         self, given: Input, search: SearchOptions, is_live: bool = False, ranked: bool = False
     ) -> Calls[list[Output]]:
-        """The result, and after it any ranked hypotheses."""
+        """Calls the model once, and returns its result followed by any ranked hypotheses."""
         query = self.direction.query(given.ids, given.prefix.ids)._replace(
             options=search,
             streamed=is_live,
@@ -205,8 +213,10 @@ class Attempts:
         return outputs
 
     def _mend_capitals(self, ids: list[int], tokens: list[int]) -> Calls[list[int]]:
-        """For Öffnen, t5-small writes an unknown token and "ffnen". The small letter that it finds
-        likeliest there replaces that token, in place; the indices of those are returned.
+        """Replaces each unknown token that starts a word, in place, and returns their indices.
+
+        For Öffnen, t5-small writes an unknown token and "ffnen". That token becomes the small
+        letter that the model finds likeliest there.
         """
         direction, tokenizer = self.direction, self.direction.tokenizer
         words = _words_without_initial(tokenizer, tokens)[:MAX_CAPITALS]
@@ -230,6 +240,7 @@ class Attempts:
         text: str,
         warnings: set[str],
     ) -> Rendering:
+        """Traces an output's text to its source, and adds the warnings for a cut or empty one."""
         if output.reached_limit:
             warnings.add("length")
         if not text:
@@ -243,7 +254,7 @@ class Attempts:
 
 
 def _words_without_initial(tokenizer: Tokenizer, tokens: list[int]) -> list[tuple[int, int]]:
-    """Each word that starts with an unknown token: that token's index, and the word's end."""
+    """Finds the words that start with an unknown token: its index, and the word's end."""
     found = []
     pieces = ["", *map(tokenizer.piece, tokens), "▁"]
     for index, token in enumerate(tokens):
@@ -256,14 +267,14 @@ def _words_without_initial(tokenizer: Tokenizer, tokens: list[int]) -> list[tupl
 
 
 def _respell(tokenizer: Tokenizer, tokens: list[int]) -> list[int]:
-    """The same text in the tokens that the model would have learnt it in."""
+    """Returns the same text in the tokens that the model would have learnt it in."""
     text = tokenizer.decode(tokens)
     usual = tokenizer.encode_target(text)
     return usual if len(usual) <= len(tokens) and tokenizer.decode(usual) == text else tokens
 
 
 def _decode_with_capitals(tokenizer: Tokenizer, tokens: list[int], capitals: Iterable[int]) -> str:
-    """`capitals` are the indices of tokens that are small letters in place of capitals."""
+    """Decodes the tokens, and makes capitals of the small letters at these indices."""
     text = tokenizer.decode(tokens)
     for index in capitals:
         end = len(tokenizer.decode(tokens[: index + 1]))

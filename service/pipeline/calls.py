@@ -26,8 +26,9 @@ class Prefix(NamedTuple):
 
     @classmethod
     def of(cls, text: str, direction: Direction) -> "Prefix":
+        """Tokenizes a prefix, and refuses one that takes over half of the model's length."""
         if not text:
-            return NO_PREFIX
+            return cls()
         tokenizer, limit = direction.tokenizer, direction.max_length // 2
         ids = [i for i in tokenizer.encode_target(text.rstrip()) if i != tokenizer.target_unknown]
         if len(ids) > limit:
@@ -35,27 +36,24 @@ class Prefix(NamedTuple):
         return cls(text, tuple(ids), len(tokenizer.decode(ids)))
 
     def lead(self, decoded: str) -> str:
-        """`decoded` includes the prefix's ids; the result has the prefix as it was typed."""
-        if not self.text:
-            return decoded
+        """Returns a translation, decoded with the prefix's ids, with the prefix as it was typed."""
         rest = decoded[self.spelt :]
         if self.text[-1:].isspace() and rest[:1].isspace():
             return self.text + rest.lstrip()
         return self.text.rstrip() + rest  # A word that the model goes on with is not cut in two.
 
 
-NO_PREFIX = Prefix()
-
-
 class ModelCall(NamedTuple):
+    """A query, and the direction whose model is to answer it."""
+
     direction: Direction
     query: Query  # All that the engine is told.
     # These two make text of a streamed query's tokens.
-    prefix: Prefix = NO_PREFIX
+    prefix: Prefix = Prefix()
     source_text: str = ""
 
     def streamable_text(self, tokens: Sequence[int]) -> str | None:
-        """What these first tokens of the answer settle; None if they have run into a loop."""
+        """Returns the text that these first tokens settle; None if they have run into a loop."""
         text = self.prefix.lead(
             _settled_text(self.direction.tokenizer, [*self.prefix.ids, *tokens])
         )
@@ -63,6 +61,8 @@ class ModelCall(NamedTuple):
 
 
 class Answer(NamedTuple):
+    """All that the engine has reported for one query."""
+
     tokens: list[int]
     log_probabilities: list[float]
     outcome: Outcome
@@ -72,7 +72,7 @@ Calls: TypeAlias = Generator[ModelCall, Answer, T]
 
 
 def _settled_text(tokenizer: Tokenizer, tokens: list[int]) -> str:
-    """The start of the text that neither further tokens nor a repair can change."""
+    """Decodes the start of the text that neither further tokens nor a repair can change."""
     if tokenizer.target_unknown in tokens:
         tokens = tokens[: tokens.index(tokenizer.target_unknown)]
     # Byte tokens decode to U+FFFD until their character is complete.

@@ -1,7 +1,8 @@
-"""Translates sentences whose quotation marks, brackets or emphasis enclose several sentences.
+"""Keeps from the model the marks that it would lose, and puts them back into its translation.
 
-Given several at once, a model drops some. Given only one end of a pair of marks, it drops that,
-closes it too early, or writes another than the one at the other end.
+Given an aside of several sentences, a model drops some. Given only one end of a quotation, it drops
+that mark, closes it too early, or writes another than the one at the other end. Tags it does not
+know at all, so they go back around their words by alignment.
 """
 
 from collections.abc import Callable
@@ -72,8 +73,10 @@ def _with_asides(
 def _with_unpaired(
     source: Traced, marks: list[Mark], attempts: Attempts, translate: TranslatePart
 ) -> Calls[Traced]:
-    """Marks at the sentence's edges stay out of the model's sight. Around others the words are
-    translated apart, unless it is one quotation mark and the model keeps it: 'Go," he said.'
+    """Translates a sentence around the marks whose partners lie in other sentences.
+
+    Those at its edges stay out of the model's sight. Around others the words are translated apart,
+    unless it is one quotation mark and the model keeps it, as in: Go," he said.
     """
     text, target = source.text, attempts.direction.target
     inner = [
@@ -164,6 +167,7 @@ def _stripped(part: Traced) -> Traced:
 
 
 def take_out(text: str, pairs: list[TagPair]) -> Paragraph:
+    """Returns a sentence without its pairs of tags, which become a paragraph's elements."""
     parts, position, length = [], 0, 0
     places = {}  # Where each mark stands in the text without any.
     for start, end in sorted(mark for pair in pairs for mark in pair):
@@ -183,7 +187,7 @@ def take_out(text: str, pairs: list[TagPair]) -> Paragraph:
 
 
 def put_back(paragraph: Paragraph, translation: Traced) -> str | None:
-    """None if an element would be empty."""
+    """Writes the elements around a translation's words; None if one would be empty."""
     writing = Writing(translations=[translation], source="", target="")
     text = write_paragraph(paragraph, writing, escape=str)
     return None if writing.warnings else text

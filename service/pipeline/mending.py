@@ -1,4 +1,8 @@
-"""Checks a sentence's translation, and makes second attempts at one that fails."""
+"""Checks a sentence's translation, and makes second attempts at one that fails.
+
+The checks are in `text/checks.py`. Their evidence is gathered here, and the model is asked for some
+only where there is cause for doubt.
+"""
 
 import math
 import re
@@ -47,19 +51,22 @@ MENDABLE = DOUBTS - {"words_repeated"}
 
 BLANK = "*"  # For each character of a protected span.
 NO_SOURCE = "."
-MOST_LEFT_OUT = 4  # That are left out in turn; each takes a pass of the model.
+MOST_LEFT_OUT = 4  # Clauses, one at a time; each takes a pass of the model.
 SHORTEST_CLAUSE = 10  # Letters. "Well," and "However," are often rightly dropped.
 
 _BLANKS = re.compile(rf"{re.escape(BLANK)}+")
 
 
 class Contender(NamedTuple):
+    """One of the translations that `Mender` chooses among."""
+
     result: Traced
     record: Attempts  # Of the model's calls that gave it.
     faults: frozenset[str] = frozenset()
 
     @property
     def badness(self) -> tuple[bool, int]:
+        """Sorts an invented translation last, and others by their number of faults."""
         return "invented" in self.faults, len(self.faults)
 
 
@@ -80,6 +87,7 @@ class Mender:
     _rankings: Rankings = field(default_factory=dict)
 
     def run(self, glossary: Glossary, is_live: bool) -> Calls[Traced]:
+        """Returns the best translation, and records its attempts and its faults."""
         attempts, source, kept = self.attempts, self.source, self.kept
         self._blanked = blanked(source.text, kept, BLANK)
         if glossary:
@@ -130,7 +138,7 @@ class Mender:
         return best
 
     def _proven(self, contender: Contender) -> frozenset[str]:
-        """Returns its faults, less those that a right translation may have too."""
+        """Returns a translation's faults, less those that a right one may have too."""
         faults, comparison = contender.faults, self._comparison(contender.result)
         if not (comparison and comparison.changed()):
             faults -= {"quantity_changed"}
@@ -139,6 +147,7 @@ class Mender:
         return faults
 
     def _missing_terms(self, result: Traced) -> list[InflectedTerm]:
+        """Returns the terms that the source surely has and the translation lacks."""
         text = self._blank(result)
         return [term for term in self._terms if term.is_sure and not has_term(text, term.text)]
 
@@ -171,6 +180,7 @@ class Mender:
     def _attempt(
         self, source: Traced, kept: list[Kept], rank: HypothesisChoice | None = None
     ) -> Calls[Contender]:
+        """Translates a source again, in a record of its own."""
         record = self.attempts.trial(self.attempts.marks)
         record.rank, record.rankings = rank, self._rankings if rank else None
         return Contender((yield from self.translate(record, source, kept, False)), record)
@@ -222,9 +232,8 @@ class Mender:
             if found and term.text.isalpha():
                 versions = [result.edited([(*found.span(), form)]) for form in forms]
                 texts = [self._blank(version) for version in versions]
-                result = versions[
-                    (yield from _likeliest(self.attempts.direction, self._blanked, texts))
-                ]
+                best = yield from _likeliest(self.attempts.direction, self._blanked, texts)
+                result = versions[best]
         # The model may have made another word of it: "Arbeitsplätze" of "Arbeits".
         own = {word[:4] for term in terms for word in words_of(term.text)}
         longest = LONGEST_ENDING + max(len(term.text) for term in terms)
@@ -234,10 +243,12 @@ class Mender:
         return contender._replace(result=result)
 
     def as_speech(self, _: Contender) -> Iterator[Retry]:
+        """Gives the model the sentence as a quotation of a speaker's."""
         if not set(QUOTES).intersection(self._blanked):
             yield self._spoken(self.source, self.kept)
 
     def _spoken(self, source: Traced, kept: list[Kept]) -> Retry:
+        """Translates a source as a quotation, and takes what is said out of the result."""
         opening = f'{SPEAKERS.get(language_of(self._languages[0]), ANY_SPEAKER)}: "'
         framed = join([source.gives(opening), source, source.part(-1).gives('"')])
         shift = len(opening)
@@ -253,14 +264,17 @@ class Mender:
         return contender._replace(result=_ending_like(source.text, said))
 
     def other_hypotheses(self, _: Contender) -> Iterator[Retry]:
-        """One search finds them all."""
+        """Tries each hypothesis of a beam search. One search finds them all."""
         beams = min(HYPOTHESES, self.attempts.max_beams)
         if beams > 1 and len(self._blanked) <= LONG_SOURCE:  # A long one's differ in a word or two.
             for index in range(beams):
                 yield self._attempt(self.source, self.kept, HypothesisChoice(index, beams))
 
     def by_clauses(self, first: Contender) -> Iterator[Retry]:
-        """A long sentence reads badly in pieces, so it is cut only if its content is at stake."""
+        """Translates the sentence clause by clause.
+
+        A long one reads badly in pieces, so it is cut only if its content is at stake.
+        """
         is_short = len(self._blanked) <= LONG_SOURCE
         breaks = [found.span() for found in CLAUSE_BREAK.finditer(self._blanked)]
         if 0 < len(breaks) < MOST_CLAUSES and (is_short or first.faults & {"invented", "omitted"}):
@@ -289,7 +303,9 @@ class Mender:
 
 
 class Remedy(NamedTuple):
-    codes: frozenset[str]  # Of the faults for which it is tried.
+    """A kind of second attempt, and the faults for which it is tried."""
+
+    codes: frozenset[str]
     retries: Callable[[Mender, Contender], Iterator[Retry]]
 
 
@@ -332,7 +348,7 @@ def _punctuated(gap: str, language: str) -> str:
 
 
 def _judge(evidence: Evidence, record: Attempts) -> Calls[set[str]]:
-    """Returns the codes of the checks that fail. `record` has the attempts that gave the text."""
+    """Gathers any further evidence that is called for, and returns the failed checks' codes."""
     if checks.may_be_foreign(evidence):
         detected = record.detector.check(evidence.translation, *evidence.languages)
         evidence = evidence._replace(detected=detected)
@@ -346,6 +362,7 @@ def _judge(evidence: Evidence, record: Attempts) -> Calls[set[str]]:
 
 
 def _has_idle_clause(direction: Direction, evidence: Evidence) -> Calls[bool]:
+    """Whether the translation is as likely if the source lacks one of its clauses."""
     whole = yield from _score(direction, evidence.source, evidence.translation)
     for rest in _without_each_clause(evidence.source):
         without = yield from _score(direction, rest, evidence.translation)
@@ -370,7 +387,7 @@ def _score(direction: Direction, source: str, translation: str) -> Calls[float |
 def _log_probabilities(
     direction: Direction, source: str, translations: Sequence[str]
 ) -> Calls[Sequence[Sequence[float]]]:
-    """Of each translation's tokens, from one pass without a search; none if a text is too long."""
+    """Scores each translation's tokens in one pass; returns none if a text is too long."""
     ids, end = direction.encode(_readable(source)), direction.model.checkpoint.rules.end
     targets = [[*direction.tokenizer.encode_target(_readable(one)), end] for one in translations]
     if max(len(ids), len(direction.task.opening) + max(map(len, targets))) > direction.max_length:
@@ -380,11 +397,12 @@ def _log_probabilities(
 
 
 def _readable(text: str) -> str:
-    """Returns it as the model would have had it: in sentence case, and with stand-ins."""
+    """Returns a text as the model would have had it: in sentence case, and with stand-ins."""
     return _BLANKS.sub(NAMES[0], text.capitalize() if text.isupper() else text)
 
 
 def _without_each_clause(source: str) -> Iterator[str]:
+    """Yields the source without each of its longest clauses in turn."""
     starts = [0, *(found.end() for found in CLAUSE_BREAK.finditer(source))]
     spans = list(zip(starts, [*starts[1:], len(source.rstrip(".!?"))], strict=True))
     spans.sort(key=lambda span: span[0] - span[1])

@@ -17,11 +17,13 @@ FULL_WIDTH_ENDS = tuple("。！？」”")
 
 
 def _is_word(direction: Direction, word: str) -> bool:
-    """Whether it is one token of the source's vocabulary, as only common words are."""
+    """Whether a word is one token of the source's vocabulary, as only common words are."""
     return len(direction.tokenizer.locate(word, direction.tokenizer.encode(word))) == 1
 
 
 class SplitPassage:
+    """A passage, and the sentences that were found in it."""
+
     __slots__ = ("counter", "marks", "sentences", "syntaxes", "text", "where")
 
     def __init__(self, passage: Passage) -> None:
@@ -29,6 +31,7 @@ class SplitPassage:
         self.sentences: list[Sentence] = []
 
     def start(self, sentence: Sentence, settings: SentenceSettings, beginning: Beginning) -> None:
+        """Starts translating one of its sentences."""
         start, end = sentence.span
         marks = self.marks or ()
         within = marks[bisect_right(marks, start) : bisect_left(marks, end)]
@@ -38,7 +41,7 @@ class SplitPassage:
         sentence.start(source, settings, beginning, within, keeps_origins=self.marks is not None)
 
     def result(self, route: Route, variants: Mapping[Sentence, Traced]) -> Traced:
-        """With these variants in place of translations. It has origins only if there are marks."""
+        """Joins the translations, or these variants of them. It has origins only with marks."""
         parts, position = [], 0
         for index, sentence in enumerate([*self.sentences, None]):
             if gap := self.gap_before(index, route):
@@ -49,8 +52,9 @@ class SplitPassage:
         return parts[0] if len(parts) == 1 else join(parts)
 
     def gap_before(self, index: int, route: Route) -> str:
-        """It is the source's own, unless the target's script differs. After the last sentence's
-        index comes that of the passage's end.
+        """Returns what stands before a sentence or, one past the last index, at the end.
+
+        It is the source's own, unless the target's script differs.
         """
         start = self.sentences[index - 1].span[1] if index else 0
         if index == len(self.sentences):

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
 
@@ -51,13 +51,19 @@ _ODD_SPACE = re.compile(r"[^\S ]")
 
 @dataclass(slots=True)
 class ProtectingTranslator:
+    """Takes a sentence apart, step by step, until a model can be trusted with it.
+
+    The steps are its tags, its lone marks, its protected spans, its length and its letter case.
+    `Mender` then checks each model input that is left.
+    """
+
     attempts: Attempts
     glossary: Glossary
     syntaxes: Syntaxes
     counter: Count | None  # If the sentence is part of a plural form.
 
     def translate(self, source: Traced, is_live: bool = False, choices: str = "") -> Calls[Traced]:
-        """`choices` names the ICU choices that the sentence lies within."""
+        """Translates a sentence. `choices` has a letter for each ICU choice around it."""
         # A format's own elements need the origins that paired marks would use.
         if not (self.attempts.marks or self.attempts.prefix):
             pairs = find_tag_pairs(source.text, self.syntaxes)
@@ -77,11 +83,13 @@ class ProtectingTranslator:
         return self._recording_in(attempts)._without_pairs(part, False, choices)
 
     def _around(self, source: Traced, pairs: list[TagPair], choices: str) -> Calls[str | None]:
-        """None if the marks find too few words; they are then carried like placeholders."""
+        """Translates a sentence without its tags, and puts them back around their words.
+
+        Returns None if they find too few words; they are then carried like placeholders.
+        """
         paragraph, attempts = take_out(source.text, pairs), self.attempts
-        trial = attempts.trial(
-            [edge for one in paragraph.elements for edge in (one.start, one.end)]
-        )
+        edges = [edge for one in paragraph.elements for edge in (one.start, one.end)]
+        trial = attempts.trial(edges)
         translator = self._recording_in(trial)
         result = yield from translator.translate(trace(paragraph.text), choices=choices)
         if (text := put_back(paragraph, result)) is not None:
@@ -89,6 +97,7 @@ class ProtectingTranslator:
         return text
 
     def _without_pairs(self, source: Traced, is_live: bool, choices: str) -> Calls[Traced]:
+        """Makes the sentence's characters plain, finds its kept spans, and translates it."""
         alphabet = self.attempts.direction.alphabet
         if not unicodedata.is_normalized("NFC", source.text):
             source = source.composed(but=list(find_patterns(source.text, self.syntaxes)))
@@ -116,19 +125,16 @@ class ProtectingTranslator:
 
     def _choice(self, source: Traced, item: Kept, choices: str) -> Calls[str]:
         """Translates the messages inside an ICU plural or select."""
-        source_language = language_of(self.attempts.direction.source)
+        direction = self.attempts.direction
+        source_language = language_of(direction.source)
         choices += "p" if is_plural(item.text) else "s"
         if choices.count("p") <= MAX_PLURAL_DEPTH:
-            wanted, ending = target_branches(
-                item.text, source_language, self.attempts.direction.target
-            )
+            wanted, ending = target_branches(item.text, source_language, direction.target)
         else:
             wanted, ending = source_branches(item.text)
         whole, parts = source.part(item.start, item.end), []
         for before, first, last, counter in wanted:
-            translator = ProtectingTranslator(
-                self.attempts, self.glossary, self.syntaxes, counter or self.counter
-            )
+            translator = replace(self, counter=counter or self.counter)
             parts.append(before)
             position = first
             for found in find_sentences(item.text[first:last], source_language):
@@ -169,29 +175,25 @@ class ProtectingTranslator:
                 continue
             parts.append(carried(*section(source, kept, position, start)))
             part, inside = section(source, kept, start, end)
-            if is_run_on:
-                parts.append((yield from self._as_sentence(part, inside, hidden[start:end])))
-            else:
-                parts.append(
-                    (yield from self._in_case(part, inside, hidden[start:end], is_live=False))
-                )
+            translate = self._as_sentence if is_run_on else self._in_case
+            parts.append((yield from translate(part, inside, hidden[start:end])))
             position = end
         parts.append(carried(*section(source, kept, position, len(text))))
         return join_words(parts, direction.target)
 
     def _as_sentence(self, source: Traced, kept: list[Kept], hidden: str) -> Calls[Traced]:
-        """Models translate a piece of a run-on better with a capital and a full stop."""
+        """Translates a piece of a run-on with a capital and a full stop, which helps a model."""
         first = source.part(0, 1)
         has_stop = source.text[-1] in ".!?"
         stop = Traced("", []) if has_stop else source.part(-1).replaced(".")
         whole = join([first.replaced(first.text.upper()[0]), source.part(1), stop])
-        result = yield from self._in_case(whole, kept, hidden, is_live=False)
+        result = yield from self._in_case(whole, kept, hidden)
         return result if has_stop else result.without_full_stop()
 
     def _in_case(
-        self, source: Traced, kept: list[Kept], hidden: str, is_live: bool
+        self, source: Traced, kept: list[Kept], hidden: str, is_live: bool = False
     ) -> Calls[Traced]:
-        """Capitals are translated in sentence case. A lone short word may be an acronym."""
+        """Translates and checks one model input. Capitals are translated in sentence case."""
         if not LETTER.search(hidden):
             return carried(source, kept)
         if shouting := _is_shouted(hidden):
@@ -223,29 +225,29 @@ class ProtectingTranslator:
     def _whole(
         self, source: Traced, kept: list[Kept], shouting: bool, is_live: bool
     ) -> Calls[Rendering | None]:
-        """None if the model loses the stand-ins, however they are written."""
+        """Translates an input with stand-ins; None if the model loses them, however written."""
         if not kept:
             prefix = self.attempts.prefix
-            attempt = yield from self.attempts.attempt(source, is_live and not shouting, prefix)
-            return attempt._replace(result=attempt.result.upper()) if shouting else attempt
+            rendering = yield from self.attempts.attempt(source, is_live and not shouting, prefix)
+            return rendering._replace(result=rendering.result.upper()) if shouting else rendering
         unreadable = self.attempts.direction.alphabet.unreadable
         for words in stand_ins(source.text, kept, unreadable, self.counter):
             masked = substitute(source, kept, set_apart(source.text, kept, words))
             for start in self._starts(kept, words):
-                attempt = yield from self.attempts.attempt(masked, is_live=False, start=start)
-                result = attempt.result.upper() if shouting else attempt.result
+                rendering = yield from self.attempts.attempt(masked, is_live=False, start=start)
+                result = rendering.result.upper() if shouting else rendering.result
                 if (restored := restore(result, source, kept, words)) is not None:
                     if not self._shows_count(kept, words):
-                        attempt.warnings.add("plural_uncertain")
-                    aligned = attempt.aligned and attempt.aligned.with_stand_ins(
+                        rendering.warnings.add("plural_uncertain")
+                    aligned = rendering.aligned and rendering.aligned.with_stand_ins(
                         _stand_ins_read(source.text, kept, words),
-                        _stand_ins_written(attempt.result.text, kept, words),
+                        _stand_ins_written(rendering.result.text, kept, words),
                     )
-                    return attempt._replace(result=restored, aligned=aligned)
+                    return rendering._replace(result=restored, aligned=aligned)
         return None
 
     def _starts(self, kept: list[Kept], words: list[str]) -> list[str]:
-        """What the translation is made to begin with, for each attempt with these stand-ins."""
+        """Returns what the translation must begin with, for each attempt with these stand-ins."""
         prefix = self.attempts.prefix
         for item, word in zip(kept, words, strict=True) if prefix else ():
             prefix = prefix.replace(item.text, word, 1)
@@ -261,7 +263,7 @@ class ProtectingTranslator:
         return self.counter is None or shown.issubset(self.counter.numbers)
 
     def _in_pieces(self, source: Traced, kept: list[Kept], shouting: bool) -> Calls[Traced]:
-        """The last resort cannot lose a span: the model never sees one."""
+        """Translates around the kept spans. This last resort cannot lose one."""
         self.attempts.warnings.add("translated_around")
         parts = []
         edges = [0, *(edge for item in kept for edge in (item.start, item.end)), len(source.text)]
@@ -280,8 +282,9 @@ class ProtectingTranslator:
         return join_words(parts, self.attempts.direction.target)
 
     def _plain(self, source: Traced) -> Calls[Traced]:
-        attempt = yield from self.attempts.attempt(source, False, self.attempts.prefix)
-        result = self.attempts.accept(attempt)
+        """Translates words that have no kept span. If nothing comes back, they stay."""
+        rendering = yield from self.attempts.attempt(source, False, self.attempts.prefix)
+        result = self.attempts.accept(rendering)
         return result if result.text else source
 
 
@@ -311,6 +314,7 @@ def _is_shouted(text: str) -> bool:
 
 
 def _stand_ins_read(source: str, kept: list[Kept], words: list[str]) -> list[StandIn]:
+    """Returns the stand-ins' places in the text that the model was given."""
     found, growth = [], 0  # By how much the earlier stand-ins have lengthened the source.
     for item, word, spaced in zip(kept, words, set_apart(source, kept, words), strict=True):
         start = item.start + growth + spaced.index(word)
@@ -320,5 +324,6 @@ def _stand_ins_read(source: str, kept: list[Kept], words: list[str]) -> list[Sta
 
 
 def _stand_ins_written(translation: str, kept: list[Kept], words: list[str]) -> list[StandIn]:
+    """Returns the stand-ins' places in the text that the model wrote."""
     places = find_stand_ins(translation, kept, words) or []
     return [StandIn(start, end, item.text) for start, end, item in places]

@@ -40,6 +40,8 @@ class SentenceSettings(NamedTuple):
 
 
 class Variant(NamedTuple):
+    """One of a sentence's alternatives."""
+
     result: Traced
     score: float
     alignments: list[Alignment]  # Only between words.
@@ -47,7 +49,7 @@ class Variant(NamedTuple):
 
 @dataclass(slots=True, eq=False)
 class Sentence:
-    """It holds only its span until it is started."""
+    """A sentence's span and, once it is started, its calls of the model and its translation."""
 
     span: Span
     call: ModelCall | None = None  # The one under way,
@@ -88,7 +90,7 @@ class Sentence:
         marks: Sequence[int],
         keeps_origins: bool,
     ) -> None:
-        """Leaves the first call in `call`, or None if the sentence needs no model."""
+        """Runs it up to its first `call`, which is None if it needs no model."""
         self._is_raw, self._keeps_origins = settings.options.format == "raw", keeps_origins
         self._calls = self._run(source, settings, beginning, marks)
         self.call = next(self._calls, None)
@@ -114,7 +116,7 @@ class Sentence:
             self.text = self.call.streamable_text(self.tokens) or self.text
 
     def settled_tokens(self) -> Iterator[tuple[int, float]]:
-        """The last model's, with their log-probabilities. Once there is text, no retry can come."""
+        """Yields the last model's tokens that no retry can change, with their log-probabilities."""
         if self.finished:
             for output in self._attempts[-1].used:
                 yield from zip(output.tokens, output.token_scores, strict=True)
@@ -124,6 +126,7 @@ class Sentence:
     def _run(
         self, source: Traced, settings: SentenceSettings, beginning: Beginning, marks: Sequence[int]
     ) -> Calls[None]:
+        """Translates it with each model of its route, and then looks for alternatives."""
         options, prefix = settings.options, beginning.text
         common = settings.detector, settings.max_beams, marks, options.alignment
         *pivots, last = settings.route.directions
@@ -151,6 +154,7 @@ class Sentence:
     def _find_variants(
         self, source: Traced, settings: SentenceSettings, prefix: str
     ) -> Calls[None]:
+        """Fills `variants` from beam search's hypotheses."""
         own, wanted = self._attempts[-1], settings.options.alternatives
         # Hypotheses can differ in their tokens alone, so a second, wider search may be needed.
         first = max(own.direction.search.beam_size, wanted + 1)
@@ -158,17 +162,9 @@ class Sentence:
         reports_words = own.reports_alignment == "words"
         for beams in dict.fromkeys([first, min(2 * first, settings.max_beams)]):
             for index in range(beams):
-                other = Attempts(
-                    own.direction,
-                    own.detector,
-                    own.max_beams,
-                    own.marks,
-                    reports_alignment="words" if reports_words else False,
-                    prefix=prefix,
-                    rankings=own.rankings,
-                    rank=HypothesisChoice(index, beams),
-                    first_faults=own.first_faults,
-                )
+                other = own.trial(own.marks)
+                other.prefix, other.rank = prefix, HypothesisChoice(index, beams)
+                other.reports_alignment = "words" if reports_words else False
                 result = yield from self._translate(other, source, settings, is_live=False)
                 is_flawed = not self._is_raw and (other.warnings - own.warnings) & FLAWS
                 if other.used and not is_flawed:
@@ -190,7 +186,7 @@ class Sentence:
         return translator.translate(source, is_live)
 
     def _with_pivot(self, last_alignments: list[Alignment]) -> list[Alignment]:
-        """The whole route's alignments, given those of its last model."""
+        """Returns the whole route's alignments, given those of its last model."""
         first = self._attempts[0]
         if len(self._attempts) == 1:
             return last_alignments
@@ -199,9 +195,11 @@ class Sentence:
         return [*first.alignments, *last_alignments]
 
     def _stored(self, result: Traced) -> Traced:
+        """Returns a result without its origins, unless they are needed."""
         return result if self._keeps_origins else Traced(result.text, ())
 
 
 def worst_score(sentences: Sequence[Sentence]) -> float | None:
+    """Returns the lowest of the sentences' scores; None if none needed a model."""
     scores = [score for sentence in sentences if (score := sentence.score) is not None]
     return round(min(scores), 3) if scores else None

@@ -14,7 +14,7 @@ MAX_PLACES = 20  # Listed for each kind. The last of them counts the rest.
 
 
 def warnings_of(document: Document, has_prefix: bool) -> Steps[list[Notice]]:
-    """Those of this translation, and those that a record holds for the messages that stay."""
+    """Lists a document's warnings: its translation's, and a record's for the messages that stay."""
     affected = yield from _affected_sentences(document)
     if has_prefix and not document.sentences:
         affected["prefix_not_placed"][None] = [1]
@@ -44,7 +44,7 @@ def as_notices(warnings: Iterable[FormatWarning]) -> list[Notice]:
 
 
 def warnings_to_record(document: Document) -> Steps[list[FormatWarning]]:
-    """A message file's warnings so far, at every place: its record keeps each with its message."""
+    """Lists a message file's warnings at every place, for its record to keep by message."""
     warnings = [*_doubts(document), *document.format_warnings]
     for passage in document.passages:
         for sentence in passage.sentences:
@@ -55,16 +55,18 @@ def warnings_to_record(document: Document) -> Steps[list[FormatWarning]]:
 
 
 def sentence_message(code: str) -> str:
+    """Returns a warning's message for a sentence that has no number."""
     return f"A sentence {MESSAGES[code]}."
 
 
 def _doubts(document: Document) -> list[FormatWarning]:
+    """Returns the warning about the detected language, if there is one."""
     doubt = document.routing.doubt
     return [FormatWarning(doubt.code, doubt.message, doubt.where or "")] if doubt else []
 
 
 def _affected_sentences(document: Document) -> Steps[dict[str, dict[str | None, list[int]]]]:
-    """Their numbers, by code and place."""
+    """Returns the numbers of the sentences that have warnings, by code and place."""
     affected: dict[str, dict[str | None, list[int]]] = defaultdict(dict)
     number = 0
     for passage in document.passages:

@@ -1,6 +1,7 @@
 """Every warning that a sentence can get, and the checks that find them.
 
 A check is a pure function of the `Evidence`, and is silent where that is too little to judge by.
+To add one, write it here and give it a row in `CHECKS`.
 """
 
 import re
@@ -60,12 +61,14 @@ class Evidence(NamedTuple):
 
 
 def may_be_invented(evidence: Evidence) -> bool:
+    """Whether the translation is doubtful enough to be scored without its source."""
     if "invented" in evidence.replaces:
         return True
     return _is_doubtful(evidence) and count_letters(evidence.translation) >= SHORTEST_INVENTION
 
 
 def may_lack_clause(evidence: Evidence) -> bool:
+    """Whether it is short, and has fewer clauses than its source."""
     if not ("omitted" in evidence.replaces or _is_shorter(evidence, SHORT)):
         return False
     own, written = map(CLAUSE_BREAK.findall, (evidence.source, evidence.translation))
@@ -73,12 +76,14 @@ def may_lack_clause(evidence: Evidence) -> bool:
 
 
 def may_be_foreign(evidence: Evidence) -> bool:
+    """Whether there is cause to detect the translation's language."""
     if evidence.translation.isascii() and not uses_latin(evidence.languages[1]):
         return True
     return _is_doubtful(evidence) or _copied_share(evidence) >= PARTLY_COPIED
 
 
 def changes_quantity(evidence: Evidence) -> bool:
+    """Whether a number, sign, unit or time of the source is wrong or missing."""
     if not (comparison := compare(evidence.source, evidence.translation, evidence.languages)):
         return False
     least = Verdict.UNREAD if "quantity_changed" in evidence.replaces else Verdict.DOUBTED
@@ -86,7 +91,10 @@ def changes_quantity(evidence: Evidence) -> bool:
 
 
 def is_untranslated(evidence: Evidence) -> bool:
-    """Close languages share most of their words, so the detector must not object."""
+    """Whether it is left in the source's language.
+
+    Close languages share most of their words, so the detector must not object.
+    """
     if evidence.replaces and (_copies_phrase(evidence) or _copied_share(evidence) >= PARTLY_COPIED):
         return True
     if evidence.detected is None:
@@ -100,12 +108,14 @@ def is_untranslated(evidence: Evidence) -> bool:
 
 
 def is_in_wrong_language(evidence: Evidence) -> bool:
+    """Whether it is surely in a third language."""
     if evidence.detected is None or evidence.detected[0] in map(language_of, evidence.languages):
         return False
     return _is_surely_foreign(evidence) and _copied_share(evidence) < COPIED
 
 
 def is_invented(evidence: Evidence) -> bool:
+    """Whether it owes little to its source, or has a number from nowhere."""
     if "invented" in evidence.replaces and _is_doubtful(evidence):
         return True
     source = evidence.source
@@ -117,6 +127,7 @@ def is_invented(evidence: Evidence) -> bool:
 
 
 def omits(evidence: Evidence) -> bool:
+    """Whether it is far too short, or has lost a number or a clause."""
     if not (evidence.replaces or _is_shorter(evidence, SHORT)):
         return False
     is_stub = _is_shorter(evidence, TOO_SHORT) and count_letters(evidence.source) >= LONG_ENOUGH
@@ -132,8 +143,6 @@ def repeats_words(evidence: Evidence) -> bool:
     """
     text, source = evidence.translation, evidence.source
     words = words_of(text)
-    if len(set(words)) == len(words):
-        return False
     long = [word for word in words if len(word) >= LONG_WORD]
     if len(set(long)) == len(long) or not (_most_often(long) >= 3 or _stutters(words, LONG_WORD)):
         return False
@@ -155,6 +164,7 @@ def misses_term(evidence: Evidence) -> bool:
 
 
 def _is_doubtful(evidence: Evidence) -> bool:
+    """Whether the model was unsure of its words."""
     is_long = len(evidence.source) > LONG_SOURCE
     return evidence.score < (DOUBTFUL_IF_LONG if is_long else DOUBTFUL_SCORE)
 
@@ -174,7 +184,7 @@ def _wordiness(language: str) -> float:
 
 
 def _copied_share(evidence: Evidence) -> float:
-    """Of the translation's words. Names are rightly copied, so some must be in small letters."""
+    """Returns the share of its words that are the source's; 0 if those may all be names."""
     words, own = words_of(evidence.translation), set(words_of(evidence.source))
     shared = len([word for word in words if word in own])
     if shared < 2 or shared < PARTLY_COPIED * len(words):
@@ -212,6 +222,8 @@ def _stutters(words: list[str], shortest: int) -> bool:
 
 
 class Check(NamedTuple):
+    """A warning that a sentence can get, and the function that finds it."""
+
     code: str
     message: str  # What its warning says after "Sentence N".
     # Without one, the code stands for something that happened to the sentence on its way.
@@ -250,7 +262,7 @@ def find_faults(evidence: Evidence) -> set[str]:
 
 
 def find_loop(text: str, source: str) -> int | None:
-    """Where the first round of a loop ends, unless the source repeats itself too."""
+    """Returns where a loop's first round ends, unless the source repeats itself too."""
     if not _may_loop(text):
         return None
     loops = (loop for loop in _LOOP.finditer(text) if len(loop[0]) >= SHORTEST_LOOP)
@@ -259,8 +271,10 @@ def find_loop(text: str, source: str) -> int | None:
 
 
 def _may_loop(text: str) -> bool:
-    """Far cheaper than the pattern. One of these samples lies within a loop's first characters, and
-    comes twice more within two of its rounds.
+    """Rules out most texts, far more cheaply than the pattern.
+
+    One of these samples lies within a loop's first characters, and comes twice more within two of
+    its rounds.
     """
     size = SHORTEST_LOOP // 4
     for start in range(0, len(text) - 2 * size, size):

@@ -17,6 +17,8 @@ _SELECTOR = re.compile(r"(\s*)([^\s{}:]+)\s*\{$")
 
 
 class Branch(NamedTuple):
+    """One message of a choice."""
+
     before: str  # From the end of the message before it: a selector, and the braces.
     start: int  # Of the source's message that it translates.
     end: int
@@ -24,11 +26,12 @@ class Branch(NamedTuple):
 
 
 def is_plural(choice: str) -> bool:
+    """Whether a choice is by a number, and so no `select`."""
     return (head := _HEAD.match(choice)) is not None and head[2] != "select"
 
 
 def source_branches(choice: str) -> tuple[list[Branch], str]:
-    """With what follows the last."""
+    """Returns a choice's branches as they are written, and the text after the last."""
     found, position = [], 0
     for start, end in branches(choice):
         found.append(Branch(choice[position:start], start, end))
@@ -37,7 +40,10 @@ def source_branches(choice: str) -> tuple[list[Branch], str]:
 
 
 def target_branches(choice: str, source: str, target: str) -> tuple[list[Branch], str]:
-    """Exact matches, as `=0`, stay. The target's categories take the place of the source's."""
+    """Returns the branches that the target needs, and the text after the last.
+
+    The target's categories take the place of the source's. Exact matches, as `=0`, stay.
+    """
     given, ending = source_branches(choice)
     head = _HEAD.match(choice)
     selectors = [found for branch in given if (found := _SELECTOR.search(branch.before))]

@@ -1,4 +1,4 @@
-"""Knows a list of references. Its entries stay as written, or the cited works cannot be found."""
+"""Recognises a list of references, whose entries stay as written so that the works can be found."""
 
 from collections.abc import Iterable
 
@@ -45,6 +45,7 @@ class ReferenceSections:
         self._level: int | None = None  # Of that heading.
 
     def enter_heading(self, level: int, text: str) -> None:
+        """Notes the document's next heading."""
         if self._level is None or level <= self._level:
             self._level = level if _HEADING.fullmatch(text) else None
 

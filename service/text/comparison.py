@@ -44,6 +44,8 @@ _ANY_MINUS = re.compile(r"(?:[-−–负負]|零下|minus|минус|moins|menos
 
 
 class Verdict(IntEnum):
+    """How a quantity came through, from best to worst."""
+
     KEPT = 0
     UNREAD = 1  # It is not found, as is usual in a right translation: "zwei Katzen".
     DOUBTED = 2
@@ -51,7 +53,7 @@ class Verdict(IntEnum):
 
 
 class Comparison:
-    """Of a sentence's quantities with those of its translation."""
+    """Judges each quantity of a sentence by its translation. `compare` makes one."""
 
     def __init__(
         self,
@@ -134,7 +136,7 @@ class Comparison:
 
     @cached_property
     def _new_numbers(self) -> list[Quantity]:
-        """The translation's that the source does not have in digits."""
+        """The translation's numbers that the source does not have in digits."""
         runs = _digit_runs(self._source)
         years = {str(run % 100) for run in runs if run in YEARS}
         return [
@@ -145,6 +147,7 @@ class Comparison:
         ]
 
     def _places(self, one: Quantity) -> list[Quantity]:
+        """Returns the translation's quantities that have the same number."""
         return [other for other in self._found if _is_same_number(one, other)]
 
     def _is_miscopied(self, one: Quantity, other: Quantity) -> bool:
@@ -295,7 +298,7 @@ def _named_units(text: str, names: UnitNames) -> list[frozenset[str]]:
 
 
 def _values(number: str) -> set[Decimal]:
-    """Returns what it can mean, as a model may or may not change the separators."""
+    """Returns the values that a number can have, as a model may or may not change its separators."""
     if number.isdecimal():
         return {Decimal(number)}
     *groups, last = re.split(r"\D", number)
@@ -318,7 +321,7 @@ def _is_same_number(one: Quantity, other: Quantity) -> bool:
 
 
 def _may_be_as_large(one: Quantity, other: Quantity) -> bool:
-    """Of two numbers with the same digits: false for "5 billion" and "5 Billionen" or "5 $"."""
+    """Whether equal digits may be an equal sum, as those of "5 billion" and "5 $" are not."""
     if len(one.scale_word) < 2 or other.clock:  # A letter may be a unit.
         return True
     if other.scale == 1 and not other.unit:  # A word that is not known may follow.

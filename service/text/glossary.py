@@ -1,4 +1,4 @@
-"""Finds a glossary's terms in a sentence.
+"""Finds a glossary's terms in a sentence, as they are or with an ending, as in "two tickets".
 
 Each word costs at most two binary searches in each table of terms, whatever the terms and the text.
 An Aho-Corasick automaton would take many times the terms' memory, and lists every match that
@@ -51,12 +51,16 @@ _LETTERS = re.compile(r"[^\W\d_]+")
 
 
 class Term(NamedTuple):
+    """Where a sentence has a glossary's term, and its translation."""
+
     start: int
     end: int
     text: str  # The target's term.
 
 
 class InflectedTerm(NamedTuple):
+    """Where a sentence has a glossary's term with an ending, and its translation."""
+
     start: int
     end: int
     text: str  # The target's term, in its plain form.
@@ -88,6 +92,7 @@ class _Spelling(NamedTuple):
     keeps_hyphens: bool
 
     def of(self, plain: str) -> str:
+        """Writes a text in this spelling."""
         text = plain if self.keeps_hyphens else _INNER_HYPHEN.sub(" ", plain)
         return text if self.keeps_case else _lowered(text)
 
@@ -134,7 +139,9 @@ class _SortedTerms:
 
 
 class TermIndex:
-    """Terms match whole words, whatever their letter case, apostrophes, and the hyphens or spaces
+    """One glossary's terms, arranged for searching.
+
+    Terms match whole words, whatever their letter case, apostrophes, and the hyphens or spaces
     between them. An acronym matches only in capitals, or IT would replace "it".
     """
 
@@ -160,7 +167,7 @@ class TermIndex:
 
     @cached_property
     def onward(self) -> "TermIndex":
-        """For the second model of a route, whose source already has the target's terms."""
+        """The index for a route's second model, whose source already has the target's terms."""
         return TermIndex({term: term for term in self._exact.values()})
 
     def longest_at(self, sentence: Mapping[_Spelling, str], start: int, end: int) -> Term | None:
@@ -189,6 +196,7 @@ class Glossary:
 
     @cached_property
     def onward(self) -> "Glossary":
+        """The glossary for the second model of a route."""
         return Glossary(*(index.onward for index in self._indexes))
 
     def has_exactly(self, written: str) -> bool:
@@ -209,6 +217,7 @@ class Glossary:
 
 
 def find_inflected(sentence: str, language: str, glossary: Glossary) -> list[InflectedTerm]:
+    """Finds the terms whose last word has one of the language's endings."""
     if language not in ENDINGS:
         return []
     found: list[InflectedTerm] = []
@@ -231,7 +240,7 @@ def find_inflected(sentence: str, language: str, glossary: Glossary) -> list[Inf
 
 
 def has_term(translation: str, term: str) -> bool:
-    """Whether it has each of the term's words, with any ending and within any compound."""
+    """Whether a translation has each of a term's words, with any ending and in any compound."""
     text = _unaccented(translation)  # "Häuser" has "Haus".
     return all(word[: max(4, len(word) - 2)] in text for word in _unaccented(term).split())
 
@@ -251,6 +260,7 @@ def inflected_forms(term: str, language: str) -> list[str]:
 
 
 def _plain_forms(word: str, language: str) -> list[str]:
+    """Returns what a word would be without each ending that it may have."""
     forms = (word[: -len(end)] + plain for end, plain in _rules(language) if word.endswith(end))
     return [form for form in forms if len(form) >= SHORTEST_TERM]
 

@@ -2,7 +2,7 @@
 
 
 class LineCounter:
-    """Positions must be asked for in rising order, which keeps the counting linear."""
+    """Names the line of each position, in linear time. Positions must come in rising order."""
 
     def __init__(self, text: str) -> None:
         self._text = text

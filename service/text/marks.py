@@ -61,6 +61,8 @@ _HINT = re.compile(r"</|\[/|/\w.{0,40}\}\}|[*_`\x1b]|~~|==|\]\(")
 
 
 class Mark(NamedTuple):
+    """A quotation mark, a bracket or a mark of emphasis, at its place in a text."""
+
     start: int
     end: int
     text: str
@@ -72,18 +74,22 @@ class Mark(NamedTuple):
 
 
 class Enclosure(NamedTuple):
-    """One of the two is None if the text has only the other."""
+    """An opening mark and its partner. One is None if the text has only the other."""
 
     opening: Mark | None
     closing: Mark | None
 
 
 class TagPair(NamedTuple):
+    """The spans of an opening tag and its closing one, or of other marks around words."""
+
     opening: tuple[int, int]
     closing: tuple[int, int]
 
 
 class Delimited(NamedTuple):
+    """A syntax that writes marks on both sides of words."""
+
     example: str
     pattern: re.Pattern[str]  # Its first group is the words.
     looks_like_code: bool = False
@@ -179,7 +185,7 @@ def _opens(text: str, found: re.Match[str], is_open: bool) -> bool | None:
 
 
 def _is_surely_a_mark(text: str, mark: Mark) -> bool:
-    """Whether one without a partner encloses something all the same."""
+    """Whether a mark without a partner encloses something all the same."""
     before, after = text[mark.start - 1 : mark.start], text[mark.end : mark.end + 1]
     if mark.kind == "round" and not mark.opens:
         near = max(0, mark.start - 4), mark.end
@@ -194,6 +200,7 @@ def _is_surely_a_mark(text: str, mark: Mark) -> bool:
 
 
 def has_marks(text: str) -> bool:
+    """Whether a text has a mark that its translation could leave open."""
     return _CHECKED_MARK.search(text) is not None
 
 
@@ -222,12 +229,16 @@ def missing_partner(source: str, translation: str) -> tuple[int, str] | None:
 
 
 def _is_paired(source: str) -> bool:
-    """A single quotation mark counts too, as a model may write a double one for it."""
+    """Whether all its marks have partners, even single quotes, which a model may double."""
     return not _unclosed(source) and len(_SINGLE.findall(source)) % 2 == 0
 
 
 def _unclosed(text: str) -> list[int]:
-    """Returns their places. Languages disagree on which quotation mark opens, so any two pair."""
+    """Returns the places of the marks that lack a partner.
+
+    Unlike `find_enclosures`, it pairs any two quotation marks: a model mixes the languages' ways of
+    writing them.
+    """
     quotes: list[int] = []
     opened: list[int] = []
     stray: list[int] = []
@@ -245,7 +256,7 @@ def _unclosed(text: str) -> list[int]:
 
 
 def find_tag_pairs(text: str, syntaxes: Syntaxes) -> list[TagPair]:
-    """In the order of their openings, properly nested, and none without content."""
+    """Finds the marks around words: in order, properly nested, and none without content."""
     if not _HINT.search(text):
         return []
     protected = list(find_patterns(text, syntaxes))
@@ -266,6 +277,7 @@ def find_tag_pairs(text: str, syntaxes: Syntaxes) -> list[TagPair]:
 
 
 def _named(text: str) -> Iterator[TagPair]:
+    """Yields the pairs of tags that have the same name."""
     for pattern in NAMED:
         opened: dict[str, list[tuple[int, int]]] = {}
         for match in pattern.finditer(text):
@@ -289,7 +301,7 @@ def _is_mentioned(text: str, pair: TagPair, protected: list[tuple[int, int]]) ->
 
 
 def _nested(pairs: list[TagPair]) -> list[TagPair]:
-    """Without those that cross an earlier one, or lie within one of its marks."""
+    """Drops the pairs that cross an earlier one, or lie within one of its marks."""
     kept: list[TagPair] = []
     around: list[TagPair] = []
     for pair in sorted(pairs):

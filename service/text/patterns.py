@@ -29,13 +29,15 @@ MAX_CHOICE_CHARACTERS = 4000
 
 @cache
 def _compiled(syntaxes: Syntaxes) -> tuple[re.Pattern[str], regex.Pattern[str]]:
-    """The patterns are slow, so they are tried only on words with a hint. \\K starts the match."""
+    """Compiles the syntaxes' cheap hints, and the slow patterns for words that have a hint."""
     rows = [syntax for syntax in SYNTAXES if syntax.name in syntaxes]
     hints = "|".join(dict.fromkeys(row.hint for row in rows))
+    # \K starts the match.
     return re.compile(hints), regex.compile(rf"\S*?\K(?:{'|'.join(row.pattern for row in rows)})")
 
 
 def find_patterns(text: str, syntaxes: Syntaxes = PROSE) -> Iterator[tuple[int, int]]:
+    """Yields, in order, the span of each placeholder, address or piece of code."""
     position, (hints, in_word) = 0, _compiled(syntaxes)
     while hint := hints.search(text, position):
         word = _WORD_START.match(text, position, hint.start())
@@ -47,7 +49,7 @@ def find_patterns(text: str, syntaxes: Syntaxes = PROSE) -> Iterator[tuple[int, 
 
 
 def hide_patterns(text: str, syntaxes: Syntaxes = PROSE) -> str:
-    """Overwrites each with a word of the same length."""
+    """Overwrites each of those spans with a word of the same length."""
     parts, position = [], 0
     for start, end in find_patterns(text, syntaxes):
         parts += [text[position:start], _word(end - start)]
@@ -56,8 +58,10 @@ def hide_patterns(text: str, syntaxes: Syntaxes = PROSE) -> str:
 
 
 def hide_choices(text: str) -> Iterator[str]:
-    """Likewise for ICU's plural and select, which may hold whole sentences and line breaks. The
-    result comes in parts, each of which is little work.
+    """Overwrites each ICU plural and select with a word of the same length.
+
+    They may hold whole sentences and line breaks. The result comes in parts, each of which is
+    little work.
     """
     position = 0
     while position < len(text):
@@ -80,7 +84,7 @@ def has_choice(text: str) -> bool:
 
 
 def branches(text: str) -> list[tuple[int, int]]:
-    """Where the messages of the ICU choice at the start of `text` lie; empty if there is none."""
+    """Returns the spans of the messages in the ICU choice that `text` starts with, if any."""
     found, depth, start = [], 0, 0
     for brace in _BRACE.finditer(text) if _CHOICE.match(text) else ():
         depth += 1 if brace[0] == "{" else -1

@@ -26,7 +26,7 @@ _NAMED_COUNT = re.compile(r"(?i)count|num|total|amount|\bn\b")
 
 
 def placeholders_in(message: str) -> set[str]:
-    """Returns each in one spelling, whatever its format, position or spaces.
+    """Returns a message's placeholders, each in one spelling for any format or position.
 
     A second argument of one type, as in "%d of %d", gives a further name, and so on.
     """
@@ -44,6 +44,7 @@ def without_one(names: set[str], placeholder: str) -> set[str]:
 
 
 def _repeats(message: str) -> Iterator[str]:
+    """Yields a name for each further argument of one type."""
     for form in message.split("|"):  # Laravel's forms of a plural each take the same arguments.
         arguments: dict[str, set[int]] = defaultdict(set)  # Their positions, by their types.
         unnumbered = count(1)
@@ -60,6 +61,7 @@ def _type_of(conversion: str) -> str:
 
 
 def _names(message: str, depth: int) -> Iterator[str]:
+    """Yields each placeholder's plain spelling, also within ICU's choices."""
     for start, end in find_patterns(message, PLACEHOLDERS):
         written = message[start:end]
         if argument := _ARGUMENT.match(written):
@@ -81,7 +83,7 @@ def _names(message: str, depth: int) -> Iterator[str]:
 
 
 def counted_by(plural: str) -> str | None:
-    """The placeholder that is likeliest to hold a plural form's number; of equals, the last."""
+    """Returns the placeholder likeliest to hold a plural form's number; of equals, the last."""
     found = [plural[start:end] for start, end in find_patterns(plural, PLACEHOLDERS)]
 
     def likelihood(written: str) -> tuple[bool, bool, bool]:

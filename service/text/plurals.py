@@ -30,23 +30,26 @@ class Count(NamedTuple):
 
 
 class Form(NamedTuple):
-    """One of the target's."""
+    """A plural form of the target language, with numbers that take it."""
 
     numbers: tuple[str, ...]
     is_singular: bool  # It is the one for 1, though in Russian also for 21.
 
     def counter(self, placeholder: str | None) -> Count | None:
+        """Returns what this form counts by, if its message has a placeholder for that."""
         return Count(placeholder, self.numbers) if placeholder else None
 
     def example(self, shows_number: bool) -> Decimal:
-        """The number whose form in the source is translated. Where no number is shown, Russian's
-        singular must come from "file", and not from the "files" of "21 files".
+        """Returns the number whose form in the source is to be translated.
+
+        Where no number is shown, Russian's singular must come from "file", and not from the "files"
+        of "21 files".
         """
         return Decimal(1 if self.is_singular and not shows_number else self.numbers[0])
 
 
 def forms_by(rule: Callable[[int], T]) -> dict[T, Form]:
-    """For a rule that names the form of each whole number."""
+    """Returns the forms of a rule that names one for each whole number."""
     numbers: dict[T, list[str]] = {}
     for number in WHOLE_NUMBERS:
         numbers.setdefault(rule(number), []).append(str(number))
@@ -59,7 +62,7 @@ def forms_by(rule: Callable[[int], T]) -> dict[T, Form]:
 
 @lru_cache(maxsize=1024)
 def forms_of(language: str, is_ordinal: bool = False) -> dict[str, Form]:
-    """By category, in CLDR's order."""
+    """Returns a language's plural forms by category, in CLDR's order."""
     rule = _rule(language, is_ordinal)
     forms = forms_by(rule)
     for number in (*FRACTIONS, *range(1000)):
@@ -68,6 +71,7 @@ def forms_of(language: str, is_ordinal: bool = False) -> dict[str, Form]:
 
 
 def is_only_for_one(category: str, language: str, is_ordinal: bool) -> bool:
+    """Whether 1 is the only whole number in this category."""
     rule = _rule(language, is_ordinal)
     return [number for number in WHOLE_NUMBERS if rule(number) == category] == [1]
 
@@ -75,7 +79,7 @@ def is_only_for_one(category: str, language: str, is_ordinal: bool) -> bool:
 def source_category(
     number: Decimal, source: str | None, given: Collection[str], is_ordinal: bool = False
 ) -> str:
-    """Of those that a message gives. A language that is still to be detected counts as English."""
+    """Returns a number's category if the message has it, else `other`. No source means English."""
     category = _rule(source or "en", is_ordinal)(number)
     return category if category in given else "other"
 

@@ -54,7 +54,10 @@ def find_kept(
     in_plural: bool,
     syntaxes: Syntaxes = PROSE,
 ) -> list[Kept]:
-    """`sentence` is `original` with plainer spaces and punctuation, and is equally long."""
+    """Finds the spans that the model may not change: patterns, terms and what it cannot read.
+
+    `sentence` is `original` with plainer spaces and punctuation, and is equally long.
+    """
     spans = list(find_patterns(original, syntaxes))
     if in_plural:  # There # is the number.
         spans += (mark.span() for mark in re.finditer("#", sentence))
@@ -71,7 +74,7 @@ def find_kept(
 
 
 def _joined(sentence: str, candidates: Iterable[Kept]) -> list[Kept]:
-    """Earlier candidates win an overlap. Neighbours with no word between them become one."""
+    """Drops the later of two spans that overlap, and joins those with no word between them."""
     free, chosen = bytearray(b"\1") * len(sentence), []
     for candidate in candidates:
         start, end = candidate.start, candidate.end
@@ -94,7 +97,7 @@ def _joined(sentence: str, candidates: Iterable[Kept]) -> list[Kept]:
 
 
 def with_numbers(sentence: str, kept: list[Kept]) -> list[Kept]:
-    """And the long numbers beside those."""
+    """Adds the long numbers, which models miscopy, to the kept spans."""
     spans = find_long_numbers(sentence)
     free = bytearray(b"\1") * len(sentence)
     for item in kept:
@@ -104,20 +107,21 @@ def with_numbers(sentence: str, kept: list[Kept]) -> list[Kept]:
 
 
 def with_count(kept: list[Kept], count: Count) -> list[Kept]:
+    """Marks the spans that hold a plural form's number."""
     return [
         item._replace(kind="count") if item.text == count.placeholder else item for item in kept
     ]
 
 
 def is_ornament(kept: Kept) -> bool:
-    """An emoji or a bullet: at a sentence's edge it plays no part in the grammar."""
+    """Whether it is an emoji or a bullet, which at a sentence's edge is outside the grammar."""
     return kept.kind == "unreadable" and _ORNAMENT.fullmatch(kept.text) is not None
 
 
 def stand_ins(
     sentence: str, kept: list[Kept], unreadable_of: Unreadable, count: Count | None = None
 ) -> Iterator[list[str]]:
-    """Ways to write the kept spans into the source, best first."""
+    """Yields ways to write the kept spans into the source, best first: a word for each span."""
     lowered = sentence.lower()
     names = [name for name in NAMES if name.lower() not in lowered]
     counts = count.numbers if count and any(item.kind == "count" for item in kept) else ()
@@ -145,6 +149,7 @@ def stand_ins(
 
 
 def substitute(source: Traced, kept: list[Kept], words: list[str]) -> Traced:
+    """Returns the source with these words in place of the kept spans."""
     parts, position = [], 0
     for item, word in zip(kept, words, strict=True):
         parts += [
@@ -165,7 +170,7 @@ def blanked(sentence: str, kept: list[Kept], blank: str) -> str:
 
 
 def set_apart(source: str, kept: list[Kept], words: list[str]) -> list[str]:
-    """A stand-in that touched a word would make one unknown word with it."""
+    """Adds a space where a stand-in would touch a word, and make one unknown word with it."""
     sides = (_touching(source, item) for item in kept)
     return [
         " " * left + word + " " * right for word, (left, right) in zip(words, sides, strict=True)
@@ -173,6 +178,7 @@ def set_apart(source: str, kept: list[Kept], words: list[str]) -> list[str]:
 
 
 def _touching(source: str, item: Kept) -> tuple[bool, bool]:
+    """Whether a letter stands right before the span, and whether one stands right after it."""
     if item.kind == "count":  # As in "1st" and "5km".
         return False, False
     before, after = source[max(0, item.start - 1) : item.start], source[item.end : item.end + 1]
@@ -180,11 +186,12 @@ def _touching(source: str, item: Kept) -> tuple[bool, bool]:
 
 
 def carried(source: Traced, kept: list[Kept]) -> Traced:
-    """The source untranslated, but with its terms in place."""
+    """Returns the source untranslated, but with its terms in place."""
     return substitute(source, kept, [item.text for item in kept])
 
 
 def section(source: Traced, kept: list[Kept], start: int, end: int) -> tuple[Traced, list[Kept]]:
+    """Returns a part of the source, with the kept spans that start in it."""
     inside = (item for item in kept if start <= item.start < end)
     moved = [item._replace(start=item.start - start, end=item.end - start) for item in inside]
     return source.part(start, end), moved
@@ -193,7 +200,7 @@ def section(source: Traced, kept: list[Kept], start: int, end: int) -> tuple[Tra
 def find_stand_ins(
     text: str, kept: list[Kept], words: list[str]
 ) -> list[tuple[int, int, Kept]] | None:
-    """Where each starts and ends in a translation, or None if they did not survive."""
+    """Returns where each stand-in lies in a translation, or None if any did not survive."""
     places: list[tuple[int, int, Kept]] = []
     for word in dict.fromkeys(words):
         items = [item for item, own in zip(kept, words, strict=True) if own == word]
@@ -249,16 +256,17 @@ def _is_changed_by(before: str, span: str, after: str) -> bool:
 
 
 def _letters(text: str) -> int:
-    """Roughly in Latin letters: a Chinese character says as much as three."""
+    """Counts roughly in Latin letters: a Chinese or Japanese character says as much as three."""
     return sum(3 if character >= "\u2e80" else 1 for character in text if character.isalpha())
 
 
 def find_long_numbers(text: str) -> list[tuple[int, int]]:
+    """Returns the spans of the numbers that have four digits or more, or three groups."""
     return [match.span() for match in _GROUPED_OR_LONG.finditer(text)]
 
 
 def has_numbers(text: str, numbers: list[str]) -> bool:
-    """Whether the text has these, separators aside and in the digits of any script.
+    """Whether a text has these numbers, separators aside and in the digits of any script.
 
     One in groups, other than thousands, must have exactly its groups.
     """

@@ -60,6 +60,7 @@ def may_have_quantity(text: str, names: UnitNames) -> bool:
 
 @lru_cache(maxsize=256)  # A sentence is read for each check and each attempt.
 def read_quantities(text: str, language: str) -> tuple[Quantity, ...]:
+    """Returns a sentence's quantities: those in digits in order, then those in words."""
     if (names := unit_names(language)) is None or not may_have_quantity(text, names):
         return ()
     lowered, position = folded(text), 0
@@ -75,6 +76,7 @@ def read_quantities(text: str, language: str) -> tuple[Quantity, ...]:
 
 
 def _spelt_out(lowered: str, names: UnitNames) -> Iterator[Quantity]:
+    """Yields the English numbers in words that have a unit, as in "six feet"."""
     for word in _SPELT.finditer(lowered):
         unit = _name_after(lowered, word.end(), names.words)
         if unit and not _LARGER.search(lowered, max(0, word.start() - 10), word.start()):
@@ -84,6 +86,7 @@ def _spelt_out(lowered: str, names: UnitNames) -> Iterator[Quantity]:
 
 
 def _time(lowered: str, number: re.Match[str], names: UnitNames) -> Quantity | None:
+    """Reads a time of day that starts at this number, if there is one."""
     is_english = names.locale.language == "en"  # In German, "am" is a word.
     if is_english and (found := _RANGE.match(lowered, number.start())):
         return _start_of_range(lowered, found)
@@ -101,7 +104,7 @@ def _time(lowered: str, number: re.Match[str], names: UnitNames) -> Quantity | N
 
 
 def _start_of_range(lowered: str, found: re.Match[str]) -> Quantity:
-    """Reads it as the last such hour before the end: 13 in "1 to 5 pm", but 9 in "9 to 5 pm"."""
+    """Reads a range's first hour by its end: 13 in "1 to 5 pm", but 9 in "9 to 5 pm"."""
     hour, minute = int(found["hour"]) % 12, int(found["minute"] or 0)
     if len(found["link"]) > 1 and not lowered.endswith(_BEFORE_RANGE, 0, found.start()):
         clock = int(found["hour"]), minute
@@ -157,6 +160,7 @@ def _name_after(lowered: str, end: int, names: Mapping[str, object]) -> tuple[in
 def _currency_before(
     lowered: str, earliest: int, start: int, names: UnitNames
 ) -> tuple[int, int] | None:
+    """Returns the place of a currency's sign or code right before a number."""
     end = start - lowered.endswith(" ", 0, start)
     for first in range(max(earliest, end - 3), end):
         name = lowered[first:end]

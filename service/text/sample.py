@@ -11,7 +11,7 @@ _LETTER = regex.compile(r"\p{L}")
 
 
 def sample_of(passages: Iterable[str]) -> str:
-    """Their start, without addresses, placeholders and code, which all look English."""
+    """Returns the passages' start, without addresses, placeholders and code: those look English."""
     sample = ""
     for passage in passages:
         if first := _LETTER.search(passage):

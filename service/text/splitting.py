@@ -1,4 +1,7 @@
-"""Finds the sentences of a text. Whatever lies between them is kept as it is."""
+"""Finds the sentences of a text, also in wrapped lines, and cuts those that are too long.
+
+Whatever lies between sentences is kept as it is.
+"""
 
 import io
 import re
@@ -97,6 +100,7 @@ def find_sentences(text: str, language: str, split: Split = "sentences") -> Iter
 
 
 def _joined_in_steps(parts: Iterable[str]) -> Generator[list[Span], None, str]:
+    """Joins the parts, and pauses after each."""
     whole = io.StringIO(newline="")
     for part in parts:
         whole.write(part)
@@ -105,8 +109,9 @@ def _joined_in_steps(parts: Iterable[str]) -> Generator[list[Span], None, str]:
 
 
 def bounded(text: str, span: Span, language: str) -> Iterator[Span]:
-    """Parts of a sentence that are small enough to handle in one go. Where words have spaces, a
-    longer run without any is data, not language, and is left out.
+    """Yields parts of a sentence that are small enough to handle in one go.
+
+    Where words have spaces, a longer run without any is data, not language, and is left out.
     """
     if span[1] - span[0] <= LONGEST:
         yield span
@@ -117,8 +122,10 @@ def bounded(text: str, span: Span, language: str) -> Iterator[Span]:
 
 
 def cut_run_on(text: str, language: str) -> list[Span]:
-    """Parts of at most 25 words, each starting at a conjunction if it can, for a long stretch
-    without punctuation. Models drop most of such a text. Anything else stays whole.
+    """Cuts a long stretch without punctuation, most of which a model would drop.
+
+    Each part has at most 25 words, and starts at a conjunction if it can. Any other text stays
+    whole.
     """
     if len(text) < 2 * RUN_ON_WORDS or _PUNCTUATION.search(text):
         return [(0, len(text))]
@@ -150,6 +157,7 @@ def shorten(text: str, span: Span, fits: Callable[[Span], bool]) -> Iterator[Spa
 
 
 def _trimmed(text: str, start: int, end: int) -> Iterator[Span]:
+    """Yields the span without its outer whitespace, if it has a letter."""
     part = text[start:end]
     if LETTER.search(part):
         yield end - len(part.lstrip()), start + len(part.rstrip())
@@ -206,6 +214,7 @@ def _stops(text: str, language: str) -> list[int]:
 
 
 def _after_closing(line: str, stop: int) -> int:
+    """Returns the place after the marks that close right at `stop`."""
     closing = _CLOSING.match(line, stop)
     return closing.end() if closing else stop
 
@@ -234,7 +243,7 @@ def _enclosed_ends(line: str, hidden: str, language: str) -> Iterator[tuple[int,
 
 
 def _ends_sentence(text: str, start: int, stop: int, end: int, pair: _Around | None) -> bool:
-    """Judges the punctuation before `stop`, which has closing marks up to `end`."""
+    """Whether the punctuation before `stop`, with closing marks up to `end`, ends a sentence."""
     following = _FIRST_CHARACTER.search(text, end, end + 10)
     if following is None or text[end] in ",;:.!?)]":
         return False
@@ -261,6 +270,7 @@ def _ends_sentence(text: str, start: int, stop: int, end: int, pair: _Around | N
 
 
 def _follows_sentence(text: str, position: int) -> bool:
+    """Whether what comes before this place is no word or comma."""
     before = text[max(0, position - 3) : position].rstrip()[-1:]
     return not (before.isalnum() or before == ",")
 

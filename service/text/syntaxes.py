@@ -6,6 +6,8 @@ Syntaxes: TypeAlias = frozenset[str]  # By their names.
 
 
 class Syntax(NamedTuple):
+    """One way of writing a placeholder, an address or a piece of code."""
+
     name: str
     example: str
     pattern: str  # For the `regex` module. Where two match at one place, the earlier row wins.

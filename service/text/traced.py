@@ -16,6 +16,8 @@ _DECOMPOSED = regex.compile(r"\p{L}[\p{M}\u1160-\u11ff]++")  # With accents, or 
 
 
 class Traced(NamedTuple):
+    """A text, and the place in the source that each of its characters came from."""
+
     text: str
     origins: Sequence[int]  # An index into the source for each character.
 
@@ -23,13 +25,13 @@ class Traced(NamedTuple):
         return Traced(self.text[start:end], self.origins[start:end])
 
     def replaced(self, text: str) -> "Traced":
-        """Other text from the same place: character for character if it is as long."""
+        """Returns other text from the same place: character for character if it is as long."""
         if len(text) == len(self.text):
             return Traced(text, self.origins)
         return self.gives(text)
 
     def gives(self, text: str) -> "Traced":
-        """Other text, all of which comes from where this starts."""
+        """Returns other text, all of which comes from where this starts."""
         return Traced(text, array("i", self.origins[:1] or [0]) * len(text))
 
     def edited(self, edits: Iterable[Replacement]) -> "Traced":
@@ -66,6 +68,7 @@ class Traced(NamedTuple):
 
 
 def trace(text: str, first: int = 0) -> Traced:
+    """Returns a text as its own source, in which it starts at `first`."""
     return Traced(text, range(first, first + len(text)))
 
 
@@ -78,7 +81,7 @@ def join(parts: Iterable[Traced]) -> Traced:
 
 
 def join_words(parts: Iterable[Traced], language: str) -> Traced:
-    """Parts of a source without spaces must not run together in a target with them."""
+    """Joins parts, with a space between words that would run together in a spaced target."""
     spaced: list[Traced] = []
     for part in (part for part in parts if part.text):
         if spaced and uses_spaces(language) and (spaced[-1].text[-1] + part.text[0]).isalnum():

@@ -25,13 +25,8 @@ _DENSE = re.compile("[\u3400-\u9fff\uac00-\ud7a3]")  # Chinese characters, and K
 
 
 def unit_lengths(text: str) -> list[int]:
-    """Units cover the whole text."""
+    """Divides a whole text into words and single other characters, and returns their lengths."""
     return [*map(len, (_ASCII_UNIT if text.isascii() else _UNIT).findall(text))]
-
-
-def unit_lengths_without_hyphens(text: str) -> list[int]:
-    """Likewise, but a hyphen joins no words."""
-    return unit_lengths(text.replace("-", " "))
 
 
 @lru_cache(maxsize=64)  # Several checks read the same sentence.
