@@ -298,7 +298,7 @@ def _named_units(text: str, names: UnitNames) -> list[frozenset[str]]:
 
 
 def _values(number: str) -> set[Decimal]:
-    """Returns the values that a number can have, as a model may or may not change its separators."""
+    """Returns what a number can mean, as a model may or may not change its separators."""
     if number.isdecimal():
         return {Decimal(number)}
     *groups, last = re.split(r"\D", number)
