@@ -2,22 +2,14 @@
 
 import json
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 
 import pytest
 
 from tests.support.server import LiveServer, dragoman
+from tests.support.text import codes, first
 
 INVENTED = "the coffee was awful."
 COPIED = "Leak-proof, rust-proof, frost-proof and child-proof"
-
-
-def first(server, text, **fields):
-    return server.translate(text, **{"source": "en"} | fields)["translations"][0]
-
-
-def codes(translation):
-    return [warning["code"] for warning in translation["warnings"]]
 
 
 def streamed(server, text, **fields):
@@ -31,23 +23,6 @@ def streamed(server, text, **fields):
 def t5():
     with LiveServer("google-t5/t5-small", "--device", "cpu", "--threads", 1) as running:
         yield running
-
-
-@pytest.mark.parametrize("beam_size", [1, 4])
-def test_the_score_is_that_of_the_worst_sentence(server, beam_size):
-    fields = {"beam_size": beam_size, "max_new_tokens": 4}
-    scores = [first(server, text, **fields)["score"] for text in ("Baba dibo.", "Fulo gova.")]
-    assert scores[0] != scores[1]
-    assert first(server, "Baba dibo. Fulo gova.", **fields)["score"] == min(scores)
-    assert first(server, "42")["score"] is None
-
-
-def test_warnings_are_counted_by_sentence(server):
-    counted = partial(server.metric, "sentence_warnings_total", code="length")
-    before = counted()
-    [warning] = first(server, "Baba dibo. Baba dibo.", max_new_tokens=2)["warnings"]
-    assert warning["message"].startswith("Sentence 1 (and 1 more) reached max_new_tokens")
-    assert counted() == before + 2
 
 
 def test_a_prefix_spans_sentences(server):

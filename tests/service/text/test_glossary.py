@@ -1,4 +1,4 @@
-"""Which of a glossary's terms a sentence has, against trying every stretch of its words."""
+"""Which of a glossary's terms a sentence has, as they are or with an ending."""
 
 import re
 import sys
@@ -7,7 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dragoman.service.text.glossary import Glossary, TermIndex
+from dragoman.service.text.glossary import Glossary, TermIndex, find_inflected, inflected_forms
+from tests.support.text import faults
 
 # Few pieces, so that terms often start alike, and end within words.
 PIECES = st.sampled_from(
@@ -125,3 +126,41 @@ def test_the_work_for_a_word_does_not_grow_with_the_terms_or_with_repeated_ids(t
     assert steps_to_find(Glossary(*[many] * 5), sentence) < 2 * steps_to_find(
         Glossary(few), sentence
     )
+
+
+def test_a_german_plural_may_have_an_umlaut():
+    assert "Aufträge" in inflected_forms("Auftrag", "de")
+    assert not faults("Our houses", "Unsere Häuser", terms=["Haus"])
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Compare our plans.", [True]),
+        ("All plans are free.", [True]),
+        ("Step two plans it.", [False]),
+        ("He plans to leave.", [False]),
+        ("The firm plans a move.", [False]),
+        ("The apples are ripe.", [False]),
+        ("The news is good.", []),
+    ],
+)
+def test_a_term_is_sure_only_where_it_must_be_a_plural(text, expected):
+    glossary = Glossary(TermIndex({"plan": "Tarif", "Apple": "Apple", "new": "neu"}))
+    assert [term.is_sure for term in find_inflected(text, "en", glossary)] == expected
+
+
+def test_terms_are_found_with_an_ending_and_not_within_other_words():
+    glossary = Glossary(TermIndex({"plan": "Tarif", "gift box": "Karton", "battery": "Akku"}))
+    assert glossary
+    assert not Glossary(TermIndex({}))  # Without terms, no sentence is searched.
+    text = "Plans, planets, planes, gift boxes and batteries"
+    found = [(text[a:b], term) for a, b, term, _ in find_inflected(text, "en", glossary)]
+    assert found == [("Plans", "Tarif"), ("gift boxes", "Karton"), ("batteries", "Akku")]
+    assert faults("Our plans", "Unsere Pläne", terms=["Tarif"]) == {"term_not_used"}
+    assert not faults("Our plans", "Unsere Handytarife", terms=["Tarif"])
+
+
+def test_a_short_term_in_capitals_matches_only_in_capitals():
+    glossary = Glossary(TermIndex({"IT": "EDV", "SERVER": "Server"}))
+    assert [term.text for term in glossary.find("Ask IT if it is the server.")] == ["EDV", "Server"]

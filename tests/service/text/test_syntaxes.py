@@ -1,29 +1,14 @@
-"""Placeholders, paired marks, numbers and settings, in messages and in prose."""
+"""Placeholders, addresses and code are found whole, and prose is left alone."""
 
-import json
-import re
+import subprocess
+from itertools import product
+from string import ascii_letters
 
-import polib
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from dragoman.service.formats.format import File
-from dragoman.service.formats.table import source_of
-from dragoman.service.pipeline.enclosed import put_back, take_out
-from dragoman.service.text.glossary import Glossary, TermIndex
-from dragoman.service.text.marks import DELIMITED, find_tag_pairs
-from dragoman.service.text.patterns import find_patterns
-from dragoman.service.text.protection import find_long_numbers, has_numbers
+from dragoman.service.text.patterns import COUNTING
 from dragoman.service.text.syntaxes import MESSAGE, PROSE, SYNTAXES
-from dragoman.service.text.traced import trace
-from tests.support.formats import convert, shouted
-
-SHORT = {"beam_size": 1, "max_new_tokens": 12}
-
-
-def found_in(text, syntaxes):
-    return [text[start:end] for start, end in find_patterns(text, syntaxes)]
+from tests.support.text import PATTERNS, found_in
 
 
 @pytest.mark.parametrize("syntax", SYNTAXES, ids=lambda syntax: syntax.name)
@@ -91,180 +76,114 @@ def test_a_message_s_words_are_left_to_the_model(text):
     assert found_in(text, MESSAGE) == []
 
 
-def test_a_dollar_and_a_digit_are_money_in_prose_alone(server):
-    assert found_in("It costs $5.", PROSE) == []
-    upload = {"file": ("en.json", json.dumps({"a": "Baba $1 dibo :days §cbaba."}).encode())}
-    result = server.client.post(
-        "/v1/translate/file", data={"source": "en", "target": "de"} | SHORT, files=upload
-    )
-    assert sorted(re.findall(r"\$1|:days|§c", result.json()["a"])) == ["$1", ":days", "§c"]
+# Prints each line of its input that is one whole specifier, for an argument of some type.
+ACCEPTED = """
+import java.math.*; import java.util.*;
+class Accepted {
+  public static void main(String[] arguments) {
+    for (var lines = new Scanner(System.in); lines.hasNextLine(); ) {
+      String line = lines.nextLine();
+      for (Object value : List.of(65, BigInteger.ONE, 1.5, new Date())) {
+        try {
+          String.format("%1$s" + line, value, value);
+          System.out.println(line);
+          break;
+        } catch (IllegalFormatException refused) {}
+      }
+    }
+  }
+}
+"""
 
 
-PAIRS = [
-    *(row.example.partition(row.pattern.search(row.example)[1])[::2] for row in DELIMITED),
-    *[
-        ("<1>", "</1>"),
-        ("<b>", "</b>"),
-        ("<color=#f00>", "</color>"),
-        ("[url=https://a.org]", "[/url]"),
+@pytest.mark.office
+def test_every_specifier_that_java_accepts_is_found_whole(tmp_path):
+    flags = {"".join(pair) for pair in product(["", *"-#+ 0,(<"], repeat=2)}
+    times = [f"{t}{field}" for t in "tT" for field in ascii_letters]
+    conversions = [*(letter for letter in ascii_letters if letter not in "tT"), *times]
+    parts = product(["%", "%2$"], flags, ["", "12"], ["", ".3"], conversions)
+    (tmp_path / "Accepted.java").write_text(ACCEPTED)
+    accepted = subprocess.check_output(
+        ["java", tmp_path / "Accepted.java"], input="\n".join(map("".join, parts)), text=True
+    ).splitlines()
+    assert len(accepted) > 3000
+    missed = {one for one in accepted if found_in(f"Now {one}, then", PROSE) != [one]}
+    assert missed == {"% a", "% A", "% e", "% E", "% o"}  # These are also words.
+
+
+@pytest.mark.parametrize(
+    "span",
+    ["%,d", "%,.2f", "%1$,d", "%(,.2f", "%2$ d", "% 5d", "%S", "%b", "%tY", "%1$tB", "%<te", "%n"],
+)
+def test_a_specifier_is_found_whole(span):
+    for syntaxes in (PROSE, MESSAGE):
+        assert found_in(f"Now {span}, then", syntaxes) == found_in(span, syntaxes) == [span]
+
+
+@pytest.mark.parametrize(
+    ("text", "spans"),
+    [
+        ("%tY年%<tm月%<te日", ["%tY", "%<tm", "%<te"]),
+        ("%,dkm in %tHh.%nThen %1$Sed", ["%,d", "%tH", "%n", "%1$S"]),
+        ("%(name)s has %<total>d, %1,%2", ["%(name)s", "%<total>d", "%1", "%2"]),
+        ("{n} % d'eau, %d % de plus, %1$s% a day", ["{n}", "%d", "%1$s"]),
+        ("{n}%<b>", ["{n}", "<b>"]),
     ],
-    *[
-        ('[button size="2"]', "[/button]"),
-        ("{{< tip >}}", "{{< /tip >}}"),
-        ("[", "](https://a.org/b_(c))"),
-    ],
-]
-
-
-@pytest.mark.parametrize(("opening", "closing"), PAIRS)
-def test_paired_marks_come_back_around_words(server, opening, closing):
-    text = f"Baba dibo {opening}gobe lüba{closing} dibo baba."
-    assert take_out(text, find_tag_pairs(text, PROSE)).text == "Baba dibo gobe lüba dibo baba."
-    result = server.translate(text, **SHORT)["translations"][0]["text"]
-    assert re.search(rf"{re.escape(opening)}\S(.*\S)?{re.escape(closing)}", result)
-    assert "gobe lüba" not in result
+)
+def test_a_specifier_ends_where_its_neighbours_start(text, spans):
+    assert found_in(text, PROSE) == spans
 
 
 @pytest.mark.parametrize(
     "text",
     [
-        "Call __init__ or a_b_c now.",
-        "Is 2 * 3 * 4 or a*b*c so?",
-        "See https://a.org/_b_/c now.",
-        "Run `a *b* c` or <code>make</code> now.",
-        "An <b></b> empty one, and <i>an open one.",
-        "{n, plural, one {<b>one</b>} other {more}}",
+        "I am 100% sure that it is 100% done, at 5% a year.",
+        "Up 5%,down 3%, a lot; 20%(estimated) or 50 % d'eau.",
+        "增长5%,GDP下降3%。",
+        "The % sign, the % a day, in % (d) or %Sales and %name.",
     ],
 )
-def test_what_only_looks_like_a_pair_is_none(text):
-    assert find_tag_pairs(text, PROSE) == []
+def test_a_percentage_is_none(text):
+    assert found_in(text, PROSE) == []
 
 
-@given(
-    st.lists(
-        st.sampled_from(
-            ["<b>", "</b>", "[i]", "[/i]", "**", "_", "[", "](u)", "`", " ", "ba", "ba "]
-        )
-    ).map("".join)
-)
-def test_marks_go_back_where_they_were_if_nothing_is_translated(text):
-    paragraph = take_out(text, find_tag_pairs(text, PROSE))
-    result = put_back(paragraph, trace(paragraph.text))
-    assert result is None or result.replace(" ", "") == text.replace(" ", "")
+@pytest.mark.parametrize("span", PATTERNS)
+@pytest.mark.parametrize("sentence", ["Use {} today.", "See {}.", "Open it ({}), please"])
+def test_a_pattern_is_found_whole_and_without_the_punctuation_around_it(span, sentence):
+    text = sentence.replace("{}", span, 1)
+    assert found_in(text, PROSE) == [span]
 
 
 @pytest.mark.parametrize(
-    ("source", "result", "holds"),
+    "text",
     [
-        ("Pay 12,345.50 now", "12.345,50 zahlen", True),
-        ("Pay 12345 now", "12\u202f345", True),
-        ("In 2018, 500 came", "2018 500 kamen", True),
-        ("In 2018", "في ٢٠١٨", True),
-        ("Only 999 here", "tausend", True),
-        ("No. 99999999", "Nr. 999999999", False),
-        ("From 2018 to 2019", "von 2018 bis 2018", False),
+        "Up 5% so far, 10% in all.",
+        "It costs $5 or 3.50.",
+        "He and/or she, e.g. at 5 p.m.",
+        "Wait--no. R&D is #1.",
     ],
 )
-def test_a_long_number_must_keep_its_digits(source, result, holds):
-    assert has_numbers(result, [source[a:b] for a, b in find_long_numbers(source)]) == holds
-
-
-def test_a_number_that_the_model_loses_comes_back_with_a_warning_also_in_a_stream(server):
-    *deltas, (_, reply) = server.stream("Baba 20481 dibo 5 m² baba.", **SHORT)
-    [translation] = reply["translations"]
-    assert "".join(delta["text"] for _, delta in deltas) == translation["text"]
-    assert re.search(r"20481.*m²", translation["text"])
-    assert "translated_around" in [warning["code"] for warning in translation["warnings"]]
-
-
-def test_settings_and_credits_stay():
-    yaml = "en:\n  date:\n    order: [year, month]\n  mode: 'true'\n  a: b\n"
-    assert shouted("en.yml", yaml) == yaml.replace("en:", "de:").replace("a: b", "a: B")
-    [entry] = polib.pofile(shouted("a.pot", 'msgid "translator-credits"\nmsgstr ""\n'))
-    assert (entry.msgstr, entry.flags) == ("", [])
+def test_prose_is_left_to_the_model(text):
+    assert found_in(text, PROSE) == []
 
 
 @pytest.mark.parametrize(
-    ("name", "content", "expected"),
+    ("placeholder", "counts"),
     [
-        ("a.json", '["the {name}"]', "l’{name}"),
-        (
-            "a.pot",
-            "#, java-format\nmsgid \"the one {0} can''t use '{'\"\nmsgstr \"\"\n",
-            "l''one {0} can''t use '{'\"\n",
-        ),
+        *((one, True) for one in ["%(count)s", "%(num_files)s", "%{total}", ":count", "%count%"]),
+        *((one, False) for one in ["%(name)s", "%(account)s", "{country}", ":name", "%s"]),
     ],
 )
-def test_a_new_apostrophe_hides_no_placeholder(name, content, expected):
-    written = convert(
-        source_of(File(name, content.encode())), lambda text: trace(text.replace("the ", "l'"))
-    )
-    assert expected in written.content.decode()
+def test_a_placeholder_is_a_number_if_its_name_says_so(placeholder, counts):
+    assert bool(COUNTING.fullmatch(placeholder)) == counts
 
 
-def test_a_word_break_hint_cuts_no_word():
-    asked = []
-    result = shouted("a.html", "<p>The in<wbr>struc<wbr/>tions at a/<wbr>b.</p>", asked=asked)
-    assert (asked[0][:19], result) == (
-        "The instructions at",
-        "<p>THE INSTRUCTIONS AT A/<wbr>B.</p>",
-    )
+@pytest.mark.parametrize("span", ["\x1b[1;31m", "\x1b[38;5;208m\x1b[4m", "\x1b[K", "\\N", "[b]"])
+def test_a_code_that_touches_words_is_found_whole(span):
+    text = f"Stop{span}Error"
+    assert found_in(text, PROSE) == [span]
 
 
-def test_a_short_term_in_capitals_matches_only_in_capitals():
-    glossary = Glossary(TermIndex({"IT": "EDV", "SERVER": "Server"}))
-    assert [term.text for term in glossary.find("Ask IT if it is the server.")] == ["EDV", "Server"]
-
-
-@pytest.mark.parametrize(
-    ("cues", "sentences"),
-    [
-        (["Thank you.\nThank you."], ["Thank you.", "Thank you."]),
-        (["go\ngo", "go"], ["go", "go", "go"]),
-        (["ANNA: No\nTOM: But why"], ["No", "But why"]),
-        (["♪ la la ♪\n♪ lu lu ♪"], ["la la", "lu lu"]),
-        (["[door closes]\nwho is it?"], ["[door closes]", "who is it?"]),
-        (["One.\n\nTwo."], ["One.", "Two."]),
-        (["Ask Mr.\nSmith now."], ["Ask Mr. Smith now."]),
-        (
-            ["There is a...", "...big tree", "All is quiet."],
-            ["There is a... ...big tree", "All is quiet."],
-        ),
-        (["It ends. Then we", "went home."], ["It ends.", "Then we went home."]),
-        (["we went", "- and you?"], ["we went", "and you?"]),
-    ],
-)
-def test_each_sentence_of_a_subtitle_keeps_its_cues_and_lines(cues, sentences):
-    text = "".join(
-        f"{n}\n00:00:0{n},000 --> 00:00:0{n},900\n{cue}\n\n" for n, cue in enumerate(cues, 1)
-    )
-    asked = []
-    assert (shouted("a.srt", text, asked=asked), asked) == (text.upper(), sentences)
-
-
-@pytest.mark.parametrize(
-    "cue", [" \n{}\n", "{0}.\n \n{0}\n", "{}\n \nname\n00:03.000 --> 00:04.000\n"]
-)
-def test_a_line_of_spaces_ends_no_webvtt_cue(cue):
-    shape = f"WEBVTT\n\n00:01.000 --> 00:02.000\n{cue}"
-    assert shouted("a.vtt", shape.format("bread")) == shape.format("BREAD")
-
-
-@pytest.mark.parametrize(
-    ("message", "expected"),
-    [
-        ("{0} none|[1,19] some {{ a|b }}|]20,*[ many", [" none", " some {{ a|b }}", " many"]),
-        ("no car | one car", ["no car ", " one car"]),
-        ("F j, Y", []),
-        ("N/A", ["N/A"]),
-        ("has 10 m<sup>2</sup> now", ["has 10 \U000f0000 now"]),
-    ],
-)
-def test_what_of_a_message_the_model_is_given(message, expected):
-    asked = []
-    shouted("a.json", json.dumps([message]), asked=asked)
-    assert asked == expected
-
-
-def test_a_regional_root_becomes_the_target():
-    assert shouted("a.yml", "en-US:\n  a: b\n") == "de:\n  a: B\n"
+def test_a_terminal_s_colour_codes_are_protected():
+    text = "\x1b[1;31mStop now.\x1b[0m"
+    assert found_in(text, PROSE) == ["\x1b[1;31m", "\x1b[0m"]

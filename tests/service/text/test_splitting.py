@@ -1,9 +1,24 @@
+"""Where sentences end: within marks, across wrapped lines, and in a prefix."""
+
+import re
+
 import pytest
 import sentencex
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dragoman.service.text.splitting import WINDOW, find_sentences, sentence_ends, shorten
+from dragoman.service.text.prefixes import Beginning, share_prefix
+from dragoman.service.text.splitting import (
+    WINDOW,
+    cut_run_on,
+    find_sentences,
+    hide_wraps,
+    sentence_ends,
+    shorten,
+    unwrap,
+)
+from dragoman.service.text.syntaxes import PROSE
+from dragoman.service.text.traced import trace
 
 awkward_text = st.lists(
     st.sampled_from(["Dr. ", "It is.", " ", "\r\n", "\t", '"', "猫。", "🎉", "\x00", "?!"])
@@ -97,3 +112,74 @@ def test_shortening_loses_no_letter(text, limit):
     parts = [part for span in spans_of(text) for part in shorten(text, span, fits)]
     assert_cover_every_letter(text, parts)
     assert all(map(fits, parts))
+
+
+def test_a_time_zone_stays_with_its_time():
+    assert not sentence_ends("It starts at 8 p.m. ET on Sunday.", "en")
+    assert sentence_ends("It starts at 8 p.m. Tickets are free.", "en") == [19]
+
+
+@pytest.mark.parametrize(
+    ("prefix", "expected"),
+    [
+        ("Der Zug", [("Der Zug", False)]),
+        ("Der Zug ist spät. Es tut", [("Der Zug ist spät.", True), ("Es tut", False)]),
+        ("Der Zug ist spät. ", [("Der Zug ist spät.", True), ("", False)]),
+        ("Oh. Der Zug", [("Oh. Der Zug", False)]),
+        ("Der Zug ist spät. Leider. Ja", [("Der Zug ist spät.", True), ("Leider. Ja", False)]),
+    ],
+)
+def test_a_prefix_is_shared_out_among_sentences(prefix, expected):
+    shared = share_prefix(prefix, ["The train is late.", "We are sorry."], 2, "de")
+    assert shared == [Beginning(*one) for one in expected]
+
+
+def test_a_run_on_is_cut_at_conjunctions():
+    text = "we met on the hill at noon with our old friends and " * 8 + "went home"
+    parts = [text[start:end] for start, end in cut_run_on(text, "en")]
+    assert " ".join(parts) == text
+    assert all(len(part.split()) <= 25 for part in parts)
+    assert [part.split()[0] for part in parts[1:]] == ["and"] * 4
+
+
+WORDS = {"re", "port", "report", "well", "known", "pre", "and", "thousand", "the", "art"}
+
+
+def unwrapped(text):
+    spans = [span for found in find_sentences(text, "en", "paragraphs") for span in found]
+    for start, end in reversed(spans):
+        sentence = unwrap(trace(text[start:end]), PROSE, WORDS.__contains__)
+        text = f"{text[:start]}<{sentence.text}>{text[end:]}"
+    return text
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("A re-\nport by the govern- \r\n  ment", "<A report by the government>"),
+        (
+            "A well-\nknown state-of-the-\nart GOV-\nERNMENT",
+            "<A well-known state-of-the-art GOVERNMENT>",
+        ),
+        ("Non-\nEnglish, EU-\nwide, COVID-\n19", "<Non-English, EU-wide, COVID-19>"),
+        ("A thous-\nand pre-\nand post-war co\xad\nins", "<A thousand pre- and post-war coins>"),
+        ("Yes -\nor no", "<Yes - or no>"),
+        (
+            "> We should\n> meet.\n> Do re-\n> port.\n\nGood.",
+            "> <We should meet.>\n> <Do report.>\n\n<Good.>",
+        ),
+        (
+            ">> One\n> > two\n> three\n>\n> four\nfive",
+            ">> <One two>\n> <three>\n>\n> <four>\n<five>",
+        ),
+        ("> Buy\n> - milk", "> <Buy>\n> <- milk>"),
+        ("See {n, plural,\none {a}\nother {b}}", "<See {n, plural,\none {a}\nother {b}}>"),
+    ],
+)
+def test_wrapped_lines_are_joined_within_a_sentence(text, expected):
+    assert unwrapped(text) == expected
+
+
+@given(st.text(" \t\r\n>-a"))
+def test_hiding_wraps_moves_no_letter(text):
+    assert re.sub("[^a]", " ", "".join(hide_wraps(text))) == re.sub("[^a]", " ", text)

@@ -116,25 +116,9 @@ def test_a_letter_is_judged_within_its_sentence(pruned):
     assert kept.text == "u 大 👩🏽\u200d🚀"
 
 
-@pytest.mark.parametrize(
-    ("text", "text_format"),
-    [("Da ba\u00adba di\u00adbo.", "text"), ("<p>Da ba&shy;ba di&shy;bo.</p>", "html")],
-)
-def test_soft_hyphens_change_nothing(server, text, text_format):
-    plain = text.replace("\u00ad", "").replace("&shy;", "")
-    ours, expected = (
-        server.translate(one, format=text_format)["translations"] for one in (text, plain)
-    )
-    assert ours == expected
-
-
 def test_a_joiner_cuts_no_word(folders):
     alphabet = Alphabet(open_checkpoint(folders["marian"]).tokenizer, 0)
     assert kept_in(alphabet, "Da ba\u200cba di\u200dbo.")[1] == []
     assert [
         item.text.replace("\u200c", "") for item in kept_in(alphabet, "Da نکرده\u200cام baba")[1]
     ] == ["نکردهام"]
-
-
-def test_a_placeholder_keeps_its_soft_hyphen(server):
-    assert "{na\u00adme}" in server.translate("Baba {na\u00adme} dibo.")["translations"][0]["text"]

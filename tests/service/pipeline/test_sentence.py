@@ -1,19 +1,17 @@
-"""Sampling, alternatives, prefixes and token events, on a live server."""
+"""Sampling, alternatives, prefixes, scores and token events, on a live server."""
 
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support.checkpoints import sentences
+from tests.support.text import first
 
 RAW = {"format": "raw", "max_new_tokens": 12}
 TEXT = " ".join(sentences(2, seed=21))
-
-
-def first(server, text, **fields):
-    return server.translate(text, source="en", **fields)["translations"][0]
 
 
 def test_a_seed_repeats_under_any_load_and_seeds_differ(server):
@@ -93,21 +91,38 @@ def test_a_score_warns_of_what_the_model_cannot_spell(server):
 
 
 @pytest.mark.parametrize(
-    ("route", "fields", "cause"),
+    ("route", "fields", "status", "cause"),
     [
-        ("translate", {"seed": 1, "beam_size": 2}, "takes one beam"),
-        ("translate", {"format": "html", "target_prefix": "<b>A"}, "plain text"),
-        ("detect", {"format": "html"}, "'format' is not a known field"),
-        ("translate", {"top_p": 0.0}, "top_p"),
-        ("translate", {"alternatives": 16}, "at most 15"),
-        ("translate", {"tokens": True}, "only to a stream"),
-        ("translate/stream", {"target_prefix": "baba " * 300}, "at most 256 tokens"),
-        ("score", {"translation": ["a", "b"]}, "equally many"),
-        ("score", {"translation": "baba " * 600}, "at most 511 tokens"),
-        ("score", {"translation": "a", "target": "ja"}, "not served"),
+        ("translate", {"seed": 1, "beam_size": 2}, 400, "takes one beam"),
+        ("translate", {"format": "html", "target_prefix": "<b>A"}, 400, "plain text"),
+        ("detect", {"format": "html"}, 400, "'format' is not a known field"),
+        ("translate", {"top_p": 0.0}, 400, "top_p"),
+        ("translate", {"alternatives": 16}, 400, "at most 15"),
+        ("translate", {"tokens": True}, 400, "only to a stream"),
+        ("translate/stream", {"target_prefix": "baba " * 300}, 413, "at most 256 tokens"),
+        ("score", {"translation": ["a", "b"]}, 400, "equally many"),
+        ("score", {"translation": "baba " * 600}, 413, "at most 511 tokens"),
+        ("score", {"translation": "a", "target": "ja"}, 400, "not served"),
     ],
 )
-def test_what_cannot_be_done_is_refused(server, route, fields, cause):
+def test_what_cannot_be_done_is_refused(server, route, fields, status, cause):
     response = server.post("Baba.", route=f"/v1/{route}", **fields)
-    assert response.status_code in (400, 413)
+    assert response.status_code == status
     assert cause in response.json()["detail"]
+
+
+@pytest.mark.parametrize("beam_size", [1, 4])
+def test_the_score_is_that_of_the_worst_sentence(server, beam_size):
+    fields = {"beam_size": beam_size, "max_new_tokens": 4}
+    scores = [first(server, text, **fields)["score"] for text in ("Baba dibo.", "Fulo gova.")]
+    assert scores[0] != scores[1]
+    assert first(server, "Baba dibo. Fulo gova.", **fields)["score"] == min(scores)
+    assert first(server, "42")["score"] is None
+
+
+def test_warnings_are_counted_by_sentence(server):
+    counted = partial(server.metric, "sentence_warnings_total", code="length")
+    before = counted()
+    [warning] = first(server, "Baba dibo. Baba dibo.", max_new_tokens=2)["warnings"]
+    assert warning["message"].startswith("Sentence 1 (and 1 more) reached max_new_tokens")
+    assert counted() == before + 2

@@ -1,0 +1,142 @@
+"""Which quantities count as changed, and how they are put right."""
+
+from itertools import pairwise
+
+import pytest
+from babel.units import format_unit
+from hypothesis import assume, example, given
+from hypothesis import strategies as st
+
+from dragoman.service.text.comparison import compare
+from dragoman.service.text.quantities import read_quantities
+from tests.support.text import faults
+
+
+@pytest.mark.parametrize(
+    ("source", "pair", "wrong", "right"),
+    [
+        ("It is 6 feet long.", "en:de", "Es ist 6 Meter lang.", "Es ist 6 Fuß lang."),
+        ("It is 6 feet long.", "en:ru", "Длина 6 метров.", "Длина 6 футов."),
+        ("It is 6 feet long.", "en:zh", "它长6米。", "它长6英尺。"),
+        ("Es sind 3 Kilometer.", "de:en", "It is 3 miles.", "It is 3 kilometers."),
+        ("Add £3 for it.", "en:fr", "Ajoutez 3 $ pour cela.", "Ajoutez 3\u00a0£ pour cela."),
+        ("It is £50.", "en:ro", "Este 50 de euro.", "Este 50\u00a0£."),
+        ("It is -$12.40.", "en:fr", "C'est 12,40 $.", "C'est -12,40\u00a0$."),
+        ("Only £19.99 now", "en:de", "Jetzt nur 29,99 Pfund", "Jetzt nur 19,99\u00a0£"),
+    ],
+)
+def test_a_changed_quantity_is_written_as_the_target_would(source, pair, wrong, right):
+    assert faults(source, wrong, pair) == {"quantity_changed"}
+    [(start, end, text)] = compare(source, wrong, tuple(pair.split(":"))).corrections()
+    assert wrong[:start] + text + wrong[end:] == right
+    assert not faults(source, right, pair)
+
+
+@pytest.mark.parametrize(
+    ("source", "wrong", "right"),
+    [
+        ("It opens at 7 am.", "Es öffnet um 19 Uhr.", "Es öffnet um 7.00 Uhr."),
+        ("It shuts at 11 pm.", "Es schließt um 11 Uhr.", "Es schließt um 11 Uhr abends."),
+        ("It ends at 12 am.", "Es endet um 12.00 Uhr.", "Es endet um Mitternacht."),
+        ("Open from 9 to 5 pm.", "Offen von 21 bis 17 Uhr.", "Offen von 9 bis 17 Uhr."),
+        ("Open from 1 to 5 pm.", "Offen von 1 bis 17 Uhr.", "Offen von 13 bis 17 Uhr."),
+        ("It costs $5 billion.", "Es kostet 5 Billionen $.", "Es kostet 5 Milliarden $."),
+        ("It costs 5 million.", "Es kostet 50 Millionen.", "Es kostet 5.000.000."),
+        ("It costs $5 million.", "Es kostet nun 5 $.", "Es kostet 5 Mio. $."),
+        ("Take 0.5 mg.", "Nehmen Sie 5,0 mg.", "Nehmen Sie 0,5 mg."),
+        ("Set it to -5 now.", "Stelle die E-Mail auf 5.", "Stelle es auf minus 5."),
+        ("It has *** square feet.", "Es hat *** Quadratmeter.", "Es hat *** Quadratfuß."),
+        ("It is six feet high.", "Es ist sechs Meter hoch.", "Es ist sechs Fuß hoch."),
+        ("It weighs 1.5 kg.", "Es wiegt 15 kg.", "Es wiegt 1,5 kg."),
+        ("We have 2 cats.", "Wir haben 3 Katzen.", "Wir haben zwei Katzen."),
+        ("We have 12k fans.", "Wir haben 21.000 Fans.", "Wir haben 12.000 Fans."),
+        ("We have 45 in stock.", "Wir haben sie auf Lager.", "Wir haben 45 auf Lager."),
+    ],
+)
+def test_numbers_and_times_are_compared_by_their_meaning(source, wrong, right):
+    assert faults(source, wrong) == {"quantity_changed"}
+    assert not faults(source, right)
+
+
+@given(
+    st.integers(2, 99_999),
+    st.permutations(["length-foot", "length-meter", "length-mile", "length-inch"]),
+    st.sampled_from(["de", "fr", "ro", "es", "pl", "ru", "tr", "zh"]),
+)
+def test_a_unit_is_known_in_each_plural_form(count, units, language):
+    source = format_unit(count, units[0], locale="en")
+    same, other = (format_unit(count, unit, locale=language) for unit in units[:2])
+    assert not compare(source, same, ("en", language)).changed()
+    assert compare(source, other, ("en", language)).changed()
+
+
+@pytest.mark.parametrize(
+    ("source", "pair", "right"),
+    [
+        ("Call between 2 and 4 pm.", "en:de", "Ruf zwischen 14 und 16 Uhr an."),
+        ("It runs 2-4 pm.", "en:de", "Es läuft von 14 bis 16 Uhr."),
+        ("Come at 7 in the evening.", "en:de", "Kommen Sie bitte um 19 Uhr."),
+        ("It leaves at 7:30 tonight.", "en:de", "Er fährt heute um 19:30 Uhr."),
+        ("He drove 60 miles an hour.", "en:es", "Condujo a 60 millas por hora."),
+        ("It is 70 miles per hour.", "en:fr", "C'est 70 milles par heure."),
+        ("It rose by a quarter to ten billion.", "en:de", "Es stieg um ein Viertel auf zehn Mrd."),
+        ("Come at half past six.", "en:de", "Komm bitte um halb sieben."),
+        ("I have two feet.", "en:de", "Ich habe zwei Füße."),
+        ("He has not an ounce of sense.", "en:fr", "Il n'a pas le moindre bon sens."),
+        ("Es endet um 13.00 Uhr.", "de:en", "It will end at 1 p.m."),
+        ("We meet at 1 pm.", "en:zh", "我们下午1点见面。"),
+        ("It is 20 square metres.", "en:de", "Es ist 20 m2 groß."),
+        ("In the 1990s he had 2 cars.", "en:fr", "Dans les années 90, il avait deux autos."),
+        ("Music of the 1980s", "en:fr", "La musique des années 80"),
+        ("Pages 10 -20 are missing.", "en:fr", "Les pages 10 à 20 manquent."),
+        ("J'ai acheté 25 livres.", "fr:en", "I bought 25 books."),
+        ("Am 31.12.2024 endet es.", "de:en", "It ends on December 31, 2024."),
+        ("We meet at 5 pm.", "en:ja", "午後5時に会います。"),
+        ("We meet at 5 pm.", "en:es", "Nos vemos a las cinco de la tarde."),
+        ("It costs $50,000.", "en:ja", "5万ドルかかります。"),
+        ("It costs $50,000.", "en:ko", "5만 달러입니다."),
+        ("He lives in the USA.", "en:he", 'הוא גר בארה"ב.'),
+        ("Many-to-many relationship", "en:fr", "Relation plusieurs à plusieurs"),
+    ],
+)
+def test_a_right_translation_has_no_fault_and_gets_no_edit(source, pair, right):
+    assert not faults(source, right, pair)
+    comparison = compare(source, right, tuple(pair.split(":")))
+    assert (list(comparison.corrections()) if comparison else []) == []
+
+
+@pytest.mark.parametrize(
+    ("source", "written"),
+    [
+        ("It holds 15 gallons.", "Es fasst 15 Ballons."),
+        ("We have 45 cats.", "Wir haben fünfundvierzig Katzen."),
+        ("It is -5 outside.", "Es sind 5 unter null."),
+        ("Open from 8 to 10 pm.", "Offen von 8 bis 22 Uhr."),
+        ("Move table 2 to 5 pm.", "Verlege Tisch 2 auf 5 Uhr."),
+    ],
+)
+def test_what_is_merely_not_found_is_warned_of_but_not_replaced(source, written):
+    assert faults(source, written) == {"quantity_changed"}
+    assert not compare(source, written, ("en", "de")).changed()
+
+
+def test_a_converted_number_is_not_taken_for_another_of_the_source():
+    texts = "From 4 to 10 inches", "Von 10 cm bis 25 cm"
+    assert not list(compare(*texts, ("en", "de")).corrections())
+
+
+PARTS = ["£", "$", "-", " ", ".", ",", ":", "0", "7", "999", "12345678", "٣", " trillion", " feet"]
+AMOUNTS = st.lists(st.sampled_from([*PARTS, " pm", "half past six", "half a", " de euro"])).map(
+    "".join
+)
+
+
+@given(AMOUNTS, AMOUNTS, st.sampled_from(["de", "ro", "ar", "zh", "sr-Latn"]))
+@example("£12,345,678,999.999 trillion", "", "de")
+@example("£12345678123456781234 trillion", "", "zh")
+def test_any_quantity_can_be_written_and_none_overlap(source, translation, language):
+    comparison = compare(source, translation, ("en", language))
+    assume(comparison)
+    assert all(comparison.written(one) for one in comparison.changed())
+    for spans in (sorted(comparison.corrections()), sorted(read_quantities(source, "en"))):
+        assert all(one[1] <= other[0] for one, other in pairwise(spans))
