@@ -11,9 +11,9 @@ from dragoman.model.families import open_checkpoint
 from dragoman.model.hub import Hub
 from dragoman.service.registry.model_settings import ModelSettings
 from dragoman.service.registry.served import ServedModel
-from tests.model.test_reference import edit
 from tests.support.checkpoints import sentences
 from tests.support.decoding import oracle_for
+from tests.support.reference import edit
 from tests.support.server import LiveServer
 
 # The request's languages; the text's prefix, and the languages as the tokenizer spells them.
