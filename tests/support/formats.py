@@ -1,11 +1,13 @@
 """Runs a format around a stand-in for the model."""
 
+import re
+
 from dragoman.service.formats.documents import Draft, parse_documents, write_document
 from dragoman.service.formats.format import File, Source
 from dragoman.service.formats.skeleton import Limits
 from dragoman.service.formats.table import source_of
 from dragoman.service.formats.updating import UpdateRules
-from dragoman.service.text.traced import trace
+from dragoman.service.text.traced import join, trace
 
 
 def parse(source, target="de", language="en"):
@@ -61,3 +63,17 @@ class Locale:
     def edit(self, old, new):
         assert old in self.text
         self.text = self.text.replace(old, new)
+
+
+WORDS = {"The": "La", "house": "maison", "I": "Je", "1st": "1er", "3rd": "3.", "2nd": "second"}
+ENTRY = "Green, C. (2004). Life in small towns. London: Blue House Press."
+
+
+def unchanged(kind, text):
+    return convert(Source(kind, text if kind == "xml" else text.encode()), trace).content.decode()
+
+
+def word_by_word(text):
+    source = trace(text)
+    parts = (source.part(*word.span()) for word in re.finditer(r"(?s)\w+|.", text))
+    return join(part.gives(WORDS.get(part.text, part.text)) for part in parts)

@@ -306,3 +306,9 @@ SAMPLES = {
     ".odp": sample_odp,
     ".epub": sample_epub,
 }
+
+
+def workbook_of(fill):
+    with xlsxwriter.Workbook(content := io.BytesIO(), {"in_memory": True}) as workbook:
+        fill(workbook, workbook.add_worksheet("Costs"))
+    return content.getvalue()

@@ -2,6 +2,11 @@
 
 import json
 
+from dragoman.service.text.patterns import find_patterns
+from dragoman.service.text.syntaxes import MESSAGE
+from dragoman.service.text.traced import trace
+from tests.support.formats import Locale
+
 ANDROID = r"""<?xml version="1.0" encoding="utf-8"?>
 <resources xmlns:xliff="urn:oasis:names:tc:xliff:document:1.2">
     <string name="app" translatable="false">brand</string>
@@ -77,3 +82,24 @@ def xcstrings(strings):
     """As Xcode lays it out."""
     catalogue = {"sourceLanguage": "en", "strings": strings, "version": "1.0"}
     return json.dumps(catalogue, indent=2, separators=(",", " : "), sort_keys=True)
+
+
+OWN_LANGUAGE = """<xliff version="1.2"><file source-language="en" target-language="en"><body>
+  <trans-unit id="a" approved="yes"><source>open</source>
+    <target state="final">open</target></trans-unit>
+  <trans-unit id="b"><source>app.title</source><target>my shop</target></trans-unit>
+</body></file></xliff>"""
+
+
+def shout_words(text):
+    kept = {i for span in find_patterns(text, MESSAGE) for i in range(*span)}
+    return trace("".join(c if i in kept else c.upper() for i, c in enumerate(text)))
+
+
+def translated(name, source, existing=None, target="ro"):
+    locale = Locale(name, target, existing)
+    locale.update(source, shout_words)
+    text = locale.text
+    assert locale.update(source).keys() <= {"kept"}
+    assert locale.text == text
+    return text

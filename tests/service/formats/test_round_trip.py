@@ -1,26 +1,16 @@
 """With nothing translated, every format writes back what it read."""
 
-import json
-
-import polib
 import pytest
-import yaml
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from dragoman.service.errors import TranslationError
 from dragoman.service.formats.format import Source, TextFormat
 from dragoman.service.formats.table import FORMATS
-from dragoman.service.text.traced import trace
-from tests.service.formats.test_updating import trees, yaml_styles
-from tests.support.formats import convert, parse, shout
+from tests.support.formats import parse, unchanged
 from tests.support.syntax import SYNTAXES
 
 BILINGUAL = {".po", ".xlf", ".xcstrings"}  # They gain a translation beside the source.
-
-
-def unchanged(kind, text):
-    return convert(Source(kind, text if kind == "xml" else text.encode()), trace).content.decode()
 
 
 def documents(kind):
@@ -41,7 +31,7 @@ def test_every_format_has_a_syntax():
 @pytest.mark.parametrize("kind", sorted(SYNTAXES.keys() - BILINGUAL))
 @settings(max_examples=200)
 @given(st.data(), st.sampled_from(["\n", "\r\n"]))
-def test_any_document_comes_back_or_is_refused(kind, data, line_end):
+def test_any_well_formed_document_comes_back(kind, data, line_end):
     text = data.draw(documents(kind)).replace("\n", line_end)
     # Too few letters beside a NUL or a private character, and the bytes may not look like UTF-8.
     assume("\x00" not in text)
@@ -50,40 +40,6 @@ def test_any_document_comes_back_or_is_refused(kind, data, line_end):
     except TranslationError:
         assume(False)
     assert result == text
-
-
-@given(trees, st.sampled_from([None, 2, "\t"]), st.booleans())
-def test_json(tree, indent, escapes):
-    text = json.dumps(tree, indent=indent, ensure_ascii=escapes)
-    assert unchanged(".json", text) == text
-
-
-@given(trees, yaml_styles)
-def test_yaml(tree, style):
-    text = f"# A note\n{yaml.dump(tree, **style)}"
-    assert unchanged(".yaml", text) == text
-
-
-messages = st.lists(st.sampled_from(["Baba", " ", '"', "\\", "\n", "%d", "<b>é</b>"]), min_size=1)
-
-
-@given(st.lists(messages.map("".join), unique=True, max_size=4), st.sampled_from([30, 78]))
-def test_gettext(ids, width):
-    catalogue = polib.POFile(wrapwidth=width)
-    catalogue.metadata = {
-        "Language": "de",
-        "Content-Type": "text/plain; charset=UTF-8",
-        "Plural-Forms": "nplurals=2; plural=(n != 1);",
-    }
-    catalogue += [polib.POEntry(msgid=text, comment="A note", msgstr="") for text in ids]
-    # An empty entry is filled in, which is the documented change.
-    filled = polib.pofile(unchanged(".po", str(catalogue)))
-    assert [(entry.msgid, entry.msgstr, entry.comment) for entry in filled] == [
-        (text, text, "A note") for text in ids
-    ]
-    for entry in catalogue:
-        entry.msgstr = "Mine"
-    assert unchanged(".po", str(catalogue)) == str(catalogue)
 
 
 @pytest.mark.parametrize(
@@ -116,13 +72,3 @@ def test_the_documented_changes(kind, text, expected):
 )
 def test_each_passage_knows_its_place(kind, text, places):
     assert [passage.where for passage in parse(Source(kind, text)).passages] == places
-
-
-def test_a_cue_is_known_by_its_own_number():
-    text = "".join(f"{number}\n00:00:01,000 --> 00:00:02,000\nBaba.\n\n" for number in (7, 9))
-    assert [passage.where for passage in parse(Source(".srt", text)).passages] == ["cue 7", "cue 9"]
-
-
-def test_a_line_that_a_cue_repeats_is_kept():
-    cue = "1\n00:00:01,000 --> 00:00:02,000\n{0}\n{0}\n"
-    assert convert(Source(".srt", cue.format("No!")), shout).content.decode() == cue.format("NO!")

@@ -1,4 +1,4 @@
-"""What an XLIFF file says about its targets: their states, approval and sizes."""
+"""XLIFF 1.2 and 2: inline elements, existing targets, their states, approval and sizes."""
 
 from xml.etree import ElementTree
 
@@ -7,7 +7,81 @@ import pytest
 from dragoman.service.formats.format import File
 from dragoman.service.formats.table import source_of
 from dragoman.service.text.traced import trace
+from tests.support import resources
 from tests.support.formats import Locale, convert
+from tests.support.resources import OWN_LANGUAGE, translated
+
+REVIEW = 'state="needs-review-translation" state-qualifier="mt-suggestion"'
+
+
+@pytest.mark.parametrize("name", ["a.xlf", "a.xml"])
+def test_xliff_1(name):
+    target = f'<target {REVIEW}>SEE <g id="1">THIS</g> &amp; <bpt id="2">&lt;b></bpt>THAT<ept id="2">&lt;/b></ept> <x id="3"/></target>'
+    assert translated(name, resources.XLIFF_1) == (
+        resources.XLIFF_1.replace('"app"', '"app" target-language="ro"')
+        .replace("<note>", f"{target}\n        <note>")
+        .replace(
+            '<target state="new"/>',
+            f'<target {REVIEW}>BUY <mrk mtype="protected">acme</mrk></target>',
+        )
+        .replace('state="new">close', f"{REVIEW}>CLOSE")
+    )
+
+
+def test_xliff_2():
+    marked = '<segment state="translated" subState="dragoman:needs-review"><source>'
+    assert translated("a.xlf", resources.XLIFF_2) == (
+        resources.XLIFF_2.replace('"en"', '"en" trgLang="ro"')
+        .replace("<segment><source>see", f"{marked}see")
+        .replace('<segment state="initial"><source>', marked)
+        .replace(
+            '"2"/></source>', '"2"/></source><target>SEE <pc id="1">THIS</pc> <ph id="2"/></target>'
+        )
+        .replace(
+            '"3"/></source>',
+            '"3"/></source><target><sm id="m" translate="no"/>acme<em startRef="m"/> IS <sc id="3"/>GOOD<ec startRef="3"/></target>',
+        )
+    )
+
+
+def test_an_existing_xliff_keeps_its_notes_and_shows_what_is_stale():
+    def xliff(*units):
+        return f'<xliff version="1.2"><file target-language="de"><body>{"".join(units)}</body></file></xliff>'
+
+    own = '<trans-unit id="{}"><source>{}</source>{}</trans-unit>'.format
+    mine = "<target>Mine</target><note>Why</note>"
+    locale = Locale("a.xlf", text=xliff(own("a", "old", mine), own("gone", "x", mine)))
+    assert locale.update(xliff(own("a", "new", ""), own("b", "b", ""))) == {"stale": 1, "new": 1}
+    added = own("b", "b", f"<target {REVIEW}>B</target>")
+    assert locale.text == xliff(own("a", "new", mine), added, own("gone", "x", mine))
+
+
+def test_an_xliff_in_the_source_s_own_language_serves_as_a_template():
+    def targets():
+        return [node.text for node in ElementTree.fromstring(locale.text).iter("target")]
+
+    locale = Locale("a.xlf")
+    assert (locale.update(OWN_LANGUAGE), targets()) == ({"new": 2}, ["OPEN", "MY SHOP"])
+    assert 'target-language="de"' in locale.text
+    assert f"<source>app.title</source><target {REVIEW}>" in locale.text
+    added = '<trans-unit id="c"><source>x.y</source><target>more</target></trans-unit></body>'
+    source = OWN_LANGUAGE.replace("my shop", "our shop").replace("</body>", added)
+    assert locale.update(source) == {"kept": 1, "changed": 1, "new": 1}
+    assert targets() == ["OPEN", "OUR SHOP", "MORE"]
+
+
+def test_an_existing_xliff_may_show_the_wording_as_its_source():
+    existing = (
+        OWN_LANGUAGE.replace('target-language="en"', 'target-language="de"')
+        .replace("my shop", "mein Laden")
+        .replace("app.title", "my shop")
+    )
+    assert translated("a.xlf", OWN_LANGUAGE, existing, "de") == existing
+
+
+def test_a_blank_xliff_target_is_no_translation():
+    source = resources.XLIFF_1.replace('<target state="final">mine<', "<target>\n <")
+    assert f"<target {REVIEW}>OPEN</target>" in translated("a.xlf", source)
 
 
 def version_1(unit="", target="", group=""):

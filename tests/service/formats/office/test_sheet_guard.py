@@ -6,11 +6,7 @@ import re
 import openpyxl
 import pytest
 import xlsxwriter
-from hypothesis import given
-from hypothesis import strategies as st
 
-from dragoman.service.formats.office.sheet_areas import Area, AreaIndex
-from dragoman.service.formats.office.sheet_formulas import TextUse, parse_formula
 from dragoman.service.text.traced import trace
 from tests.service.formats.office.test_editors import convert
 from tests.support.office import pack, translate, unpack
@@ -187,36 +183,3 @@ def test_libreoffice_calculates_the_same_numbers_and_its_own_files_fare_alike(tm
         assert after.value == before.value, formulas
         as_saved = (tmp_path / f"calculated-en/{number}.xlsx").read_bytes()
         assert kept_in(as_saved) >= set(CASES[formulas]), formulas
-
-
-PIECES = [
-    *"()\"',!:[]{}&=<>$#@ 1é",
-    "A1",
-    "A",
-    "LEN(",
-    "COUNTIF(",
-    "VLOOKUP(",
-    "UNIQUE(",
-    "XLOOKUP(",
-]
-
-
-@given(st.lists(st.sampled_from(PIECES), max_size=12).map("".join))
-def test_no_formula_hides_a_later_argument_or_fails(nonsense):
-    readings = parse_formula(f"LEN(Z9)+{nonsense}").effects(TextUse.COMPARED).readings
-    assert ("Z9", TextUse.INSPECTED, "all") in readings
-
-
-SPANS = st.lists(st.integers(1, 9), min_size=2, max_size=2).map(sorted)
-AREAS = st.builds(
-    lambda s, rows, columns: Area(s, *rows, *columns), st.sampled_from("ab"), SPANS, SPANS
-)
-
-
-@given(st.lists(AREAS, max_size=6), AREAS)
-def test_areas_overlap_if_they_share_a_cell(areas, asked):
-    def cells(area):
-        rows, columns = range(area.top, area.bottom + 1), range(area.left, area.right + 1)
-        return {(area.sheet, row, column) for row in rows for column in columns}
-
-    assert AreaIndex(areas).overlaps(asked) == any(cells(one) & cells(asked) for one in areas)

@@ -149,8 +149,8 @@ def test_text_never_becomes_markdown(written):
     ).map("".join),
     st.sampled_from(["html", "markdown"]),
 )
-def test_broken_markup_is_no_failure_of_ours(server, text, kind):
-    assert server.post(text, format=kind, max_new_tokens=2, beam_size=1).status_code in (200, 400)
+def test_broken_markup_is_translated(server, text, kind):
+    assert server.post(text, format=kind, max_new_tokens=2, beam_size=1).status_code == 200
 
 
 @pytest.mark.parametrize("kind", ["html", "xml"])

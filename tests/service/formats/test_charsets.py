@@ -65,16 +65,20 @@ def test_a_declared_encoding_is_followed(encoding, word):
     assert (result.content.decode(), result.warnings) == (page("utf-8", word), [])
 
 
+def is_other_text_in_utf_8(text, encoding):
+    reading = text.encode(encoding).decode(errors="replace")
+    return reading != text and "\ufffd" not in reading
+
+
 @settings(max_examples=300)
 @given(st.sampled_from([*WORDS]), st.data())
-def test_any_words_in_a_catalogue_stay_or_are_refused_as_ambiguous(encoding, data):
+def test_a_catalogue_is_refused_just_if_its_bytes_are_ambiguous(encoding, data):
     text = data.draw(st.text(f"{WORDS[encoding]}a", min_size=1, max_size=40)).strip() or "a"
-    try:
-        result = updated_catalogue(encoding, text)
-    except TranslationError:
-        assert text.encode(encoding).decode() != text  # Those bytes are valid UTF-8 too.
+    if is_other_text_in_utf_8(text, encoding):
+        with pytest.raises(TranslationError, match="also reads as UTF-8"):
+            updated_catalogue(encoding, text)
     else:
-        assert result == ("UTF-8", [text, "OPEN"])
+        assert updated_catalogue(encoding, text) == ("UTF-8", [text, "OPEN"])
 
 
 @pytest.mark.parametrize(("encoding", "word"), [*WORDS.items()][:-1])
@@ -203,3 +207,16 @@ def test_a_bundle_from_notepad_keeps_its_apostrophes_and_euros():
 def test_a_refusal_names_the_encoding_that_the_file_declares(name, content, cause):
     with pytest.raises(TranslationError, match=cause):
         written(name, content)
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding", "target"),
+    [
+        ("Vage 👨‍🔧 ✅,Schlüssel", "utf-8", "de"),
+        ("door;Tür", "cp1252", "de"),
+        ("door;porte\nsoon;bientôt\nvery;très\n", "cp1252", "fr"),
+        ("door;дверь\nkey;ключ", "cp1251", "ru"),
+    ],
+)
+def test_short_texts_are_decoded(text, encoding, target):
+    assert decode(text.encode(encoding), "The file", ["en", target]) == text

@@ -1,22 +1,31 @@
-"""Word's paragraphs: runs, links, fields, ranges, notes and tracked changes."""
+"""Word's paragraphs: runs, links, fields, ranges, notes, drop caps and tracked changes."""
 
 import io
 
 import docx
 import pytest
+from docx.oxml import parse_xml
+from docx.oxml.ns import nsdecls
+from docx.shared import Pt
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from dragoman.service.formats.office.package import ADDRESSES
 from dragoman.service.text.traced import trace
+from tests.support.formats import ENTRY, shout, word_by_word
 from tests.support.office import (
     backwards,
     bare_docx,
     field,
+    pack,
     passages,
+    relationships,
     run,
     sample_docx,
+    saved,
     select,
     translate,
+    unpack,
 )
 
 BODY = "word/document.xml"
@@ -218,3 +227,76 @@ def test_word_cannot_refill_a_translated_control_from_custom_xml(store, more, te
     result = translate(".docx", bare_docx(run("see ") + control)).content
     assert select(result, BODY, "//w:sdt//w:t/text()") == [text.upper()]
     assert bool(select(result, BODY, "//w:dataBinding")) == stays_bound
+
+
+def paragraphs_of(document, model=word_by_word):
+    """Each translated run as its text, with ^ if it is raised and ! if it is large."""
+    written = translate(".docx", saved(document), model)
+    assert written.warnings == []
+    return [
+        [
+            run.text + "^" * bool(run.font.superscript) + "!" * bool(run.font.size)
+            for run in one.runs
+        ]
+        for one in docx.Document(io.BytesIO(written.content)).paragraphs
+    ]
+
+
+@pytest.mark.parametrize(
+    ("letter", "rest", "expected"), [("T", "he house", "La maison"), ("I", " go", "Je go")]
+)
+@pytest.mark.parametrize("is_framed", [False, True])
+def test_words_drop_cap_holds_the_new_first_letter(letter, rest, expected, is_framed):
+    document = docx.Document()
+    paragraph = document.add_paragraph()
+    paragraph.add_run(letter).font.size = Pt(36)
+    if is_framed:
+        frame = parse_xml(f'<w:framePr {nsdecls("w")} w:dropCap="drop" w:lines="3"/>')
+        paragraph._p.get_or_add_pPr().append(frame)
+        paragraph = document.add_paragraph()
+    paragraph.add_run(rest)
+    first, others = f"{expected[0]}!", expected[1:]
+    assert paragraphs_of(document) == ([[first], [others]] if is_framed else [[first, others]])
+
+
+@pytest.mark.parametrize(
+    ("number", "ending", "expected"),
+    [("1", "st", ["La 1", "er^", " maison"]), ("3", "rd", ["La 3", ". maison"])],
+)
+def test_word_raises_the_targets_ending_or_nothing(number, ending, expected):
+    document = docx.Document()
+    paragraph = document.add_paragraph(f"The {number}")
+    paragraph.add_run(ending).font.superscript = True
+    paragraph.add_run(" house")
+    assert paragraphs_of(document) == [expected]
+
+
+def test_words_references_stay_by_their_style_or_heading():
+    document = docx.Document()
+    style = document.styles.add_style("Bibliography", docx.enum.style.WD_STYLE_TYPE.PARAGRAPH)
+    style.style_id = "Literaturverzeichnis"
+    document.add_paragraph("Anon. The sea.", style)
+    document.add_heading("References")
+    document.add_paragraph("Read these.")
+    document.add_paragraph(ENTRY)
+    expected = [["Anon. The sea."], ["REFERENCES"], ["READ THESE."], [ENTRY]]
+    assert paragraphs_of(document, shout) == expected
+
+
+def test_the_words_of_word_s_numbering_and_the_tips_of_its_links_are_translated():
+    levels = "".join(f'<w:lvlText w:val="{text}"/>' for text in ("Article %1.", "%1.%2", "o"))
+    link = f'<w:hyperlink w:tooltip="Go there">{run("here")}</w:hyperlink>'
+    parts = unpack(bare_docx(run("See ") + link)) | {
+        "word/_rels/document.xml.rels": relationships(("numbering", "numbering.xml")),
+        "word/numbering.xml": f'<w:numbering xmlns:w="{ADDRESSES["w"]}">{levels}</w:numbering>',
+    }
+    result = translate(".docx", pack(parts)).content
+    assert select(result, "word/numbering.xml", "//@w:val") == ["ARTICLE %1.", "%1.%2", "o"]
+    assert select(result, "word/document.xml", "//@w:tooltip") == ["GO THERE"]
+    assert passages(".docx", pack(parts))["Article %1."] == "numbering"
+
+
+def test_a_group_of_old_shapes_has_a_description():
+    group = f'<w:r><w:pict><v:group xmlns:v="{ADDRESSES["v"]}" alt="a map"/></w:pict></w:r>'
+    result = translate(".docx", bare_docx(group)).content
+    assert select(result, "word/document.xml", "//@alt") == ["A MAP"]
