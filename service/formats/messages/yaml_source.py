@@ -136,7 +136,7 @@ class YamlCopier:
     def __init__(
         self, source: YamlSource, parsing: Parsing, provide_anchor: Callable[[YamlNode], bool]
     ) -> None:
-        """`provide_anchor` says whether the text that is copied into has a source node's anchor."""
+        """Copies into a text that has a source node's anchor if `provide_anchor` says so."""
         self.text = source.text
         self._source = source
         self.anchors: set[str] = set()  # That have been copied.

@@ -125,7 +125,7 @@ class ChartReader(DrawingReader):
     def __init__(
         self, package: Package, part: Part, place: str, cells: Mapping[str, CellString]
     ) -> None:
-        """`cells` has the strings of the chart's workbook, by their texts."""
+        """Takes the strings of the chart's workbook as `cells`, by their texts."""
         super().__init__(package, part, place)
         self._cells = cells
         self._has_copies = False

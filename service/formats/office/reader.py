@@ -21,7 +21,7 @@ class PartReader:
     numbers_paragraphs = False  # In the places of passages.
 
     def __init__(self, package: Package, part: Part, place: str) -> None:
-        """`place` is what a reader of the document calls this part; empty for a text's body."""
+        """Takes as `place` what people call this part, which for a text's body is empty."""
         self.package = package
         self.part = part
         self.place = place

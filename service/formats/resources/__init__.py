@@ -1,1 +1,1 @@
-"""XLIFF, and the resources of Android, Apple, Flutter and Java programs."""
+"""XLIFF, and the resources of Android, Apple and Java programs."""
