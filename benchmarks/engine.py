@@ -13,9 +13,9 @@ from pathlib import Path
 import psutil
 
 from benchmarks import common
+from benchmarks.free_backend import answer_all, engine_alone
 from dragoman.model.backends.options import BackendOptions
-from dragoman.service.engine.messages import Load, Submit
-from dragoman.service.processes.child_process import ChildProcess
+from dragoman.service.telemetry import metrics
 
 ROWS = 1024
 SENTENCES = 30_000
@@ -24,29 +24,16 @@ IN_FLIGHT = 2 * ROWS  # So that sentences always wait, as on a server under full
 
 async def measure(folder, queries, per_request):
     """Sentences a second, and the share of steps that ran the encoder."""
-    reports = asyncio.Queue()
-    engine = ChildProcess(reports.put_nowait, lambda: None)
-    await engine.start("benchmarks.free_backend")
-    try:
-        engine.send(Load("model", folder, BackendOptions(max_batch_rows=ROWS), 2**26))
-        await reports.get()
-        [process] = psutil.Process().children()
-        before, requests = sum(process.cpu_times()[:2]), common.in_groups(queries, per_request)
-        sent = answered = steps = encodings = 0
-        while answered < len(queries):
-            while requests and sent - answered < IN_FLIGHT:
-                own = requests.pop()
-                # A tenant each, so that no source is found in the memory cache.
-                engine.send(Submit(sent, str(sent), "model", dict(enumerate(own))))
-                sent += len(own)
-            report = await reports.get()
-            answered += len(report.updates)
-            steps += len(report.steps)
-            encodings += len(report.encode_seconds)
-        return len(queries) / (sum(process.cpu_times()[:2]) - before), encodings / steps
-    finally:
-        engine.kill()
-        await engine.wait()
+    options = BackendOptions(max_batch_rows=ROWS)
+    async with engine_alone("benchmarks.free_backend", folder, options) as (client, counters, pid):
+        cpu_times = psutil.Process(pid).cpu_times
+        before = sum(cpu_times()[:2])
+        await answer_all(client, common.in_groups(queries, per_request), IN_FLIGHT // per_request)
+        encodings, steps = (
+            sum(counters.total((histogram.kind, "model", bucket)) for bucket in histogram.buckets)
+            for histogram in (metrics.ENCODE_TIME, metrics.BATCH_ROWS)
+        )
+        return len(queries) / (sum(cpu_times()[:2]) - before), encodings / steps
 
 
 def main():

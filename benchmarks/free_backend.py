@@ -4,12 +4,18 @@
 copies the source, so the model's two vocabularies must be one.
 """
 
+import asyncio
 import sys
+from contextlib import asynccontextmanager, closing
 
 import numpy as np
 
 from dragoman.model.interface import Candidates, Description
 from dragoman.model.pool import Pool
+from dragoman.service.engine import supervisor
+from dragoman.service.engine.client import EngineClient
+from dragoman.service.engine.messages import Load
+from dragoman.service.processes.counters import CounterFile, SharedCounters
 
 
 class CopyingBackend:
@@ -60,6 +66,34 @@ class CopyingBackend:
         return True
 
 
+@asynccontextmanager
+async def engine_alone(module, folder, options):
+    """Gives a client of an engine that `module` runs, its shared counters and its process id."""
+    supervisor.ENGINE_MODULE, counters = module, SharedCounters(CounterFile())
+    engine = supervisor.EngineSupervisor(60, counters, restore=lambda: asyncio.sleep(0))
+    try:
+        await engine.launch()
+        await engine.load(Load("model", folder, options, 2**26))
+        with closing(EngineClient(engine.door, counters)) as client:
+            yield client, counters, engine.process.pid
+    finally:
+        await engine.close()
+
+
+async def answer_all(client, requests, at_once):
+    """Has the engine answer lists of queries. Each has its own tenant, so that none is cached."""
+
+    async def send_one_by_one():
+        for number, queries in pending:
+            with closing(client.open_request(str(number), is_job=False)) as request:
+                request.submit("model", dict(enumerate(queries)))
+                while request.owed:
+                    await request.receive()
+
+    pending = enumerate(requests)
+    await asyncio.gather(*(send_one_by_one() for _ in range(at_once)))
+
+
 def run_engine():
     from dragoman.service.engine import process
 
@@ -69,9 +103,8 @@ def run_engine():
 
 def run_server():
     from dragoman.service.cli.main import main
-    from dragoman.service.engine import client
 
-    client.ENGINE_MODULE = "benchmarks.free_backend"
+    supervisor.ENGINE_MODULE = "benchmarks.free_backend"
     main()
 
 

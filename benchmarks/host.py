@@ -1,13 +1,17 @@
 """What a request costs the HTTP process, in its processor time, beside a bare FastAPI route.
 
-The back end costs nothing, so one over each time is also the host's ceiling.
+The engine answers from memory what the model once said, so the checks see real translations and
+one over each time is also the host's ceiling. With --baseline, another checkout takes turns.
 """
 
 import asyncio
 import html
+import os
 import statistics
 import sys
 from collections import defaultdict
+from contextlib import ExitStack
+from itertools import product
 from pathlib import Path
 
 import aiohttp
@@ -15,11 +19,16 @@ import uvloop
 
 from benchmarks import common
 from benchmarks.common import in_groups
-from tests.support.server import COMMAND, LiveServer
+from tests.support.server import LiveServer
 
 CLIENTS = 32
 REST, STREAM = "/v1/translate", "/v1/translate/stream"
 ROOT = Path(__file__).parents[1]
+SERVERS = {
+    "remembering": ["remembering_engine"],
+    "copying": ["free_backend"],  # Its copy of a source fails the check for untranslated text.
+    "workers": ["remembering_engine", "--workers", 2],
+}
 
 
 def with_element(sentence):
@@ -41,89 +50,77 @@ async def send_all(url, bodies):
 
 
 def milliseconds(server, route, bodies):
-    """Of the HTTP process and any workers, and of the engine."""
-
-    def spent():
-        own, *children = (sum(process.cpu_times()[:2]) for process in server.processes)
-        return own + sum(children[1:]), sum(children[:1])
-
-    before = spent()
-    uvloop.run(send_all(server.url + route, bodies))
-    return [1000 * (after - earlier) for after, earlier in zip(spent(), before, strict=True)]
-
-
-def main_process_milliseconds(server, route, bodies):
-    """Of the main process alone, where HTTP workers take the requests."""
+    """Returns the processor time of the server's main process, which may be its only HTTP one."""
     before = sum(server.processes[0].cpu_times()[:2])
     uvloop.run(send_all(server.url + route, bodies))
     return 1000 * (sum(server.processes[0].cpu_times()[:2]) - before)
 
 
-def start(model, module=None, *flags):
-    command = [sys.executable, "-m", module] if module else COMMAND
-    return LiveServer(model, *flags, command=command, env={"PYTHONPATH": str(ROOT)})
+def start(checkout, model, module, *flags):
+    path = os.pathsep.join([str(checkout / "build/links"), str(checkout)])
+    command = [sys.executable, "-P", "-m", f"benchmarks.{module}"]
+    return LiveServer(model, *flags, command=command, env={"PYTHONPATH": path})
+
+
+def loads_for(lines, options):
+    """Returns each load's server, route and bodies, and its sentences: None to count tokens."""
+
+    def bodies(texts, **more):
+        return [{"text": text} | options | more for text in texts]
+
+    def in_bulk(texts, **more):
+        return "remembering", REST, bodies(in_groups(texts, 64), **more), len(texts)
+
+    short = 6 * [line for line in lines if len(line) < 60]
+    paragraphs = [f"<p>{html.escape(line)}</p>" for line in lines]
+    return {
+        "One short sentence a request": ("remembering", REST, bodies(short), len(short)),
+        "One sentence a request": ("remembering", REST, bodies(lines), len(lines)),
+        "One that fails a check": ("copying", REST, bodies(lines[::4]), len(lines[::4])),
+        "Plain, 64 a request": in_bulk(lines),
+        "HTML, 64 a request": in_bulk(paragraphs, format="html"),
+        "HTML with an element, 64 a request": in_bulk([*map(with_element, lines)], format="html"),
+        "A streamed token": ("copying", STREAM, bodies(lines[::4], format="raw"), None),
+        "Main process, beside two workers": ("workers", REST, bodies(lines), len(lines)),
+    }
 
 
 def main():
     parser = common.parser(__doc__)
     parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument(
+        "--baseline", type=Path, help="a checkout, after `make build/links/dragoman`"
+    )
     arguments = parser.parse_args()
-    lines = common.read_lines(arguments.source)
-    short = [line for line in lines if len(line) < 60]
-    options = {"source": "en", "target": arguments.to, "beam_size": 1}
+    lines, model = common.read_lines(arguments.source), arguments.model
+    loads = loads_for(lines, {"source": "en", "target": arguments.to, "beam_size": 1})
+    checkouts = {"Now": ROOT} | ({"Baseline": arguments.baseline} if arguments.baseline else {})
 
-    def bodies(texts, **more):
-        return [{"text": text} | options | more for text in texts]
-
-    with (
-        start(arguments.model, "benchmarks.bare_server") as bare,
-        start(arguments.model, "benchmarks.free_backend") as free,
-        start(arguments.model) as real,
-    ):
-        pages = in_groups([*map(with_element, lines)], 64)
-        paragraphs = in_groups([f"<p>{html.escape(line)}</p>" for line in lines], 64)
-        # The server, route and bodies, and the number of sentences; None to count tokens instead.
-        loads = {
-            "Bare FastAPI route": (bare, REST, bodies(lines), len(lines)),
-            "One short sentence a request": (free, REST, bodies(short * 6), 6 * len(short)),
-            "One sentence a request": (free, REST, bodies(lines), len(lines)),
-            "Plain, 64 a request": (free, REST, bodies(in_groups(lines, 64)), len(lines)),
-            "HTML, 64 a request": (free, REST, bodies(paragraphs, format="html"), len(lines)),
-            "HTML with an element, 64 a request": (
-                free,
-                REST,
-                bodies(pages, format="html"),
-                len(lines),
-            ),
-            "A streamed token": (free, STREAM, bodies(lines[::4]), None),
-            "A streamed token, from the real model": (real, STREAM, bodies(lines[::12]), None),
+    costs, bare_costs = defaultdict(list), []
+    with ExitStack() as running:
+        bare = running.enter_context(start(ROOT, model, "bare_server"))
+        servers = {
+            (label, kind): running.enter_context(start(checkout, model, *how))
+            for label, checkout in checkouts.items()
+            for kind, how in SERVERS.items()
         }
-        costs = defaultdict(list)
-        for _ in range(arguments.rounds):
-            for name, (server, route, sent, count) in loads.items():
+        for _ in range(1 + arguments.rounds):  # In the first, the model answers.
+            bare_costs.append(
+                milliseconds(bare, *loads["One sentence a request"][1:3]) / len(lines)
+            )
+            for (name, (kind, route, sent, count)), label in product(loads.items(), checkouts):
+                server = servers[label, kind]
                 tokens = 0 if count else server.metric("output_tokens_total")
                 spent = milliseconds(server, route, sent)
                 count = count or server.metric("output_tokens_total") - tokens
-                costs[name].append([one / count for one in spent])
+                costs[name, label].append(spent / count)
 
-    rows, bare_costs = [], costs["Bare FastAPI route"]
-    for name, rounds in costs.items():
-        http, engine = (statistics.median(side) for side in zip(*rounds, strict=True))
-        ratio = statistics.median(a[0] / b[0] for a, b in zip(rounds, bare_costs, strict=True))
-        rows.append([name, f"{http:.3f}", f"{ratio:.2f}", f"{engine:.3f}"])
-    common.print_table(["For each sentence or token", "HTTP, ms", "Times bare", "Engine, ms"], rows)
-
-    rows = []
-    with start(arguments.model, "benchmarks.free_backend", "--workers", 2) as several:
-        for size in (1, 64):
-            sent = bodies(in_groups(lines, size))
-            rounds = [
-                main_process_milliseconds(several, REST, sent) for _ in range(arguments.rounds)
-            ]
-            rows.append([size, f"{statistics.median(rounds) / len(lines):.3f}"])
-    common.print_table(
-        ["Sentences a request, with two workers", "Main process, ms a sentence"], rows
-    )
+    rows = [["Bare FastAPI route", "", f"{statistics.median(bare_costs[1:]):.3f}", ""]]
+    for (name, label), (_, *rounds) in costs.items():
+        ratios = (own / bare for own, bare in zip(rounds, bare_costs[1:], strict=True))
+        figures = f"{statistics.median(rounds):.3f}", f"{statistics.median(ratios):.2f}"
+        rows.append([name, label, *figures])
+    common.print_table(["For each sentence or token", "Code", "ms", "Times bare"], rows)
 
 
 if __name__ == "__main__":

@@ -10,26 +10,26 @@ import os
 import sys
 import tempfile
 import time
-from collections import Counter
 from pathlib import Path
 
 import numpy as np
 import psutil
 
-from benchmarks.free_backend import CopyingBackend
+from benchmarks.free_backend import CopyingBackend, answer_all, engine_alone
 from dragoman.model.backends.options import BackendOptions
 from dragoman.model.interface import Candidates
 from dragoman.model.search.query import Query
 from dragoman.model.spec import Opening, SearchOptions
 from dragoman.service.engine import process
-from dragoman.service.engine.messages import Load, Submit
-from dragoman.service.processes.child_process import ChildProcess
+from dragoman.service.processes.channel import inherited_descriptors
+from dragoman.service.processes.counters import CounterFile
 
 # OPUS-MT's shape, as `make gpu-check` measured it.
 STEP_ROWS, STEP_SECONDS = (1, 256, 2048), (0.00037, 0.00053, 0.00171)
 SOURCE_TOKENS, TOKENS = (17, 53), 38
 # Beams, sentences a request, clients, and sentences in all.
 LOADS = {"Bulk": (4, 64, 32, 32_768), "One client": (1, 1, 1, 50)}
+DEVICE_SECONDS = ("device seconds",)  # A shared counter.
 
 
 def step_seconds(rows):
@@ -47,12 +47,14 @@ class SleepingBackend(CopyingBackend):
         self._tokens = self._chance.integers(1, 1000, shape, np.int32) + self._end
         self._scores = -np.sort(8 * self._chance.random(shape, np.float32))
         self._free_at = 0.0
+        self._counters = CounterFile(inherited_descriptors()[1])
 
     def attach(self, memories, rows, slots):
         pass
 
     def launch(self, plan):
-        self._free_at = done_at = max(self._free_at, time.monotonic()) + step_seconds(len(plan))
+        self._counters.add(DEVICE_SECONDS, seconds := step_seconds(len(plan)))
+        self._free_at = done_at = max(self._free_at, time.monotonic()) + seconds
         first = self._chance.integers(STEP_ROWS[-1])
         rows = slice(first, first + len(plan))
 
@@ -70,37 +72,21 @@ def requests_for(beams, per_request, count):
         chance.integers(99, size=n, dtype=np.int32) for n in chance.integers(*SOURCE_TOKENS, count)
     ]
     queries = [Query(source.tobytes(), search, Opening((0,)), TOKENS) for source in sources]
-    return [
-        Submit(first, "", "model", dict(enumerate(queries[first : first + per_request])))
-        for first in range(0, count, per_request)
-    ]
+    return [queries[first : first + per_request] for first in range(0, count, per_request)]
 
 
 async def measure(folder, lanes, beams, per_request, clients, count):
     """Returns tokens a second, the device's idle share, and the engine's share of a core."""
     os.environ["LANES"] = str(lanes)
-    requests, reports = requests_for(beams, per_request, count), asyncio.Queue()
-    engine = ChildProcess(reports.put_nowait, lambda: None)
-    await engine.start("benchmarks.overlap")
-    try:
-        engine.send(Load("model", folder, BackendOptions(), 2**26))
-        await reports.get()
-        cpu_times = psutil.Process(engine.pid).cpu_times
-        began, used, answered, rows = time.monotonic(), sum(cpu_times()[:2]), Counter(), []
-        for _ in range(clients):
-            engine.send(requests.pop())
-        while answered.total() < count:
-            report = await reports.get()
-            rows += [step.rows for step in report.steps]
-            for update in report.updates:
-                answered[update.request] += 1
-                if answered[update.request] == per_request and requests:
-                    engine.send(requests.pop())
+    requests = requests_for(beams, per_request, count)
+    async with engine_alone("benchmarks.overlap", folder, BackendOptions()) as running:
+        client, counters, pid = running
+        cpu_times, warm_up = psutil.Process(pid).cpu_times, counters.total(DEVICE_SECONDS)
+        began, used = time.monotonic(), sum(cpu_times()[:2])
+        await answer_all(client, requests, clients)
         seconds, used = time.monotonic() - began, sum(cpu_times()[:2]) - used
-        return count * TOKENS / seconds, 1 - step_seconds(rows).sum() / seconds, used / seconds
-    finally:
-        engine.kill()
-        await engine.wait()
+        busy = counters.total(DEVICE_SECONDS) - warm_up
+        return count * TOKENS / seconds, 1 - busy / seconds, used / seconds
 
 
 def main():

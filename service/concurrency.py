@@ -1,9 +1,8 @@
-"""Tools for the event loop: long work in slices, cancellation with a cause, and fair turns."""
+"""Tools for the event loop: long work in slices or on a thread, and cancellation with a cause."""
 
 import asyncio
 import threading
 import time
-from collections import Counter, deque
 from collections.abc import AsyncIterator, Callable, Generator
 from concurrent.futures import Future
 from contextlib import asynccontextmanager
@@ -16,7 +15,7 @@ Steps: TypeAlias = Generator[None, None, T]
 
 
 async def in_background(work: Callable[[], T]) -> T:
-    """Like `asyncio.to_thread`, which would make Ctrl-C wait for the end of a download."""
+    """Runs `work` on a thread. `asyncio.to_thread` would make Ctrl-C wait for a download."""
     return await asyncio.wrap_future(start_in_background(work))
 
 
@@ -50,7 +49,7 @@ class Slices:
         self._turn = asyncio.Lock()  # One slice in each round of the loop, however many wait.
 
     async def run(self, steps: Steps[T]) -> T:
-        """Returns what the generator does."""
+        """Runs the generator to its end, and returns its result."""
         began = time.monotonic()
         while True:
             try:
@@ -71,10 +70,13 @@ class Cancellation:
         self._error: Exception | None = None
 
     def cancel(self, error: Exception) -> None:
-        """The first cause counts. After the block has ended, this does nothing."""
+        """Cancels the block, unless it has ended. The first cause counts."""
         if self._task is not None and self._error is None:
             self._error = error
             self._task.cancel()
+
+    def cancel_after(self, seconds: float, error: Exception) -> asyncio.TimerHandle:
+        return asyncio.get_running_loop().call_later(seconds, self.cancel, error)
 
     def __enter__(self) -> Self:
         self._task = asyncio.current_task()
@@ -99,44 +101,3 @@ async def task_group() -> AsyncIterator[asyncio.TaskGroup]:
             yield tasks
     except ExceptionGroup as failures:
         raise failures.exceptions[0] from None
-
-
-class FairSemaphore:
-    """A free place goes to the waiting party that holds the fewest, and among equals to the one
-    that has waited the longest since it last had one. A party's own tasks go in order.
-    """
-
-    def __init__(self, places: int) -> None:
-        self._free = places
-        self._held = Counter[str]()
-        self._queues: dict[str, deque[asyncio.Future[None]]] = {}  # In the order of their turns.
-
-    @asynccontextmanager
-    async def place_for(self, party: str) -> AsyncIterator[None]:
-        granted = asyncio.get_running_loop().create_future()
-        self._queues.setdefault(party, deque()).append(granted)
-        self._grant()
-        try:
-            await granted
-            yield
-        finally:
-            if not granted.cancelled():  # A task can be cancelled just after it got its place.
-                self._release(party)
-
-    def _release(self, party: str) -> None:
-        self._free += 1
-        self._held -= Counter([party])
-        if party in self._queues:
-            self._queues[party] = self._queues.pop(party)
-        self._grant()
-
-    def _grant(self) -> None:
-        while self._free and self._queues:
-            party = min(self._queues, key=self._held.__getitem__)
-            waiting = self._queues[party].popleft()
-            if not self._queues[party]:
-                del self._queues[party]
-            if not waiting.cancelled():
-                self._free -= 1
-                self._held[party] += 1
-                waiting.set_result(None)

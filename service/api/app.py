@@ -1,40 +1,22 @@
-"""The application: the routes of all protocols, and what every request passes through."""
+"""The application: the routes of all protocols, and their OpenAPI document."""
 
+from collections.abc import Iterator
 from importlib.metadata import version
+from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.middleware.cors import CORSMiddleware
 from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
 
-from dragoman.service.api.call import Services
-from dragoman.service.api.endpoint import Endpoint
+from dragoman.service.api.bodies import FORM, MULTIPART
+from dragoman.service.api.errors import PROBLEMS, error_response
+from dragoman.service.api.fields import Fields, takes_file
 from dragoman.service.api.observer import Observer
-from dragoman.service.api.openapi import describe
-from dragoman.service.api.problems import PROBLEMS, error_response
-from dragoman.service.api.protocols import (
-    deepl,
-    deepl_documents,
-    deepl_glossaries,
-    glossaries,
-    jobs,
-    libretranslate,
-    native,
-    operations,
-    playground,
-)
+from dragoman.service.api.protocols import deepl, libretranslate, native, operations
+from dragoman.service.api.route_class import ProtocolRoute, Services
 
-PROTOCOLS = [
-    native.protocol,
-    glossaries.protocol,
-    jobs.protocol,
-    libretranslate.protocol,
-    deepl_glossaries.protocol,
-    deepl_documents.protocol,
-    deepl.protocol,  # After its others, since it answers whatever is left under /v2 and /v3.
-    operations.protocol,
-    playground.protocol,
-]
+ROUTERS = [native.router, libretranslate.router, deepl.router, operations.router]
 EXPOSED_HEADERS = ["Content-Disposition", "Retry-After", "X-Translation-Warnings", "X-Request-ID"]
 # FastAPI's own spans would hold query strings, in which some clients send their text and key.
 NO_TELEMETRY = {"tracing": False, "metrics": False, "logs": False}
@@ -43,18 +25,19 @@ NO_TELEMETRY = {"tracing": False, "metrics": False, "logs": False}
 def create_app(services: Services) -> FastAPI:
     settings = services.pipeline.settings
     app = FastAPIOffline(
-        title="Dragoman", version=version("dragoman"), redoc_url=None, telemetry=NO_TELEMETRY
+        title="Dragoman",
+        version=version("dragoman"),
+        redoc_url=None,
+        telemetry=NO_TELEMETRY,
+        # `include_router` would match each request against its routes twice.
+        routes=list(_routes()),
+        redirect_slashes=False,
     )
-    app.router.redirect_slashes = False
-    for protocol in PROTOCOLS:
-        for route in protocol.routes:
-            for method in route.methods:
-                described = describe(protocol, route, method)
-                described.app = Endpoint(protocol, route, services)
-                app.router.routes.append(described)
-
+    app.state.services = services
+    write_document = app.openapi
+    app.openapi = lambda: app.openapi_schema or _complete(write_document())  # type: ignore[method-assign]
     app.add_exception_handler(HTTPException, _answer_unrouted)
-    app.add_middleware(Observer, services.pipeline.link, settings.access_log)
+    app.add_middleware(Observer, services.pipeline.core.counters, settings.access_log)
     if settings.cors_origin:
         app.add_middleware(
             CORSMiddleware,
@@ -66,13 +49,56 @@ def create_app(services: Services) -> FastAPI:
     return app
 
 
+def _routes() -> Iterator[ProtocolRoute]:
+    for router in ROUTERS:
+        for route in router.routes:
+            assert isinstance(route, ProtocolRoute)
+            yield route
+
+
 async def _answer_unrouted(request: Request, error: Exception) -> Response:
     response = error_response(error, request.scope, PROBLEMS)
-    if response.status_code == 405 and (path := getattr(request.scope.get("route"), "path", None)):
-        # FastAPI knows each method as a route of its own, and would name only the first.
-        routes = (route for protocol in PROTOCOLS for route in protocol.routes)
-        if methods := [
-            method for route in routes if route.path == path for method in route.methods
-        ]:
-            response.headers["Allow"] = ", ".join(methods)
+    route = request.scope.get("route")
+    if response.status_code == 405 and isinstance(route, ProtocolRoute):
+        # Each method is a route of its own, and FastAPI would name only the first.
+        siblings = (other for other in _routes() if other.path == route.path)
+        methods = [method for other in siblings for method in other.methods or ()]
+        response.headers["Allow"] = ", ".join(sorted(methods))
     return response
+
+
+def _complete(document: dict[str, Any]) -> dict[str, Any]:
+    """Adds to FastAPI's document what `ProtocolRoute` does: keys, forms and the errors' type."""
+    components = document["components"]
+    for route in filter(lambda route: route.include_in_schema, _routes()):
+        [method] = route.methods or set()
+        operation = document["paths"][route.path_format][method.lower()]
+        if route.needs_key:
+            places = route.key_places
+            components.setdefault("securitySchemes", {})[places.name] = places.describe()
+            operation["security"] = [{places.name: []}]
+        for status, response in operation["responses"].items():
+            if not status.startswith("2"):
+                [content] = response["content"].values()
+                response["content"] = {route.errors.media_type: content}
+        if route.model and takes_file(route.model):
+            [content] = operation["requestBody"]["content"].values()
+            operation["requestBody"]["content"] = {MULTIPART: content}
+        elif route.model and issubclass(route.model, Fields):
+            _take_forms(operation, method, components["schemas"])
+    return document
+
+
+def _take_forms(operation: dict[str, Any], method: str, schemas: dict[str, Any]) -> None:
+    """Shows the fields of a JSON body in a form too or, without a body, in the query string."""
+    contents = operation["requestBody"]["content"]
+    contents[FORM] = contents["application/json"]
+    if method in ("GET", "DELETE"):
+        del operation["requestBody"]
+        schema = schemas[contents[FORM]["schema"]["$ref"].rpartition("/")[2]]
+        [example] = schema["examples"]
+        for name, field in schema["properties"].items():
+            parameter = {"name": name, "in": "query", "schema": field}
+            if name in schema.get("required", ()):
+                parameter |= {"required": True, "example": example[name]}
+            operation.setdefault("parameters", []).append(parameter)

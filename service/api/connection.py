@@ -1,14 +1,26 @@
-"""An HTTP/1.1 connection, with limits on the size of a request's head and on the time it takes."""
+"""HTTP/1.1 connections: limits on a request's head and its time, and on how many there are."""
 
 import asyncio
+import logging
+import math
+import resource
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Any, cast
 
 import httptools
+from starlette.requests import ClientDisconnect
 from starlette.types import Scope
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-from dragoman.service.api.capacity import ConnectionTable
+from dragoman.service.concurrency import Cancellation
+from dragoman.service.errors import TranslationError
 
+log = logging.getLogger(__name__)
+
+MOST_DESCRIPTORS = 2**16  # The hard limit may be a billion, or infinite.
+WARN_EVERY_SECONDS = 60
 MAX_URL_BYTES = 2**20  # Some clients send their whole text in the query string.
 MAX_HEADER_BYTES = 2**16
 URL_TOO_LONG = (
@@ -19,8 +31,82 @@ HEADERS_TOO_LARGE = b"431 Request Header Fields Too Large", "Headers are at most
 NOT_HTTP = b"400 Bad Request", "This is not a valid HTTP/1.1 request."
 
 
+def raise_descriptor_limit() -> None:
+    """Raises the soft limit, which is often 256 or 1,024, towards the hard one."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = _capped(hard)
+    if _capped(soft) < wanted:
+        with suppress(ValueError, OSError):  # macOS has a lower limit of its own.
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+
+
+def most_connections() -> int:
+    """Returns half of the descriptors. The others are for files, parsers and the database."""
+    soft, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
+    return _capped(soft) // 2
+
+
+def _capped(limit: int) -> int:
+    return MOST_DESCRIPTORS if limit == resource.RLIM_INFINITY else min(limit, MOST_DESCRIPTORS)
+
+
+def too_many_connections() -> TranslationError:
+    return TranslationError("overloaded", "Too many connections are in use; try again.")
+
+
+class ConnectionTable:
+    """Keeps a process's connections within `limit`, by closing the one that is idle the longest.
+
+    Requests may keep only three quarters of them busy. So there is always room for a probe, and
+    for a new client to be told that the server is full.
+    """
+
+    def __init__(self, limit: int) -> None:
+        self._limit = limit
+        self._idle: dict[asyncio.Transport, None] = {}  # The longest idle first.
+        self._busy: set[asyncio.Transport] = set()
+        self._warned_at = -math.inf
+
+    def add(self, connection: asyncio.Transport) -> None:
+        self._idle[connection] = None
+        if len(self._idle) + len(self._busy) > self._limit:
+            longest_idle = next(iter(self._idle))
+            self.remove(longest_idle)
+            longest_idle.close()
+            self._warn()
+
+    def remove(self, connection: asyncio.Transport) -> None:
+        self._idle.pop(connection, None)
+        self._busy.discard(connection)
+
+    def begin_request(self, connection: asyncio.Transport) -> bool:
+        """Notes that the connection is busy, and returns whether there is room for its request."""
+        self._idle.pop(connection, None)
+        self._busy.add(connection)
+        if not (has_room := len(self._busy) <= self._limit * 3 // 4):
+            self._warn()
+        return has_room
+
+    def end_request(self, connection: asyncio.Transport) -> None:
+        if connection in self._busy:
+            self._busy.remove(connection)
+            self._idle[connection] = None
+
+    def _warn(self) -> None:
+        if (now := time.monotonic()) > self._warned_at + WARN_EVERY_SECONDS:
+            self._warned_at = now
+            log.warning(
+                "The limit of %d connections is near, so idle ones are closed and requests may get "
+                "429. It is half of the limit on open files: see ulimit -Hn.",
+                self._limit,
+            )
+
+
 class Connection(HttpToolsProtocol):
-    """It sets scope["has_room"], which is false for a request beyond the table's limit."""
+    """One client's connection, which a request finds as scope["connection"].
+
+    It also sets scope["has_room"], which is false for a request beyond the table's limit.
+    """
 
     def __init__(
         self, *arguments: Any, table: ConnectionTable, head_timeout: float, **keywords: Any
@@ -33,6 +119,17 @@ class Connection(HttpToolsProtocol):
         # The parser collects a header in silence, so one that never ends is known only by this.
         self._unparsed_bytes = 0
         self._refusal = NOT_HTTP
+        self._running: set[Cancellation] = set()
+
+    @contextmanager
+    def cancel_on_hang_up(self) -> Iterator[Cancellation]:
+        """Runs a block that ends with ClientDisconnect if the client leaves."""
+        with Cancellation() as cancellation:
+            self._running.add(cancellation)
+            try:
+                yield cancellation
+            finally:
+                self._running.remove(cancellation)
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
@@ -43,6 +140,8 @@ class Connection(HttpToolsProtocol):
         self._stop_head_timer()
         self._table.remove(self.transport)
         super().connection_lost(exc)
+        for cancellation in self._running:
+            cancellation.cancel(ClientDisconnect())
 
     def data_received(self, data: bytes) -> None:
         self._unset_keepalive_if_required()
@@ -84,7 +183,8 @@ class Connection(HttpToolsProtocol):
         self.url, _, query = self.url.partition(b"?")
         super().on_headers_complete()
         self.scope["query_string"] = query  # The application's task has not run yet.
-        cast(Scope, self.scope)["has_room"] = self._table.begin_request(self.transport)
+        has_room = self._table.begin_request(self.transport)
+        cast(Scope, self.scope).update(connection=self, has_room=has_room)
 
     def on_body(self, body: bytes) -> None:
         self._unparsed_bytes = 0
@@ -93,6 +193,8 @@ class Connection(HttpToolsProtocol):
     def on_message_complete(self) -> None:
         if not self.parser.should_upgrade():
             super().on_message_complete()
+            if not self.pipeline:  # A large body has paused reading, which alone shows a hang-up.
+                self.flow.resume_reading()
 
     def on_response_complete(self) -> None:
         if not self.pipeline:

@@ -1,37 +1,52 @@
-"""The fields of other servers' protocols. Their clients send JSON, forms and query strings."""
+"""Reads a route's fields from wherever its model says, and explains what is wrong with them.
 
-from dataclasses import dataclass
-from typing import Annotated, Any, ClassVar, TypeVar, get_args
+Our own models are JSON, or else `UploadForm`. Other servers' clients send JSON, forms and query
+strings, and their models derive from `Fields`.
+"""
 
+from typing import Annotated, Any, ClassVar, get_args
+
+from fastapi import Request
+from fastapi.exceptions import RequestValidationError
 from pydantic import (
     BaseModel,
     BeforeValidator,
+    ConfigDict,
     PlainValidator,
-    RootModel,
-    ValidationError,
     WithJsonSchema,
     model_validator,
 )
+from pydantic.json_schema import SkipJsonSchema
 
-from dragoman.service.api.bodies import UPLOAD_SCHEMA, request_body
-from dragoman.service.api.call import Call
-from dragoman.service.api.decoding import (
-    MULTIPART,
+from dragoman.service.api.bodies import (
     Values,
     body_kind,
     decode_form,
     decode_json,
     decode_multipart,
 )
-from dragoman.service.api.protocol import Body
 from dragoman.service.errors import TranslationError
 from dragoman.service.formats.format import File
+from dragoman.service.formats.updating import UpdateRules
+from dragoman.service.pipeline.pipeline import Pipeline
+from dragoman.service.pipeline.request import Upload
+from dragoman.service.schema.requests import (
+    MAX_GLOSSARY_TERMS,
+    Options,
+    UpdateOptions,
+    build_options,
+    listed,
+    refusal_of,
+)
 
-_JsonObject = RootModel[dict[str, Any]]
+FILE_FIELDS = {"file", "existing", "record", "glossary"}
+REPEATED_FIELDS = ("exclude", "anchors")
+NOT_FOR_FILES = ("format", "alignment", "alternatives", "tokens")
+UPLOAD_SCHEMA = {"type": "string", "format": "binary"}
 
 
 def as_text(value: object) -> str:
-    """A JSON number or boolean reads as it would in a form."""
+    """Returns a value as text. A JSON number or boolean reads as it would in a form."""
     if not isinstance(value, str | int | float):
         raise ValueError("must be a single value")
     return str(int(value) if isinstance(value, bool) else value)
@@ -55,9 +70,25 @@ UploadedFile = Annotated[File, PlainValidator(_as_file), WithJsonSchema(UPLOAD_S
 ANY_CASE = BeforeValidator(lambda value: as_text(value).lower())  # For a choice of words.
 
 
+def _describe_form(schema: dict[str, Any], model: "type[Fields | UploadForm]") -> None:
+    """Gives a form its example, in which all else is empty, as /docs would invent values."""
+    schema["examples"] = [model.example]
+    for name, field in schema["properties"].items():
+        if field.get("default") is None:
+            field["example"] = model.example.get(name, "")
+
+
+def _describe_upload(schema: dict[str, Any], model: "type[UploadForm]") -> None:
+    fields = schema["properties"] | {"glossary": UPLOAD_SCHEMA.copy()}
+    schema["properties"] = {name: one for name, one in fields.items() if name not in NOT_FOR_FILES}
+    _describe_form(schema, model)
+
+
 class Fields(BaseModel):
     """Unknown fields are ignored, and an empty one is as if it were left out."""
 
+    model_config = ConfigDict(json_schema_extra=_describe_form)
+    example: ClassVar[dict[str, Any]] = {}
     may_be_blank: ClassVar[tuple[str, ...]] = ()
 
     @model_validator(mode="before")
@@ -72,54 +103,82 @@ class Fields(BaseModel):
         }
 
 
-F = TypeVar("F", bound=Fields)
+class UploadForm(Options, UpdateOptions):
+    """Each field is an option's value; `glossary` is JSON, or a CSV or TSV file."""
+
+    model_config = ConfigDict(strict=False, json_schema_extra=_describe_upload)
+    example: ClassVar[dict[str, Any]] = {"target": "de"}
+
+    file: UploadedFile
+    existing: UploadedFile | SkipJsonSchema[None] = None
+    record: UploadedFile | SkipJsonSchema[None] = None
+    glossary_file: SkipJsonSchema[UploadedFile | None] = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _convert_form(cls, values: Values) -> Values:
+        files = {name for name, value in values.items() if isinstance(value, File)}
+        if "file" not in files or files - FILE_FIELDS:
+            raise ValueError("Send file, and at most existing, record and glossary, as files")
+        fields = {name: value for name, value in values.items() if value}
+        if misplaced := [name for name in NOT_FOR_FILES if name in fields]:
+            raise ValueError(f"{misplaced[0]} does not apply to a file")
+        if "glossary" in files:
+            fields["glossary_file"] = fields.pop("glossary")
+        elif isinstance(terms := fields.get("glossary"), str):
+            fields["glossary"] = decode_json(terms.encode(), MAX_GLOSSARY_TERMS)
+        return fields | {name: listed(fields[name]) for name in REPEATED_FIELDS if name in fields}
+
+    def as_upload(self) -> Upload:
+        existing, record, glossary = (
+            file and file.content for file in (self.existing, self.record, self.glossary_file)
+        )
+        rules = UpdateRules(record, **self.model_dump(include=set(UpdateOptions.model_fields)))
+        given = self.model_dump(include=set(Options.model_fields), exclude_unset=True)
+        file = self.file._replace(existing=existing, rules=rules)
+        return Upload(file, build_options(**given), glossary)
 
 
-@dataclass(frozen=True)
-class FieldsAnywhere(Body[F]):
-    """From the query string and from a body of any kind."""
+def takes_file(model: type[BaseModel]) -> bool:
+    return any(field.annotation is File for field in model.model_fields.values())
 
-    model: type[F]
 
-    @property
-    def takes_file(self) -> bool:
-        return any(field.annotation is File for field in self.model.model_fields.values())
+async def read_fields(
+    request: Request, content: bytearray, model: type[BaseModel], pipeline: Pipeline
+) -> Values:
+    """Returns the request's fields, as yet unchecked."""
+    settings = pipeline.settings
+    if model is UploadForm:
+        if body_kind(request, content) != "multipart":
+            raise TranslationError("invalid_request", "Send multipart/form-data, as curl -F does.")
+        return await decode_multipart(request, content, settings)
+    if not issubclass(model, Fields):  # Any content type will do, as `curl -d` claims a form.
+        return decode_json(content, getattr(model, "max_items", settings.max_texts))
 
-    async def read(self, call: Call, content: bytearray) -> F:
-        request, slices = call.request, call.pipeline.slices
-        max_texts = call.pipeline.settings.max_texts
-        values = await slices.run(decode_form(request.scope["query_string"], max_texts))
-        match body_kind(request, content):
-            case "multipart":
-                values |= await decode_multipart(request, content, call.pipeline.settings)
-            case "json":
-                values |= decode_json(content, _JsonObject, max_texts).root
-            case "form":
-                values |= await slices.run(decode_form(bytes(content), max_texts))
-        try:
-            return self.model.model_validate(values)
-        except ValidationError as error:
-            raise TranslationError("invalid_request", self._explain(error)) from None
+    query = request.scope["query_string"]
+    values = await pipeline.slices.run(decode_form(query, settings.max_texts))
+    match body_kind(request, content):
+        case "multipart":
+            return values | await decode_multipart(request, content, settings)
+        case "json":
+            return values | decode_json(content, settings.max_texts)
+        case "form":
+            form = decode_form(bytes(content), settings.max_texts)
+            return values | await pipeline.slices.run(form)
 
-    def describe(self, method: str) -> dict[str, Any]:
-        schema = self.model.model_json_schema()
-        fields, required = schema["properties"], schema.get("required", ())
-        if method in ("GET", "DELETE"):
-            parameters = [
-                {"name": name, "in": "query", "required": name in required, "schema": field}
-                for name, field in fields.items()
-            ]
-            return {"parameters": parameters}
-        if any(field.get("format") == "binary" for field in fields.values()):
-            return request_body(schema, MULTIPART)
-        return request_body(schema, "application/json", "application/x-www-form-urlencoded")
 
-    def _explain(self, error: ValidationError) -> str:
-        finding = error.errors(include_input=False)[0]
-        name = str(finding["loc"][0])
-        if finding["type"] == "missing":
-            return f"The field {finding['loc'][-1]} is missing or empty."
-        if finding["type"] == "literal_error":
-            allowed = filter(None, get_args(self.model.model_fields[name].annotation))
-            return f"{name} must be one of: {', '.join(allowed)}."
-        return f"{name} {finding['msg'].removeprefix('Value error, ')}."
+def refuse_fields(error: RequestValidationError, model: type[BaseModel]) -> TranslationError:
+    """Returns the refusal for FastAPI's findings. It names fields, and never repeats a value."""
+    findings = [finding | {"loc": finding["loc"][1:]} for finding in error.errors()]  # Not "body".
+    if not issubclass(model, Fields):
+        return refusal_of(findings)
+    first = findings[0]
+    name = str(first["loc"][0])
+    if first["type"] == "missing":
+        message = f"The field {first['loc'][-1]} is missing or empty."
+    elif first["type"] == "literal_error":
+        allowed = filter(None, get_args(model.model_fields[name].annotation))
+        message = f"{name} must be one of: {', '.join(allowed)}."
+    else:
+        message = f"{name} {first['msg'].removeprefix('Value error, ')}."
+    return TranslationError("invalid_request", message)

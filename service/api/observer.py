@@ -12,9 +12,9 @@ from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from dragoman.service.errors import STATUSES
+from dragoman.service.processes.counters import SharedCounters
+from dragoman.service.telemetry import metrics
 from dragoman.service.telemetry.tracing import span
-from dragoman.service.tenants.account import Account
-from dragoman.service.tenants.link import Link
 
 log = logging.getLogger(__name__)
 
@@ -25,13 +25,15 @@ UNLOGGED |= {"/docs", "/openapi.json", "/static-offline-docs"}
 
 
 class Observer:
-    """Code further in may set scope["key"] to the key's name, and scope["outcome"]: a stream can
-    fail after its status was sent.
+    """The middleware that does so.
+
+    Code further in may set scope["key"] to the key's name, and scope["outcome"]: a stream can fail
+    after its status was sent.
     """
 
-    def __init__(self, app: ASGIApp, link: Link, access_log: bool) -> None:
+    def __init__(self, app: ASGIApp, counters: SharedCounters, access_log: bool) -> None:
         self._app = app
-        self._link = link
+        self._counters = counters
         self._access_log = access_log
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -65,7 +67,9 @@ class Observer:
             if traced and traced.is_recording():
                 _describe(traced, scope["method"], details)
 
-        self._link.tell(Account.count_request, route, details["outcome"], key)
+        metrics.REQUESTS.add(self._counters, route, details["outcome"])
+        if key:
+            metrics.KEY_REQUESTS.add(self._counters, key, details["outcome"])
         if self._access_log and route not in UNLOGGED:
             line = "%(route)s %(outcome)s in %(duration_ms)s ms" + (" for %(key)s" if key else "")
             log.info(line, details, extra=details)

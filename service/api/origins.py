@@ -93,7 +93,7 @@ def _is_cross_origin(headers: Headers) -> bool:
 
 
 def public_url_of(request: Request, settings: Settings) -> str:
-    """The server's address as this client sees it, without a final slash.
+    """Returns the server's address as this client sees it, without a final slash.
 
     Anyone can send a proxy's headers. That is harmless as long as the result goes only into the
     uncached reply to the same request.
@@ -109,7 +109,7 @@ def public_url_of(request: Request, settings: Settings) -> str:
 
 
 def _forwarded(headers: Headers, parameter: str) -> str:
-    """The `host` or `proto` that the outermost proxy reports, or nothing."""
+    """Returns the `host` or `proto` that the outermost proxy reports, or nothing."""
     if value := headers.get(f"x-forwarded-{parameter}"):
         return value.partition(",")[0].strip()
     for pair in headers.get("forwarded", "").partition(",")[0].split(";"):  # RFC 7239.

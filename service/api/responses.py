@@ -1,10 +1,10 @@
-"""Replies as JSON, as Server-Sent Events, and as a file."""
+"""The replies that are more than JSON: events, files, and warnings in a header."""
 
 import json
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from itertools import chain
-from typing import TypeAlias
+from typing import Any, TypeAlias
 from urllib.parse import quote
 
 from fastapi import Response
@@ -12,9 +12,13 @@ from pydantic import BaseModel
 from pydantic_core import to_json
 from starlette.types import Receive, Scope, Send
 
-from dragoman.service.api.problems import as_problem
-from dragoman.service.formats.table import ZIPPED, suffix_of
-from dragoman.service.schema.results import Delta, Notice, Progress, Token
+from dragoman.service.api.errors import as_problem
+from dragoman.service.api.route_class import KeyedCall
+from dragoman.service.errors import TranslationError
+from dragoman.service.formats.table import ZIPPED, suffix_of, translated_name
+from dragoman.service.jobs.storing import RESULT
+from dragoman.service.schema.results import Delta, Job, Notice, Progress, Token
+from dragoman.service.store.store import Store
 
 # Lists of what has happened meanwhile, and at the end the reply.
 Events: TypeAlias = AsyncIterator[Sequence[BaseModel] | BaseModel]
@@ -28,36 +32,30 @@ STREAM_HEADERS = [
 # Common proxies allow 4 kB for all headers. The first warning of each kind may go beyond this.
 MAX_WARNINGS_BYTES = 2000
 
-# Replies that are not JSON, for /docs.
-PLAIN_TEXT = {"text/plain": {"type": "string"}}
-FILES = PLAIN_TEXT | {
-    one.media_type: {"type": "string", "format": "binary"} for one in ZIPPED.values()
-}
-NOTHING: dict[str, object] = {}
-EVENTS = {
-    "text/event-stream": {
-        "type": "object",
-        "properties": {
-            "event": {"enum": ["delta", "token", "progress", "done", "error"]},
-            "data": {"type": "string"},
-        },
-        "required": ["event", "data"],
-    }
-}
+
+def documented_as(schemas: dict[str, Any]) -> dict[str, Any]:
+    """Returns the arguments for a route whose reply is not JSON, from schemas by media type."""
+    content = {media_type: {"schema": schema} for media_type, schema in schemas.items()}
+    return {"response_class": Response, "responses": {200: {"content": content}}}
 
 
-def as_json(reply: BaseModel, status: int = 200) -> Response:
-    return Response(to_json(reply), status, media_type="application/json")
+TEXT = {"type": "string"}
+_BINARY = {one.media_type: TEXT | {"format": "binary"} for one in ZIPPED.values()}
+_EVENT = {"event": {"enum": [*EVENT_NAMES.values(), "done", "error"]}, "data": TEXT}
+GIVES_FILE = documented_as({"text/plain": TEXT} | _BINARY)
+GIVES_EVENTS = documented_as(
+    {"text/event-stream": {"type": "object", "properties": _EVENT, "required": list(_EVENT)}}
+)
 
 
-def as_foreign_json(reply: BaseModel, warnings: Sequence[Notice] = ()) -> Response:
-    """Other servers' protocols have no nulls, and no place for warnings but a header."""
-    headers = warnings_header(warnings) if warnings else None
-    return Response(to_json(reply, exclude_none=True), 200, headers, "application/json")
+def add_warnings(response: Response, warnings: Sequence[Notice]) -> None:
+    """Puts any warnings in a header: other servers' protocols have no other place for them."""
+    if warnings:
+        response.headers.update(warnings_header(warnings))
 
 
 def warnings_header(warnings: Sequence[Notice]) -> dict[str, str]:
-    """The first of each kind, and as many others as fit."""
+    """Returns a header with the first warning of each kind, and as many others as fit."""
     first_of_code: dict[str, int] = {}
     for index, warning in enumerate(warnings):
         first_of_code.setdefault(warning.code, index)
@@ -79,7 +77,7 @@ def warnings_header(warnings: Sequence[Notice]) -> dict[str, str]:
 
 
 def download_headers(name: str) -> dict[str, str]:
-    """Always a download, and never of a type that a browser would run."""
+    """Returns the headers of a download, which is never of a type that a browser would run."""
     zipped = ZIPPED.get(suffix_of(name))
     name = quote(name, safe="", errors="replace")
     return {
@@ -105,7 +103,7 @@ class EventStream(Response):
 
 
 async def _send_settled(events: Events, send: Send) -> bytes:
-    """Returns the closing event."""
+    """Sends events until the reply comes, and returns that as the closing event."""
     while not isinstance(event := await anext(events), BaseModel):
         body = b"".join(_event(EVENT_NAMES[type(one)], one) for one in event)
         await send({"type": "http.response.body", "body": body, "more_body": True})
@@ -119,3 +117,44 @@ def _event(name: str, data: BaseModel) -> bytes:
     for character in "\x85\u2028\u2029":
         line = line.replace(character.encode(), b"\\u%04x" % ord(character))
     return b"event: %b\ndata: %b\n\n" % (name.encode(), line)
+
+
+async def find_job(call: KeyedCall, id: str) -> Job:
+    return await call.store.read(lambda db: db.jobs.find(call.tenant, id))
+
+
+async def find_done_job(call: KeyedCall, id: str) -> Job:
+    job = await find_job(call, id)
+    if job.state == "failed" and job.error:
+        raise TranslationError("invalid_request", f"The job has failed: {job.error.message}")
+    if job.state != "done":
+        raise TranslationError("not_finished", f"The job is {job.state}; ask once it is done.")
+    return job
+
+
+def result_of(job: Job, store: Store) -> Response:
+    headers = download_headers(translated_name(job.name, job.target))
+    return JobFile(store, job.id, RESULT, headers | warnings_header(job.warnings))
+
+
+class JobFile(Response):
+    """A finished job's file, sent from the store a chunk at a time."""
+
+    def __init__(self, store: Store, job: str, name: str, headers: Mapping[str, str]) -> None:
+        super().__init__(headers=headers)
+        self._store, self._job, self._name = store, job, name
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        sizes = await self._store.read(lambda db: db.jobs.chunk_sizes(self._job, self._name))
+        # By this a client sees that a download was cut off, as when the job is deleted meanwhile.
+        self.headers["Content-Length"] = str(sum(sizes))
+        for position in range(len(sizes)):
+            body = await self._chunk(position)
+            if position == 0:
+                start = {"type": "http.response.start", "status": 200, "headers": self.raw_headers}
+                await send(start)
+            await send({"type": "http.response.body", "body": body, "more_body": True})
+        await send({"type": "http.response.body"})
+
+    async def _chunk(self, position: int) -> bytes:
+        return await self._store.read(lambda db: db.jobs.chunk(self._job, self._name, position))

@@ -1,128 +1,154 @@
-"""The connection to one engine process: sends it queries, routes its reports, notices its end."""
+"""An HTTP process's own connection to the engine: it sends queries, and hands out the answers.
+
+To connect, it makes a pair of sockets and passes one through the *door*: a datagram socket that
+the engine reads, and that outlives any one engine. So the socket has no name by which a stranger
+could reach it, and the main process has no part in it.
+"""
 
 import asyncio
+import itertools
 import logging
-from collections import Counter, defaultdict
-from collections.abc import Callable
-from typing import TypeAlias
+import os
+import socket
 
-from dragoman.model.errors import ModelError
-from dragoman.model.interface import Description
+from dragoman.model.errors import NotFiniteError
+from dragoman.model.search.query import Query
 from dragoman.service.engine.messages import (
+    REQUESTS_PER_CLIENT,
+    RUNNING_ENGINE,
     Cancel,
-    CheckDevice,
-    Failure,
-    Load,
-    Loaded,
-    Report,
+    FailureKind,
+    Replies,
     Submit,
-    Unload,
     Update,
 )
-from dragoman.service.engine.watchdog import Watchdog
-from dragoman.service.processes.child_process import ChildProcess
+from dragoman.service.errors import Code, TranslationError
+from dragoman.service.processes.channel import Peer
+from dragoman.service.processes.counters import SharedCounters
 
 log = logging.getLogger(__name__)
 
-Receiver: TypeAlias = Callable[[list[Update] | Failure], None]
-ENGINE_MODULE = f"{__package__}.process"
-ENDED_WHILE_LOADING = "The engine ended while loading the model; check that there is enough memory."
+FAILURES: dict[FailureKind, tuple[Code, str]] = {
+    "out_of_memory": (
+        "out_of_memory",
+        "The server ran out of memory; try again, or send less at once.",
+    ),
+    "not_finite": ("internal_error", NotFiniteError.MESSAGE),
+    "internal_error": ("internal_error", "The engine failed; the server's log has the cause."),
+    "not_ready": ("not_ready", "The engine is being started again; try again shortly."),
+}
+
+
+def error_for(kind: FailureKind) -> TranslationError:
+    return TranslationError(*FAILURES[kind])
 
 
 class EngineClient:
-    def __init__(self, timeout: float, on_report: Callable[[Report], None]) -> None:
-        self.ended = asyncio.Event()
-        self._timeout = timeout
-        self._on_report = on_report
-        self._process = ChildProcess(self._receive, self._fail_all)
-        self._watchdog = Watchdog(timeout, self._end_hung_engine)
-        self._models: set[str] = set()
-        self._loading: dict[str, asyncio.Future[Description | str]] = {}
-        self._receivers: dict[int, Receiver] = {}  # By request.
-        self._owed = Counter[int]()  # Unanswered queries, for the requests that have any.
+    """It connects at the first request for each engine, as that may have been replaced."""
 
-    async def start(self) -> None:
-        await self._process.start(ENGINE_MODULE)
+    def __init__(self, door: socket.socket, counters: SharedCounters) -> None:
+        self._door = door
+        self._counters = counters
+        self._numbers = itertools.count(os.getpid() * REQUESTS_PER_CLIENT)
+        self._connection: _EngineConnection | None = None
 
-    async def close(self) -> None:
-        self._process.kill()  # It holds nothing that needs saving.
-        await self._process.wait()
+    def check_running(self) -> None:
+        """Raises `not_ready` while the engine is being replaced."""
+        self._connect()
 
-    async def load(self, load: Load | CheckDevice) -> Description:
-        if self.ended.is_set():
-            raise ModelError(ENDED_WHILE_LOADING)
-        answer = self._loading[load.model] = asyncio.Future[Description | str]()
-        self._watchdog.stop()  # The engine is silent while it loads, however long that takes.
-        self._process.send(load)
-        result = await asyncio.shield(answer)
-        if isinstance(result, str):
-            raise ModelError(result)
-        return result
+    def open_request(self, tenant: str, is_job: bool) -> "EngineRequest":
+        return EngineRequest(self._connect(), next(self._numbers), tenant, is_job)
 
-    def unload(self, model: str) -> None:
-        self._models.discard(model)
-        self._process.send(Unload(model))
+    def close(self) -> None:
+        if self._connection:
+            self._connection.disconnect()
 
-    def submit(self, submit: Submit, receiver: Receiver) -> None:
-        if self.ended.is_set():
-            receiver(Failure(submit.request, "not_ready"))
-            return
-        self._receivers[submit.request] = receiver
-        self._owed[submit.request] += len(submit.queries)
-        self._process.send(submit)
-        if not self._loading:
-            self._watchdog.start()
+    def _connect(self) -> "_EngineConnection":
+        engine, connection = self._counters.total(RUNNING_ENGINE), self._connection
+        if engine and not (connection and connection.engine == engine):
+            connection = self._connection = _EngineConnection(self._door, engine)
+        if not (engine and connection) or connection.has_ended:
+            raise error_for("not_ready")
+        return connection
 
-    def release(self, request: int) -> None:
-        """Also frees the rows of any sentences that are unanswered."""
-        self._receivers.pop(request, None)
-        if self._owed.pop(request, 0):
-            # The watchdog runs on: the engine reports a cancellation too.
-            self._process.send(Cancel(request))
 
-    def _receive(self, message: Loaded | Report) -> None:
-        if isinstance(message, Loaded):
-            if message.model and isinstance(message.result, Description):
-                self._models.add(message.model)
-            self._loading.pop(message.model).set_result(message.result)
-        else:
-            self._deliver(message)
-        if self._owed and not self._loading:
-            self._watchdog.restart()
-        else:
-            self._watchdog.stop()
+class _EngineConnection(Peer):
+    def __init__(self, door: socket.socket, engine: float) -> None:
+        super().__init__(self._deliver, self._fail_all)
+        self.engine = engine
+        self.has_ended = False
+        self.requests: dict[int, EngineRequest] = {}
+        ours, theirs = socket.socketpair()
+        with theirs:
+            socket.send_fds(door, [b"%d" % os.getpid()], [theirs.fileno()])
+        self._connecting = asyncio.create_task(self.connect(ours))
 
-    def _deliver(self, report: Report) -> None:
-        self._on_report(report)
-        by_request = defaultdict(list)
-        for update in report.updates:
-            by_request[update.request].append(update)
-        for request, updates in by_request.items():
-            if receiver := self._receivers.get(request):
-                receiver(updates)
-                self._owed[request] -= sum(update.outcome is not None for update in updates)
-                if not self._owed[request]:
-                    del self._owed[request]
-        for cause in {failure.cause for failure in report.failures} - {""}:
+    def _deliver(self, replies: Replies) -> None:
+        for update in replies.updates:
+            if request := self.requests.get(update.request):
+                request.deliver(update)
+        for cause in {failure.cause for failure in replies.failures} - {""}:
             log.error("The engine failed a request.", extra={"stack": cause})
-        for failure in report.failures:
-            self._fail(failure)
-
-    def _fail(self, failure: Failure) -> None:
-        if receiver := self._receivers.get(failure.request):
-            receiver(failure)
-        self.release(failure.request)
+        for failure in replies.failures:
+            if request := self.requests.get(failure.request):
+                request.fail(failure.kind)
 
     def _fail_all(self) -> None:
-        self.ended.set()
-        self._watchdog.stop()
-        while self._loading:
-            self._loading.popitem()[1].set_result(ENDED_WHILE_LOADING)
-        for request in list(self._owed):
-            self._fail(Failure(request, "internal_error"))
-        for model in self._models:
-            self._on_report(Report(model))  # Which sets its gauges to zero.
+        self.has_ended = True
+        for request in self.requests.values():
+            if request.owed:
+                request.fail("internal_error")
 
-    def _end_hung_engine(self) -> None:
-        log.error("The engine has not finished a step in %g seconds.", self._timeout)
-        self._process.kill()
+
+class EngineRequest:
+    """One request's dealings with the engine. All its queries go to the same engine."""
+
+    def __init__(
+        self, connection: _EngineConnection, number: int, tenant: str, is_job: bool
+    ) -> None:
+        self.owed = 0  # Queries that are not yet answered.
+        self._connection = connection
+        self._number = number
+        self._tenant = tenant
+        self._is_job = is_job
+        self._updates: list[Update] = []
+        self._failure: FailureKind | None = None
+        self._waiting: asyncio.Future[None] | None = None
+        connection.requests[number] = self
+
+    def submit(self, model: str, queries: dict[int, Query]) -> None:
+        """Sends the queries, which are by the number that their updates will carry."""
+        if self._connection.has_ended:
+            self.fail("not_ready")
+            return
+        self.owed += len(queries)
+        self._connection.send(Submit(self._number, self._tenant, model, queries, self._is_job))
+
+    async def receive(self) -> list[Update]:
+        """Returns all updates that have come, and at least one."""
+        if not (self._updates or self._failure):
+            self._waiting = asyncio.get_running_loop().create_future()
+            await self._waiting
+        if self._failure:
+            raise error_for(self._failure)
+        updates, self._updates = self._updates, []
+        return updates
+
+    def close(self) -> None:
+        """Frees the rows of any sentences that are unanswered."""
+        del self._connection.requests[self._number]
+        if self.owed:
+            self._connection.send(Cancel(self._number))
+
+    def deliver(self, update: Update) -> None:
+        self._updates.append(update)
+        self.owed -= update.outcome is not None
+        self._wake()
+
+    def fail(self, kind: FailureKind) -> None:
+        self._failure = self._failure or kind
+        self._wake()
+
+    def _wake(self) -> None:
+        if self._waiting and not self._waiting.done():
+            self._waiting.set_result(None)

@@ -58,6 +58,11 @@ class Engine:
         is_live = (not entry.party.is_job for entry in self._running.values())
         return self.busy and not (any(is_live) or self._scheduler.has_live_requests)
 
+    @property
+    def requests(self) -> set[int]:
+        """The numbers of those with sentences that run or wait."""
+        return {entry.request for entry in self._running.values()} | self._scheduler.requests
+
     def submit(self, submit: Submit) -> None:
         self._scheduler.add(submit)
 

@@ -1,5 +1,9 @@
-"""What the HTTP process and the engine say to each other. Times are `time.monotonic()`."""
+"""What the engine and the other processes say to each other. Times are `time.monotonic()`.
 
+The main process loads and unloads. Each *client*, a process with a pipeline, submits and cancels.
+"""
+
+import socket
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,6 +14,18 @@ from dragoman.model.interface import Description
 from dragoman.model.search.group import FinishReason, Hypothesis
 from dragoman.model.search.query import Query
 from dragoman.model.spec import Floats
+
+# A request's number is its client's process id times this, plus a count. So the engine knows from
+# the number alone to whom an update goes.
+REQUESTS_PER_CLIENT = 2**40
+# A shared counter: 1 for the first engine, 2 for its successor, and 0 while none is running.
+RUNNING_ENGINE = ("running engine",)
+
+
+def accept_client(door: socket.socket) -> tuple[int, socket.socket]:
+    """Returns the process id and the socket of the next client that has come through the door."""
+    pid, [descriptor], _, _ = socket.recv_fds(door, 32, 1)
+    return int(pid), socket.socket(fileno=descriptor)
 
 
 class Load(NamedTuple):
@@ -78,6 +94,13 @@ class Failure(NamedTuple):
     request: int
     kind: FailureKind
     cause: str = ""  # For the log.
+
+
+class Replies(NamedTuple):
+    """All that one step has brought for one client."""
+
+    updates: list[Update]
+    failures: list[Failure]
 
 
 class Step(NamedTuple):

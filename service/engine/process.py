@@ -5,12 +5,15 @@ It is a process, not a thread, so that a step never waits for the interpreter lo
 
 import gc
 import os
+import selectors
+import socket
 import sys
 import time
 import traceback
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable
 from contextlib import suppress
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,19 +25,29 @@ from dragoman.model.search.query import Query
 from dragoman.model.spec import Opening, SearchOptions, TokenRules
 from dragoman.service.engine.engine import Engine
 from dragoman.service.engine.messages import (
+    REQUESTS_PER_CLIENT,
     Cancel,
     CheckDevice,
     Failure,
     Load,
     Loaded,
+    Replies,
     Report,
     Submit,
     Unload,
+    accept_client,
 )
 from dragoman.service.engine.scheduler import ModelScheduler
-from dragoman.service.processes.channel import Channel, connect_to_parent
+from dragoman.service.processes.channel import (
+    Channel,
+    Ping,
+    connect_to_parent,
+    inherited_descriptors,
+)
+from dragoman.service.processes.counters import CounterFile, SharedCounters
+from dragoman.service.telemetry import metrics
 
-# With no tokens to deliver, a report is due this often: it feeds the metrics and is the heartbeat.
+# With no tokens to deliver, the metrics are brought up to date this often.
 REPORT_SECONDS = 0.1
 # Between collections. At Python's 700, they would walk each sentence's objects while it runs.
 GC_ALLOCATIONS = 50_000
@@ -42,9 +55,76 @@ GC_ALLOCATIONS = 50_000
 UNTRIMMED_MODELS = 2
 
 
+class Departure(NamedTuple):
+    """A client's connection has closed."""
+
+    client: int
+
+
+class EngineSockets:
+    """The sockets to the main process and to the clients. It never waits for one to read, so a
+    stopped worker stalls nobody.
+    """
+
+    def __init__(self, parent: Channel, door: socket.socket) -> None:
+        self.parent = parent
+        self._door = door
+        self._clients: dict[int, Channel] = {}  # By their process ids.
+        self._selector = selectors.DefaultSelector()
+        self._selector.register(parent.connection, selectors.EVENT_READ)
+        self._selector.register(door, selectors.EVENT_READ)
+
+    def receive(self, wait: bool) -> list[Any]:
+        """Returns the messages that have come; with `wait`, only once something has happened."""
+        messages: list[Any] = []
+        for key, events in self._selector.select(None if wait else 0):
+            if key.fileobj is self.parent.connection:
+                messages += self.parent.receive(wait=False)
+            elif key.fileobj is self._door:
+                client, connection = accept_client(self._door)
+                channel = self._clients[client] = Channel(connection)
+                self._selector.register(connection, selectors.EVENT_READ, (client, channel))
+            else:
+                client, channel = key.data
+                messages += self._serve_client(client, channel, events)
+        return messages
+
+    def send(self, report: Report) -> None:
+        """Sends each client one message, with its part of the report."""
+        parts = defaultdict[int, Replies](lambda: Replies([], []))
+        for update in report.updates:
+            parts[update.request // REQUESTS_PER_CLIENT].updates.append(update)
+        for failure in report.failures:
+            parts[failure.request // REQUESTS_PER_CLIENT].failures.append(failure)
+        for client, replies in parts.items():
+            if channel := self._clients.get(client):
+                channel.queue(replies)
+                with suppress(ConnectionError):  # The next `receive` tells of its departure.
+                    self._flush(client, channel)
+
+    def _serve_client(self, client: int, channel: Channel, events: int) -> list[Any]:
+        """Sends what waits for a client whose socket is ready, and returns its messages."""
+        try:
+            if events & selectors.EVENT_WRITE:
+                self._flush(client, channel)
+            return channel.receive(wait=False)
+        except ConnectionError:
+            self._selector.unregister(channel.connection)
+            channel.connection.close()
+            if self._clients.get(client) is not channel:  # It has connected again since.
+                return []
+            del self._clients[client]
+            return [Departure(client)]
+
+    def _flush(self, client: int, channel: Channel) -> None:
+        events = selectors.EVENT_READ | (0 if channel.flush() else selectors.EVENT_WRITE)
+        self._selector.modify(channel.connection, events, (client, channel))
+
+
 class EngineLoop:
-    def __init__(self, channel: Channel) -> None:
-        self._channel = channel
+    def __init__(self, sockets: EngineSockets, counters: SharedCounters) -> None:
+        self._sockets = sockets
+        self._counters = counters
         self._engines: dict[str, Engine] = {}
         self._scheduler = ModelScheduler()
         self._cancelled: set[int] = set()
@@ -55,15 +135,15 @@ class EngineLoop:
         self._last_turn_at = 0.0
 
     def run(self) -> None:
-        """Ends after a fault such as CUDA's, which lasts for as long as the process."""
+        """Takes turns until a fault such as CUDA's, which lasts for as long as the process."""
         while not any(engine.is_broken for engine in self._engines.values()):
             self._turn(may_wait=not self._loads)
             if self._loads:
                 load = self._loads.popleft()
-                self._channel.send(Loaded(load.model, self._load(load)))
+                self._sockets.parent.send(Loaded(load.model, self._load(load)))
 
     def _turn(self, may_wait: bool) -> None:
-        for message in self._channel.receive(wait=may_wait and not self._busy_models()):
+        for message in self._sockets.receive(wait=may_wait and not self._busy_models()):
             self._handle(message)
         self._drop_cancelled()
         self._step()
@@ -71,22 +151,33 @@ class EngineLoop:
         self._last_turn_at = time.monotonic()
 
     def _turns_within_load(self) -> None:
-        """The loaded models get as much time as the load has just had."""
+        """Gives the loaded models as much time as the load has just had."""
         now = time.monotonic()
         until = now + (now - self._last_turn_at)
         self._turn(may_wait=False)
         while self._busy_models() and time.monotonic() < until:
             self._turn(may_wait=False)
 
-    def _handle(self, message: Load | CheckDevice | Unload | Submit | Cancel) -> None:
+    def _handle(
+        self, message: Submit | Cancel | Departure | Load | CheckDevice | Unload | Ping
+    ) -> None:
         match message:
             case Submit() if message.model in self._engines:
                 self._engines[message.model].submit(message)
             case Submit():
                 failure = Failure(message.request, "not_ready")
-                self._channel.send(Report(message.model, failures=[failure]))
+                self._sockets.send(Report(message.model, failures=[failure]))
             case Cancel():
                 self._cancelled.add(message.request)
+            case Departure():
+                for engine in self._engines.values():
+                    self._cancelled.update(
+                        one
+                        for one in engine.requests
+                        if one // REQUESTS_PER_CLIENT == message.client
+                    )
+            case Ping():
+                self._sockets.parent.send(message)
             case Load() | CheckDevice():
                 self._loads.append(message)
             case Unload():
@@ -127,7 +218,8 @@ class EngineLoop:
             engine = self._engines[model]
             is_awaited = engine.pending.updates or engine.pending.failures
             if is_awaited or not engine.busy or time.monotonic() > since + REPORT_SECONDS:
-                self._channel.send(engine.take_report())
+                _record(report := engine.take_report(), self._counters)
+                self._sockets.send(report)
                 del self._unreported[model]
 
     def _load(self, load: Load | CheckDevice) -> Description | str:
@@ -146,6 +238,7 @@ class EngineLoop:
             return f"The model cannot be loaded ({summary_of(error)})."
 
     def _add(self, load: Load) -> Description:
+        self._unload(load.model)  # If it was loaded on demand just before all were restored.
         self._trim_idle(list(self._untrimmed))  # A load needs working memory of its own.
         checkpoint = open_checkpoint(load.path)
         backend = load_backend(checkpoint, load.backend, self._turns_within_load)
@@ -157,15 +250,33 @@ class EngineLoop:
         return backend.description
 
     def _unload(self, model: str) -> None:
-        """No request holds a lease on it, so any sentences that remain are cancelled ones."""
-        if model in self._engines:
-            self._engines.pop(model).close()
+        """Frees a model. None holds a lease on it, so any sentences that remain are cancelled."""
+        if model not in self._engines:
+            return
+        self._engines.pop(model).close()
         self._unreported.pop(model, None)
         self._untrimmed.pop(model, None)
         gc.unfreeze()
         gc.collect()
         gc.freeze()
-        self._channel.send(Report(model))  # Which sets its gauges to zero.
+        _record(Report(model), self._counters)  # Which sets its gauges to zero.
+
+
+def _record(report: Report, counters: SharedCounters) -> None:
+    """Brings a model's metrics up to date."""
+    model = report.model
+    for step in report.steps:
+        metrics.BATCH_ROWS.observe(counters, step.rows, model)
+        metrics.INTER_TOKEN.observe(counters, step.seconds, model, times=step.continued)
+    for seconds in report.encode_seconds:
+        metrics.ENCODE_TIME.observe(counters, seconds, model)
+    metrics.CACHE_HITS.add(counters, model, amount=report.cache_hits)
+    metrics.CACHE_MISSES.add(counters, model, amount=report.cache_misses)
+    metrics.CACHE_BYTES.set(counters, report.cache_bytes, model)
+    metrics.RUNNING.set(counters, report.running, model)
+    metrics.WAITING.set(counters, report.waiting, model)
+    metrics.IN_FLIGHT.set(counters, report.running + report.waiting, model)
+    metrics.SLOTS_USED.set(counters, report.slots_used, model)
 
 
 def _warm_up(engine: Engine, rules: TokenRules, run_others: Callable[[], None]) -> None:
@@ -184,8 +295,10 @@ def _warm_up(engine: Engine, rules: TokenRules, run_others: Callable[[], None]) 
 
 def main() -> None:
     gc.set_threshold(GC_ALLOCATIONS)
-    with suppress(ConnectionError):
-        EngineLoop(connect_to_parent()).run()
+    door, counters = inherited_descriptors()
+    sockets = EngineSockets(connect_to_parent(), socket.socket(fileno=door))
+    with suppress(ConnectionError):  # The main process has gone.
+        EngineLoop(sockets, SharedCounters(CounterFile(counters))).run()
     os._exit(0)  # There is nothing to save, and a broken device can hang its own clean-up.
 
 

@@ -95,6 +95,11 @@ class Scheduler:
     def has_live_requests(self) -> bool:
         return not all(party.is_job for party in self._queues)
 
+    @property
+    def requests(self) -> set[int]:
+        """The numbers of those with sentences that wait."""
+        return set(self._parties)
+
     def add(self, submit: Submit) -> None:
         if submit.queries:
             party = self._parties[submit.request] = Party(submit.tenant, submit.is_job)

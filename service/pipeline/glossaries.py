@@ -1,14 +1,21 @@
-"""A request's stored glossaries. Each is compiled once, and kept while it is in use."""
+"""Stored glossaries: what may be stored as one, and which of them a request uses."""
 
 import asyncio
+import re
 from collections import OrderedDict
+from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from dragoman.service.errors import TranslationError
+from dragoman.service.errors import TranslationError, quoted
 from dragoman.service.languages.tags import code_of, language_of, named_language, regional_code
 from dragoman.service.schema.requests import Options, listed
-from dragoman.service.store.records import DictionaryInfo, GlossaryInfo
+from dragoman.service.store.records import (
+    Dictionary,
+    DictionaryInfo,
+    GlossaryInfo,
+    check_term_count,
+)
 from dragoman.service.store.store import Store
 from dragoman.service.text.glossary import TermIndex
 
@@ -23,13 +30,16 @@ class Chosen(NamedTuple):
 
 
 class StoredGlossaries:
+    """Compiles each once, and keeps it while it is in use."""
+
     def __init__(self, store: Store) -> None:
         self._store = store
         self._compiled: OrderedDict[Chosen, asyncio.Task[TermIndex]] = OrderedDict()
 
     async def choose(self, options: Options, tenant: str) -> tuple[Options, list[Chosen]]:
-        """Options without a source get the glossary's. The database is asked each time, since
-        another replica may have changed or deleted it.
+        """Finds the request's glossaries. Options without a source get the first one's.
+
+        The database is asked each time, since another replica may have changed or deleted one.
         """
         if not (ids := listed(options.glossary_id or [])):
             return options, []
@@ -69,7 +79,7 @@ class StoredGlossaries:
 
 
 def dictionary_for(glossary: GlossaryInfo, source: str, target: str) -> DictionaryInfo:
-    """One for the very region or script comes first, but one for `pt` also serves `pt-BR`."""
+    """Returns the dictionary that fits the pair most closely. One for `pt` serves `pt-BR` too."""
     for level in (regional_code, code_of, language_of):
         for one in glossary.dictionaries:
             if level(one.target) == level(target) and language_of(one.source) == language_of(
@@ -92,4 +102,40 @@ def _unfit(glossary: GlossaryInfo, why: str) -> TranslationError:
     if len(pairs) > MOST_PAIRS_LISTED:
         pairs[MOST_PAIRS_LISTED:] = ["others"]
     message = f"The glossary has terms for {', '.join(pairs) or 'no pair'}, {why}."
+    return TranslationError("invalid_request", message)
+
+
+LONGEST_NAME = LONGEST_TERM = 1024
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
+
+
+def checked_name(name: str) -> str:
+    if not name.strip() or len(name) > LONGEST_NAME or _CONTROL.search(name):
+        raise _wrong(f"A glossary's name is one line of up to {LONGEST_NAME} characters.")
+    return name
+
+
+def checked_dictionary(source: str, target: str, entries: Iterable[Sequence[str]]) -> Dictionary:
+    """Returns a dictionary of entries, each a term and its translation, or refuses them."""
+    if not (named_language(source) and named_language(target)):
+        raise _wrong("A glossary needs its two languages by name, not auto.")
+    if code_of(source) == code_of(target):
+        raise _wrong("A glossary's source and target must be different languages.")
+    terms: dict[str, str] = {}
+    for number, entry in enumerate(entries, 1):
+        pair = [part.strip() for part in entry]
+        if len(pair) != 2 or not all(pair):
+            raise _wrong(f"Entry {number} must have a term and its translation, and no more.")
+        if any(len(part) > LONGEST_TERM or _CONTROL.search(part) for part in pair):
+            message = f"a term is one line of up to {LONGEST_TERM} characters, without tabs"
+            raise _wrong(f"Entry {number}: {message}.")
+        if terms.setdefault(pair[0], pair[1]) != pair[1]:
+            raise _wrong(f"Entry {number}: {quoted(pair[0])} has two translations.")
+        check_term_count(len(terms))
+    if not terms:
+        raise _wrong("A glossary needs at least one entry.")
+    return Dictionary(regional_code(source), regional_code(target), terms)
+
+
+def _wrong(message: str) -> TranslationError:
     return TranslationError("invalid_request", message)

@@ -1,40 +1,35 @@
 """The one way to translate, which every front end adapts. `Pipeline._run` leads each request."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Collection, Iterator, Sequence
+from contextlib import asynccontextmanager, closing, contextmanager
 from typing import NamedTuple
 
-from dragoman.service.concurrency import Slices, in_background
-from dragoman.service.errors import TranslationError
+from dragoman.service.concurrency import Cancellation, Slices, in_background
+from dragoman.service.core import CheckReady, Core, CoreAccess, DescribeModels
+from dragoman.service.engine.client import EngineClient
+from dragoman.service.errors import TranslationError, too_many_texts
 from dragoman.service.formats.format import File
 from dragoman.service.formats.skeleton import TagRules
 from dragoman.service.languages.detection import Detector
-from dragoman.service.pipeline.admit import Admission, Permit
-from dragoman.service.pipeline.detect import detect
 from dragoman.service.pipeline.document import Document
 from dragoman.service.pipeline.glossaries import StoredGlossaries
-from dragoman.service.pipeline.opening import ModelOpener
-from dragoman.service.pipeline.parse import parse
+from dragoman.service.pipeline.parse import SMALL_DOCUMENT, DocumentWorkers, parse
 from dragoman.service.pipeline.reply import build_file_reply, build_reply
 from dragoman.service.pipeline.request import Request, Upload, file_request, inputs_of
-from dragoman.service.pipeline.route import RouteFinder, route
+from dragoman.service.pipeline.route import ModelOpener, RouteFinder, detect, route
 from dragoman.service.pipeline.score import Scoring
-from dragoman.service.pipeline.split import split
+from dragoman.service.pipeline.split import RequestLimits, split
 from dragoman.service.pipeline.stream import Event, Stream
 from dragoman.service.pipeline.translate import Translating
-from dragoman.service.pipeline.workers import SMALL_DOCUMENT, DocumentWorkers
 from dragoman.service.pipeline.write import write
 from dragoman.service.registry.router import Router
 from dragoman.service.schema.requests import Options, ScoreRequest, TranslateRequest, listed
 from dragoman.service.schema.results import Detection, FileReply, ModelInfo, Progress, Reply, Score
 from dragoman.service.settings import Settings
-from dragoman.service.store.store import Store
-from dragoman.service.telemetry.metrics import Latencies
+from dragoman.service.telemetry import metrics
 from dragoman.service.telemetry.tracing import span
-from dragoman.service.tenants.account import Account, Caller
-from dragoman.service.tenants.coordinator import Coordinator
-from dragoman.service.tenants.link import Link, LocalLink
+from dragoman.service.tenants.limits import Caller, Permit, ServerLimits
 
 SHUTTING_DOWN = "The translator is shutting down; send the request again."
 
@@ -48,81 +43,112 @@ class _Loaded(NamedTuple):
 
 
 class Pipeline:
-    def __init__(
-        self, settings: Settings, link: Link | None = None, store: Store | None = None
-    ) -> None:
-        """Without a `link`, it has a coordinator and an engine of its own."""
+    def __init__(self, settings: Settings, core: CoreAccess | None = None) -> None:
+        """Without a server's `core`, it has one of its own."""
         self.settings = settings
-        self.link = link or LocalLink(Coordinator(settings))
-        self.store = store or Store(settings.database)
+        self.core = core or Core(settings)
+        self.store = self.core.store
+        self.limits = ServerLimits(settings, self.core.counters, self.core.keys)
         self.slices = Slices()
+        self._engine = EngineClient(self.core.door, self.core.counters)
         self._glossaries = StoredGlossaries(self.store)
-        self._admission = Admission(self.link, settings)
         self._workers = DocumentWorkers(settings, self.slices)
+        self._running: set[Cancellation] = set()
         self._loaded: _Loaded | None = None
         self._is_closed = False
 
     async def _run(self, request: Request) -> Reply:
-        """A deadline, a hang-up or `close` cancels this wherever it is."""
-        settings, slices = self.settings, self.slices
-        _, detector, opener = self._when_loaded()
-
-        with self._admission.admit(len(request.inputs), request.caller) as permit:
-            with span("admit"):
-                routes = await self._admit(request)
-            with span("parse"):
-                await parse(request, routes, self._workers.for_tenant(request.caller.tenant))
-            with span("route"):
-                await slices.run(route(request.documents, routes))
-            with span("split"):
-                limits = await slices.run(split(request, settings.max_sentences))
-            with span("reserve"):
-                await permit.reserve(limits.sentences, request.characters, models := request.models)
-                await opener.open(models)
-            with span("translate"):
-                translating = Translating(request, limits, permit, detector, settings.max_beams)
-                last = await self._translate(request, translating, permit)
-            with span("write"):
-                await self._write(request, last)
-                reply = await slices.run(build_reply(request))
-
+        """Leads a request through its phases. A hang-up or a deadline cancels it wherever it is."""
+        slices, caller = self.slices, request.caller
+        with Permit(self.limits, caller) as permit:
+            with self._cancellable(len(request.inputs), caller):
+                with span("admit"):
+                    routes = await self._admit(request)
+                with span("parse"):
+                    await parse(request, routes, self._workers)
+                with span("route"):
+                    await slices.run(route(request.documents, routes))
+                with span("split"):
+                    limits = await slices.run(split(request, self.settings.max_sentences))
+                with span("reserve"):
+                    await self._reserve(
+                        permit, limits.sentences, request.characters, request.models
+                    )
+                with span("translate"):
+                    last = await self._translate(request, limits, permit)
+                with span("write"):
+                    await self._write(request, last)
+                    reply = await slices.run(build_reply(request))
             permit.count_usage()
-            self._record(request, reply)
+            self._record_metrics(request, reply)
             if request.stream:  # What is unread takes memory, so it stays in flight.
-                permit.lift_deadline()
-                await request.stream.finish(reply)
+                with self._cancellable(0, caller, has_deadline=False):
+                    await request.stream.finish(reply)
             return reply
 
+    @contextmanager
+    def _cancellable(self, texts: int, caller: Caller, has_deadline: bool = True) -> Iterator[None]:
+        """Runs a block that a live request's deadline or `end_requests` ends with an error."""
+        self._when_loaded()
+        if texts > self.settings.max_texts:
+            raise too_many_texts(self.settings.max_texts)
+        cancellation, timer = Cancellation(), None
+        if (seconds := self.settings.deadline) and has_deadline and not caller.is_job:
+            message = f"The request took over {seconds:g} seconds; send less."
+            timer = cancellation.cancel_after(
+                seconds, TranslationError("deadline_exceeded", message)
+            )
+        self._running.add(cancellation)
+        try:
+            with cancellation:
+                yield
+        finally:
+            self._running.remove(cancellation)
+            if timer:
+                timer.cancel()
+
     async def _admit(self, request: Request) -> RouteFinder:
-        """An unknown glossary or pair and a full server are refused before any real work."""
+        """Finds the glossaries, and refuses an unknown pair or a full server before real work."""
         router, detector, _ = self._when_loaded()
         options, chosen = await self._glossaries.choose(request.options, request.caller.tenant)
         if self.settings.beam_size and not (options.beam_size or options.samples):
             options = options.model_copy(update={"beam_size": self.settings.beam_size})
         request.options, routes = options, RouteFinder(router, detector, options)
         if request.size > SMALL_DOCUMENT:
-            await self.link.ask(Account.check_room, request.caller, 1)
+            self._engine.check_running()
+            if not request.caller.is_job:
+                self.limits.sentences.check(request.caller.tenant, 1)
         is_pivoted = len(routes.default.legs) > 1
         request.glossaries = [await self._glossaries.compile(one, is_pivoted) for one in chosen]
         return routes
 
+    async def _reserve(
+        self, permit: Permit, sentences: int, characters: int, models: Collection[str]
+    ) -> None:
+        """Takes what the work needs, and waits for any model that is loaded on demand."""
+        self._engine.check_running()
+        are_loaded = permit.take_work(sentences, characters, models)
+        await self._when_loaded().opener.open(models, are_loaded)
+
     async def _translate(
-        self, request: Request, translating: Translating, permit: Permit
+        self, request: Request, limits: RequestLimits, permit: Permit
     ) -> list[Document]:
-        """Writes each document as soon as it is whole, but returns the last ones unwritten."""
-        while True:
-            if request.on_progress:
-                request.on_progress(translating.progress)
-            grown = await translating.advance(self.slices)
-            if translating.is_done:
-                return grown
-            await self._write(request, grown)
-            if request.stream:  # Its client can have nearly all of it, and then leave.
-                permit.count_usage()
+        """Translates all sentences. It writes each document once it is whole, but for the last."""
+        detector, max_beams = self._when_loaded().detector, self.settings.max_beams
+        with closing(self._engine.open_request(*request.caller)) as engine:
+            translating = Translating(request, limits, engine, detector, max_beams)
+            while True:
+                if request.on_progress:
+                    request.on_progress(translating.progress)
+                grown = await translating.advance(self.slices)
+                if translating.is_done:
+                    return grown
+                await self._write(request, grown)
+                if request.stream:  # Its client can have nearly all of it, and then leave.
+                    permit.count_usage()
 
     async def _write(self, request: Request, documents: list[Document]) -> None:
-        workers = self._workers.for_tenant(request.caller.tenant)
-        await write(documents, request.options, workers, self.slices)
+        await write(documents, request, self._workers, self.slices)
         if request.stream:
             request.stream.add(documents)
 
@@ -150,13 +176,13 @@ class Pipeline:
     async def check_job(self, upload: Upload, tenant: str) -> None:
         """Refuses what is sure to fail, as far as that shows without parsing."""
         await self._admit(file_request(upload, Caller(tenant, is_job=True), None))
-        await self.link.ask(Account.check_quota, tenant, 1)
+        self.limits.quotas.check(tenant, 1)
 
     @asynccontextmanager
     async def stream(
         self, request: TranslateRequest, tenant: str = ""
     ) -> AsyncIterator[AsyncIterator[Event]]:
-        """A refusal is raised on entry, before any event. Leaving early stops the work."""
+        """Gives a request's events. A refusal is raised on entry, and leaving stops the work."""
         stream = Stream(request.tokens)
 
         async def run() -> None:
@@ -173,62 +199,65 @@ class Pipeline:
         finally:
             running.cancel()
 
-    async def detect(
+    async def detect_languages(
         self, texts: Sequence[str], count: int = 1, tenant: str = ""
     ) -> list[list[Detection]]:
-        """It counts as a request of no characters."""
+        """Returns each text's likeliest languages. It counts as a request, but uses no quota."""
         router, detector, _ = self._when_loaded()
-        with self._admission.admit(len(texts), Caller(tenant)) as permit:
+        with self._cancellable(len(texts), Caller(tenant)):
             found = await self.slices.run(detect(texts, count, detector, router))
-            permit.count_usage()
-            return found
+        self.limits.quotas.count(tenant, 0)
+        return found
 
     async def score(self, request: ScoreRequest, tenant: str = "") -> list[Score]:
+        """Returns how likely the model finds each given translation."""
         options = Options(format="raw", **request.model_dump(exclude={"text", "translation"}))
-        router, detector, opener = self._when_loaded()
-        texts = listed(request.text)
-        with self._admission.admit(len(texts), Caller(tenant)) as permit:
+        router, detector, _ = self._when_loaded()
+        texts, caller = listed(request.text), Caller(tenant)
+        with Permit(self.limits, caller) as permit, self._cancellable(len(texts), caller):
             scoring = Scoring(request, RouteFinder(router, detector, options))
             models = await self.slices.run(scoring.route())
-            await permit.reserve(scoring.unfinished, sum(map(len, texts)), models)
-            await opener.open(models)
+            await self._reserve(permit, scoring.unfinished, sum(map(len, texts)), models)
             queries = await self.slices.run(scoring.queries())
-            for model, own in queries.items():
-                permit.submit(model, own)
-            while scoring.unfinished:
-                await self.slices.run(scoring.apply(await permit.receive()))
+            with closing(self._engine.open_request(*caller)) as engine:
+                for model, own in queries.items():
+                    engine.submit(model, own)
+                while scoring.unfinished:
+                    await self.slices.run(scoring.apply(await engine.receive()))
             permit.count_usage()
             return scoring.scores()
 
     async def start(self) -> None:
-        models, detector = await asyncio.gather(self.link.start(), in_background(Detector))
-        self._loaded = _Loaded(
-            Router(models, self.settings.max_beams), detector, ModelOpener(self.link, models)
-        )
+        models, detector = await asyncio.gather(self.core.start(), in_background(Detector))
+        router = Router(models, self.settings.max_beams)
+        self._loaded = _Loaded(router, detector, ModelOpener(self.core, models))
 
     async def end_requests(self) -> None:
-        """Those in flight, and all later ones, get `not_ready`."""
+        """Fails those in flight and all later ones with `not_ready`, and waits for their end."""
         self._is_closed = True
-        await self._admission.cancel_all(TranslationError("not_ready", SHUTTING_DOWN))
+        for cancellation in self._running:
+            cancellation.cancel(TranslationError("not_ready", SHUTTING_DOWN))
+        while self._running:
+            await asyncio.sleep(0)
 
     async def close(self) -> None:
         await self.end_requests()
         await self._workers.close()
-        await self.link.close()
-        self.store.close()
+        self._engine.close()
+        await self.core.close()
 
     @property
     def router(self) -> Router:
-        """Raises `not_ready` until the models are loaded."""
+        """The router of the served models. It raises `not_ready` until they are loaded."""
         return self._when_loaded().router
 
     async def describe_models(self) -> list[ModelInfo]:
         self._when_loaded()
-        return await self.link.ask(Account.describe_models)
+        return await self.core.ask(DescribeModels())
 
     async def check_ready(self) -> None:
         self._when_loaded()
-        await self.link.ask(Account.check_ready)
+        await self.core.ask(CheckReady())
 
     def _when_loaded(self) -> _Loaded:
         if self._is_closed:
@@ -237,9 +266,13 @@ class Pipeline:
             raise TranslationError("not_ready", "The model is still loading; try again shortly.")
         return self._loaded
 
-    def _record(self, request: Request, reply: Reply) -> None:
-        timing = reply.timing
-        latencies = Latencies(timing.total_ms, timing.first_token_ms, timing.queue_ms)
+    def _record_metrics(self, request: Request, reply: Reply) -> None:
+        counters, timing = self.core.counters, reply.timing
         for model, usage in request.meter.by_model.items():
-            warnings = dict(request.meter.warnings[model])
-            self.link.tell(Account.record_reply, model, latencies, dict(usage), warnings)
+            metrics.LATENCY.observe(counters, timing.total_ms / 1000, model)
+            metrics.FIRST_TOKEN.observe(counters, timing.first_token_ms / 1000, model)
+            metrics.QUEUE_TIME.observe(counters, timing.queue_ms / 1000, model)
+            metrics.INPUT_TOKENS.add(counters, model, amount=usage["input_tokens"])
+            metrics.OUTPUT_TOKENS.add(counters, model, amount=usage["output_tokens"])
+            for code, sentences in request.meter.warnings[model].items():
+                metrics.WARNINGS.add(counters, model, code, amount=sentences)

@@ -1,15 +1,21 @@
-"""The reply that a request's written documents add up to."""
+"""The reply that a request's written documents add up to, and a file's review."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
 
 from dragoman.service.concurrency import Steps
+from dragoman.service.pipeline.document import Document
+from dragoman.service.pipeline.passage import SplitPassage
 from dragoman.service.pipeline.request import Request
-from dragoman.service.pipeline.review import review_of
-from dragoman.service.pipeline.sentence import worst_score
-from dragoman.service.pipeline.warnings import warnings_of
-from dragoman.service.schema.results import Counts, FileReply, Reply, Translation
+from dragoman.service.pipeline.sentence import Sentence, worst_score
+from dragoman.service.pipeline.warnings import sentence_message, warnings_of
+from dragoman.service.schema.results import Counts, FileReply, Reply, ReviewItem, Translation
+from dragoman.service.text.lines import LineCounter
 
 
 def build_reply(request: Request) -> Steps[Reply]:
-    """A file's content is bytes, and stays in its document."""
+    """Collects texts, warnings and usage. A file's content is bytes, and stays in its document."""
     options, translations = request.options, []
     for document in request.documents:
         warnings = yield from warnings_of(document, has_prefix=bool(options.target_prefix))
@@ -43,4 +49,53 @@ def build_file_reply(request: Request, reply: Reply) -> Steps[FileReply]:
         record=document.record,
         counts=Counts.model_validate(document.update.counts),
         review=(yield from review_of(document, request.is_reviewed)),
+    )
+
+
+_ATOM = re.compile("\t?[\U000f0000-\U0010ffff]\t?")  # Stands for code, an image or a line break.
+
+
+def review_of(document: Document, lists_ours: bool) -> Steps[list[ReviewItem]]:
+    """Lists what a person should look at in a translated file."""
+    items = []
+    for finding in document.update.findings if document.update else ():
+        if finding.state in ("kept", "stale"):  # The others have now been translated.
+            items.append(ReviewItem(**finding._asdict()))
+        yield
+    by_place = defaultdict(list)
+    for warning in document.format_warnings:
+        by_place[warning.where].append(warning.message)
+    for passage in document.passages if lists_ours else ():
+        for item in _items(passage, document):
+            item.warnings += by_place.pop(item.where, [])
+            items.append(item)
+            yield
+    for where, messages in by_place.items() if lists_ours else ():
+        items.append(
+            ReviewItem(where=where, source="", translation="", state="kept", warnings=messages)
+        )
+    return items
+
+
+def _items(passage: SplitPassage, document: Document) -> Iterator[ReviewItem]:
+    """Yields a passage's item or, for one that is the whole document, one for each sentence."""
+    if passage.where is None:
+        lines = LineCounter(passage.text)
+        for sentence in passage.sentences:
+            source = passage.text[slice(*sentence.span)]
+            yield _item(lines.place_of(sentence.span[0]), source, sentence.text, [sentence])
+    elif passage.sentences:
+        translation = passage.result(document.routing.route, {}).text
+        yield _item(passage.where, passage.text, translation, passage.sentences)
+
+
+def _item(where: str, source: str, translation: str, sentences: list[Sentence]) -> ReviewItem:
+    codes = {code for sentence in sentences for code in sentence.warnings}
+    return ReviewItem(
+        where=where,
+        source=_ATOM.sub("[…]", source),
+        translation=_ATOM.sub("[…]", translation),
+        state="translated",
+        score=worst_score(sentences),
+        warnings=[sentence_message(code) for code in sorted(codes)],
     )

@@ -1,9 +1,14 @@
-"""Finds each document's route, detecting its language where the request gives none."""
+"""Finds each document's route, detecting its language if need be, and opens its models."""
 
-from collections.abc import Iterable, Sequence
-from itertools import chain
+import asyncio
+import gc
+from collections.abc import Collection, Iterable, Sequence
+from functools import partial
+from itertools import chain, islice
 
-from dragoman.service.concurrency import Steps
+from dragoman.model.errors import ModelError
+from dragoman.service.concurrency import Steps, in_background
+from dragoman.service.core import CoreAccess, LoadModels
 from dragoman.service.errors import TranslationError
 from dragoman.service.languages.detection import Detector, is_unlike_english, leads_for, with_script
 from dragoman.service.languages.tags import (
@@ -14,16 +19,20 @@ from dragoman.service.languages.tags import (
     names_variety,
 )
 from dragoman.service.pipeline.document import Document, Routing
+from dragoman.service.registry.model_files import ModelFiles
+from dragoman.service.registry.registry import unavailable
+from dragoman.service.registry.routed import RoutedModel
 from dragoman.service.registry.router import Route, Router, needs_no_model
+from dragoman.service.registry.served import ServedModel
 from dragoman.service.schema.requests import Options
-from dragoman.service.schema.results import Notice
+from dragoman.service.schema.results import Detection, Notice
 from dragoman.service.text.sample import sample_of
 
 SURE = 0.7  # Below this confidence a text is not refused, but translated with a warning.
 
 
 class RouteFinder:
-    """For one request. What is wrong with the request as a whole is raised at once."""
+    """Finds one request's routes. What is wrong with the request as a whole is raised at once."""
 
     def __init__(self, router: Router, detector: Detector, options: Options) -> None:
         self._router = router = router.only(options.model)
@@ -53,7 +62,7 @@ class RouteFinder:
         )
 
     def find(self, passages: Iterable[str], index: int, stated: str | None = None) -> Routing:
-        """For the request's text of this index, which may have `stated` its language."""
+        """Routes the request's text of this index, which may have `stated` its language."""
         if self.detects:
             routing = self._detect(passages, index, stated)
         elif self._reads_script:
@@ -123,3 +132,49 @@ def route(documents: Sequence[Document], routes: RouteFinder) -> Steps[None]:
         if required and required.language != (routes.named_source or document.routing.route.source):
             raise TranslationError("invalid_request", required.refusal)
         yield
+
+
+UNDETERMINED = Detection(language="und", confidence=0)
+
+
+def detect(
+    texts: Sequence[str], count: int, detector: Detector, router: Router
+) -> Steps[list[list[Detection]]]:
+    """Returns each text's likeliest languages, for a client that asks only that."""
+    leads = leads_for(router.targets, (language.code for language in router.languages))
+    found = []
+    for text in texts:
+        found.append(list(islice(detector.rank(sample_of([text]), leads), count)) or [UNDETERMINED])
+        yield
+    return found
+
+
+class ModelOpener:
+    """Opens on-demand models' tokenizers in this process, and closes those of unloaded ones."""
+
+    def __init__(self, core: CoreAccess, models: Sequence[RoutedModel]) -> None:
+        self._core = core
+        self._on_demand = {model.name: model for model in models if model.opened is None}
+        self._one_at_a_time = asyncio.Lock()
+
+    async def open(self, names: Collection[str], are_loaded: bool) -> None:
+        """Makes leased models ready for use, having the core load them unless it has."""
+        if not are_loaded:
+            await self._core.ask(LoadModels(names))
+        for name in names:
+            if (model := self._on_demand.get(name)) and model.opened is None:
+                async with self._one_at_a_time:
+                    if model.opened is None:
+                        await self._open(model, await self._core.ask(LoadModels([name])))
+
+    async def _open(self, model: RoutedModel, loaded: dict[str, ModelFiles]) -> None:
+        unloaded = [m for m in self._on_demand.values() if m.opened and m.name not in loaded]
+        for other in unloaded:
+            other.close()
+        if unloaded:
+            gc.collect()  # Their caches are cycles, and each tokenizer takes some ten megabytes.
+        files = loaded[model.name]
+        try:
+            model.opened = await in_background(partial(ServedModel, model.offer.settings, files))
+        except ModelError as error:
+            raise unavailable(model.name, error, files.path) from None

@@ -40,7 +40,7 @@ class Scoring:
         return {route.legs[0].model.name for route in self._routes}
 
     def queries(self) -> Steps[dict[str, dict[int, Query]]]:
-        """By model."""
+        """Returns the queries, by model."""
         queries: dict[str, dict[int, Query]] = defaultdict(dict)
         tokens = 0
         for index, (text, translation) in enumerate(self._pairs):

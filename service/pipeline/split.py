@@ -3,13 +3,64 @@
 from collections.abc import Iterator
 
 from dragoman.service.concurrency import Steps
+from dragoman.service.errors import TranslationError, too_many_sentences
 from dragoman.service.languages.tags import language_of
-from dragoman.service.pipeline.limits import RequestLimits
 from dragoman.service.pipeline.request import Request
 from dragoman.service.pipeline.sentence import Sentence
 from dragoman.service.registry.router import Route
 from dragoman.service.schema.requests import Options
 from dragoman.service.text.splitting import Span, bounded, find_sentences
+
+VERSIONS_PER_SENTENCE = 5  # Translations and alternatives, for each sentence that is allowed.
+MAX_GROWTH = 12_000_000  # Characters by which a reply's texts may exceed the request's.
+MAX_WEIGHTS = 6_000_000  # Of alignments.
+# A low estimate of a sentence's weights, which refuses most such requests before any work.
+USUAL_TOKEN_LENGTH, TOKENS_PER_PART = 5, 128
+
+
+class RequestLimits:
+    """Limits on what one request may ask for. Together they bound the memory of its reply."""
+
+    def __init__(self, options: Options, source_size: int, max_sentences: int) -> None:
+        self.sentences = 0
+        self._max_sentences = max_sentences
+        self._max_characters = source_size + MAX_GROWTH
+        self._versions = options.alternatives + 1
+        self._is_aligned = options.alignment
+        self._aligned_versions = self._versions if options.alignment == "words" else 1
+        self._expected_weights = self._weights = self._characters = 0
+        self._check_characters(source_size)
+
+    def count_source(self, characters: int) -> None:
+        """Counts one sentence of this length, or refuses the request."""
+        self.sentences += 1
+        if self.sentences > self._max_sentences:
+            raise too_many_sentences(self._max_sentences)
+        if self.sentences * self._versions > (most := VERSIONS_PER_SENTENCE * self._max_sentences):
+            raise _too_large(f"{most} translations of sentences, with their alternatives")
+        if self._is_aligned:
+            tokens = characters // USUAL_TOKEN_LENGTH
+            self._expected_weights += tokens * min(tokens, TOKENS_PER_PART)
+            self._check_weights(self._expected_weights)
+
+    def count_result(self, sentence: Sentence) -> None:
+        self._characters += len(sentence.text)
+        self._check_characters(self._characters)
+        for alignment in sentence.alignments:
+            self._weights += len(alignment.source_tokens) * len(alignment.target_tokens)
+            self._check_weights(self._weights)
+
+    def _check_characters(self, characters: int) -> None:
+        if characters * self._versions > self._max_characters:
+            raise _too_large(f"{MAX_GROWTH} characters more than its request")
+
+    def _check_weights(self, weights: int) -> None:
+        if weights * self._aligned_versions > MAX_WEIGHTS:
+            raise _too_large(f"{MAX_WEIGHTS} weights of alignment")
+
+
+def _too_large(limit: str) -> TranslationError:
+    return TranslationError("too_large", f"A reply holds at most {limit}; split the request.")
 
 
 def split(request: Request, max_sentences: int) -> Steps[RequestLimits]:
@@ -29,7 +80,7 @@ def split(request: Request, max_sentences: int) -> Steps[RequestLimits]:
 
 
 def _spans(text: str, route: Route, options: Options) -> Iterator[list[Span]]:
-    """Those that each small step finds."""
+    """Yields the sentences that each small step finds."""
     if options.format == "raw":
         yield [(0, len(text))]
     elif route.legs:

@@ -1,12 +1,13 @@
 """A request's events. The work never waits for their reader: a slow one gets longer deltas."""
 
 import asyncio
-from collections.abc import Iterable, Iterator
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterable, Iterator
+from contextlib import asynccontextmanager
 from itertools import islice
-from typing import Self, TypeAlias
+from typing import Any, Self, TypeAlias
 
 from dragoman.service.pipeline.document import Document
-from dragoman.service.schema.results import Delta, Reply, Token
+from dragoman.service.schema.results import Delta, FileReply, Progress, Reply, Token
 
 # What has settled since the last read, and at the very end the reply.
 Event: TypeAlias = list[Delta | Token] | Reply
@@ -89,7 +90,7 @@ class _Cursor:
         self._token_sentence = self._tokens = 0
 
     def take_text(self) -> str:
-        """Plain text comes as it settles, and markup once it is written."""
+        """Returns what is unread: plain text as it settles, and markup once it is written."""
         document = self._document
         if document.template is not None:
             text = document.content if isinstance(document.content, str) else ""
@@ -119,3 +120,42 @@ class _Cursor:
             if not sentence.finished:
                 return
             self._token_sentence, self._tokens = self._token_sentence + 1, 0
+
+
+FileEvent: TypeAlias = list[Progress] | FileReply
+OnProgress: TypeAlias = Callable[[Progress], None]
+PAUSE = 0.1  # Seconds between two events of progress.
+
+
+@asynccontextmanager
+async def file_events(
+    translate: Callable[[OnProgress], Coroutine[Any, Any, FileReply]],
+) -> AsyncIterator[AsyncIterator[FileEvent]]:
+    """Gives a file's translation as events: its progress, and then the reply.
+
+    A refusal is raised on entry, before any event. Leaving early stops the work.
+    """
+    latest: list[Progress] = []
+    changed = asyncio.Event()
+
+    def note(progress: Progress) -> None:
+        latest[:] = [progress]
+        changed.set()
+
+    async def events() -> AsyncIterator[FileEvent]:
+        while not running.done():
+            changed.clear()
+            yield latest.copy()
+            await asyncio.wait([running], timeout=PAUSE)
+            await changed.wait()
+        yield running.result()
+
+    running = asyncio.create_task(translate(note))
+    running.add_done_callback(lambda _: changed.set())
+    try:
+        await changed.wait()
+        if not latest:
+            running.result()
+        yield events()
+    finally:
+        running.cancel()

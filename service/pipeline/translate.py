@@ -5,15 +5,15 @@ from collections import defaultdict
 
 from dragoman.model.search.query import Query
 from dragoman.service.concurrency import Slices, Steps
+from dragoman.service.engine.client import EngineRequest
 from dragoman.service.engine.messages import Update
 from dragoman.service.languages.detection import Detector
 from dragoman.service.languages.tags import language_of
-from dragoman.service.pipeline.admit import Permit
 from dragoman.service.pipeline.document import Document
-from dragoman.service.pipeline.limits import RequestLimits
 from dragoman.service.pipeline.passage import SplitPassage
 from dragoman.service.pipeline.request import Request
 from dragoman.service.pipeline.sentence import Sentence, SentenceSettings
+from dragoman.service.pipeline.split import RequestLimits
 from dragoman.service.schema.results import Progress
 from dragoman.service.text.glossary import Glossary, TermIndex
 from dragoman.service.text.prefixes import Beginning, share_prefix
@@ -29,7 +29,7 @@ class Translating:
         self,
         request: Request,
         limits: RequestLimits,
-        permit: Permit,
+        engine: EngineRequest,
         detector: Detector,
         max_beams: int,
     ) -> None:
@@ -37,7 +37,7 @@ class Translating:
         self._unfinished = limits.sentences
         self._request = request
         self._limits = limits
-        self._permit = permit
+        self._engine = engine
         self._detector = detector
         self._max_beams = max_beams
         self._beginnings: dict[Sentence, Beginning] = {}  # Of the document being started.
@@ -65,7 +65,7 @@ class Translating:
         """Waits for answers, if any are owed, and submits the queries that follow from them.
         Returns the documents that may have grown.
         """
-        updates = await self._permit.receive() if self._started else []
+        updates = await self._engine.receive() if self._started else []
         await slices.run(self._apply_and_start(updates))
         self.is_done = not self._unfinished
         grown, self._grown = self._grown, {}
@@ -110,7 +110,7 @@ class Translating:
     def _submit(self) -> None:
         while self._queries:
             self._request.meter.note_submission()
-            self._permit.submit(*self._queries.popitem())
+            self._engine.submit(*self._queries.popitem())
 
     def _apply(self, update: Update) -> None:
         document, sentence = self._started[update.sentence]

@@ -8,8 +8,9 @@ from dragoman.service.formats.documents import Draft, Written
 from dragoman.service.formats.record import FormatWarning
 from dragoman.service.pipeline.alternatives import Mix, best_mixes
 from dragoman.service.pipeline.document import Document
+from dragoman.service.pipeline.parse import DocumentWorkers
+from dragoman.service.pipeline.request import Request
 from dragoman.service.pipeline.warnings import warnings_to_record
-from dragoman.service.pipeline.workers import DocumentWorkers
 from dragoman.service.schema.requests import Options
 from dragoman.service.schema.results import Alignment, Alternative
 from dragoman.service.text.traced import Traced
@@ -26,14 +27,15 @@ class _Version(NamedTuple):
 
 
 async def write(
-    documents: Sequence[Document], options: Options, workers: DocumentWorkers, slices: Slices
+    documents: Sequence[Document], request: Request, workers: DocumentWorkers, slices: Slices
 ) -> None:
     finished = [document for document in documents if not document.unfinished]
     if not finished:
         return
+    options = request.options
     versions = await slices.run(_versions(finished, options))
     drafts = [draft for version in versions if (draft := _draft(version))]
-    written = await workers.write(drafts) if drafts else []
+    written = await workers.write(drafts, request.caller.tenant) if drafts else []
     await slices.run(_keep(versions, written, options.alternatives))
 
 
@@ -63,7 +65,7 @@ def _alignment(document: Document, mix: Mix) -> list[Alignment]:
 
 
 def _draft(version: _Version) -> Draft | None:
-    """Plain text needs none: it is its one passage."""
+    """Returns what the format is to write. Plain text needs nothing: it is its one passage."""
     document, route = version.document, version.document.routing.route
     if document.template is None:
         return None

@@ -1,20 +1,37 @@
 """Runs functions in worker processes, which can be stopped and are capped in memory and time.
 
-The standard library's pools cannot stop one job, and need a writable /dev/shm.
+The standard library's pools cannot stop one task, and need a writable /dev/shm.
 """
 
 import asyncio
+import signal
 from collections.abc import Callable
-from typing import Any, Literal, TypeVar, cast
+from typing import Any, Literal, NamedTuple, TypeVar, cast
 
-from dragoman.service.concurrency import FairSemaphore
-from dragoman.service.processes.child_process import ChildProcess
-from dragoman.service.processes.job import OUT_OF_TIME, Job, Result
+from dragoman.service.fairness import FairSemaphore
+from dragoman.service.processes.supervisor import ChildProcess
+
+OUT_OF_TIME = signal.SIGPROF  # The kernel ends a worker with it, even inside C code.
+
+
+class PoolTask(NamedTuple):
+    function: Callable[..., Any]  # Of a module's top level, so that it can be pickled.
+    arguments: tuple[Any, ...]
+    expected: type[Exception]  # Such errors reach the caller as they are.
+    max_bytes: int
+    max_seconds: float
+
+
+class PoolResult(NamedTuple):
+    kind: Literal["returned", "raised", "failed", "out_of_memory"]
+    value: Any = None  # What was returned, the expected error, or another error's stack.
+    seconds: float = 0
+
 
 T = TypeVar("T")
 
 IDLE_SECONDS = 60
-# Python seldom gives memory back, so after a longer job the worker ends.
+# Python seldom gives memory back, so after a longer task the worker ends.
 REUSE_BELOW_SECONDS = 1
 
 
@@ -30,21 +47,21 @@ class WorkerError(Exception):
         self.stack = stack
 
 
-class _Worker:
+class _PoolWorker:
     def __init__(self) -> None:
-        self._results = asyncio.Queue[Result | None]()  # None once the process has ended.
+        self._results = asyncio.Queue[PoolResult | None]()  # None once the process has ended.
         self.process = ChildProcess(
             self._results.put_nowait, lambda: self._results.put_nowait(None)
         )
 
     @property
     def has_ended(self) -> bool:
-        """For an idle one."""
+        """Whether an idle worker's process has ended."""
         return not self._results.empty()
 
-    async def run(self, job: Job) -> Result:
-        self.process.send(job)
-        self.process.flush()  # So that a job that cannot be pickled fails its caller.
+    async def run(self, task: PoolTask) -> PoolResult:
+        self.process.send(task)
+        self.process.flush()  # So that a task that cannot be pickled fails its caller.
         if result := await self._results.get():
             return result
         status = await self.process.wait()
@@ -62,7 +79,7 @@ class WorkerPool:
         """Errors of the `expected` kind reach the caller as they are."""
         self._terms = expected, max_bytes, max_seconds
         self._places = FairSemaphore(workers)
-        self._idle: dict[_Worker, asyncio.TimerHandle] = {}  # With the timer that ends each.
+        self._idle: dict[_PoolWorker, asyncio.TimerHandle] = {}  # With the timer that ends each.
         self._ending: set[asyncio.Task[int | None]] = set()
 
     async def run(self, function: Callable[..., T], *arguments: Any, party: str = "") -> T:
@@ -70,7 +87,7 @@ class WorkerPool:
         async with self._places.place_for(party):
             worker = self._take_idle() or await self._start()
             try:
-                result = await worker.run(Job(function, arguments, *self._terms))
+                result = await worker.run(PoolTask(function, arguments, *self._terms))
             except BaseException:
                 self._end(worker)
                 raise
@@ -88,13 +105,13 @@ class WorkerPool:
         return cast(T, result.value)
 
     async def close(self) -> None:
-        """Running jobs must have been cancelled."""
+        """Ends the idle workers. Running tasks must have been cancelled."""
         for worker in list(self._idle):
             self._end(worker)
         if self._ending:
             await asyncio.wait(self._ending)
 
-    def _take_idle(self) -> _Worker | None:
+    def _take_idle(self) -> _PoolWorker | None:
         while self._idle:
             worker, timer = self._idle.popitem()
             timer.cancel()
@@ -103,16 +120,16 @@ class WorkerPool:
             self._end(worker)
         return None
 
-    async def _start(self) -> _Worker:
-        worker = _Worker()
+    async def _start(self) -> _PoolWorker:
+        worker = _PoolWorker()
         try:
-            await worker.process.start(f"{__package__}.worker")
+            await worker.process.start(f"{__package__}.pool_worker")
         except BaseException:
             self._end(worker)
             raise
         return worker
 
-    def _end(self, worker: _Worker) -> None:
+    def _end(self, worker: _PoolWorker) -> None:
         if timer := self._idle.pop(worker, None):
             timer.cancel()
         worker.process.kill()

@@ -4,26 +4,29 @@ import asyncio
 import logging
 import math
 import time
-from collections.abc import AsyncIterator, Callable, Collection, Sequence
-from contextlib import asynccontextmanager, nullcontext
+from collections.abc import Callable, Collection, Sequence
+from contextlib import nullcontext
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial, reduce
 from pathlib import Path
+from typing import NamedTuple, get_args
 
 from dragoman.model.backends.options import MEGABYTE
 from dragoman.model.errors import ModelError
 from dragoman.model.hub import FORBIDDEN
 from dragoman.model.interface import Description
+from dragoman.model.resources import available_memory
 from dragoman.service.concurrency import in_background
-from dragoman.service.engine.messages import Load
+from dragoman.service.engine.messages import CheckDevice, Load
 from dragoman.service.engine.supervisor import EngineSupervisor
 from dragoman.service.errors import TranslationError
-from dragoman.service.registry.budget import Footprint, budget_for, footprint_of
+from dragoman.service.processes.counters import SharedCounters
+from dragoman.service.registry.leases import Leases
 from dragoman.service.registry.model_files import ModelFiles
 from dragoman.service.registry.offer import Offer
 from dragoman.service.schema.results import ModelInfo, ModelState
 from dragoman.service.settings import Settings
-from dragoman.service.telemetry.metrics import RegistryMetrics
+from dragoman.service.telemetry import metrics
 
 log = logging.getLogger(__name__)
 
@@ -34,24 +37,64 @@ DOWNLOADS_AT_ONCE = 4
 # After a failure, a model on demand is left alone for 2 seconds, then for 4, and so on.
 LONGEST_PAUSE_SECONDS = 120
 RETRY_WHILE_LOADING_SECONDS = 5
+BUDGET_CHECK_SECONDS = 0.2  # While leases keep more models loaded than the budget allows.
+TOKENIZER_BYTES = 12 * MEGABYTE  # For 32,000 pieces, in each HTTP process.
+WORKER_BYTES = 200 * MEGABYTE  # Its interpreter, libraries and language detector.
+
+
+class Footprint(NamedTuple):
+    """Bytes of each memory. On a CPU nothing is on the device."""
+
+    host: float = 0
+    device: float = 0
+
+    def plus(self, other: "Footprint") -> "Footprint":
+        return Footprint(self.host + other.host, self.device + other.device)
+
+    def fits(self, budget: "Footprint") -> bool:
+        return self.host <= budget.host and self.device <= budget.device
+
+
+def budget_for(
+    settings: Settings, device: Description, workers: int, any_on_demand: bool
+) -> Footprint:
+    """Returns what all loaded models may hold together."""
+    given = settings.max_models_mb * MEGABYTE if settings.max_models_mb else math.inf
+    if not any_on_demand:  # Each model was asked for by name, and is meant to stay.
+        return Footprint(given, given)
+    on_device = min(given, device.device_budget)
+    if settings.max_models_mb:
+        return Footprint(given, on_device)
+    # One worker is the main process itself.
+    of_workers = workers * WORKER_BYTES if workers > 1 else 0
+    return Footprint(max(0, available_memory() - of_workers) / 2, on_device)
+
+
+def footprint_of(model: Description, cache_bytes: int, tokenizers: int) -> Footprint:
+    """Returns what unloading a model frees. Its memory cache lies where its encoder runs."""
+    own = Footprint(model.idle_bytes + tokenizers * TOKENIZER_BYTES, model.device_bytes)
+    cache = Footprint(host=cache_bytes) if model.device == "cpu" else Footprint(device=cache_bytes)
+    return own.plus(cache)
 
 
 @dataclass(eq=False)
-class _Entry:
+class _OfferState:
     offer: Offer
     path: Path | None
     description: Description  # From its last load, or else only of the device.
-    is_loaded: bool = False
+    load: Load | None = None  # While it is loaded: what a new engine is to be sent.
     # Both are fixed by its first load. Any process may have that version's tokenizer open.
     files: ModelFiles | None = None
     version: str | None = None
     footprint: Footprint = field(default_factory=Footprint)  # As of its last load.
-    leases: int = 0
-    last_used: float = 0
     loading: asyncio.Task[None] | None = None
     failure: str | None = None  # Of its last load.
     failures_in_a_row: int = 0
     retry_at: float = 0
+
+    @property
+    def is_loaded(self) -> bool:
+        return self.load is not None
 
     @property
     def state(self) -> ModelState:
@@ -73,19 +116,18 @@ class Registry:
 
     def __init__(
         self,
-        engine: EngineSupervisor,
         settings: Settings,
-        metrics: RegistryMetrics,
+        counters: SharedCounters,
         count_workers: Callable[[bool], int] | None = None,
     ) -> None:
         """A server gives `count_workers`: its HTTP processes, by whether the device is a GPU."""
-        self._engine = engine
-        engine.on_reload, engine.on_reload_failure = self._describe, self._go_on_without
+        self.engine = EngineSupervisor(settings.engine_timeout, counters, self._restore)
         self._settings = settings
-        self._metrics = metrics
+        self._counters = counters
+        self._leases = Leases(counters)
+        self._budget_check: asyncio.TimerHandle | None = None
         self._count_workers = count_workers
-        self._entries: dict[str, _Entry] = {}
-        self._loaded = Footprint()  # Kept, as every request's end looks at it.
+        self._entries: dict[str, _OfferState] = {}
         self._shares = 1
         self._downloading = asyncio.Semaphore(DOWNLOADS_AT_ONCE)
         self._one_load_at_a_time = asyncio.Lock()
@@ -96,10 +138,13 @@ class Registry:
         return [entry.offer for entry in self._entries.values()]
 
     async def start(self, offers: Sequence[Offer]) -> None:
-        """Loads those that are not on demand."""
+        """Starts the engine, and loads the models that are not on demand."""
+        await self.engine.launch()
         hub, on_demand = self._settings.hub(), sum(offer.is_on_demand for offer in offers)
         self._shares = len(offers) - on_demand + min(on_demand, ON_DEMAND_SHARES)
-        self._device = device = await self._engine.check_device(self._settings.backend_options())
+        self._device = device = await self.engine.load(
+            CheckDevice(self._settings.backend_options())
+        )
         self._log_once(device)
         self.workers = self._count_workers(device.device != "cpu") if self._count_workers else 1
         self._budget = budget_for(self._settings, device, self.workers, on_demand > 0)
@@ -113,10 +158,11 @@ class Registry:
                 FORBIDDEN,
             )
         for offer, path in zip(offers, paths, strict=True):
-            entry = self._entries[offer.name] = _Entry(offer, path, device)
+            entry = self._entries[offer.name] = _OfferState(offer, path, device)
             if offer.files:
                 await self._load(entry, offer.files)
             self._record_state(entry)
+        self.engine.supervise()
 
     def describe(self) -> list[ModelInfo]:
         return [
@@ -134,20 +180,8 @@ class Registry:
     def locate_loaded(self) -> dict[str, ModelFiles]:
         return {name: e.files for name, e in self._entries.items() if e.is_loaded and e.files}
 
-    def is_loaded(self, name: str) -> bool:
-        return self._entries[name].is_loaded
-
-    def lease(self, name: str) -> None:
-        self._entries[name].leases += 1
-
-    def release(self, name: str) -> None:
-        entry = self._entries[name]
-        entry.leases -= 1
-        entry.last_used = time.monotonic()
-        self._make_room()
-
     async def wait_for(self, names: Collection[str]) -> None:
-        """For leased models. Each is loaded once, however many ask, and even if they leave."""
+        """Waits until leased models are loaded. Each is loaded once, even if all who ask leave."""
         entries = [entry for name in names if not (entry := self._entries[name]).is_loaded]
         for entry in entries:
             if entry.loading is None and time.monotonic() >= entry.retry_at:
@@ -167,21 +201,24 @@ class Registry:
             await asyncio.wait(loads, timeout=min(left, 60), return_when=asyncio.FIRST_COMPLETED)
 
     def unload(self, name: str) -> bool:
-        """False for a model that is leased or not loaded. Its next lease loads it again."""
+        """Unloads a model unless it is leased, and returns whether it did."""
         entry = self._entries[name]
-        if entry.leases or not entry.is_loaded:
+        if not (entry.is_loaded and self._leases.withdraw(name)):
             return False
         self._drop(entry)
-        self._metrics.evictions.labels(name).inc()
+        metrics.MODEL_EVICTIONS.add(self._counters, name)
         return True
 
     async def close(self) -> None:
+        if self._budget_check:
+            self._budget_check.cancel()
         if loads := [entry.loading for entry in self._entries.values() if entry.loading]:
             for loading in loads:
                 loading.cancel()
             await asyncio.wait(loads)
+        await self.engine.close()
 
-    async def _fetch_and_load(self, entry: _Entry) -> None:
+    async def _fetch_and_load(self, entry: _OfferState) -> None:
         name, began, hub = entry.offer.name, time.monotonic(), self._settings.hub()
         try:
             # Even one that was on disk may have been removed since.
@@ -194,7 +231,7 @@ class Registry:
         except Exception as error:
             path = entry.path or (entry.files.path if entry.files else None)
             entry.failure = str(unavailable(name, error, path))
-            self._metrics.load_failures.labels(name).inc()
+            metrics.MODEL_LOAD_FAILURES.add(self._counters, name)
             if entry.offer.is_on_demand:
                 entry.failures_in_a_row += 1
                 pause = min(2**entry.failures_in_a_row, LONGEST_PAUSE_SECONDS)
@@ -206,95 +243,108 @@ class Registry:
             entry.loading = None
             self._record_state(entry)
 
-    async def _load(self, entry: _Entry, files: ModelFiles) -> None:
+    async def _load(self, entry: _OfferState, files: ModelFiles) -> None:
         name, settings = entry.offer.name, self._settings
         async with self._one_load_at_a_time:
-            self._make_room(coming=entry.footprint)
+            self._unload_idle_models(room_needed=entry.footprint)
             # The device is chosen once, or an engine that replaces a broken one might take the CPU.
             backend = replace(settings.backend_options(), device=self._device.device)
             cache_bytes = settings.memory_cache_mb * MEGABYTE // self._shares
             load = Load(name, files.path, backend, cache_bytes)
-            self._describe(name, await self._engine.load(load, partial(_unchanged, files)))
-            entry.files, entry.version = files, entry.offer.version_of(files)
-            entry.is_loaded, entry.last_used = True, time.monotonic()
+            await self._load_unchanged(entry, load, files)
+            entry.load, entry.files, entry.version = load, files, entry.offer.version_of(files)
             tokenizers = self.workers if entry.offer.is_on_demand else 0  # The others' stay open.
             entry.footprint = footprint_of(entry.description, cache_bytes, tokenizers)
-            self._add_up_footprints()
-            self._make_room()
-        self._metrics.loads.labels(name).inc()
+            self._leases.mark_loaded(name)
+        metrics.MODEL_LOADS.add(self._counters, name)
+        self._keep_within_budget()
 
-    def _describe(self, name: str, description: Description) -> None:
-        """Also after a new engine has loaded it again."""
-        entry = self._entries[name]
+    async def _load_unchanged(self, entry: _OfferState, load: Load, files: ModelFiles) -> None:
+        """Has the engine load a model, and raises unless it read this version of the files."""
+        stamps = await in_background(files.confirm)
+        # The first time they are hashed here, while the engine reads them too.
+        hashing = asyncio.create_task(in_background(files.hashes))
+        try:
+            description = await self.engine.load(load)
+            await hashing
+            await in_background(partial(files.require_untouched_since, stamps))
+        except ModelError:
+            self.engine.unload(load.model)
+            raise
+        finally:
+            hashing.cancel()
+            await asyncio.gather(hashing, return_exceptions=True)
         notices = (*entry.offer.notices, *self._device.notices, *description.notices)
         entry.description = replace(description, notices=notices)
         self._log_once(description)
 
-    def _go_on_without(self, name: str, error: ModelError) -> bool:
-        """Leaves out a model that a new engine cannot load, unless there is nothing else to serve.
+    async def _restore(self) -> None:
+        """Loads into a new engine what its predecessor had.
 
-        Its next request tries again, and is told the cause.
+        A model that cannot be loaded is left out, unless there is nothing else to serve. Its next
+        request tries again, and is told the cause.
         """
-        entry = self._entries[name]
-        if len(self._entries) == 1 and not entry.offer.is_on_demand:
-            return False
-        log.error("%s cannot be loaded again: %s", name, error)
-        self._metrics.load_failures.labels(name).inc()
-        if entry.is_loaded:
-            self._drop(entry)
-        return True
+        async with self._one_load_at_a_time:
+            for name, entry in self._entries.items():
+                try:
+                    if entry.load and entry.files:
+                        await self._load_unchanged(entry, entry.load, entry.files)
+                except ModelError as error:
+                    is_only_model = len(self._entries) == 1 and not entry.offer.is_on_demand
+                    if is_only_model or self.engine.process.ended.is_set():
+                        raise
+                    log.error("%s cannot be loaded again: %s", name, error)
+                    metrics.MODEL_LOAD_FAILURES.add(self._counters, name)
+                    self._drop(entry)
 
-    def _drop(self, entry: _Entry) -> None:
-        entry.is_loaded = False
-        self._add_up_footprints()
-        self._engine.unload(entry.offer.name)
+    def _drop(self, entry: _OfferState) -> None:
+        entry.load = None
+        self._leases.mark_unloaded(entry.offer.name)
+        self.engine.unload(entry.offer.name)
         self._record_state(entry)
 
-    def _make_room(self, coming: Footprint | None = None) -> None:
-        """Unloads idle models, oldest use first, until both memories have room for what is coming.
+    def _keep_within_budget(self) -> None:
+        """Unloads what exceeds the budget. It looks again while it must, as leases end unseen."""
+        if self._budget_check:
+            self._budget_check.cancel()
+        if not self._one_load_at_a_time.locked():
+            self._unload_idle_models(room_needed=Footprint())
+        if not self._has_room_for(Footprint()):
+            loop = asyncio.get_running_loop()
+            self._budget_check = loop.call_later(BUDGET_CHECK_SECONDS, self._keep_within_budget)
 
-        If nothing is, the last one used stays, even beyond the budget.
+    def _unload_idle_models(self, room_needed: Footprint) -> None:
+        """Unloads idle models, oldest use first, until both memories have that much room.
+
+        If nothing is needed, the last one used stays, even beyond the budget.
         """
-        needed = coming or Footprint()
-        if self._loaded.plus(needed).fits(self._budget):
-            return
-        loaded = [entry for entry in self._entries.values() if entry.is_loaded]
-        loaded.sort(key=lambda entry: entry.last_used)
-        for entry in loaded if any(needed) else loaded[:-1]:
-            if not self._loaded.plus(needed).fits(self._budget):
-                self.unload(entry.offer.name)
+        loaded = [name for name, entry in self._entries.items() if entry.is_loaded]
+        loaded.sort(key=self._leases.last_use)
+        for name in loaded if any(room_needed) else loaded[:-1]:
+            if not self._has_room_for(room_needed):
+                self.unload(name)
 
-    def _record_state(self, entry: _Entry) -> None:
-        loaded_bytes = int(sum(entry.footprint)) if entry.is_loaded else 0
-        self._metrics.record_state(entry.offer.name, entry.state, loaded_bytes)
-
-    def _add_up_footprints(self) -> None:
+    def _has_room_for(self, needed: Footprint) -> bool:
         footprints = (entry.footprint for entry in self._entries.values() if entry.is_loaded)
-        self._loaded = reduce(Footprint.plus, footprints, Footprint())
+        return reduce(Footprint.plus, footprints, needed).fits(self._budget)
+
+    def _record_state(self, entry: _OfferState) -> None:
+        counters, name = self._counters, entry.offer.name
+        for state in get_args(ModelState):
+            metrics.MODEL_STATE.set(counters, state == entry.state, name, state)
+        loaded_bytes = int(sum(entry.footprint)) if entry.is_loaded else 0
+        metrics.MODEL_BYTES.set(counters, loaded_bytes, name)
+        for counter in (metrics.MODEL_LOADS, metrics.MODEL_LOAD_FAILURES, metrics.MODEL_EVICTIONS):
+            counter.add(counters, name, amount=0)  # So that its series starts at zero.
 
     def _log_once(self, description: Description) -> None:
-        """Most lines are the same for all models."""
+        """Logs the lines that no earlier model has had, as most are the same for all."""
         levels = {logging.WARNING: description.notices, logging.INFO: description.details}
         for level, lines in levels.items():
             for line in lines:
                 if line not in self._logged:
                     self._logged.add(line)
                     log.log(level, line)
-
-
-@asynccontextmanager
-async def _unchanged(files: ModelFiles) -> AsyncIterator[None]:
-    """Raises unless the engine, within the block, reads this version of the files."""
-    stamps = await in_background(files.confirm)
-    # The first time they are hashed here, while the engine reads them too.
-    hashing = asyncio.create_task(in_background(files.hashes))
-    try:
-        yield
-        await hashing
-    finally:
-        hashing.cancel()
-        await asyncio.gather(hashing, return_exceptions=True)
-    await in_background(partial(files.require_untouched_since, stamps))
 
 
 def unavailable(name: str, error: Exception, path: Path | None) -> TranslationError:

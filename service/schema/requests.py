@@ -1,5 +1,6 @@
 """What a caller may ask for, and the errors for what it may not."""
 
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
@@ -10,6 +11,7 @@ Format = Literal["text", "html", "xml", "markdown", "raw"]
 Split = Literal["sentences", "paragraphs", "lines"]
 AlignmentKind = bool | Literal["words"]
 Term = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^\S([^\n\r]*\S)?$")]
+Finding = Mapping[str, Any]  # One of pydantic's.
 MAX_GLOSSARY_TERMS = 10_000
 MAX_GLOSSARY_IDS = 5
 MAX_EXCLUDED = 100
@@ -168,22 +170,29 @@ def build_options(**fields: Any) -> Options:
 
 
 def refusal(error: ValidationError) -> TranslationError:
-    findings = [(f["loc"], f["type"]) for f in error.errors(include_input=False)]
-    if (("format",), "literal_error") in findings:
+    return refusal_of(error.errors(include_input=False, include_url=False))
+
+
+def refusal_of(findings: Sequence[Finding]) -> TranslationError:
+    if any(one["loc"] == ("format",) and one["type"] == "literal_error" for one in findings):
         offered = ", ".join(get_args(Format))
         return TranslationError("unsupported_format", f"format must be one of: {offered}.")
-    return TranslationError("invalid_request", explain(error))
+    return TranslationError("invalid_request", _in_one_line(findings))
 
 
 def explain(error: ValidationError) -> str:
-    """One line for pydantic's findings. It names fields but never repeats their values."""
-    findings = []
-    for finding in error.errors(include_input=False, include_url=False)[:5]:
+    """Returns one line for pydantic's findings. It names fields but never repeats their values."""
+    return _in_one_line(error.errors(include_input=False, include_url=False))
+
+
+def _in_one_line(findings: Sequence[Finding]) -> str:
+    lines = []
+    for finding in findings[:5]:
         message = finding["msg"].removeprefix("Value error, ")
         if finding["type"] == "extra_forbidden":
-            findings.append(f"{quoted(finding['loc'][-1])} is not a known field")
+            lines.append(f"{quoted(finding['loc'][-1])} is not a known field")
         elif finding["loc"]:
-            findings.append(f"{finding['loc'][0]}: {message}")
+            lines.append(f"{finding['loc'][0]}: {message}")
         else:
-            findings.append(message)
-    return "; ".join(dict.fromkeys(findings)) + "."
+            lines.append(message)
+    return "; ".join(dict.fromkeys(lines)) + "."

@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import os
 import socket
 from functools import partial
 from typing import cast
@@ -9,9 +10,9 @@ from typing import cast
 import uvicorn
 
 from dragoman.service.api.app import create_app
-from dragoman.service.api.call import Services
-from dragoman.service.api.capacity import ConnectionTable, most_connections
-from dragoman.service.api.connection import Connection
+from dragoman.service.api.connection import Connection, ConnectionTable, most_connections
+from dragoman.service.api.route_class import Services
+from dragoman.service.settings import Settings
 
 # Longer than the 60 seconds of common proxies: a connection that we close first can lose a request.
 KEEP_ALIVE_SECONDS = 75
@@ -54,3 +55,27 @@ class HttpServer(uvicorn.Server):
         timer = asyncio.create_task(give_up())
         await super().shutdown(sockets)
         timer.cancel()
+
+
+def listen(settings: Settings) -> socket.socket:
+    """Returns the socket on which all HTTP processes accept connections."""
+    address = settings.host, settings.port
+    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+    try:
+        listener = socket.create_server(address, family=family, backlog=2048)
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "no such address"
+        raise OSError(
+            f"Cannot listen on {settings.host}:{settings.port} ({cause}); change --host or --port."
+        ) from None
+    if hasattr(socket, "TCP_USER_TIMEOUT"):
+        # Connections inherit this. The kernel then drops a client that stops reading, which frees
+        # its buffers and cancels its request like any other disconnect.
+        milliseconds = int(settings.client_timeout * 1000)
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, milliseconds)
+    return listener
+
+
+def url_of(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"

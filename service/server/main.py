@@ -1,40 +1,39 @@
-"""The main process: the coordinator, and either the one HTTP server or the parent of several."""
+"""The main process: the core, and either the one HTTP server or the parent of several."""
 
 import asyncio
 import logging
 import signal
 import socket
+from functools import partial
 from types import FrameType
 
 import uvloop
 
 from dragoman.model.resources import available_cores
-from dragoman.service.api.call import Services
-from dragoman.service.api.capacity import raise_descriptor_limit
+from dragoman.service.api.connection import raise_descriptor_limit
 from dragoman.service.api.origins import is_loopback
+from dragoman.service.api.route_class import Services
+from dragoman.service.core import Core
 from dragoman.service.jobs.runner import JobRunner
 from dragoman.service.pipeline.pipeline import Pipeline
-from dragoman.service.server.http import HttpServer
-from dragoman.service.server.listener import listen, url_of
-from dragoman.service.server.messages import Start
-from dragoman.service.server.workers import HttpWorkers
+from dragoman.service.server.http import HttpServer, listen, url_of
+from dragoman.service.server.workers import HttpWorkers, MakeRoom, ReloadKeys
 from dragoman.service.settings import Settings
 from dragoman.service.store.downloads import Downloads
 from dragoman.service.telemetry.logs import configure_logs
 from dragoman.service.telemetry.tracing import tracing
-from dragoman.service.tenants.coordinator import Coordinator
 from dragoman.service.tenants.keys import Keys
-from dragoman.service.tenants.link import LocalLink
+from dragoman.service.tenants.limits import KeylessBodies
 
 log = logging.getLogger(__name__)
 
-# Each has its own detector and tokenizers, and the main process can feed five to ten.
+# Each has its own detector and tokenizers, and so many feed a GPU.
 MOST_DEFAULT_WORKERS = 8
 KILL_AFTER_DRAIN_SECONDS = 4
 
 
 def default_workers(on_gpu: bool, cores: int) -> int:
-    """On a CPU the model needs the cores. On a GPU two are for the engine and this process."""
+    """Returns how many HTTP processes to run. On a CPU the model needs the cores."""
     return max(1, min(cores - 2, MOST_DEFAULT_WORKERS)) if on_gpu else 1
 
 
@@ -47,22 +46,23 @@ class MainServer(HttpServer):
         self._listener = listener
         self._downloads = Downloads(settings)
         self._keys = keys = Keys(settings)
-        self._coordinator = Coordinator(settings, keys, self._count_workers)
-        store = self._coordinator.store
-        self._coordinator.metrics.database_up.set_function(lambda: store.is_up)
-        self._coordinator.why_unready = "The server is still starting; try again shortly."
-        self._workers = HttpWorkers(self._coordinator, listener, Start(settings, keys))
-        pipeline = Pipeline(settings, LocalLink(self._coordinator), store)
+        self._core = Core(settings, keys, self._count_workers)
+        self._core.why_unready = "The server is still starting; try again shortly."
+        self._workers = HttpWorkers(self._core, keys, listener)
+        pipeline = Pipeline(settings, self._core)
+        keyless = KeylessBodies(
+            settings, self._core.counters, partial(self._workers.tell, MakeRoom())
+        )
         self._jobs: asyncio.Task[None] | None = None
         self._should_reload = False
-        super().__init__(Services(pipeline, keys, self._downloads))
+        super().__init__(Services(pipeline, keys, keyless, self._downloads))
 
     async def run_until_stopped(self) -> None:
         loading = asyncio.create_task(self._load_or_stop())
         chores = [
             asyncio.create_task(self._downloads.keep_sweeping()),
             asyncio.create_task(self._keys.keep_refreshing()),
-            asyncio.create_task(self._coordinator.ledger.keep_syncing()),
+            asyncio.create_task(self._core.ledger.keep_syncing()),
         ]
         signal.signal(signal.SIGHUP, self._handle_sighup)
         try:
@@ -75,14 +75,14 @@ class MainServer(HttpServer):
                 task.cancel()
             await self._stop_jobs()
             await self._workers.close()
-            await self._coordinator.ledger.close()
+            await self._core.ledger.close()
             await self.pipeline.close()
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
         # uvicorn's own would raise the signal again after the drain, for a non-zero exit status.
         self.force_exit = self.should_exit and sig == signal.SIGINT
         self.should_exit = True
-        self._coordinator.why_unready = "The server is shutting down."
+        self._core.why_unready = "The server is shutting down."
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         loop, settings = asyncio.get_running_loop(), self.settings
@@ -103,7 +103,7 @@ class MainServer(HttpServer):
             self._should_reload = False
             log.info("Reading the keys again after SIGHUP.")
             self._keys.reload()
-            self._workers.reload_keys()
+            self._workers.tell(ReloadKeys())
         return await super().on_tick(counter)
 
     async def _stop_jobs(self) -> None:
@@ -120,9 +120,9 @@ class MainServer(HttpServer):
         try:
             await self.pipeline.store.check()
             await self.load()
-            await self._coordinator.ledger.sync()  # Quotas hold from the first request.
+            await self._core.ledger.sync()  # Quotas hold from the first request.
             infos = await self.pipeline.describe_models()
-            count = self._coordinator.registry.workers
+            count = self._core.registry.workers
             if count > 1 and not self.should_exit:
                 await self._workers.start(count)
         except Exception:
@@ -133,9 +133,9 @@ class MainServer(HttpServer):
         if count > 1:
             self._stop_accepting()
             log.info("%d HTTP workers are running.", count)
-        self._coordinator.why_unready = None
-        self._jobs = asyncio.create_task(JobRunner(self.pipeline, self._coordinator).run())
-        if on_demand := sum(offer.is_on_demand for offer in self._coordinator.registry.offers):
+        self._core.why_unready = None
+        self._jobs = asyncio.create_task(JobRunner(self.pipeline, self._core).run())
+        if on_demand := sum(offer.is_on_demand for offer in self._core.registry.offers):
             message = "Serving %d models at %s, each loaded at its first use"
             log.info(message, on_demand, url, extra={"url": url})
         for info in infos[: len(infos) - on_demand]:

@@ -1,69 +1,117 @@
 """An HTTP worker's process. It accepts connections only once it has loaded."""
 
 import asyncio
+import itertools
 import os
 import socket
-import sys
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
+from typing import Any, TypeVar, cast
 
 import uvloop
 
-from dragoman.service.api.call import Services
+from dragoman.service.api.route_class import Services
+from dragoman.service.concurrency import in_background
+from dragoman.service.core import HoldDefaultDatabase, Question
+from dragoman.service.errors import TranslationError
 from dragoman.service.pipeline.pipeline import Pipeline
-from dragoman.service.processes.channel import connect_to_parent
-from dragoman.service.processes.peer import Peer
+from dragoman.service.processes.channel import Peer, Ping, connect_to_parent, inherited_descriptors
+from dragoman.service.processes.counters import CounterFile, SharedCounters
+from dragoman.service.registry.routed import RoutedModel
 from dragoman.service.server.http import HttpServer
-from dragoman.service.server.messages import Drain, Heartbeat, ReloadKeys, Start
+from dragoman.service.server.workers import (
+    Answered,
+    Asked,
+    Drain,
+    MakeRoom,
+    ReloadKeys,
+    Serving,
+    Start,
+)
 from dragoman.service.store.downloads import Downloads
 from dragoman.service.store.store import Store
 from dragoman.service.telemetry.logs import configure_logs
 from dragoman.service.telemetry.tracing import tracing
-from dragoman.service.tenants.account import Account
-from dragoman.service.tenants.remote import AccountAnswer, RemoteLink, TicketNotification
+from dragoman.service.tenants.limits import KeylessBodies
 
-HEARTBEAT_SECONDS = 5
+T = TypeVar("T")
+
+
+class RemoteCore:
+    """What a worker has of the core: the counters, the engine's door, and a way to ask."""
+
+    def __init__(self, start: Start, parent: Peer, door: int, counters: Sequence[int]) -> None:
+        own, *others = map(CounterFile, counters)
+        self.counters = SharedCounters(own, others)
+        self.door = socket.socket(fileno=door)
+        self.keys = start.keys
+        self.store = Store(start.settings.database, partial(self.ask, HoldDefaultDatabase()))
+        self._offers = start.offers
+        self._parent = parent
+        self._numbers = itertools.count()
+        self._answers: dict[int, asyncio.Future[Any]] = {}
+
+    async def start(self) -> Sequence[RoutedModel]:
+        return await in_background(lambda: [*map(RoutedModel.of_offer, self._offers)])
+
+    async def ask(self, question: Question[T]) -> T:
+        number = next(self._numbers)
+        answered = self._answers[number] = asyncio.Future[Any]()
+        self._parent.send(Asked(number, question))
+        if isinstance(answer := await answered, TranslationError):
+            raise answer
+        return cast(T, answer)
+
+    def receive(self, message: Answered) -> None:
+        if not (answered := self._answers.pop(message.number)).cancelled():
+            answered.set_result(message.answer)
+
+    async def close(self) -> None:
+        self.store.close()
 
 
 class WorkerServer(HttpServer):
-    def __init__(self, start: Start) -> None:
-        self._keys = start.keys
+    def __init__(self, start: Start, door: int, counters: Sequence[int]) -> None:
         # Without the main process there is no engine, and the port must be free for its successor.
         self._parent = Peer(self._receive, on_end=lambda: os._exit(1))
-        self._link = RemoteLink(self._parent.send)
-        hold = partial(self._link.wait_for, Account.hold_default_database)
-        pipeline = Pipeline(start.settings, self._link, Store(start.settings.database, hold))
-        super().__init__(Services(pipeline, start.keys, Downloads(start.settings)))
+        self._core = core = RemoteCore(start, self._parent, door, counters)
+        settings, ask_others = start.settings, partial(self._parent.send, MakeRoom())
+        self._keyless = KeylessBodies(settings, core.counters, ask_others)
+        pipeline = Pipeline(settings, core)
+        super().__init__(Services(pipeline, core.keys, self._keyless, Downloads(settings)))
 
     async def run_until_drained(self, parent: socket.socket, listener: socket.socket) -> None:
         await self._parent.connect(parent)
         await self.load()
-        self._beat()
+        self._parent.send(Serving())
         try:
             with tracing():  # The parent kills this process as soon as their channel closes.
                 await self.serve([listener])
         finally:
             await self.pipeline.close()
 
-    def _receive(self, message: Drain | ReloadKeys | AccountAnswer | TicketNotification) -> None:
-        if isinstance(message, Drain):
-            self.should_exit = True
-        elif isinstance(message, ReloadKeys):
-            self._keys.reload()
-        else:
-            self._link.receive(message)
-
-    def _beat(self) -> None:
-        self._parent.send(Heartbeat())
-        asyncio.get_running_loop().call_later(HEARTBEAT_SECONDS, self._beat)
+    def _receive(self, message: Answered | Ping | MakeRoom | ReloadKeys | Drain) -> None:
+        match message:
+            case Answered():
+                self._core.receive(message)
+            case Ping():
+                self._parent.send(message)
+            case MakeRoom():
+                self._keyless.make_room()
+            case ReloadKeys():
+                self._core.keys.reload()
+            case Drain():
+                self.should_exit = True
 
 
 def main() -> None:
     channel = connect_to_parent()
-    [start] = channel.receive(wait=True)  # Nothing else comes until this process has spoken.
+    [start] = channel.receive(wait=True)  # Nothing else comes until this process is serving.
     configure_logs(start.settings.log_format)
-    listener = socket.socket(fileno=int(sys.argv[2]))
-    uvloop.run(WorkerServer(start).run_until_drained(channel.connection, listener))
+    listener, door, *counters = inherited_descriptors()
+    server = WorkerServer(start, door, counters)
+    uvloop.run(server.run_until_drained(channel.connection, socket.socket(fileno=listener)))
 
 
 if __name__ == "__main__":

@@ -1,129 +1,165 @@
-"""Keeps the HTTP workers running: one that has died or hung is replaced."""
+"""The main process's side of the HTTP workers, and what it and they say to each other."""
 
 import asyncio
 import logging
 import socket
-import time
+from typing import Any, NamedTuple
 
-from dragoman.service.engine.watchdog import Watchdog
-from dragoman.service.processes.child_process import ChildProcess
-from dragoman.service.server.messages import Drain, Heartbeat, ReloadKeys, Start
-from dragoman.service.tenants.coordinator import Coordinator
-from dragoman.service.tenants.remote import AccountCall, RemoteAccount
+from dragoman.service.core import Core, Question
+from dragoman.service.errors import TranslationError, internal_error
+from dragoman.service.processes.counters import CounterFile
+from dragoman.service.processes.supervisor import Supervisor
+from dragoman.service.registry.offer import Offer
+from dragoman.service.settings import Settings
+from dragoman.service.telemetry import metrics
+from dragoman.service.telemetry.logs import stack_of
+from dragoman.service.tenants.keys import Keys
 
 log = logging.getLogger(__name__)
 
 WORKER_MODULE = f"{__package__}.worker"
 SILENT_SECONDS = 120  # Also for starting.
-# A worker that ends sooner is replaced after a pause, which doubles each time.
-SHORT_LIFE_SECONDS, LONGEST_PAUSE_SECONDS = 60, 30
 
 
-class _Worker:
-    def __init__(self, coordinator: Coordinator) -> None:
-        self.process = ChildProcess(self._receive, self._end)
-        self.is_serving = False
-        self._has_old_keys = False
-        self.has_started = asyncio.Event()  # Or has failed to.
-        self.has_ended = asyncio.Event()
-        self._processes = coordinator.metrics.processes
-        self._account = RemoteAccount(coordinator, self.process.send)
-        self._watchdog = Watchdog(SILENT_SECONDS, self.process.kill)
+class Start(NamedTuple):
+    """A worker takes these as the main process has them, so that all agree whenever they start."""
 
-    async def run(self, listener: socket.socket, start: Start) -> int | None:
-        """Returns its exit status. Cancelling this kills it."""
-        await self.process.start(WORKER_MODULE, [listener])
-        self._processes.add(self.process.pid)
-        try:
-            self.process.send(start)
-            self._watchdog.start()
-            await self.has_ended.wait()
-        finally:
-            self._processes.remove(self.process.pid)
-            self.process.kill()
-            status = await self.process.wait()
-        return status
+    settings: Settings
+    keys: Keys
+    offers: list[Offer]
 
-    def reload_keys(self) -> None:
-        """One that is still starting is told later, as it expects no message before it serves."""
-        self._has_old_keys = not self.is_serving
-        if self.is_serving:
-            self.process.send(ReloadKeys())
 
-    def _receive(self, message: AccountCall | Heartbeat) -> None:
-        if isinstance(message, AccountCall):
-            self._account.receive(message)
-        else:
-            self.is_serving = True
-            self.has_started.set()
-            self._watchdog.restart()
-            if self._has_old_keys:
-                self.reload_keys()
+class Serving(NamedTuple):
+    """The worker has loaded, and accepts connections."""
 
-    def _end(self) -> None:
-        self._watchdog.stop()
-        self._account.close()
-        self.has_started.set()
-        self.has_ended.set()
+
+class ReloadKeys(NamedTuple):
+    pass
+
+
+class MakeRoom(NamedTuple):
+    """Too many requests have yet to show a key. The main process passes this on to the others."""
+
+
+class Drain(NamedTuple):
+    pass
+
+
+class Asked(NamedTuple):
+    number: int
+    question: Question[Any]
+
+
+class Answered(NamedTuple):
+    number: int
+    answer: Any  # Or a `TranslationError`, to be raised.
 
 
 class HttpWorkers:
-    def __init__(self, coordinator: Coordinator, listener: socket.socket, start: Start) -> None:
-        self._coordinator = coordinator
-        self._listener = listener
-        self._start = start
-        self._current: dict[asyncio.Task[None], _Worker] = {}  # By the task that replaces it.
-        self._has_started = self._is_draining = False
+    def __init__(self, core: Core, keys: Keys, listener: socket.socket) -> None:
+        self.core = core
+        self.keys = keys
+        self.listener = listener
+        self._supervisors: list[WorkerSupervisor] = []
 
     @property
     def any_running(self) -> bool:
-        return not all(task.done() for task in self._current)
+        return not all(one.process.ended.is_set() for one in self._supervisors)
 
     async def start(self, count: int) -> None:
-        first = [_Worker(self._coordinator) for _ in range(count)]
-        self._current = {asyncio.create_task(self._keep_running(one)): one for one in first}
-        for worker in first:
-            await worker.has_started.wait()
-            if not (worker.is_serving or self._is_draining):
-                raise OSError(
-                    "An HTTP worker ended as it started; check memory, or lower --workers."
-                )
-        self._has_started = True
+        """Returns once all are serving, or have been told to drain."""
+        # Each must be given the counters of all the others, so those are made first.
+        self._supervisors = [WorkerSupervisor(self) for _ in range(count)]
+        self.core.counters.files += [one.counters for one in self._supervisors]
+        await asyncio.gather(*(one.start() for one in self._supervisors))
 
-    def reload_keys(self) -> None:
-        for worker in self._current.values():
-            worker.reload_keys()
+    def tell(self, message: ReloadKeys | MakeRoom, but: Supervisor | None = None) -> None:
+        for one in self._supervisors:
+            if one is not but:
+                one.tell(message)
 
     def drain(self) -> None:
-        self._is_draining = True
-        for task, worker in self._current.items():
-            if worker.is_serving and not worker.has_ended.is_set():
-                worker.process.send(Drain())
-            else:
-                task.cancel()
+        for one in self._supervisors:
+            one.drain()
 
     async def close(self) -> None:
-        for task in self._current:
-            task.cancel()
-        if self._current:
-            await asyncio.wait(self._current)
+        await asyncio.gather(*(one.close() for one in self._supervisors))
 
-    async def _keep_running(self, worker: _Worker) -> None:
-        task, short_lives = asyncio.current_task(), 0
-        assert task is not None
-        while True:
-            began = time.monotonic()
-            try:
-                cause = f"status {await worker.run(self._listener, self._start)}"
-            except OSError as error:  # No process can be made for now.
-                cause = str(error)
-                worker.has_started.set()
-            if self._is_draining or not (self._has_started or worker.is_serving):
-                return
-            log.error("An HTTP worker has stopped (%s), and is being replaced.", cause)
-            self._coordinator.metrics.worker_restarts.inc()
-            if time.monotonic() - began > SHORT_LIFE_SECONDS:
-                short_lives = 0
-            await asyncio.sleep(min(2**short_lives - 1, LONGEST_PAUSE_SECONDS))
-            short_lives += 1
-            worker = self._current[task] = _Worker(self._coordinator)
+
+class WorkerSupervisor(Supervisor):
+    def __init__(self, workers: HttpWorkers) -> None:
+        super().__init__("An HTTP worker", SILENT_SECONDS, CounterFile())
+        self._workers = workers
+        self._core = workers.core
+        self._has_started = asyncio.Event()  # Or has failed to.
+        self._is_draining = False
+        self._has_old_keys = False  # It expects no message while it starts, so it is told later.
+        self._answering: set[asyncio.Task[None]] = set()
+
+    async def start(self) -> None:
+        try:
+            await self.launch()
+        except OSError:
+            if not self._is_draining:
+                raise
+        if not self._is_draining:
+            self.supervise()
+
+    async def launch(self) -> None:
+        core, workers = self._core, self._workers
+        others = [file.descriptor for file in core.counters.files if file is not self.counters]
+        sockets = workers.listener.fileno(), core.door.fileno()
+        self._has_started.clear()
+        self.process.send(Start(core.settings, workers.keys, core.registry.offers))
+        await self.process.start(WORKER_MODULE, [*sockets, self.counters.descriptor, *others])
+        core.scraper.workers.add(self.process.pid)
+        await asyncio.wait_for(self._has_started.wait(), SILENT_SECONDS)
+        if self.process.ended.is_set():
+            raise OSError("An HTTP worker ended as it started; check memory, or lower --workers.")
+
+    def tell(self, message: ReloadKeys | MakeRoom) -> None:
+        if self._has_started.is_set():
+            self.process.send(message)
+        elif isinstance(message, ReloadKeys):
+            self._has_old_keys = True
+
+    def drain(self) -> None:
+        """Lets a worker that serves finish its requests, and ends one that is still starting."""
+        self._is_draining = True
+        self.stop_supervising()
+        if self._has_started.is_set():
+            self.process.send(Drain())
+        else:
+            self.process.kill()
+
+    def on_message(self, message: Serving | MakeRoom | Asked) -> None:
+        match message:
+            case Serving():
+                self._has_started.set()
+                if self._has_old_keys:
+                    self._has_old_keys = False
+                    self.tell(ReloadKeys())
+            case MakeRoom():
+                self._workers.tell(message, but=self)
+            case Asked():
+                task = asyncio.create_task(self._answer(message))
+                self._answering.add(task)
+                task.add_done_callback(self._answering.discard)
+
+    def on_end(self) -> None:
+        self._has_started.set()
+        self._core.scraper.workers.discard(self.process.pid)
+
+    def on_death(self) -> None:
+        metrics.WORKER_RESTARTS.add(self._core.counters)
+
+    async def _answer(self, asked: Asked) -> None:
+        asker = self.process  # Not its successor, whose numbers start again.
+        try:
+            answer = await self._core.ask(asked.question)
+        except TranslationError as error:
+            answer = error
+        except Exception as error:
+            log.error("A request failed.", extra={"stack": stack_of(error)})
+            answer = internal_error()
+        asker.send(Answered(asked.number, answer))

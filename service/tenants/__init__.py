@@ -1,1 +1,1 @@
-"""What a server has only one of, and how each of its HTTP processes reaches that."""
+"""Whose a request is, and what it may take: keys, limits, rates and usage."""

@@ -7,7 +7,7 @@ import sys
 
 from dragoman.model.backends.native.backend import NativeBackend
 from dragoman.service.cli.main import main
-from dragoman.service.engine import client, process
+from dragoman.service.engine import process, supervisor
 
 working_step, faults = NativeBackend.launch, []
 
@@ -21,5 +21,5 @@ def step(backend, plan):
 
 if __name__ == "__main__":
     NativeBackend.launch, NativeBackend.is_usable = step, lambda _: not faults
-    client.ENGINE_MODULE = "tests.support.broken_device"
+    supervisor.ENGINE_MODULE = "tests.support.broken_device"
     main() if sys.argv[1] == "serve" else process.main()

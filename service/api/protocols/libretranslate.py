@@ -1,28 +1,30 @@
 """LibreTranslate's protocol."""
 
 import asyncio
-from typing import Annotated, Literal
+from typing import Annotated, Any, ClassVar, Literal
 from urllib.parse import quote
 
-from fastapi import Response
+from fastapi import APIRouter, Response
 from fastapi.responses import FileResponse
-from pydantic import BaseModel, BeforeValidator, Field, RootModel
+from pydantic import BaseModel, BeforeValidator, Field
 
 from dragoman.model.backends.options import MEGABYTE
-from dragoman.service.api.call import Call
+from dragoman.service.api.bodies import KeyPlaces
+from dragoman.service.api.errors import ErrorFormat
 from dragoman.service.api.fields import (
     ANY_CASE,
     Fields,
-    FieldsAnywhere,
     Texts,
     UploadedFile,
     as_text,
 )
-from dragoman.service.api.key_places import KeyPlaces
 from dragoman.service.api.origins import public_url_of
-from dragoman.service.api.problems import ErrorFormat
-from dragoman.service.api.protocol import Protocol
-from dragoman.service.api.responses import FILES, as_foreign_json, download_headers
+from dragoman.service.api.responses import (
+    GIVES_FILE,
+    add_warnings,
+    download_headers,
+)
+from dragoman.service.api.route_class import MeteredCall, OpenCall, ProtocolRoute
 from dragoman.service.errors import TranslationError
 from dragoman.service.formats.table import SUFFIXES, translated_name
 from dragoman.service.languages.tags import name_of, named_language
@@ -33,11 +35,18 @@ OWN_CODES = {"zt": "zh-Hant", "pb": "pt-BR"}
 DETECTIONS = 3
 BYTES_PER_CHARACTER = 12  # At worst, in a form.
 
-protocol = Protocol(
-    "LibreTranslate",
-    KeyPlaces(field="api_key"),
-    ErrorFormat(field="error", statuses={401: 403, 413: 400}, missing_key_status=400),
-)
+
+class LibreTranslateError(BaseModel):
+    error: str
+
+
+class LibreTranslateRoute(ProtocolRoute):
+    key_places = KeyPlaces(name="LibreTranslate key", field="api_key")
+    errors = ErrorFormat(LibreTranslateError, statuses={401: 403, 413: 400}, missing_key_status=400)
+    omits_nulls = True
+
+
+router = APIRouter(route_class=LibreTranslateRoute, tags=["LibreTranslate"])
 
 
 def _as_tag(value: object) -> str:
@@ -52,22 +61,28 @@ def _as_count(value: object) -> int:
     return int(text)
 
 
-class PairFields(Fields):
+class LibrePairFields(Fields):
     source: Annotated[str, BeforeValidator(_as_tag), Field(description="A language, or `auto`.")]
     target: Annotated[str, BeforeValidator(_as_tag)]
 
 
-class TranslateFields(PairFields):
+class LibreTranslateFields(LibrePairFields):
+    example: ClassVar[dict[str, Any]] = {"q": "Are you OK?", "source": "en", "target": "de"}
+
     q: Texts
     format: Annotated[Literal["text", "html"], ANY_CASE] = "text"
     alternatives: Annotated[int, BeforeValidator(_as_count)] = 0
 
 
-class FileFields(PairFields):
+class FileFields(LibrePairFields):
+    example: ClassVar[dict[str, Any]] = {"source": "en", "target": "de"}
+
     file: UploadedFile
 
 
 class DetectFields(Fields):
+    example: ClassVar[dict[str, Any]] = {"q": "Are you OK?"}
+
     q: Texts
 
 
@@ -99,18 +114,14 @@ class FrontendSettings(BaseModel):
     language: dict[str, dict[str, str]]
 
 
-DetectedList = RootModel[list[Detected]]
-LanguageList = RootModel[list[Language]]
-
-
 def _detected(language: str, confidence: float | None) -> Detected:
     return Detected(language=language, confidence=round(100 * (confidence or 0), 1))
 
 
-@protocol.route(
-    "/translate", "POST", access="metered", takes=FieldsAnywhere(TranslateFields), gives=Translated
-)
-async def translate(call: Call, fields: TranslateFields) -> Response:
+@router.post("/translate")
+async def translate(
+    call: MeteredCall, fields: LibreTranslateFields, response: Response
+) -> Translated:
     request = build_request(text=fields.q, **fields.model_dump(exclude={"q"}))
     found = (await call.pipeline.translate(request, call.tenant)).translations
     lists: dict[str, list[object]] = {"translatedText": [one.text for one in found]}
@@ -120,55 +131,49 @@ async def translate(call: Call, fields: TranslateFields) -> Response:
         lists["alternatives"] = [[other.text for other in one.alternatives or ()] for one in found]
     values = lists if isinstance(fields.q, list) else {key: own[0] for key, own in lists.items()}
     warnings = [warning for one in found for warning in one.warnings]
-    return as_foreign_json(Translated.model_validate(values), warnings)
+    add_warnings(response, warnings)
+    return Translated.model_validate(values)
 
 
-@protocol.route(
-    "/detect", "POST", access="metered", takes=FieldsAnywhere(DetectFields), gives=DetectedList
-)
-async def detect(call: Call, fields: DetectFields) -> Response:
+@router.post("/detect")
+async def detect(call: MeteredCall, fields: DetectFields) -> list[Detected]:
     text = "\n".join(listed(fields.q))
-    [(best, *others)] = await call.pipeline.detect([text], DETECTIONS, call.tenant)
+    [(best, *others)] = await call.pipeline.detect_languages([text], DETECTIONS, call.tenant)
     likely = [best, *(other for other in others if other.confidence >= 0.01)]
-    return as_foreign_json(
-        DetectedList([_detected(one.language, one.confidence) for one in likely])
-    )
+    return [_detected(one.language, one.confidence) for one in likely]
 
 
-@protocol.route(
-    "/translate_file",
-    "POST",
-    access="metered",
-    takes=FieldsAnywhere(FileFields),
-    gives=TranslatedFile,
-)
-async def translate_file(call: Call, fields: FileFields) -> Response:
+@router.post("/translate_file")
+async def translate_file(
+    call: MeteredCall, fields: FileFields, response: Response
+) -> TranslatedFile:
     """Answers with the address at which the translated file waits."""
     options = build_options(source=fields.source, target=fields.target)
     reply = await call.pipeline.translate_file(fields.file, options, call.tenant)
     token = await asyncio.to_thread(call.services.downloads.put, reply.content)
     name = quote(translated_name(fields.file.name, options.target), safe="", errors="replace")
-    url = f"{public_url_of(call.request, call.pipeline.settings)}/download_file/{token}/{name}"
-    return as_foreign_json(TranslatedFile(translatedFileUrl=url), reply.warnings)
+    url = f"{public_url_of(call, call.pipeline.settings)}/download_file/{token}/{name}"
+    add_warnings(response, reply.warnings)
+    return TranslatedFile(translatedFileUrl=url)
 
 
-@protocol.route("/download_file/{token}/{name}", "GET", access="open", gives=FILES)
-async def download_file(call: Call, _: None) -> Response:
-    token, name = call.request.path_params["token"], call.request.path_params["name"]
+@router.get("/download_file/{token}/{name}", **GIVES_FILE)
+async def download_file(call: OpenCall, token: str, name: str) -> Response:
     path, status = await asyncio.to_thread(call.services.downloads.find, token)
     return FileResponse(path, headers=download_headers(name), stat_result=status)
 
 
-@protocol.route("/languages", "GET", "POST", access="open", gives=LanguageList)
-async def languages(call: Call, _: None) -> Response:
-    return as_foreign_json(LanguageList(call.pipeline.router.languages))
+@router.post("/languages")
+@router.get("/languages")
+async def languages(call: OpenCall) -> list[Language]:
+    return call.pipeline.router.languages
 
 
-@protocol.route("/frontend/settings", "GET", access="open", gives=FrontendSettings)
-async def frontend_settings(call: Call, _: None) -> Response:
+@router.get("/frontend/settings")
+async def frontend_settings(call: OpenCall) -> FrontendSettings:
     targets = call.pipeline.router.targets
     target = min(targets.get("en") or next(iter(targets.values())))
-    settings = FrontendSettings(
+    return FrontendSettings(
         charLimit=call.pipeline.settings.max_body_mb * MEGABYTE // BYTES_PER_CHARACTER,
         apiKeys=call.services.keys.required,
         keyRequired=call.services.keys.required,
@@ -178,9 +183,8 @@ async def frontend_settings(call: Call, _: None) -> Response:
             "target": {"code": target, "name": name_of(target)},
         },
     )
-    return as_foreign_json(settings)
 
 
-@protocol.route("/suggest", "POST", access="open")
-async def suggest(call: Call, _: None) -> Response:
+@router.post("/suggest", include_in_schema=False)
+async def suggest(call: OpenCall) -> Response:
     raise TranslationError("invalid_request", "Dragoman stores no suggestions.")

@@ -1,29 +1,50 @@
-"""Dragoman's own routes, under /v1."""
+"""Dragoman's own routes, under /v1: translations, stored glossaries and jobs."""
 
+import asyncio
+from datetime import datetime
 from functools import partial
+from typing import ClassVar
 
-from fastapi import Response
-from pydantic import BaseModel
+from fastapi import APIRouter, Response
+from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
-from dragoman.service.api.bodies import Json, UploadForm
-from dragoman.service.api.call import Call
-from dragoman.service.api.key_places import KeyPlaces
-from dragoman.service.api.protocol import Protocol
+from dragoman.service.api.fields import UploadForm
 from dragoman.service.api.responses import (
-    EVENTS,
-    FILES,
+    GIVES_EVENTS,
+    GIVES_FILE,
     EventStream,
-    as_json,
+    JobFile,
     download_headers,
+    find_done_job,
+    find_job,
+    result_of,
     warnings_header,
 )
-from dragoman.service.pipeline.file_stream import file_events
-from dragoman.service.pipeline.request import Upload
-from dragoman.service.schema.requests import DetectRequest, ScoreRequest, TranslateRequest, listed
-from dragoman.service.schema.results import Detections, KeyUsage, Language, ModelInfo, Reply, Scores
-from dragoman.service.tenants.account import Account
+from dragoman.service.api.route_class import KeyedCall, MeteredCall, ProtocolRoute
+from dragoman.service.core import ReadUsage, WhyJobsWait
+from dragoman.service.jobs import storing
+from dragoman.service.pipeline.glossaries import checked_dictionary, checked_name
+from dragoman.service.pipeline.stream import file_events
+from dragoman.service.schema.requests import (
+    DetectRequest,
+    ScoreRequest,
+    Strict,
+    TranslateRequest,
+    listed,
+)
+from dragoman.service.schema.results import (
+    Detections,
+    FileReport,
+    Job,
+    KeyUsage,
+    Language,
+    ModelInfo,
+    Reply,
+    Scores,
+)
+from dragoman.service.store.records import MAX_STORED_TERMS, GlossaryInfo
 
-protocol = Protocol("Dragoman", KeyPlaces(scheme="Bearer"))
+router = APIRouter(route_class=ProtocolRoute, tags=["Dragoman"])
 
 
 class Models(BaseModel):
@@ -34,65 +55,170 @@ class Languages(BaseModel):
     languages: list[Language]
 
 
-@protocol.route(
-    "/v1/translate", "POST", access="metered", takes=Json(TranslateRequest), gives=Reply
-)
-async def translate(call: Call, request: TranslateRequest) -> Response:
+@router.post("/v1/translate")
+async def translate(call: MeteredCall, fields: TranslateRequest) -> Reply:
     """Translates one text or a list of them."""
-    return as_json(await call.pipeline.translate(request, call.tenant))
+    return await call.pipeline.translate(fields, call.tenant)
 
 
-@protocol.route(
-    "/v1/translate/stream", "POST", access="metered", takes=Json(TranslateRequest), gives=EVENTS
-)
-async def stream(call: Call, request: TranslateRequest) -> Response:
+@router.post("/v1/translate/stream", **GIVES_EVENTS)
+async def stream(call: MeteredCall, fields: TranslateRequest) -> Response:
     """Sends `delta` events, then `done` with the whole reply, or `error` with a problem."""
-    return EventStream(call.pipeline.stream(request, call.tenant))
+    return EventStream(call.pipeline.stream(fields, call.tenant))
 
 
-@protocol.route("/v1/translate/file", "POST", access="metered", takes=UploadForm(), gives=FILES)
-async def translate_file(call: Call, upload: Upload) -> Response:
+@router.post("/v1/translate/file", **GIVES_FILE)
+async def translate_file(call: MeteredCall, fields: UploadForm) -> Response:
     """Answers with the translated file; `X-Translation-Warnings` holds its warnings as JSON."""
-    file, options, glossary_file = upload
+    file, options, glossary_file = fields.as_upload()
     reply = await call.pipeline.translate_file(file, options, call.tenant, glossary_file)
     headers = download_headers(file.name) | warnings_header(reply.warnings)
     return Response(reply.content, headers=headers)
 
 
-@protocol.route(
-    "/v1/translate/file/stream", "POST", access="metered", takes=UploadForm(), gives=EVENTS
-)
-async def stream_file(call: Call, upload: Upload) -> Response:
+@router.post("/v1/translate/file/stream", **GIVES_EVENTS)
+async def stream_file(call: MeteredCall, fields: UploadForm) -> Response:
     """Sends `progress` events, then `done` with the file and its record, or `error`."""
-    file, options, glossary_file = upload
+    file, options, glossary_file = fields.as_upload()
     translate = partial(call.pipeline.translate_file, file, options, call.tenant, glossary_file)
     return EventStream(file_events(translate))
 
 
-@protocol.route("/v1/detect", "POST", access="metered", takes=Json(DetectRequest), gives=Detections)
-async def detect(call: Call, request: DetectRequest) -> Response:
+@router.post("/v1/detect")
+async def detect(call: MeteredCall, fields: DetectRequest) -> Detections:
     """Each text's language; `und` for one without words."""
-    found = await call.pipeline.detect(listed(request.text), tenant=call.tenant)
-    return as_json(Detections(detections=[ranked[0] for ranked in found]))
+    found = await call.pipeline.detect_languages(listed(fields.text), tenant=call.tenant)
+    return Detections(detections=[ranked[0] for ranked in found])
 
 
-@protocol.route("/v1/score", "POST", access="metered", takes=Json(ScoreRequest), gives=Scores)
-async def score(call: Call, request: ScoreRequest) -> Response:
+@router.post("/v1/score")
+async def score(call: MeteredCall, fields: ScoreRequest) -> Scores:
     """The log-probability of each given translation, and of each of its tokens."""
-    return as_json(Scores(scores=await call.pipeline.score(request, call.tenant)))
+    return Scores(scores=await call.pipeline.score(fields, call.tenant))
 
 
-@protocol.route("/v1/models", "GET", access="key", gives=Models)
-async def models(call: Call, _: None) -> Response:
-    return as_json(Models(models=await call.pipeline.describe_models()))
+@router.get("/v1/models")
+async def models(call: KeyedCall) -> Models:
+    return Models(models=await call.pipeline.describe_models())
 
 
-@protocol.route("/v1/languages", "GET", access="key", gives=Languages)
-async def languages(call: Call, _: None) -> Response:
-    return as_json(Languages(languages=call.pipeline.router.languages))
+@router.get("/v1/languages")
+async def languages(call: KeyedCall) -> Languages:
+    return Languages(languages=call.pipeline.router.languages)
 
 
-@protocol.route("/v1/usage", "GET", access="key", gives=KeyUsage)
-async def usage(call: Call, _: None) -> Response:
+@router.get("/v1/usage")
+async def usage(call: KeyedCall) -> KeyUsage:
     """The key's characters and answered requests this month, on all routes and replicas."""
-    return as_json(await call.pipeline.link.wait_for(Account.usage_of, call.tenant))
+    return await call.pipeline.core.ask(ReadUsage(call.tenant))
+
+
+EXAMPLE: JsonValue = {"name": "Help", "source": "en", "target": "de", "entries": {"ticket": "Fall"}}
+
+
+class NewGlossary(Strict):
+    model_config = ConfigDict(json_schema_extra={"examples": [EXAMPLE]})
+    max_items: ClassVar[int] = MAX_STORED_TERMS  # In the JSON, in place of --max-texts.
+
+    name: str
+    source: str = Field(max_length=64)
+    target: str = Field(max_length=64)
+    entries: dict[str, str] = Field(description="Source terms and their translations.")
+
+
+class GlossaryPair(BaseModel):
+    source: str
+    target: str
+    entry_count: int
+
+
+class StoredGlossary(BaseModel):
+    id: str
+    name: str
+    source: str | None = Field(description="This and the next two are those of the first pair.")
+    target: str | None
+    entry_count: int
+    pairs: list[GlossaryPair] = Field(description="Through DeepL's v3 there can be any number.")
+    created: datetime
+
+
+class WholeGlossary(StoredGlossary):
+    entries: dict[str, str] = Field(description="Of the first pair.")
+
+
+class GlossaryList(BaseModel):
+    glossaries: list[StoredGlossary]
+
+
+def _described(info: GlossaryInfo) -> StoredGlossary:
+    pairs = [
+        GlossaryPair(source=one.source, target=one.target, entry_count=one.term_count)
+        for one in info.dictionaries
+    ]
+    first = pairs[0].model_dump() if pairs else {"source": None, "target": None, "entry_count": 0}
+    return StoredGlossary(id=info.id, name=info.name, pairs=pairs, created=info.created, **first)
+
+
+@router.post("/v1/glossaries", status_code=201)
+async def create_glossary(call: KeyedCall, fields: NewGlossary) -> StoredGlossary:
+    """A request names it as `glossary_id`. Only this key can see or use it."""
+    name = checked_name(fields.name)
+    own = await asyncio.to_thread(
+        checked_dictionary, fields.source, fields.target, fields.entries.items()
+    )
+    info = await call.store.add(lambda db: db.glossaries.add(call.tenant, name, [own]))
+    return _described(info)
+
+
+@router.get("/v1/glossaries")
+async def list_glossaries(call: KeyedCall) -> GlossaryList:
+    infos = await call.store.read(lambda db: db.glossaries.all(call.tenant))
+    return GlossaryList(glossaries=[*map(_described, infos)])
+
+
+@router.get("/v1/glossaries/{id}")
+async def get_glossary(call: KeyedCall, id: str) -> WholeGlossary:
+    info = await call.store.read(lambda db: db.glossaries.find(call.tenant, id))
+    entries = {}
+    if info.dictionaries:
+        source, target, *_others = info.dictionaries[0]
+        entries = await call.store.read(lambda db: db.glossaries.terms(info.id, source, target))
+    return WholeGlossary(**dict(_described(info)), entries=entries)
+
+
+@router.delete("/v1/glossaries/{id}", status_code=204)
+async def delete_glossary(call: KeyedCall, id: str) -> None:
+    await call.store.remove(lambda db: db.glossaries.remove(call.tenant, id))
+
+
+@router.post("/v1/jobs", status_code=202)
+async def create_job(call: MeteredCall, fields: UploadForm) -> Job:
+    """Takes the form of `/v1/translate/file`, and answers once the file is stored."""
+    return await storing.accept(call.pipeline, fields.as_upload(), call.tenant)
+
+
+@router.get("/v1/jobs/{id}")
+async def get_job(call: KeyedCall, id: str) -> Job:
+    job = await find_job(call, id)
+    if job.state == "queued" and not job.error:
+        job.error = await call.pipeline.core.ask(WhyJobsWait())
+    return job
+
+
+@router.get("/v1/jobs/{id}/result", **GIVES_FILE)
+async def get_result(call: KeyedCall, id: str) -> Response:
+    """The translated file."""
+    return result_of(await find_done_job(call, id), call.store)
+
+
+@router.get("/v1/jobs/{id}/report", response_model=FileReport)
+async def get_report(call: KeyedCall, id: str) -> Response:
+    """The record and the counts, for keeping the translation up to date."""
+    job = await find_done_job(call, id)
+    return JobFile(call.store, job.id, storing.REPORT, {"Content-Type": "application/json"})
+
+
+@router.delete("/v1/jobs/{id}", status_code=204)
+async def delete_job(call: KeyedCall, id: str) -> None:
+    """Stops the work, and deletes the job with its files."""
+    await storing.delete_job(call.store, call.tenant, id)

@@ -157,17 +157,6 @@ def test_unknown_routes_and_methods_get_problems(server):
     assert server.client.put("/languages").headers["allow"] == "GET, POST"
 
 
-def test_the_docs_list_the_routes_of_all_protocols(server):
-    paths = server.client.get("/openapi.json").json()["paths"]
-    assert {"/v1/translate", "/translate_file", "/v2/usage", "/v3/languages"} <= paths.keys()
-    libre = paths["/translate"]["post"]
-    assert {"q", "source", "target"} == set(
-        libre["requestBody"]["content"]["application/json"]["schema"]["required"]
-    )
-    assert {"200", "400", "403", "429"} <= libre["responses"].keys()
-    assert "target_lang" in [one["name"] for one in paths["/v2/translate"]["get"]["parameters"]]
-
-
 def test_models_and_languages(server):
     [model] = server.client.get("/v1/models").json()["models"]
     wanted = {

@@ -13,8 +13,8 @@ from unittest.mock import Mock
 import httpx
 import pytest
 
-from dragoman.service.api.capacity import ConnectionTable
-from dragoman.service.api.problems import PROBLEMS, error_response
+from dragoman.service.api.connection import ConnectionTable
+from dragoman.service.api.errors import PROBLEMS, error_response
 from tests.support.office import bare_docx, run
 from tests.support.server import PAIR, sending, start, wait_until
 

@@ -9,10 +9,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dragoman.service.api import decoding
+from dragoman.service.api import bodies
 from dragoman.service.errors import TranslationError
-from dragoman.service.tenants.allowance import UNPROVEN_REQUESTS
-from tests.support.server import sending, start, wait_until
+from dragoman.service.tenants.limits import KEYLESS_REQUESTS
+from tests.support.server import sending, start
 
 KEY = 'k/+"%'
 FIELDS = {"q": "1", "source": "en", "target": "de"}
@@ -92,21 +92,26 @@ def test_slow_clients_without_a_key_keep_nobody_out(keyed):
     with ExitStack() as stack:
         oldest, *_ = (
             stack.enter_context(sending(keyed, b"q", "/translate", PROMISE))
-            for _ in range(UNPROVEN_REQUESTS + 1)
+            for _ in range(KEYLESS_REQUESTS + 1)
         )
         assert oldest.recv(99).startswith(b"HTTP/1.1 429")
         assert keyed.client.post("/translate", json=FIELDS | {"api_key": KEY}).status_code == 200
         assert keyed.post("1", headers={"Authorization": f"Bearer {KEY}"}).status_code == 200
 
 
-def test_large_bodies_without_a_key_displace_each_other(keyed):
-    before = keyed.metric("requests_total", outcome="overloaded")
-    with ExitStack() as stack:
-        for _ in range(4):
+def test_for_want_of_bytes_the_largest_body_without_a_key_goes(folders):
+    flags = "--api-key", "key", "--max-body-mb", 2, "--max-document-mb", 1  # So 6 MB for all.
+    with start(folders["t5"], *flags) as server, ExitStack() as stack:
+        first, largest, *later = (
             stack.enter_context(
-                sending(keyed, b"q" * 9**7 * 2, "/translate", "Content-Length: 9999999")
+                sending(server, b"q" * size, "/translate", "Content-Length: 2000000")
             )
-        wait_until(lambda: keyed.metric("requests_total", outcome="overloaded") > before, 10)
+            for size in (1_500_000, 1_900_000, 1_500_000, 1_500_000)
+        )
+        assert largest.recv(99).startswith(b"HTTP/1.1 429")
+        for connection in (first, *later):
+            connection.sendall(b"q" * 500_000)
+            assert connection.recv(99).startswith(b"HTTP/1.1 400")  # It is whole, and has no key.
 
 
 @pytest.mark.parametrize(
@@ -155,7 +160,7 @@ def test_a_head_has_a_time_limit_but_an_idle_connection_is_kept(keyed):
 @given(st.lists(st.sampled_from(["a", "=", "&", "+", "%", "%41", "%C3%A9", "é", "4"])).map("".join))
 def test_a_form_in_chunks_is_what_the_standard_library_reads(form):
     def in_chunks():
-        steps = decoding.decode_form(form.encode(), 100)
+        steps = bodies.decode_form(form.encode(), 100)
         while True:
             try:
                 next(steps)
@@ -163,7 +168,7 @@ def test_a_form_in_chunks_is_what_the_standard_library_reads(form):
                 return {name: [v] if isinstance(v, str) else v for name, v in end.value.items()}
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(decoding, "CHUNK", 4)
+        patch.setattr(bodies, "CHUNK", 4)
         try:
             expected = parse_qs(form, keep_blank_values=True, errors="strict")
         except UnicodeDecodeError:

@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 from dragoman.model.families import open_checkpoint
 from dragoman.model.search.query import Query
 from dragoman.model.spec import Opening, SearchOptions
+from dragoman.service.engine.client import error_for
 from dragoman.service.engine.engine import Engine
 from dragoman.service.engine.messages import Submit
-from dragoman.service.engine.request import error_for
 from tests.support.decoding import backend_for, sources_for
 
 

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from dragoman.service.library import Options, Reply, TranslationError, Translator
-from dragoman.service.pipeline.workers import LARGE_WORKERS
+from dragoman.service.pipeline.parse import LARGE_WORKERS
 from tests.support.server import PAIR, sending, start, wait_until
 
 PAGE = PAIR | {"text": "<p>Baba <b>dibo</b>.</p>" + "<hr>" * 400_000, "format": "html"}
@@ -155,12 +155,12 @@ def test_a_script_needs_no_main_guard_and_nothing_writable(folders, tmp_path):
         "from dragoman.service.library import Options, Translator\n"
         "print('started')\n"
         f"with Translator({str(folders['t5'])!r}, device='cpu') as translator:\n"
-        "    reply = translator.translate('<hr>' * 9000, Options(target='de', format='html'))\n"
+        "    reply = translator.translate('<hr>' * 20_000, Options(target='de', format='html'))\n"
         "print(len(reply.translations[0].text))\n"
     )
 
-    def forbid_writing():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))
+    def forbid_writing():  # Of the text. The limit also holds for the counters in memory.
+        resource.setrlimit(resource.RLIMIT_FSIZE, (2**16, 2**16))
 
     output = subprocess.check_output([sys.executable, script], preexec_fn=forbid_writing, text=True)
-    assert output == "started\n36000\n"
+    assert output == "started\n80000\n"

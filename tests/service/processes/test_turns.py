@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dragoman.service.concurrency import FairSemaphore
-from dragoman.service.pipeline.workers import LARGE_WORKERS, MEDIUM_REQUEST
+from dragoman.service.fairness import FairSemaphore
+from dragoman.service.pipeline.parse import LARGE_WORKERS, MEDIUM_REQUEST
 from tests.support.server import PAIR, sending, start, wait_until
 
 

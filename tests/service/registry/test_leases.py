@@ -11,21 +11,18 @@ from dragoman.service.errors import TranslationError
 from dragoman.service.pipeline.pipeline import Pipeline
 from dragoman.service.schema.requests import build_request
 from dragoman.service.settings import Settings
-from dragoman.service.tenants.coordinator import Coordinator
-from dragoman.service.tenants.link import LocalLink
 from tests.support.server import PAIR
 
 
 @asynccontextmanager
 async def started(*folders):
     models = [f"{folder};name=m{index}" for index, folder in enumerate(folders)]
-    coordinator = Coordinator(Settings(model=models, device="cpu", threads=3))
-    pipeline = Pipeline(coordinator.settings, LocalLink(coordinator))
+    pipeline = Pipeline(Settings(model=models, device="cpu", threads=3))
     others = set(psutil.Process().children())
     try:
         await pipeline.start()
         [engine] = set(psutil.Process().children()) - others
-        yield pipeline, coordinator.registry, engine
+        yield pipeline, pipeline.core.registry, engine
     finally:
         await pipeline.close()
 

@@ -3,16 +3,17 @@
 import asyncio
 
 import pytest
-from prometheus_client import CollectorRegistry
 
 from dragoman.model.interface import Description
-from dragoman.service.registry import budget
+from dragoman.service.engine.messages import CheckDevice
+from dragoman.service.processes.counters import CounterFile, SharedCounters
+from dragoman.service.registry import registry as registry_module
+from dragoman.service.registry.leases import Leases
 from dragoman.service.registry.model_files import ModelFiles
 from dragoman.service.registry.model_settings import ModelSettings
 from dragoman.service.registry.offer import Offer
 from dragoman.service.registry.registry import Registry
 from dragoman.service.settings import Settings
-from dragoman.service.telemetry.metrics import RegistryMetrics
 
 MB = 2**20
 NAMES = "abcdefgh"  # So each has 8 MB of the memory cache.
@@ -26,10 +27,15 @@ class DescribingEngine:
         device = "cuda:0" if self._card else "cpu"
         return Description(backend="", device=device, precision="", kernels="", **sizes)
 
-    async def check_device(self, options):
-        return self._describe(device_budget=self._card)
+    async def launch(self):
+        pass
 
-    async def load(self, load, guard):
+    def supervise(self):
+        pass
+
+    async def load(self, load):
+        if isinstance(load, CheckDevice):
+            return self._describe(device_budget=self._card)
         return self._describe(**{"device_bytes" if self._card else "idle_bytes": self._model})
 
     def unload(self, name):
@@ -51,20 +57,23 @@ class DescribingEngine:
 def test_the_last_used_models_stay_as_far_as_both_memories_allow(
     folders, monkeypatch, host_mb, card_mb, model_mb, workers, flags, kept
 ):
-    monkeypatch.setattr(budget, "available_memory", lambda: host_mb * MB)
+    monkeypatch.setattr(registry_module, "available_memory", lambda: host_mb * MB)
     monkeypatch.setattr(Offer, "find_on_disk", lambda *_: folders["marian"])
     source = ModelSettings(str(folders["marian"]))
-    engine, metrics = DescribingEngine(card_mb, model_mb), RegistryMetrics(CollectorRegistry())
+    monkeypatch.setattr(
+        registry_module, "EngineSupervisor", lambda *_: DescribingEngine(card_mb, model_mb)
+    )
+    leases = Leases(counters := SharedCounters(CounterFile()))
     settings = Settings(**flags)
     files = ModelFiles(folders["marian"]) if settings.model else None
-    registry = Registry(engine, settings, metrics, lambda on_gpu: workers if on_gpu else 1)
+    registry = Registry(settings, counters, lambda on_gpu: workers if on_gpu else 1)
 
     async def run():
         await registry.start([Offer(name, "marian", None, source, files) for name in NAMES])
         for name in NAMES:
-            registry.lease(name)
+            leases.take(name)
             await registry.wait_for([name])
-            registry.release(name)
+            leases.give_back(name)
 
     asyncio.run(run())
     assert ("".join(registry.locate_loaded()), registry.workers) == (NAMES[-kept:], workers)

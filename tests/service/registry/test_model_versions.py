@@ -9,7 +9,7 @@ import pytest
 
 from dragoman.model.errors import ModelError
 from dragoman.service.errors import TranslationError
-from dragoman.service.jobs.accepting import models_digest
+from dragoman.service.jobs.storing import models_digest
 from dragoman.service.registry import model_files
 from dragoman.service.registry.model_files import ModelFiles
 from dragoman.service.registry.model_settings import ModelSettings
@@ -117,7 +117,7 @@ def test_changed_files_are_refused_after_an_eviction_and_a_restart(folders, fold
             assert await translate(pipeline, "m0") == expected
             engine.kill()
             async with asyncio.timeout(60):
-                while registry.is_loaded("m0") or not registry._engine.is_running:
+                while "m0" in registry.locate_loaded() or not registry.engine.is_running:
                     await asyncio.sleep(0.02)
             assert await translate(pipeline, "m1")
             with pytest.raises(TranslationError, match=f"The files of model {CHANGED}"):

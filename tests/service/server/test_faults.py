@@ -95,7 +95,7 @@ def test_an_idle_server_refuses_nothing_within_a_request_s_limits(small):
 
 def test_a_short_request_is_answered_while_a_book_runs(small):
     with sending(small, BOOK | {"max_new_tokens": 100}):
-        wait_until_busy(small)
+        wait_until_busy(small, 2900)
         small.translate("Dibo.", max_new_tokens=5)
         assert small.metric("sentences_waiting") > 2000
     wait_until_idle(small)

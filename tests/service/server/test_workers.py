@@ -2,13 +2,17 @@
 
 import json
 import signal
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from itertools import chain
 
+import httpx
 import psutil
 import pytest
 
 from dragoman.service.server.main import default_workers
+from dragoman.service.tenants.limits import KEYLESS_REQUESTS
 from tests.support.checkpoints import sentences
 from tests.support.server import (
     BOOK,
@@ -33,10 +37,13 @@ def workers_of(server):
     return [process for process in server.processes if is_worker(process)]
 
 
-@contextmanager
 def only_to(worker, server):
     """Meanwhile no other worker can accept a connection."""
-    others = [other for other in workers_of(server) if other != worker]
+    return stopped(*(other for other in workers_of(server) if other != worker))
+
+
+@contextmanager
+def stopped(*others):
     for other in others:
         other.suspend()
     try:
@@ -73,10 +80,26 @@ def test_workers_share_the_memory_cache_and_the_metrics(both):
     first, second = (one.translate("Dibo baba dibo.", **SHORT) for one in both)
     assert first["translations"] == second["translations"]
     assert first["usage"]["cached_input_tokens"] == 0 < second["usage"]["cached_input_tokens"]
-    for one in both:
-        wait_until(
-            lambda one=one: one.metric("requests_total", route="/v1/translate") == before + 2
-        )
+    assert [one.metric("requests_total", route="/v1/translate") for one in both[::-1]] == [
+        before + 2
+    ] * 2
+
+
+def test_an_ordinary_request_needs_nothing_of_the_main_process(shared, both):
+    with stopped(shared.processes[0]):
+        for one in both:
+            assert one.translate("Baba.", **SHORT)["usage"]["output_tokens"] == 3
+
+
+def test_a_stopped_worker_stalls_no_batch_and_loses_no_answer(shared, both):
+    work = BOOK | {"text": ["Baba."] * 300, "max_new_tokens": 300}  # More than a socket holds.
+    with ThreadPoolExecutor() as pool:
+        streamed = pool.submit(list, both[0].stream(**work, tokens=True))
+        wait_until_busy(both[1], 257)  # So all have been sent, 64 at a time.
+        with stopped(workers_of(shared)[0]):
+            assert both[1].translate("Baba.", **SHORT)["usage"]["output_tokens"] == 3
+            wait_until(lambda: both[1].metric("sentences_in_flight") == 0)
+        assert streamed.result()[-1][1]["usage"]["output_tokens"] == 300 * 300
 
 
 def test_every_client_gets_its_own_answers(shared, both):
@@ -120,7 +143,7 @@ def test_deepl_s_usage_adds_up_over_workers(both):
         one.client.post(
             "/v2/translate", json={"text": ["Ba."], "source_lang": "EN", "target_lang": "DE"}
         )
-    wait_until(lambda: usage(both[0]) == usage(both[1]) == before + 6, 5)
+    assert [usage(one) for one in both] == [before + 6] * 2
 
 
 def test_a_dead_worker_is_replaced_and_the_others_requests_go_on(shared, both):
@@ -159,6 +182,58 @@ def test_all_workers_go_on_with_a_new_engine(shared, both):
     for one in both:
         wait_until(lambda one=one: one.status("/readyz") == 200)
         assert one.translate("Baba.", **SHORT)["usage"]["output_tokens"] == 3
+
+
+@pytest.fixture(scope="module")
+def keyed(endless, tmp_path_factory):
+    (keys := tmp_path_factory.mktemp("keys") / "keys.toml").write_text(
+        "".join(f'[{name}]\nkey = "{name}"\nmonthly_characters = 20_003\n' for name in "ab")
+    )
+    with start(endless, "--workers", 2, "--keys", keys) as server:
+        yield server
+
+
+def test_workers_that_race_fill_a_quota_and_never_pass_it(keyed):
+    clients = [endpoint_of(worker, keyed, "a") for worker in workers_of(keyed) * 4]
+
+    def send(client):
+        return [client.post("1" * 100).status_code for _ in range(40)]
+
+    with ThreadPoolExecutor(len(clients)) as pool:
+        assert Counter(chain(*pool.map(send, clients))) == {200: 200, 429: 120}
+    assert clients[0].client.get("/v1/usage").json()["characters"] == 20_000
+
+
+def test_slow_clients_of_one_worker_make_room_for_the_other_s(keyed):
+    crowded, other = workers_of(keyed)
+    client = endpoint_of(other, keyed)
+    with ExitStack() as stack:
+        with only_to(crowded, keyed):
+            oldest, *_ = (
+                stack.enter_context(sending(keyed, b"q", "/translate", "Content-Length: 9"))
+                for _ in range(KEYLESS_REQUESTS + 1)
+            )
+            assert oldest.recv(99).startswith(b"HTTP/1.1 429")  # So it has taken them all in.
+        with only_to(other, keyed):
+            stack.enter_context(sending(keyed, b"q", "/translate", "Content-Length: 9"))
+            assert Endpoint(keyed.port).status("/healthz") == 200
+        wait_until(lambda: client.metric("requests_total", outcome="overloaded") == 2)
+
+
+def test_what_a_killed_worker_counted_stays_and_what_it_held_is_free(keyed):
+    doomed, other = workers_of(keyed)
+    first, second = (endpoint_of(worker, keyed, "b") for worker in (doomed, other))
+    assert first.post("1" * 3).status_code == 200
+    with ThreadPoolExecutor() as pool:
+        book = pool.submit(first.post, **BOOK)  # 15,000 characters.
+        wait_until_busy(second, 2900)
+        assert "has 5,000 of" in second.post("1" * 20_000).json()["detail"]
+        doomed.kill()
+        assert isinstance(book.exception(), httpx.TransportError)
+    wait_until(lambda: second.post("1" * 20_000).status_code == 200)
+    usage = second.client.get("/v1/usage").json()
+    assert (usage["characters"], usage["requests"]) == (20_003, 2)
+    assert second.metric("key_requests_total", key="b", outcome="ok") == 3
 
 
 @pytest.mark.slow

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from dragoman.service.jobs.deleting import delete_job
+from dragoman.service.jobs.storing import delete_job
 from dragoman.service.store.database import Database
 from dragoman.service.store.failures import DiskFullError, StoreFullError, UnreachableError
 from dragoman.service.store.records import NewJob

@@ -12,7 +12,7 @@ from dragoman.service.concurrency import Slices
 from dragoman.service.formats import documents
 from dragoman.service.formats.format import Source
 from dragoman.service.formats.table import ZIPPED
-from dragoman.service.pipeline.workers import SMALL_DOCUMENT, DocumentWorkers
+from dragoman.service.pipeline.parse import SMALL_DOCUMENT, DocumentWorkers
 from dragoman.service.settings import Settings
 from tests.support.formats import shout
 from tests.support.office import bare_docx, pack, run, saved, unpack
@@ -78,9 +78,11 @@ def test_a_small_archive_is_never_opened_on_the_event_loop(monkeypatch):
     async def convert():
         workers = DocumentWorkers(Settings(), Slices())
         try:
-            [parsed] = await workers.parse([Source(".docx", content)], "en", "de")
+            [parsed] = await workers.parse([Source(".docx", content)], "en", "de", "")
             translations = [shout(passage.text) for passage in parsed.passages]
-            return await workers.write([documents.Draft(parsed.template, translations, "en", "de")])
+            return await workers.write(
+                [documents.Draft(parsed.template, translations, "en", "de")], ""
+            )
         finally:
             await workers.close()
 

@@ -24,8 +24,6 @@ from dragoman.service.telemetry.logs import stack_of
 
 log = logging.getLogger(__name__)
 
-MEDIA_TYPE = "application/problem+json"
-
 
 class Problem(BaseModel):
     type: str = "about:blank"
@@ -38,7 +36,7 @@ class Problem(BaseModel):
 class ErrorFormat(NamedTuple):
     """How a protocol writes errors."""
 
-    field: str | None = None  # The one that holds the message; None for a problem document.
+    model: type[BaseModel] = Problem  # Any other has one field, for the message.
     statuses: Mapping[int, int] = {}  # Its own, in place of ours.
     missing_key_status: int | None = None  # If it is not that of a wrong key.
     code_statuses: Mapping[Code, int] = {}  # For codes that it tells from others of our status.
@@ -46,18 +44,17 @@ class ErrorFormat(NamedTuple):
     def status_of(self, code: Code) -> int:
         return self.code_statuses.get(code) or self.statuses.get(STATUSES[code], STATUSES[code])
 
+    @property
+    def media_type(self) -> str:
+        return "application/problem+json" if self.model is Problem else "application/json"
+
     def describe(self, statuses: Collection[int]) -> dict[int | str, dict[str, Any]]:
-        """A route's error responses, for OpenAPI."""
-        content = {MEDIA_TYPE: {"schema": Problem.model_json_schema()}}
-        if self.field:
-            schema = {"type": "object", "properties": {self.field: {"type": "string"}}}
-            content = {"application/json": {"schema": schema}}
-        codes = defaultdict(list)
+        """Returns a route's error responses, for FastAPI's document."""
+        codes = defaultdict[int | str, list[str]](list)
         for code, status in STATUSES.items():
-            if status in statuses:
-                codes[self.status_of(code)].append(code)
+            codes[self.status_of(code) if status in statuses else "default"].append(code)
         return {
-            status: {"description": ", ".join(own), "content": content}
+            status: {"description": ", ".join(own), "model": self.model}
             for status, own in codes.items()
         }
 
@@ -66,7 +63,7 @@ PROBLEMS = ErrorFormat()
 
 
 def as_problem(error: Exception, scope: Scope) -> Problem:
-    """Also notes the request's outcome, and logs an error that is our own fault."""
+    """Returns what the client is told. It notes the outcome, and logs a fault of our own."""
     if isinstance(error, HTTPException) and error.status_code == 405:
         error = TranslationError("method_not_allowed", "This route takes another method.")
     elif isinstance(error, HTTPException) and error.status_code == 404:
@@ -90,11 +87,12 @@ def error_response(error: Exception, scope: Scope, errors: ErrorFormat) -> Respo
     if problem.status in (429, 503):
         seconds = error.retry_after if isinstance(error, TranslationError) else 1
         headers["Retry-After"] = str(seconds)
-    if errors.field:
+    if errors.model is not Problem:
+        [field] = errors.model.model_fields
         status = errors.status_of(problem.code)
         if isinstance(error, MissingKeyError):
             status = errors.missing_key_status or status
-        return JSONResponse({errors.field: problem.detail}, status, headers)
+        return JSONResponse({field: problem.detail}, status, headers)
     if problem.status == 401:
         headers["WWW-Authenticate"] = "Bearer"
-    return Response(problem.model_dump_json(), problem.status, headers, MEDIA_TYPE)
+    return Response(problem.model_dump_json(), problem.status, headers, errors.media_type)

@@ -10,13 +10,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dragoman.service.errors import TranslationError
+from dragoman.service.processes.counters import CounterFile, SharedCounters
 from dragoman.service.settings import Settings
 from dragoman.service.store import engines
 from dragoman.service.store.store import Store
 from dragoman.service.tenants import rates
 from dragoman.service.tenants.keys import Keys
-from dragoman.service.tenants.ledger import Ledger
 from dragoman.service.tenants.rates import RateLimiter
+from dragoman.service.tenants.usage import Ledger
 from tests.support.databases import sql
 
 
@@ -27,6 +28,10 @@ def refusal(call, *arguments):
         return error.code
 
 
+def ledger_on(store, keys=None):
+    return Ledger(SharedCounters(CounterFile()), store, keys)
+
+
 def sync(ledger):
     asyncio.run(ledger.sync())
     return ledger
@@ -34,7 +39,7 @@ def sync(ledger):
 
 @pytest.fixture
 def key_path(tmp_path):
-    (path := tmp_path / "keys.toml").write_text('[a]\nkey = "1"')
+    (path := tmp_path / "keys.toml").write_text('[a]\nkey = "1"\nmonthly_characters = 30')
     return path
 
 
@@ -45,7 +50,7 @@ def start(new_database, key_path):
 
     def started():
         keys = Keys(Settings(keys=key_path))
-        return sync(Ledger(Store(url), keys)), keys
+        return sync(ledger_on(Store(url), keys)), keys
 
     return started
 
@@ -53,53 +58,56 @@ def start(new_database, key_path):
 @pytest.mark.parametrize(
     ("lock", "code"), [("EXCLUSIVE", "store_unavailable"), ("IMMEDIATE", "quota_exceeded")]
 )
-def test_a_locked_database_does_not_reopen_a_quota(tmp_path, monkeypatch, lock, code):
+def test_a_locked_database_does_not_reopen_a_quota(tmp_path, key_path, monkeypatch, lock, code):
     monkeypatch.setattr(engines, "LOCK_SECONDS", 0)
     url = f"sqlite:///{tmp_path}/a.db"
-    before = Ledger(Store(url))
-    before.count("a", 20)
+    before = ledger_on(Store(url))
+    before.quotas.count("a", 20)
     sync(before)
     with closing(sqlite3.connect(tmp_path / "a.db")) as other:
         other.execute(f"BEGIN {lock}")
-        ledger = sync(Ledger(Store(url)))
-        assert refusal(ledger.check, "a", 11, 30) == code
-        assert refusal(ledger.check, "a", 10, 30) == "store_unavailable"
-        assert refusal(ledger.check, "a", 10, None) is None
+        ledger = sync(ledger_on(Store(url), Keys(Settings(keys=key_path))))
+        assert refusal(ledger.quotas.check, "a", 11) == code
+        assert refusal(ledger.quotas.check, "a", 10) == "store_unavailable"
+        assert refusal(ledger.quotas.check, "without a quota", 10) is None
     sync(ledger)
-    assert [refusal(ledger.check, "a", size, 30) for size in (10, 11)] == [None, "quota_exceeded"]
+    assert [refusal(ledger.quotas.check, "a", size) for size in (10, 11)] == [
+        None,
+        "quota_exceeded",
+    ]
 
 
-def test_a_quota_needs_somewhere_to_write(monkeypatch):
+def test_a_quota_needs_somewhere_to_write(key_path, monkeypatch):
     monkeypatch.setenv("XDG_DATA_HOME", "/dev/null/data")
     with pytest.raises(TranslationError, match=r"is not known.* --database"):
-        sync(Ledger(Store(None))).check("a", 1, 30)
+        sync(ledger_on(Store(None), Keys(Settings(keys=key_path)))).quotas.check("a", 1)
 
 
 def test_limits_follow_a_key_through_new_names_new_keys_and_restarts(start, key_path):
     def is_used_up(ledger, name):
-        quota, rate = refusal(ledger.check, name, 1, 30), refusal(ledger.spend, name, "1/day")
-        return (quota, rate, ledger.used(name)) == ("quota_exceeded", "overloaded", (30, 1))
+        quota, rate = refusal(ledger.quotas.check, name, 1), refusal(ledger.spend, name, "1/day")
+        return (quota, rate, ledger.quotas.used(name)) == ("quota_exceeded", "overloaded", (30, 1))
 
     ledger, keys = start()
-    ledger.count("a", 30)
+    ledger.quotas.count("a", 30)
     ledger.spend("a", "1/day")
     for name, key in [("b", "1"), ("b", "22"), ("c", "22"), ("a", "22")]:
-        key_path.write_text(f'[{name}]\nkey = "{key}"')
+        key_path.write_text(f'[{name}]\nkey = "{key}"\nmonthly_characters = 30')
         keys.reload()
         assert is_used_up(ledger, name)
     sync(ledger)
-    key_path.write_text('[d]\nkey = "22"\n[other]\nkey = "3"')
+    key_path.write_text('[d]\nkey = "22"\nmonthly_characters = 30\n[other]\nkey = "3"')
     ledger, _ = start()
     assert is_used_up(ledger, "d")
-    assert ledger.used("other") == (0, 0)
+    assert ledger.quotas.used("other") == (0, 0)
 
 
 def test_a_key_that_moves_leaves_the_usage_with_a_name_that_stays(start, key_path):
     ledger, keys = start()
-    ledger.count("a", 30)
+    ledger.quotas.count("a", 30)
     key_path.write_text('[a]\nkey = "2"\n[b]\nkey = "1"')
     keys.reload()
-    assert (ledger.used("a"), ledger.used("b")) == ((30, 1), (0, 0))
+    assert (ledger.quotas.used("a"), ledger.quotas.used("b")) == ((30, 1), (0, 0))
 
 
 def test_a_restart_goes_on_from_the_busiest_replica_and_counts_nothing_twice(start):
@@ -115,12 +123,12 @@ def test_a_restart_goes_on_from_the_busiest_replica_and_counts_nothing_twice(sta
 
 def test_what_has_passed_is_deleted(new_database, key_path):
     url = new_database()
-    ledger = sync(Ledger(Store(url), Keys(Settings(keys=key_path))))
+    ledger = sync(ledger_on(Store(url), Keys(Settings(keys=key_path))))
     ledger.spend("a", "1/day")
     sync(ledger)
     assert sql(url, "UPDATE dragoman_rate_windows SET expires = 0") == 1
     assert sql(url, "UPDATE dragoman_key_names SET month = '2000-01'") == 1
-    assert sync(Ledger(Store(url))).spend("a", "1/day") is None
+    assert sync(ledger_on(Store(url))).spend("a", "1/day") is None
     for table in ("rate_windows", "key_names", "usage"):
         assert not sql(url, f"SELECT 1 FROM dragoman_{table}")
 
