@@ -43,7 +43,7 @@ test-slow: $(VENV)/installed-marian
 test-install: $(VENV)/installed-dev
 	$(BIN)/pytest -q -m install $(ARGS)
 
-test-clients: $(VENV)/installed-dev
+test-clients: $(VENV)/installed-dev build/generator/installed
 	npm install --silent --no-package-lock --prefix tests/clients
 	$(BIN)/pytest -q -n 2 --dist loadfile -m clients $(ARGS)
 
@@ -131,6 +131,12 @@ build/manylinux/installed:
 	micromamba create -q -y -p $(CURDIR)/$(@D) -c conda-forge \
 		gxx_impl_$(CONDA_PLATFORM)=12 sysroot_$(CONDA_PLATFORM)=$(GLIBC)
 	sed -i 's/%{!static:-rpath [^}]*}//' $(@D)/lib/gcc/*/*/specs
+	touch $@
+
+# It makes a client from our OpenAPI document. It wants an older httpx and typer than ours.
+build/generator/installed:
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install -q openapi-python-client==0.29.1
 	touch $@
 
 # conda-forge has what pip would have to compile. Backups are not needed, so neither is borgbackup.

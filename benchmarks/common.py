@@ -6,10 +6,10 @@ from pathlib import Path
 
 import uvloop
 
-from dragoman.service.cli.load import Load
+from dragoman.service.cli.bench import LoadGenerator
 from dragoman.service.cli.remote import RemoteTranslator
 from dragoman.service.registry.catalogue import FALLBACK_MODEL
-from dragoman.service.registry.model_settings import ModelSettings
+from dragoman.service.registry.model_files import ModelSettings
 from dragoman.service.registry.routed import RoutedModel
 from dragoman.service.registry.router import Router
 from dragoman.service.registry.served import ServedModel
@@ -67,7 +67,7 @@ def put_under_load(url, requests, clients=None, rate=None, stream=False):
     async def run():
         translator = RemoteTranslator(url, None)
         await translator.start()
-        load = Load(translator, requests, stream)
+        load = LoadGenerator(translator, requests, stream)
         try:
             summary = await (load.at_rate(rate) if rate else load.with_clients(clients))
         finally:

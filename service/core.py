@@ -22,9 +22,8 @@ from dragoman.service.registry.routed import RoutedModel
 from dragoman.service.registry.selection import select_models
 from dragoman.service.schema.results import JobError, KeyUsage, ModelInfo
 from dragoman.service.settings import Settings
-from dragoman.service.store.default_file import DefaultFileLock
 from dragoman.service.store.records import this_month
-from dragoman.service.store.store import Store
+from dragoman.service.store.store import DefaultFileLock, Store
 from dragoman.service.telemetry import metrics
 from dragoman.service.telemetry.scraping import Scraper
 from dragoman.service.tenants.keys import Keys, name_of_tenant

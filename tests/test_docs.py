@@ -13,7 +13,7 @@ from tests.support.checkpoints import sentences
 from tests.support.server import LiveServer
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 # These never end, or need what the tests lack.
 NOT_RUN = ("make ", "dragoman serve ", "docker ", "helm ", " ", "dragoman download ")
 # What the examples expect to find.

@@ -1,8 +1,10 @@
-"""The shape of the project: what is packaged, what each process imports, and what the docs list."""
+"""The shape of the project: its packages and classes, what processes import, and the settings."""
 
+import ast
 import subprocess
 import sys
 import tomllib
+from collections import defaultdict
 from pathlib import Path
 
 import pytest
@@ -20,6 +22,15 @@ def module_of(path):
 def test_every_package_is_listed():
     listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
     assert set(listed) == {f"dragoman.{module_of(path.parent)}" for path in SOURCES}
+
+
+def test_no_two_classes_have_one_name():
+    places = defaultdict(list)
+    for path in SOURCES:
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.ClassDef):
+                places[node.name].append(module_of(path))
+    assert {name: modules for name, modules in places.items() if len(modules) > 1} == {}
 
 
 @pytest.mark.parametrize(

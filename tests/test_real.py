@@ -6,8 +6,8 @@ import transformers
 from dragoman.model.hub import Hub
 from dragoman.service.library import Options, Translator
 from dragoman.service.registry.catalogue import FALLBACK_MODEL
-from tests.model.test_reference import assert_located_like_the_library
 from tests.support.decoding import oracle_for
+from tests.support.reference import assert_located_like_the_library
 from tests.support.server import LiveServer, dragoman
 
 pytestmark = pytest.mark.slow

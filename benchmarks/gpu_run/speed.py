@@ -20,7 +20,7 @@ from benchmarks import common
 from benchmarks.gpu_run.results import check, record
 from benchmarks.gpu_run.servers import on_device, processes_by_role, show_log
 from benchmarks.peers import Transformers
-from dragoman.service.cli.load import Load
+from dragoman.service.cli.bench import LoadGenerator
 from dragoman.service.cli.remote import RemoteTranslator
 from tests.support import checkpoints
 from tests.support.server import LiveServer
@@ -68,7 +68,7 @@ def send(url, requests, clients, start):
         await translator.start()
         try:
             start.wait()
-            return await Load(translator, requests).with_clients(clients)
+            return await LoadGenerator(translator, requests).with_clients(clients)
         finally:
             await translator.close()
 

@@ -158,7 +158,7 @@ def evaluate(
 ) -> None:
     """Score models or servers on your own reference translations: chrF, BLEU, warnings, speed."""
     # First, so that an installation without sacreBLEU says so before any work.
-    from dragoman.service.cli.references import SystemOutput, as_text, build_scorecard, read_aligned
+    from dragoman.service.cli.scorecard import SystemOutput, as_text, build_scorecard, read_aligned
     from dragoman.service.registry.router import needs_no_model
 
     if server:
@@ -210,7 +210,7 @@ def _remote_systems(
 def _local_systems(models: Sequence[str], given: dict[str, Any], options: Options) -> list[System]:
     """Returns a system for each model, after one for `--languages`, `--pair` or the default."""
     from dragoman.service.pipeline.pipeline import Pipeline
-    from dragoman.service.registry.model_settings import ModelSettings
+    from dragoman.service.registry.model_files import ModelSettings
 
     def system(name: str | None, **chosen: Any) -> System:
         settings = Settings(model_timeout=math.inf, **(given | chosen))

@@ -10,10 +10,10 @@ from pydantic import ValidationError
 from pydantic_settings import SettingsError
 
 from dragoman.model.errors import ModelError, lacking_package
+from dragoman.service.cli.bench import bench
 from dragoman.service.cli.common import describe, printable
 from dragoman.service.cli.evaluate import evaluate
 from dragoman.service.cli.importing import import_state_dict
-from dragoman.service.cli.load import bench
 from dragoman.service.cli.models import download, models
 from dragoman.service.cli.serve import serve
 from dragoman.service.cli.train import train

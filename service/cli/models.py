@@ -83,8 +83,8 @@ def _download(settings: Settings, output: Path | None) -> None:
     """Downloads all that the settings name, into `output` or else the cache, and prints it."""
     from dragoman.service.languages.tags import parse_pairs
     from dragoman.service.registry import catalogue, selection
-    from dragoman.service.registry.firefox_model import FirefoxList, add_to_list
-    from dragoman.service.registry.model_settings import ModelSettings
+    from dragoman.service.registry.firefox import FirefoxList, add_to_list
+    from dragoman.service.registry.model_files import ModelSettings
 
     offers = selection.for_languages(settings, refresh=True)
     firefox = [offer.firefox for offer in offers if offer.firefox]

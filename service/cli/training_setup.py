@@ -21,14 +21,13 @@ from dragoman.model.training.recipe import FINE_TUNING, PRESETS, SHAPE, Recipe
 from dragoman.model.training.run import Run
 from dragoman.model.training.start import copy_model, new_model
 from dragoman.model.training.validation import Validation
-from dragoman.service.formats.tables.pairs import Pair, Skips, read_pairs
+from dragoman.service.formats.tables.pairs import SentencePair, Skips, read_pairs
 from dragoman.service.languages.detection import Detector
 from dragoman.service.languages.tags import language_of
-from dragoman.service.registry.direction import Direction
-from dragoman.service.registry.model_settings import ModelSettings
+from dragoman.service.registry.model_files import ModelSettings
 from dragoman.service.registry.routed import RoutedModel
-from dragoman.service.registry.served import ServedModel
-from dragoman.service.text.sample import sample_of
+from dragoman.service.registry.served import Direction, ServedModel
+from dragoman.service.text.words import sample_of
 
 HELD_OUT_ONE_IN = 50
 MOST_HELD_OUT = 1000
@@ -111,7 +110,7 @@ def prepare(request: TrainingRequest, processes: ProcessGroup, say: Callable[[st
     )
 
 
-def _hold_out(pairs: Sequence[Pair]) -> tuple[list[Pair], list[Pair]]:
+def _hold_out(pairs: Sequence[SentencePair]) -> tuple[list[SentencePair], list[SentencePair]]:
     """Splits the pairs into those for training and those for validation.
 
     It goes by a checksum of the source, so that all translations of one sentence fall on one side.
@@ -121,13 +120,13 @@ def _hold_out(pairs: Sequence[Pair]) -> tuple[list[Pair], list[Pair]]:
     held = {own for own in sums if own % one_in == 0} or {min(sums)}
     if held == set(sums):
         raise ModelError("There are too few different sentences to hold one out; add more.")
-    sides: tuple[list[Pair], list[Pair]] = [], []
+    sides: tuple[list[SentencePair], list[SentencePair]] = [], []
     for pair, own in zip(pairs, sums, strict=True):
         sides[own in held].append(pair)
     return sides
 
 
-def _look_swapped(pairs: Sequence[Pair], languages: tuple[str, str]) -> bool:
+def _look_swapped(pairs: Sequence[SentencePair], languages: tuple[str, str]) -> bool:
     detector, some = Detector(), pairs[:: 1 + len(pairs) // 20]
     samples = sample_of(pair.target for pair in some), sample_of(pair.source for pair in some)
     best = (one for sample in samples for one in islice(detector.rank(sample, {}), 1))
@@ -136,7 +135,7 @@ def _look_swapped(pairs: Sequence[Pair], languages: tuple[str, str]) -> bool:
 
 
 def _make_folder(
-    request: TrainingRequest, recipe: Recipe, pairs: Sequence[Pair], digest: int
+    request: TrainingRequest, recipe: Recipe, pairs: Sequence[SentencePair], digest: int
 ) -> None:
     prefix = None
     request.output.mkdir(parents=True, exist_ok=True)
@@ -177,7 +176,9 @@ def _begun_with(request: TrainingRequest, stored: dict[str, Any], digest: int) -
     return Recipe(**stored["recipe"])
 
 
-def _tokenize(pairs: Sequence[Pair], direction: Direction, skips: Skips) -> dict[Pair, Example]:
+def _tokenize(
+    pairs: Sequence[SentencePair], direction: Direction, skips: Skips
+) -> dict[SentencePair, Example]:
     examples, limit = {}, direction.max_length
     opening, end = direction.task.opening, direction.model.checkpoint.rules.end
     for pair in pairs:

@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeAlias
 
 from dragoman.model.storage import locked, replacing, status_of_regular_file, write_file
 from dragoman.service.errors import TranslationError
-from dragoman.service.formats.documents import Parsed, Update, parse_document
+from dragoman.service.formats.documents import FileUpdate, Parsed, parse_document
 from dragoman.service.formats.format import File
 from dragoman.service.formats.record import Entries, Entry, FormatWarning, digest, read_record
 from dragoman.service.formats.skeleton import Limits
@@ -21,7 +21,7 @@ from dragoman.service.pipeline.warnings import MAX_PLACES, as_notices
 from dragoman.service.schema.requests import Options
 from dragoman.service.schema.results import Counts, FileReply, ReviewItem
 from dragoman.service.settings import Settings
-from dragoman.service.text.lines import LineCounter
+from dragoman.service.text.traced import LineCounter
 
 Translate: TypeAlias = Callable[[File], Awaitable[FileReply]]
 RECORD_SUFFIX = ".dragoman"
@@ -86,7 +86,7 @@ def accept(task: FileTask, rules: UpdateRules, globs: Sequence[str]) -> list[str
     return list(accepted)
 
 
-def _examine(task: FileTask, file: File) -> tuple[Updating, Update]:
+def _examine(task: FileTask, file: File) -> tuple[Updating, FileUpdate]:
     """Compares a file with its translation and record, without translating."""
     if not _is_message_file(file):
         updating, _ = _decide(task, file)
@@ -97,14 +97,14 @@ def _examine(task: FileTask, file: File) -> tuple[Updating, Update]:
     findings += (
         Finding("kept", one.where, "", "", [one.message]) for one in updating.file_warnings
     )
-    return updating, Update(counts, findings, [*parsed.warnings, *earlier])
+    return updating, FileUpdate(counts, findings, [*parsed.warnings, *earlier])
 
 
-def _update_of(updating: Updating) -> Update:
-    return Update(updating.counts, updating.findings, updating.warnings)
+def _update_of(updating: Updating) -> FileUpdate:
+    return FileUpdate(updating.counts, updating.findings, updating.warnings)
 
 
-def _reply(found: Update, content: bytes, record: str | None) -> FileReply:
+def _reply(found: FileUpdate, content: bytes, record: str | None) -> FileReply:
     """Returns the reply for a file of which nothing has been translated."""
     return FileReply(
         content=content,

@@ -36,7 +36,7 @@ class Template(NamedTuple):
         return FORMATS[self.format].takes_existing
 
 
-class Update(NamedTuple):
+class FileUpdate(NamedTuple):
     """What translating a file does to its existing translation."""
 
     counts: Mapping[State, int]
@@ -58,7 +58,7 @@ class Parsed(NamedTuple):
     passages: list[Passage]
     warnings: list[FormatWarning]
     required_source: RequiredSource | None
-    update: Update
+    update: FileUpdate
     hints: SourceHints
 
 
@@ -99,7 +99,7 @@ def parse_document(source: Source, language: str | None, target: str, limits: Li
         raise too_deep(limits.max_depth) from None
     if parsing.warnings and FORMATS[source.format].takes_existing:
         parsing.warnings = updating.note_warnings(parsing.warnings, digest(source.content))
-    update = Update(updating.counts, updating.findings, updating.warnings)
+    update = FileUpdate(updating.counts, updating.findings, updating.warnings)
     updating.findings, updating.warnings = [], []  # Writing does not need them.
     recorded = updating if FORMATS[source.format].takes_existing else None
     template = Template(source.format, skeleton, recorded, parsing.is_file, source.size)

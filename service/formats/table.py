@@ -44,7 +44,7 @@ from dragoman.service.formats.resources.properties import LATIN_1, parse_propert
 from dragoman.service.formats.resources.xcstrings import parse_xcstrings
 from dragoman.service.formats.resources.xliff import parse_xliff
 from dragoman.service.formats.skeleton import Parsing, Skeleton
-from dragoman.service.formats.subtitles.cues import parse_srt, parse_vtt
+from dragoman.service.formats.subtitles import parse_srt, parse_vtt
 from dragoman.service.text.syntaxes import MESSAGE
 
 _messages = partial(TextFormat, takes_existing=True, syntaxes=MESSAGE)

@@ -20,7 +20,7 @@ from dragoman.service.formats.record import (
     write_record,
 )
 from dragoman.service.languages.tags import code_of, is_one_language
-from dragoman.service.text.sample import SAMPLE
+from dragoman.service.text.words import SAMPLE
 
 State: TypeAlias = Literal["new", "changed", "kept", "stale"]
 WHOLE_FILE = "file"  # The key of a document, which is replaced or kept as a whole.

@@ -14,7 +14,7 @@ import numpy as np
 
 from dragoman.model.spec import Floats
 from dragoman.model.tokenizer import Tokenizer
-from dragoman.service.registry.direction import Direction
+from dragoman.service.registry.served import Direction
 from dragoman.service.schema.requests import AlignmentKind
 from dragoman.service.schema.results import Alignment
 from dragoman.service.text.traced import Traced

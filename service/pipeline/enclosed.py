@@ -13,8 +13,7 @@ from dragoman.service.formats.markup.inline import STAND_INS, Element, Paragraph
 from dragoman.service.formats.markup.placement import write_paragraph
 from dragoman.service.formats.skeleton import Writing, has_letters
 from dragoman.service.languages.tags import language_of, uses_spaces
-from dragoman.service.pipeline.attempts import Attempts
-from dragoman.service.pipeline.calls import Calls
+from dragoman.service.pipeline.attempts import Attempts, Calls
 from dragoman.service.text.marks import (
     MARK,
     QUOTE_KINDS,

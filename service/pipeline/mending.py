@@ -12,9 +12,14 @@ from statistics import fmean
 from typing import NamedTuple, TypeAlias
 
 from dragoman.service.languages.tags import language_of, uses_spaces
-from dragoman.service.pipeline.attempts import Attempts, HypothesisChoice, Rankings
-from dragoman.service.pipeline.calls import Calls, ModelCall
-from dragoman.service.registry.direction import Direction
+from dragoman.service.pipeline.attempts import (
+    Attempts,
+    Calls,
+    HypothesisChoice,
+    ModelCall,
+    Rankings,
+)
+from dragoman.service.registry.served import Direction
 from dragoman.service.schema.results import UNFINISHED
 from dragoman.service.text import checks
 from dragoman.service.text.checks import CLAUSE_BREAK, DOUBTFUL_SCORE, DOUBTS, LONG_SOURCE, Evidence

@@ -1,16 +1,18 @@
-"""A passage with its sentences, which it joins in the source's order and with its whitespace."""
+"""Joins a passage's sentences, with the source's whitespace, and combines their alternatives."""
 
+import heapq
 from bisect import bisect_left, bisect_right
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
+from typing import NamedTuple
 
+from dragoman.service.concurrency import Steps
 from dragoman.service.formats.skeleton import Passage
 from dragoman.service.languages.tags import uses_spaces
-from dragoman.service.pipeline.sentence import Sentence, SentenceSettings
-from dragoman.service.registry.direction import Direction
+from dragoman.service.pipeline.sentence import Sentence, SentenceSettings, Variant
 from dragoman.service.registry.router import Route
-from dragoman.service.text.prefixes import Beginning
-from dragoman.service.text.splitting import unwrap
+from dragoman.service.registry.served import Direction
+from dragoman.service.text.splitting import Beginning, unwrap
 from dragoman.service.text.traced import Traced, join, trace
 
 FULL_WIDTH_ENDS = tuple("。！？」”")
@@ -65,3 +67,41 @@ class SplitPassage:
         if uses_spaces(route.target):
             return gap if uses_spaces(route.source) else " "
         return "" if self.sentences[index - 1].text.endswith(FULL_WIDTH_ENDS) else gap
+
+
+class Mix(NamedTuple):
+    """A variant of each sentence that has any."""
+
+    variants: dict[Sentence, Variant]
+    score: float | None  # Their mean.
+
+
+class _Picks(NamedTuple):
+    """The variants chosen so far. It is a linked list, last first, so that it grows uncopied."""
+
+    total: float
+    variant: Variant
+    earlier: "_Picks | None"
+
+
+def best_mixes(sentences: Sequence[Sentence], count: int) -> Steps[list[Mix]]:
+    """Returns the `count` mixes with the highest scores, best first."""
+    varied = [sentence for sentence in sentences if sentence.variants]
+    best = [_Picks(0.0, Variant(Traced("", []), 0.0, []), None)] if varied else []
+    for sentence in varied:
+        # The pair of the r-th and the s-th best is beaten by r * s - 1 others.
+        grown = (
+            _Picks(picks.total + variant.score, variant, picks)
+            for rank, picks in enumerate(best, 1)
+            for variant in sentence.variants[: count // rank]
+        )
+        best = heapq.nlargest(count, grown, key=lambda picks: picks.total)
+        yield
+    mixes = []
+    for picks in best:
+        mixes.append(Mix({}, round(picks.total / len(varied), 5)))
+        for sentence in reversed(varied):
+            mixes[-1].variants[sentence] = picks.variant
+            picks = picks.earlier or picks
+        yield
+    return mixes

@@ -8,16 +8,13 @@ from itertools import pairwise
 
 from dragoman.service.languages.tags import language_of
 from dragoman.service.pipeline.alignment import StandIn
-from dragoman.service.pipeline.attempts import Attempts, Rendering
-from dragoman.service.pipeline.calls import Calls
+from dragoman.service.pipeline.attempts import Attempts, Calls, Rendering
 from dragoman.service.pipeline.enclosed import put_back, take_out, translate_enclosed
 from dragoman.service.pipeline.mending import Mender
-from dragoman.service.registry.direction import CHARACTERS_PER_TOKEN, Direction
-from dragoman.service.text.choices import is_plural, source_branches, target_branches
+from dragoman.service.registry.served import CHARACTERS_PER_TOKEN, Direction
 from dragoman.service.text.glossary import Glossary
 from dragoman.service.text.marks import TagPair, find_tag_pairs
-from dragoman.service.text.patterns import branches, find_patterns
-from dragoman.service.text.plurals import Count
+from dragoman.service.text.plurals import Count, is_plural, source_branches, target_branches
 from dragoman.service.text.protection import (
     Kept,
     blanked,
@@ -35,7 +32,7 @@ from dragoman.service.text.protection import (
     with_numbers,
 )
 from dragoman.service.text.splitting import Span, cut_run_on, find_sentences, shorten
-from dragoman.service.text.syntaxes import Syntaxes
+from dragoman.service.text.syntaxes import Syntaxes, branches, find_patterns
 from dragoman.service.text.traced import Traced, join, join_words, trace
 from dragoman.service.text.words import LETTER, has_digit
 

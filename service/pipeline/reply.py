@@ -11,7 +11,7 @@ from dragoman.service.pipeline.request import Request
 from dragoman.service.pipeline.sentence import Sentence, worst_score
 from dragoman.service.pipeline.warnings import sentence_message, warnings_of
 from dragoman.service.schema.results import Counts, FileReply, Reply, ReviewItem, Translation
-from dragoman.service.text.lines import LineCounter
+from dragoman.service.text.traced import LineCounter
 
 
 def build_reply(request: Request) -> Steps[Reply]:

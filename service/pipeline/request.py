@@ -11,7 +11,7 @@ from dragoman.service.engine.messages import Outcome
 from dragoman.service.formats.format import File, Source
 from dragoman.service.formats.skeleton import TagRules
 from dragoman.service.formats.table import MARKUP, source_of
-from dragoman.service.pipeline.calls import ModelCall
+from dragoman.service.pipeline.attempts import ModelCall
 from dragoman.service.pipeline.document import Document
 from dragoman.service.pipeline.stream import Stream
 from dragoman.service.schema.requests import Options, TranslateRequest

@@ -26,7 +26,7 @@ from dragoman.service.registry.router import Route, Router, needs_no_model
 from dragoman.service.registry.served import ServedModel
 from dragoman.service.schema.requests import Options
 from dragoman.service.schema.results import Detection, Notice
-from dragoman.service.text.sample import sample_of
+from dragoman.service.text.words import sample_of
 
 SURE = 0.7  # Below this confidence a text is not refused, but translated with a warning.
 

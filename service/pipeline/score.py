@@ -6,10 +6,10 @@ from dragoman.model.search.query import Query
 from dragoman.service.concurrency import Steps
 from dragoman.service.engine.messages import Update
 from dragoman.service.errors import TranslationError
-from dragoman.service.pipeline.calls import ModelCall
+from dragoman.service.pipeline.attempts import ModelCall
 from dragoman.service.pipeline.route import SURE, RouteFinder
-from dragoman.service.registry.direction import CHARACTERS_PER_TOKEN
 from dragoman.service.registry.router import Route
+from dragoman.service.registry.served import CHARACTERS_PER_TOKEN
 from dragoman.service.schema.requests import ScoreRequest, listed
 from dragoman.service.schema.results import Notice, Score, ScoredToken
 

@@ -8,8 +8,14 @@ from typing import NamedTuple
 from dragoman.service.engine.messages import Outcome
 from dragoman.service.languages.detection import Detector
 from dragoman.service.pipeline.alignment import across_pivot
-from dragoman.service.pipeline.attempts import Attempts, HypothesisChoice, Rankings
-from dragoman.service.pipeline.calls import Answer, Calls, ModelCall
+from dragoman.service.pipeline.attempts import (
+    Answer,
+    Attempts,
+    Calls,
+    HypothesisChoice,
+    ModelCall,
+    Rankings,
+)
 from dragoman.service.pipeline.protecting import ProtectingTranslator
 from dragoman.service.registry.router import Route
 from dragoman.service.schema.requests import Options
@@ -17,8 +23,7 @@ from dragoman.service.schema.results import UNFINISHED, Alignment
 from dragoman.service.text.checks import DOUBTS
 from dragoman.service.text.glossary import Glossary
 from dragoman.service.text.plurals import Count
-from dragoman.service.text.prefixes import Beginning
-from dragoman.service.text.splitting import Span
+from dragoman.service.text.splitting import Beginning, Span
 from dragoman.service.text.syntaxes import Syntaxes
 from dragoman.service.text.traced import Traced
 

@@ -16,7 +16,7 @@ from dragoman.service.pipeline.sentence import Sentence, SentenceSettings
 from dragoman.service.pipeline.split import RequestLimits
 from dragoman.service.schema.results import Progress
 from dragoman.service.text.glossary import Glossary, TermIndex
-from dragoman.service.text.prefixes import Beginning, share_prefix
+from dragoman.service.text.splitting import Beginning, share_prefix
 
 # A sentence under way can take a hundred times the memory of its text, so only this many
 # characters are. That is thousands of sentences, which fill any batch.

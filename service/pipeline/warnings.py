@@ -8,7 +8,7 @@ from dragoman.service.formats.record import FormatWarning
 from dragoman.service.pipeline.document import Document
 from dragoman.service.schema.results import Notice
 from dragoman.service.text.checks import MESSAGES
-from dragoman.service.text.lines import LineCounter
+from dragoman.service.text.traced import LineCounter
 
 MAX_PLACES = 20  # Listed for each kind. The last of them counts the rest.
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 from dragoman.service.concurrency import Slices, Steps
 from dragoman.service.formats.documents import Draft, Written
 from dragoman.service.formats.record import FormatWarning
-from dragoman.service.pipeline.alternatives import Mix, best_mixes
 from dragoman.service.pipeline.document import Document
 from dragoman.service.pipeline.parse import DocumentWorkers
+from dragoman.service.pipeline.passage import Mix, best_mixes
 from dragoman.service.pipeline.request import Request
 from dragoman.service.pipeline.warnings import warnings_to_record
 from dragoman.service.schema.requests import Options

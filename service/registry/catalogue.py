@@ -11,7 +11,7 @@ from dragoman.model.errors import ModelError
 from dragoman.model.families.multilingual import M2M100_LANGUAGES
 from dragoman.model.hub import Hub
 from dragoman.service.languages.tags import PIVOT, code_of, language_of
-from dragoman.service.registry.model_settings import ModelSettings
+from dragoman.service.registry.model_files import ModelSettings
 
 FALLBACK_MODEL = "google-t5/t5-small"  # With no model named, where Firefox's cannot be had.
 FILLS_GAPS = "facebook/m2m100_418M"

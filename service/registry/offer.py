@@ -7,9 +7,8 @@ from pathlib import Path
 
 from dragoman.model.errors import ModelError
 from dragoman.model.hub import FORBIDDEN, Hub
-from dragoman.service.registry.firefox_model import FirefoxModel
-from dragoman.service.registry.model_files import ModelFiles
-from dragoman.service.registry.model_settings import ModelSettings
+from dragoman.service.registry.firefox import FirefoxModel
+from dragoman.service.registry.model_files import ModelFiles, ModelSettings
 from dragoman.service.registry.served import ServedModel
 
 VERSION_DIGITS = 12

@@ -7,9 +7,8 @@ from dragoman.model.checkpoint import Frame, Task
 from dragoman.model.spec import SearchOptions
 from dragoman.service.languages.tags import code_of
 from dragoman.service.registry.catalogue import licence_of
-from dragoman.service.registry.direction import Direction
 from dragoman.service.registry.offer import Offer
-from dragoman.service.registry.served import ServedModel, Tasks
+from dragoman.service.registry.served import Direction, ServedModel, Tasks
 
 
 class RoutedModel:

@@ -8,8 +8,8 @@ from typing import NamedTuple
 from dragoman.service.errors import TranslationError, quoted
 from dragoman.service.languages.tags import PIVOT, code_of, language_of, name_of, regional_code
 from dragoman.service.registry.catalogue import best_for
-from dragoman.service.registry.direction import Direction
 from dragoman.service.registry.routed import RoutedModel
+from dragoman.service.registry.served import Direction
 from dragoman.service.schema.requests import Options
 from dragoman.service.schema.results import Language
 

@@ -23,8 +23,8 @@ from dragoman.service.registry.catalogue import (
     licence_of,
     pick_models,
 )
-from dragoman.service.registry.firefox_model import LICENCE, FirefoxList, FirefoxModel
-from dragoman.service.registry.model_settings import ModelSettings
+from dragoman.service.registry.firefox import LICENCE, FirefoxList, FirefoxModel
+from dragoman.service.registry.model_files import ModelSettings
 from dragoman.service.registry.offer import Offer
 from dragoman.service.registry.routed import RoutedModel
 from dragoman.service.registry.served import ServedModel

@@ -1,17 +1,26 @@
-"""A model as the HTTP process sees it: its name, languages and tokenizer, but not its weights."""
+"""A model as the HTTP process sees it: its characters, languages and directions, but no weights."""
 
 import logging
+import unicodedata
+from array import array
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cache, cached_property, lru_cache
 from itertools import product
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import regex
 
 from dragoman.model.checkpoint import Frame, Task
 from dragoman.model.errors import MissingFileError, ModelError
 from dragoman.model.families import open_checkpoint
 from dragoman.model.hub import Hub
+from dragoman.model.search.query import Query
+from dragoman.model.spec import Opening, SearchOptions
+from dragoman.model.tokenizer import Tokenizer
+from dragoman.service.errors import TranslationError
 from dragoman.service.languages.tags import (
     code_of,
     is_one_language,
@@ -22,11 +31,82 @@ from dragoman.service.languages.tags import (
     parse_pairs,
     regional_code,
 )
-from dragoman.service.registry.alphabet import Alphabet
-from dragoman.service.registry.model_files import ModelFiles
-from dragoman.service.registry.model_settings import ModelSettings
+from dragoman.service.registry.model_files import ModelFiles, ModelSettings
+from dragoman.service.schema.requests import Options
+from dragoman.service.text.words import JOINERS
 
+# Punctuation that a plainer mark stands for, where a vocabulary lacks it.
+PLAINER = {"‘’‚‛′": "'", "“”„‟″«»": '"', "‐‑‒–—―−": "-"}
+# Accented letters that start words. t5-small has most of them only as small letters.
+INITIALS = {"de": "äöü", "es": "áéíóúñ", "fr": "àâçéêîô", "pt": "áàâéêíóú", "ro": "âîșțşţ"}
+SOFT_HYPHEN = "\u00ad"
+_WITHIN_WORD = regex.compile(
+    rf"(?<=[\p{{L}}\p{{M}}])(?:{SOFT_HYPHEN}(?=\p{{L}})|[{JOINERS}](?!\p{{So}}))"
+)
 log = logging.getLogger(__name__)
+# No token is nearly this long, so a longer text is too long without being tokenized.
+CHARACTERS_PER_TOKEN = 32
+# A request's option reaches the search under its own name.
+SEARCH_FIELDS = {field.name for field in fields(SearchOptions)} & Options.model_fields.keys()
+SAMPLING_DEFAULTS = {"temperature": 1.0, "top_k": 0, "top_p": 1.0}
+
+
+class Alphabet:
+    """The characters that a model's tokenizer keeps, and plainer marks for some that it lacks."""
+
+    def __init__(self, tokenizer: Tokenizer, target_vocabulary: int) -> None:
+        self._target_vocabulary = target_vocabulary
+        self._tokenizer = tokenizer
+        self.reads = lru_cache(maxsize=2**16)(self._reads)
+        self.missing_capitals = cache(self._missing_capitals)
+        self._ascii = set(filter(self.reads, map(chr, range(128))))
+        self.folding = {
+            ord(mark): plain
+            for marks, plain in PLAINER.items()
+            for mark in marks
+            if not self.reads(mark)
+        }
+
+    def unreadable(self, text: str) -> set[int]:
+        """Returns the positions of the characters that would not reach the model as they are."""
+        if not (others := set(text) - self._ascii):
+            return set()
+        # A vocabulary may have a letter only within its words, or only on its own.
+        spans = self._tokenizer.unspelt(text)
+        places = {index for span in spans for index in range(*span) if not text[index].isspace()}
+        if changed := set(filter(_is_changed, others)):
+            places.update(index for index, character in enumerate(text) if character in changed)
+        return places
+
+    def silent_places(self, text: str) -> list[int]:
+        """Returns where words hold invisible characters that the model is not to see."""
+        return [
+            match.start()
+            for match in _WITHIN_WORD.finditer(text)
+            if match[0] == SOFT_HYPHEN or not self._tokenizer.spells(match[0])
+        ]
+
+    def _reads(self, character: str) -> bool:
+        """Whether a character on its own reaches the model unchanged."""
+        return not _is_changed(character) and (
+            character.isspace() or self._tokenizer.spells(character)
+        )
+
+    def _missing_capitals(self, language: str) -> list[int]:
+        """Returns the ids of the language's small letters whose capitals the model lacks."""
+        letters = [x for x in INITIALS.get(language, "") if not self.reads(x.upper())]
+        return [i for i in range(self._target_vocabulary) if self._tokenizer.piece(i) in letters]
+
+
+def _is_changed(character: str) -> bool:
+    """Whether normalising changes or drops a character, as ™ to TM or ² to 2.
+
+    Joiners are spelling, and go on to the model.
+    """
+    if character.isspace() or character in JOINERS or character == "°":
+        return False
+    is_symbol = unicodedata.category(character) in ("So", "No", "Co", "Cc", "Cf", "Me")
+    return is_symbol or character == "▁" or "\ufe00" <= character <= "\ufe0f"
 
 
 class _Closeness(NamedTuple):
@@ -145,3 +225,93 @@ class ServedModel:
             # A region is kept only where the checkpoint has a tag for it.
             named = task.target if is_one_language(task.target) else code_of(target)
             yield replace(task, target=named, sources={code_of(source): frame}, by_default=True)
+
+
+@dataclass(frozen=True)
+class Direction:
+    """One language pair of one model, with a request's search settings."""
+
+    model: ServedModel
+    source: str
+    target: str
+    task: Task
+    frame: Frame
+    prefix: str
+    search: SearchOptions
+    max_new_tokens: int | None = None
+    seed: int | None = None
+
+    @property
+    def tokenizer(self) -> Tokenizer:
+        return self.model.checkpoint.tokenizer
+
+    @property
+    def alphabet(self) -> Alphabet:
+        return self.model.alphabet
+
+    @property
+    def max_length(self) -> int:
+        return self.model.checkpoint.spec.max_length
+
+    def encode(self, text: str) -> list[int]:
+        """Returns the model's input for a text: its tokens with the prefix and language tags."""
+        return [*self.frame.before, *self.tokenizer.encode(self.prefix + text), *self.frame.after]
+
+    def encode_whole(self, text: str) -> list[int]:
+        """Encodes a text that may not be split, and refuses one that is too long for the model."""
+        if len(text) <= self.max_length * CHARACTERS_PER_TOKEN:
+            ids = self.encode(text)
+            if len(ids) <= self.max_length:
+                return ids
+        raise TranslationError(
+            "too_large",
+            f"A raw or scored text is at most {self.max_length} tokens for this model; the format "
+            "text splits longer ones into sentences.",
+        )
+
+    def token_limit(self, source_tokens: int, forced_tokens: int = 0) -> int:
+        """Returns how many tokens a translation may have after the forced ones."""
+        wanted = (self.max_new_tokens or 3 * source_tokens + 16) - self.task.counts_opening
+        return max(1, min(wanted, self.max_length - forced_tokens))
+
+    def query(self, source: list[int], forced: Sequence[int] = ()) -> Query:
+        """Returns the engine's query for a translation that starts with the `forced` tokens."""
+        opening = (*self.task.opening, *forced)
+        return Query(
+            source=array("i", source).tobytes(),
+            options=self.search,
+            opening=Opening(opening, len(opening) if forced else 1),
+            max_new_tokens=self.token_limit(len(source), len(opening) - 1),
+            seed=self.seed,
+        )
+
+    def tuned(self, options: Options, max_beams: int, is_last: bool) -> "Direction":
+        """Returns this direction with a request's search options.
+
+        Only the last model of a route samples: noise in a pivot would be of use to nobody.
+        """
+        if (options.max_new_tokens or 0) > self.max_length:
+            raise TranslationError(
+                "invalid_request", f"max_new_tokens is at most {self.max_length} for this model."
+            )
+        given = {name: getattr(options, name) for name in SEARCH_FIELDS}
+        given = {name: value for name, value in given.items() if value is not None}
+        given.setdefault("beam_size", min(self.search.beam_size, max_beams))
+        if options.samples and is_last:
+            given = SAMPLING_DEFAULTS | given | {"beam_size": 1}
+        else:
+            given = {name: value for name, value in given.items() if name not in SAMPLING_DEFAULTS}
+        return self._tuned(tuple(given.items()), options.max_new_tokens, options.seed)
+
+    @cached_property
+    def _tuned(self) -> Callable[..., "Direction"]:
+        """Returns a function that makes tuned copies, and caches them: most requests are alike."""
+
+        @lru_cache(maxsize=32)
+        def tuned(
+            search: tuple[Any, ...], max_new_tokens: int | None, seed: int | None
+        ) -> Direction:
+            options = replace(self.search, **dict(search))
+            return replace(self, search=options, max_new_tokens=max_new_tokens, seed=seed)
+
+        return tuned

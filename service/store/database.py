@@ -1,4 +1,4 @@
-"""Transactions on a database whose schema has been brought up to date. All of this blocks."""
+"""Connections to a database whose schema is kept up to date, and transactions. All this blocks."""
 
 import os
 import shutil
@@ -8,14 +8,30 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from sqlalchemy import Connection, column, create_engine, func, inspect, select, table
-from sqlalchemy.exc import DBAPIError, SQLAlchemyError
+from sqlalchemy import (
+    URL,
+    Connection,
+    Engine,
+    column,
+    create_engine,
+    event,
+    func,
+    inspect,
+    make_url,
+    select,
+    table,
+)
+from sqlalchemy.exc import ArgumentError, DBAPIError, SQLAlchemyError
 
 from dragoman.service.store import tables
-from dragoman.service.store.engines import engine_for
-from dragoman.service.store.failures import DiskFullError, NewerSchemaError, UnreachableError
+from dragoman.service.store.failures import (
+    DiskFullError,
+    NewerSchemaError,
+    UnreachableError,
+    wrong_url,
+)
 from dragoman.service.store.glossaries import GlossaryStore
 from dragoman.service.store.jobs import JobQueue, JobStore
 from dragoman.service.store.usage import UsageStore
@@ -27,6 +43,8 @@ SQLITE_FULL, POSTGRESQL_FULL = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_WRITE)
 _ALEMBIC = threading.Lock()  # It keeps its context in globals.
 RESERVE_BYTES = 4 * 2**20  # Deleting one chunk of a job's file takes about half of this.
 RESERVE_RETRY_SECONDS = 60
+LOCK_SECONDS = 10
+EXAMPLES = "sqlite:///dragoman.db or postgresql://USER:PASSWORD@HOST/DATABASE"
 
 
 class Transaction:
@@ -160,3 +178,55 @@ class DiskReserve:
         """Deletes the file, which frees its room."""
         with suppress(OSError):
             self._path.unlink()
+
+
+def engine_for(location: str | Path) -> Engine:
+    """Returns an engine, which connects only when it is used."""
+    if isinstance(location, Path):
+        return _sqlite(URL.create("sqlite", database=str(location)))
+    try:
+        kinds = {"sqlite": _sqlite, "postgresql": _postgresql, "postgres": _postgresql}
+        return kinds[location.partition("://")[0]](location)
+    except (ArgumentError, KeyError, ValueError):
+        raise wrong_url(f"is no URL that can be used; write {EXAMPLES}") from None
+
+
+def _sqlite(location: str | URL) -> Engine:
+    url = make_url(location)
+    if url.database in (None, "", ":memory:"):
+        raise wrong_url("needs a file's name, as in sqlite:///dragoman.db")
+    path = Path(str(url.database)).expanduser()
+    engine = create_engine(
+        URL.create("sqlite", database=str(path)),
+        connect_args={"timeout": LOCK_SECONDS, "isolation_level": None},
+        hide_parameters=True,
+    )
+
+    @event.listens_for(engine, "do_connect")
+    def create(*_: Any) -> None:
+        if not path.exists():
+            path.parent.mkdir(0o700, parents=True, exist_ok=True)
+            path.touch(0o600)  # It holds users' documents.
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: sqlite3.Connection, _: Any) -> None:
+        connection.execute("PRAGMA foreign_keys = ON")
+        connection.execute("PRAGMA secure_delete = ON")
+        if not path.stat().st_size:
+            connection.execute("PRAGMA auto_vacuum = FULL")  # The file shrinks as jobs expire.
+
+    @event.listens_for(engine, "begin")
+    def begin(connection: Connection) -> None:
+        # A transaction that has read cannot wait for the right to write, so it takes that first.
+        writes = connection.get_execution_options().get("writes")
+        connection.exec_driver_sql("BEGIN IMMEDIATE" if writes else "BEGIN")
+
+    return engine
+
+
+def _postgresql(url: str) -> Engine:
+    try:
+        from dragoman.service.store.postgresql import postgresql_engine
+    except ImportError:
+        raise wrong_url("needs the package psycopg; install dragoman[postgresql]") from None
+    return postgresql_engine(url)

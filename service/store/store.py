@@ -4,7 +4,9 @@ SQLAlchemy is imported at the first use, so a server that stores nothing does no
 """
 
 import asyncio
+import fcntl
 import logging
+import os
 import threading
 import time
 from collections.abc import Awaitable, Callable, Iterator
@@ -13,8 +15,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TypeAlias, TypeVar
 
+import platformdirs
+
 from dragoman.service.errors import TranslationError
-from dragoman.service.store.default_file import default_path
 from dragoman.service.store.failures import (
     DiskFullError,
     HeldElsewhereError,
@@ -27,7 +30,6 @@ if TYPE_CHECKING:
     from dragoman.service.store.database import Database, Transaction
 
 log = logging.getLogger(__name__)
-
 T = TypeVar("T")
 Work: TypeAlias = Callable[["Transaction"], T]  # It runs on a thread.
 Access: TypeAlias = Literal["read", "write", "remove"]
@@ -36,6 +38,47 @@ WAIT_SECONDS = 30  # For a thread and the transaction together.
 # On a nearly full disk small writes succeed between the large ones that fail, so it counts as
 # full until none has failed for this long.
 FULL_FOR_SECONDS = 60
+
+
+def default_path() -> Path:
+    return platformdirs.user_data_path("dragoman") / "dragoman.db"
+
+
+class DefaultFileLock:
+    """A lock on the database of a server that is given none. The main process takes it.
+
+    Two servers that happen to run as the same user must not see each other's glossaries or run each
+    other's jobs. Those that are meant to share say so with `--database`. The system frees the lock
+    if its process dies.
+    """
+
+    def __init__(self) -> None:
+        self._descriptor: int | None = None
+
+    async def take(self) -> None:
+        """Takes the lock, or raises at once."""
+        if self._descriptor is not None:
+            return
+        path = default_path()
+        try:
+            path.parent.mkdir(0o700, parents=True, exist_ok=True)
+            # Not the database itself: closing any descriptor of that would drop SQLite's own locks.
+            descriptor = os.open(f"{path}-lock", os.O_RDWR | os.O_CREAT, 0o600)
+            try:
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except OSError:
+                os.close(descriptor)
+                raise
+        except BlockingIOError:
+            raise HeldElsewhereError(f"Another server holds {path}.") from None
+        except OSError as error:
+            raise UnreachableError(str(error)) from None
+        self._descriptor = descriptor
+
+    def release(self) -> None:
+        if self._descriptor is not None:
+            os.close(self._descriptor)
+            self._descriptor = None
 
 
 class StoreHealth:

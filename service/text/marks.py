@@ -10,8 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from dragoman.service.text.patterns import find_patterns, hide_patterns
-from dragoman.service.text.syntaxes import Syntaxes
+from dragoman.service.text.syntaxes import Syntaxes, find_patterns, hide_patterns
 from dragoman.service.text.words import STOPS
 
 # By kind: the marks that only open, those that only close, and those that may do either, as German

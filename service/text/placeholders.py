@@ -5,8 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import count
 
-from dragoman.service.text.patterns import COUNTING, branches, find_patterns
-from dragoman.service.text.syntaxes import PLACEHOLDERS
+from dragoman.service.text.syntaxes import COUNTING, PLACEHOLDERS, branches, find_patterns
 
 MOST_NESTED = 8
 _ARGUMENT = re.compile(r"[$%#]?\{+[-\s]*([\w.$]*)")

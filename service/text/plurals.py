@@ -1,8 +1,9 @@
-"""Which plural forms a translation needs, and the numbers with which each is translated.
+"""Finds the plural forms that a translation needs, also in ICU's `plural` and `select`.
 
 A model inflects a noun by the number before it, so each form is shown one of its own category.
 """
 
+import re
 from collections.abc import Callable, Collection, Hashable
 from decimal import Decimal
 from functools import lru_cache
@@ -12,6 +13,7 @@ from babel import Locale, localedata
 from babel.plural import PluralRule
 
 from dragoman.service.languages.tags import language_of
+from dragoman.service.text.syntaxes import branches
 
 T = TypeVar("T", bound=Hashable)
 
@@ -20,6 +22,9 @@ CATEGORIES = ("zero", "one", "two", "few", "many", "other")  # CLDR's, in its or
 WHOLE_NUMBERS = (37, 43, 22, 13, 21, 31, 24, 17, 7, 4, 3, 6, 8, 11, 102, 103, 2, 1, 0, 1_000_000)
 FRACTIONS = (Decimal("2.5"), Decimal("0.1"))  # Czech and others have a category for these alone.
 NUMBERS_TRIED = 2
+
+_HEAD = re.compile(r"\{\s*(\w+)\s*,\s*(\w+)\s*,")
+_SELECTOR = re.compile(r"(\s*)([^\s{}:]+)\s*\{$")
 
 
 class Count(NamedTuple):
@@ -89,3 +94,62 @@ def _rule(tag: str, is_ordinal: bool) -> PluralRule:
     language = language_of(tag)
     locale = Locale.parse(language if localedata.exists(language) else "en")
     return locale.ordinal_form if is_ordinal else locale.plural_form
+
+
+class Branch(NamedTuple):
+    """One message of a choice."""
+
+    before: str  # From the end of the message before it: a selector, and the braces.
+    start: int  # Of the source's message that it translates.
+    end: int
+    counter: Count | None = None
+
+
+def is_plural(choice: str) -> bool:
+    """Whether a choice is by a number, and so no `select`."""
+    return (head := _HEAD.match(choice)) is not None and head[2] != "select"
+
+
+def source_branches(choice: str) -> tuple[list[Branch], str]:
+    """Returns a choice's branches as they are written, and the text after the last."""
+    found, position = [], 0
+    for start, end in branches(choice):
+        found.append(Branch(choice[position:start], start, end))
+        position = end
+    return found, choice[position:]
+
+
+def target_branches(choice: str, source: str, target: str) -> tuple[list[Branch], str]:
+    """Returns the branches that the target needs, and the text after the last.
+
+    The target's categories take the place of the source's. Exact matches, as `=0`, stay.
+    """
+    given, ending = source_branches(choice)
+    head = _HEAD.match(choice)
+    selectors = [found for branch in given if (found := _SELECTOR.search(branch.before))]
+    by_name = {selector[2]: branch for selector, branch in zip(selectors, given, strict=False)}
+    if not (head and is_plural(choice) and len(by_name) == len(given) and "other" in by_name):
+        return given, ending
+
+    argument, is_ordinal = head[1], head[2] == "selectordinal"
+    number = re.compile(rf"#|\{{\s*{argument}\s*(?:,\s*number[^{{}}]*)?\}}")
+    shown = number.search(choice, by_name["other"].start, by_name["other"].end)
+    # Flutter reads `zero` as `=0`, in every language.
+    replaced = set(CATEGORIES) - {"zero"}
+    wanted = {name: branch for name, branch in by_name.items() if name not in replaced}
+    for category, form in forms_of(target, is_ordinal).items():
+        example = form.example(shows_number=bool(shown))
+        name = source_category(example, source, by_name, is_ordinal)
+        if example == 1 and name == "other" and "=1" in by_name:  # Often in place of `one`.
+            name = "=1"
+        if name == "=1" and is_only_for_one(category, target, is_ordinal):
+            continue  # It could never be chosen, which Flutter warns of.
+        wanted[category] = by_name[name]._replace(counter=form.counter(shown[0] if shown else None))
+
+    opening = given[0].before[: selectors[0].start(2)]
+    space = selectors[-1][1] or " "
+    brace = selectors[0][0][len(selectors[0][1]) + len(selectors[0][2]) :]
+    return [
+        branch._replace(before=f"{f'}}{space}' if index else opening}{name}{brace}")
+        for index, (name, branch) in enumerate(wanted.items())
+    ], ending

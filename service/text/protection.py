@@ -8,9 +8,17 @@ from typing import Literal, NamedTuple, TypeAlias
 import regex
 
 from dragoman.service.text.glossary import Glossary
-from dragoman.service.text.patterns import COUNTING, ORDERED, RELATIVE, branches, find_patterns
 from dragoman.service.text.plurals import Count
-from dragoman.service.text.syntaxes import MESSAGE, PROSE, Syntaxes
+from dragoman.service.text.syntaxes import (
+    COUNTING,
+    MESSAGE,
+    ORDERED,
+    PROSE,
+    RELATIVE,
+    Syntaxes,
+    branches,
+    find_patterns,
+)
 from dragoman.service.text.traced import Traced, join
 from dragoman.service.text.words import JOINERS, SPACED_LETTER
 

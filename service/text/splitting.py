@@ -1,6 +1,6 @@
 """Finds the sentences of a text, also in wrapped lines, and cuts those that are too long.
 
-Whatever lies between sentences is kept as it is.
+Whatever lies between sentences is kept as it is. A `target_prefix` is shared out among them.
 """
 
 import io
@@ -8,17 +8,16 @@ import re
 from bisect import bisect_right
 from collections.abc import Callable, Generator, Iterable, Iterator
 from itertools import pairwise
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import sentencex
 
 from dragoman.service.languages.tags import uses_spaces
 from dragoman.service.schema.requests import Split
 from dragoman.service.text.marks import MARK, QUOTE_KINDS, Mark, find_enclosures
-from dragoman.service.text.patterns import find_patterns, hide_choices, hide_patterns
-from dragoman.service.text.syntaxes import Syntaxes
+from dragoman.service.text.syntaxes import Syntaxes, find_patterns, hide_choices, hide_patterns
 from dragoman.service.text.traced import Traced
-from dragoman.service.text.words import LETTER
+from dragoman.service.text.words import LETTER, count_letters
 
 Span: TypeAlias = tuple[int, int]
 _Around: TypeAlias = tuple[Mark, Mark]  # An opening mark and its partner.
@@ -71,6 +70,11 @@ _FIRST_HALF = re.compile(rf"(-?)([^\W\d_]*)[{_HYPHENS}]\Z")
 _SECOND_HALF = re.compile(r"([^\W\d_]*)(-?)")
 # After these a hyphen stands for a word that is left out, as in "pre- and post-war".
 _AFTER_OPEN_HYPHEN = {"and", "or", "und", "oder", "bzw", "sowie", "et", "ou", "och", "og", "eller"}
+
+# A sentence of the prefix with fewer letters than this share of its source's translates only the
+# start of it, as when a translator makes two sentences of one.
+LEAST_SHARE = 0.55
+_ENDED = re.compile(r"[.!?。！？]\S?\s+\Z")
 
 
 def find_sentences(text: str, language: str, split: Split = "sentences") -> Iterator[list[Span]]:
@@ -324,3 +328,26 @@ def _joint(before: str, after: str, is_word: Callable[[str], bool]) -> tuple[int
         return 0, " "
     is_compound = first[1] or second[2] or (is_word(left.lower()) and is_word(right.lower()))
     return (0 if is_compound or len(left) == 1 else 1), ""
+
+
+class Beginning(NamedTuple):
+    """What one sentence's translation starts with."""
+
+    text: str = ""
+    is_whole: bool = False  # The prefix goes on with the next sentence, so nothing may be added.
+
+
+def share_prefix(prefix: str, sources: Iterable[str], count: int, language: str) -> list[Beginning]:
+    """Returns the beginnings of the first of `count` sentences. `language` is the prefix's."""
+    spans = [span for found in find_sentences(prefix, language) for span in found]
+    starts = [start for start, _ in spans[1:]] + [len(prefix)] * bool(_ENDED.search(prefix))
+    cuts = zip((end for _, end in spans), starts, strict=False)  # The gaps after whole sentences.
+    beginnings, position = [], 0
+    for _, source in zip(range(count - 1), sources, strict=False):
+        least = LEAST_SHARE * count_letters(source)
+        cut = next((cut for cut in cuts if count_letters(prefix[position : cut[0]]) >= least), None)
+        if cut is None:
+            break
+        beginnings.append(Beginning(prefix[position : cut[0]], is_whole=True))
+        position = cut[1]
+    return [*beginnings, Beginning(prefix[position:])]

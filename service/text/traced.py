@@ -1,4 +1,4 @@
-"""Text that remembers where in its source each character came from."""
+"""Says where in its source a text came from: for each character, or by its line."""
 
 import unicodedata
 from array import array
@@ -88,3 +88,18 @@ def join_words(parts: Iterable[Traced], language: str) -> Traced:
             spaced.append(part.part(0, 1).replaced(" "))
         spaced.append(part)
     return join(spaced)
+
+
+class LineCounter:
+    """Names the line of each position, in linear time. Positions must come in rising order."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+        self._position = 0
+        self._line = 1
+
+    def place_of(self, position: int) -> str:
+        if position > self._position:
+            self._line += self._text.count("\n", self._position, position)
+            self._position = position
+        return f"line {self._line}"

@@ -1,9 +1,12 @@
-"""What counts as a word."""
+"""Finds and counts a text's words, and picks those by which its language is judged."""
 
 import re
+from collections.abc import Iterable
 from functools import lru_cache
 
 import regex
+
+from dragoman.service.text.syntaxes import find_patterns
 
 STOPS = ".!?。！？"  # What ends a sentence.
 FULL_STOPS = (".", "。")
@@ -22,6 +25,9 @@ _NOT_PLAIN = re.compile("[\u0300-\u036f\u0530-\u1dff\u2e80-\U0010ffff]")
 _DIGIT = re.compile(r"\d")
 _TWO_LETTERS = regex.compile(rf"(?V1){SPACED_LETTER}{{2}}")
 _DENSE = re.compile("[\u3400-\u9fff\uac00-\ud7a3]")  # Chinese characters, and Korean syllables.
+
+SAMPLE = 1000  # Characters; more changes nothing.
+_LETTER = regex.compile(r"\p{L}")
 
 
 def unit_lengths(text: str) -> list[int]:
@@ -48,3 +54,17 @@ def count_letters(text: str) -> int:
     """Counts roughly in Latin letters: a Chinese character says as much as three."""
     letters = sum(map(str.isalpha, text))
     return letters if text.isascii() else letters + 2 * len(_DENSE.findall(text))
+
+
+def sample_of(passages: Iterable[str]) -> str:
+    """Returns the passages' start, without addresses, placeholders and code: those look English."""
+    sample = ""
+    for passage in passages:
+        if first := _LETTER.search(passage):
+            end = first.start() + SAMPLE - len(sample)
+            sample += f"{passage[max(0, first.start() - 10) : end]}\n"
+        if len(sample) >= SAMPLE:
+            break
+    for start, end in reversed([*find_patterns(sample)]):
+        sample = sample[:start] + sample[end:]
+    return " ".join(sample.split()) if _LETTER.search(sample) else ""

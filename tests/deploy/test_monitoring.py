@@ -11,7 +11,7 @@ import httpx
 import pytest
 import yaml
 
-from dragoman.service.store.engines import engine_for
+from dragoman.service.store.database import engine_for
 from tests.service.api.test_origins import is_answered
 from tests.support.databases import bearer
 from tests.support.server import LiveServer, free_port, wait_until

@@ -5,7 +5,7 @@ from dataclasses import replace
 import torch
 
 from dragoman.model.backends.pytorch.fused import FusedKernels
-from dragoman.model.backends.pytorch.kernels import LOGIT_CHUNK, Kernels, Keys, RowSettings
+from dragoman.model.backends.pytorch.kernels import LOGIT_CHUNK, AttendedSlots, Kernels, RowSettings
 
 
 def assert_same_candidates(checkpoint, device, rows, vocabulary):
@@ -21,7 +21,7 @@ def assert_same_candidates(checkpoint, device, rows, vocabulary):
         logits[:, vocabulary:] = 99
         slot_tokens = strong[torch.randint(len(strong), (rows * length,))]
         table, positions = torch.randperm(rows * length).int(), torch.randint(length, (rows,))
-        keys = Keys(table, numbers * length, positions + 1, positions, None, length)
+        keys = AttendedSlots(table, numbers * length, positions + 1, positions, None, length)
         counts = torch.tensor([1, 5, 9])[numbers % 3]
         penalties = torch.tensor([1, 1.7, 1, 0.6, 1])[numbers % 5]
         settings = RowSettings(

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 import sqlalchemy
 
-from dragoman.service.store.engines import engine_for
+from dragoman.service.store.database import engine_for
 from tests.support.server import LiveServer, free_port
 
 GLOSSARY = {"name": "a", "source": "en", "target": "de", "entries": {"dibo": "Zug"}}

@@ -2,8 +2,7 @@
 
 import json
 
-from dragoman.service.text.patterns import find_patterns
-from dragoman.service.text.syntaxes import MESSAGE
+from dragoman.service.text.syntaxes import MESSAGE, find_patterns
 from dragoman.service.text.traced import trace
 from tests.support.formats import Locale
 

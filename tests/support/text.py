@@ -1,7 +1,7 @@
 """What the tests of the text rules and of a sentence's translation share."""
 
 from dragoman.service.text.checks import Evidence, find_faults
-from dragoman.service.text.patterns import find_patterns
+from dragoman.service.text.syntaxes import find_patterns
 
 SHORT = {"beam_size": 1, "max_new_tokens": 12}
 PATTERNS = [

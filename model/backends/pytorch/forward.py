@@ -13,7 +13,13 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from dragoman.model.backends.pytorch.kernels import LOGIT_CHUNK, Kernels, Keys, RowSettings, draw
+from dragoman.model.backends.pytorch.kernels import (
+    LOGIT_CHUNK,
+    AttendedSlots,
+    Kernels,
+    RowSettings,
+    draw,
+)
 from dragoman.model.backends.pytorch.slots import SlotStore
 from dragoman.model.interface import ROW, Capacity
 from dragoman.model.transformer import Layer, Stack, Sublayer, Transformer, activate, next_state
@@ -75,7 +81,9 @@ class Forward:
         Each row of `packed` [R, 4] is a token, its position, and its source's first row and length.
         """
         tokens, positions, starts, lengths = _columns(packed)
-        keys = Keys(self._counting, starts, lengths, positions, self._encoder_bias, longest)
+        keys = AttendedSlots(
+            self._counting, starts, lengths, positions, self._encoder_bias, longest
+        )
         inner, stack = self.spec.inner, self.model.encoder
 
         def attend(qkv: Tensor) -> Tensor:
@@ -108,10 +116,10 @@ class Forward:
         self.slot_tokens.index_copy_(0, slots, tokens)
 
         flat, stride = table.view(-1), table.shape[1]
-        own = Keys(
+        own = AttendedSlots(
             flat, rows * stride, positions + 1, positions, self._decoder_bias, bounds.target_length
         )
-        source = Keys(
+        source = AttendedSlots(
             flat, source_rows * stride, source_lengths, positions, None, bounds.source_length
         )
 
@@ -153,7 +161,7 @@ class Forward:
         unedited = logits.log_softmax(1)
         positions, rows = _integers(plan, "position", "row")
         starts = rows * self.table.shape[1]
-        own = Keys(
+        own = AttendedSlots(
             self.table.view(-1), starts, positions + 1, positions, None, bounds.target_length
         )
         self.kernels.edit(logits, _row_settings(plan, bounds), own, self.slot_tokens)

@@ -6,7 +6,7 @@ from torch.nn import functional
 from triton import cdiv, next_power_of_2
 
 from dragoman.model.backends.pytorch import triton_candidates, triton_layers
-from dragoman.model.backends.pytorch.kernels import LOGIT_CHUNK, Kernels, Keys, RowSettings
+from dragoman.model.backends.pytorch.kernels import LOGIT_CHUNK, AttendedSlots, Kernels, RowSettings
 from dragoman.model.spec import Spec, TokenRules
 
 
@@ -41,7 +41,7 @@ class FusedKernels(Kernels):
         )
         return output
 
-    def attend(self, query: Tensor, cache: Tensor, keys: Keys) -> Tensor:
+    def attend(self, query: Tensor, cache: Tensor, keys: AttendedSlots) -> Tensor:
         spec = self.spec
         output = query.new_empty(len(query), spec.inner)
         # Few rows want a sentence's keys in one go; many want the most programs at a time.
@@ -69,7 +69,7 @@ class FusedKernels(Kernels):
         return output
 
     def choose(
-        self, logits: Tensor, settings: RowSettings, keys: Keys, slot_tokens: Tensor
+        self, logits: Tensor, settings: RowSettings, keys: AttendedSlots, slot_tokens: Tensor
     ) -> Tensor:
         rows, vocabulary = len(logits), self.spec.target_vocabulary
         chunks = cdiv(vocabulary, LOGIT_CHUNK)

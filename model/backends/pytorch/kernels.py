@@ -17,7 +17,7 @@ from dragoman.model.spec import Spec, TokenRules
 LOGIT_CHUNK = 1024
 
 
-class Keys(NamedTuple):
+class AttendedSlots(NamedTuple):
     """The slots that each row attends to: table[starts[r] : starts[r] + lengths[r]] for row r."""
 
     table: Tensor
@@ -73,7 +73,7 @@ class Kernels:
             stream.copy_(normed)
         return normed.to(gain.dtype)
 
-    def attend(self, query: Tensor, cache: Tensor, keys: Keys) -> Tensor:
+    def attend(self, query: Tensor, cache: Tensor, keys: AttendedSlots) -> Tensor:
         """Attends from queries [R, H*D] to the cache [slots, 2*H*D]. Returns [R, H*D]."""
         spec = self.spec
         steps = torch.arange(keys.longest, device=query.device)
@@ -102,7 +102,7 @@ class Kernels:
         return torch.cat(parts).flatten(1)
 
     def choose(
-        self, logits: Tensor, settings: RowSettings, keys: Keys, slot_tokens: Tensor
+        self, logits: Tensor, settings: RowSettings, keys: AttendedSlots, slot_tokens: Tensor
     ) -> Tensor:
         """Picks each row's best tokens from float32 logits [R, >= V] that still lack their bias.
 
@@ -120,7 +120,9 @@ class Kernels:
         best = functional.pad(best, missing, value=-torch.inf)
         return torch.stack([functional.pad(tokens.int(), missing), best.view(torch.int32)], dim=1)
 
-    def edit(self, scores: Tensor, settings: RowSettings, keys: Keys, slot_tokens: Tensor) -> None:
+    def edit(
+        self, scores: Tensor, settings: RowSettings, keys: AttendedSlots, slot_tokens: Tensor
+    ) -> None:
         """Applies penalties and bans to scores [R, V], in place."""
         if settings.any_penalty or settings.largest_ngram:
             steps = torch.arange(keys.longest, device=scores.device)

@@ -94,7 +94,7 @@ def pick(
     ngram_sizes: tl.tensor,
     penalties: tl.tensor,
     end_bans: tl.tensor,
-    table: tl.tensor,  # and these three those of `kernels.Keys`.
+    table: tl.tensor,  # and these three those of `kernels.AttendedSlots`.
     starts: tl.tensor,
     positions: tl.tensor,
     slot_tokens: tl.tensor,

@@ -10,7 +10,7 @@ def attend(
     query_stride: int,
     cache: tl.tensor,  # [slots, 2, HEADS, HEAD_WIDTH]
     cache_stride: int,
-    table: tl.tensor,  # These five are the fields of `kernels.Keys`.
+    table: tl.tensor,  # These five are the fields of `kernels.AttendedSlots`.
     starts: tl.tensor,
     lengths: tl.tensor,
     positions: tl.tensor,

@@ -37,7 +37,7 @@ from dragoman.service.formats.skeleton import (
     Text,
 )
 from dragoman.service.text.citations import ReferenceSections
-from dragoman.service.text.lines import LineCounter
+from dragoman.service.text.traced import LineCounter
 
 HTML = Elements(
     kept=names("code kbd math pre samp script style svg textarea var xmp"),

@@ -24,8 +24,8 @@ from dragoman.service.formats.resources.xml_file import XmlFile, parse_content
 from dragoman.service.formats.skeleton import Edit, Parsing, Skeleton, edited, edited_text
 from dragoman.service.formats.updating import Existing
 from dragoman.service.languages.tags import code_of, is_one_language
-from dragoman.service.text.patterns import has_choice
 from dragoman.service.text.placeholders import placeholders_in
+from dragoman.service.text.syntaxes import has_choice
 
 AROUND_TEXT = ("g", "pc", "mrk")  # Any other element holds the original's code, or nothing.
 # Pairs that stand before and after their text, and the name of each one's partner.

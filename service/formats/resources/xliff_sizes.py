@@ -15,7 +15,7 @@ import regex
 from dragoman.service.formats.markup.xml_tree import XmlNode, read_text
 from dragoman.service.formats.resources.xliff_file import XliffFile, XliffUnit
 from dragoman.service.formats.skeleton import Edit, Skeleton, Slot, Writing
-from dragoman.service.text.patterns import has_choice
+from dragoman.service.text.syntaxes import has_choice
 
 # CDATA, or what is no text: a comment, a tag, or an element that holds the original's code.
 _CDATA_OR_MARKUP = re.compile(

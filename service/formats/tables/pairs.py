@@ -23,7 +23,7 @@ HEADINGS = (
 _CONTROL = re.compile(r"[\x00-\x1f]")
 
 
-class Pair(NamedTuple):
+class SentencePair(NamedTuple):
     line: int
     source: str
     target: str
@@ -45,7 +45,9 @@ class Skips:
         ]
 
 
-def read_pairs(paths: Sequence[Path], languages: tuple[str, str], skips: Skips) -> list[Pair]:
+def read_pairs(
+    paths: Sequence[Path], languages: tuple[str, str], skips: Skips
+) -> list[SentencePair]:
     if len(paths) > 2 or (
         len(paths) == 2 and {p.suffix.lower() for p in paths} & {".tsv", ".csv", *JSON_LINES}
     ):
@@ -70,7 +72,7 @@ def read_pairs(paths: Sequence[Path], languages: tuple[str, str], skips: Skips) 
         if any(map(_CONTROL.search, cells)):
             skips.add(line, "control characters")
         elif len(cells) == 2 and all(cells):
-            pairs.append(Pair(line, *cells))
+            pairs.append(SentencePair(line, *cells))
         elif any(cells):
             skips.add(line, "one column only" if len(cells) == 1 else "an empty source or target")
     # What is mostly unusable is no table of pairs, and the rest of it would be there by chance.

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from dragoman.service.cli.load import Load
+from dragoman.service.cli.bench import LoadGenerator
 from dragoman.service.library import TranslationError
 from dragoman.service.schema.requests import build_request
 from tests.support.checkpoints import sentences
@@ -41,9 +41,9 @@ def test_the_summary_has_the_percentiles_of_what_was_answered(monkeypatch):
             return SimpleNamespace(usage=usage, timing=SimpleNamespace(first_token_ms=seconds))
 
     clock = SimpleNamespace(now=0, perf_counter=lambda: clock.now)
-    monkeypatch.setattr("dragoman.service.cli.load.time", clock)
+    monkeypatch.setattr("dragoman.service.cli.bench.time", clock)
     requests = [build_request(text=text, target="de") for text in "1023"]
-    assert asyncio.run(Load(Server(), requests).with_clients(1)) == {
+    assert asyncio.run(LoadGenerator(Server(), requests).with_clients(1)) == {
         "requests": 3,
         "errors": {"overloaded": 1},
         "seconds": 6,

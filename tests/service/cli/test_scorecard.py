@@ -2,7 +2,7 @@
 
 import pytest
 
-from dragoman.service.cli.references import (
+from dragoman.service.cli.scorecard import (
     AlignedTexts,
     SystemOutput,
     as_text,
@@ -63,8 +63,8 @@ def test_accents_saved_apart_and_marks_of_joined_files_make_no_difference(tmp_pa
 
 
 def test_files_beyond_the_limits_are_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr("dragoman.service.cli.references.MAX_LINES", 40)
-    monkeypatch.setattr("dragoman.service.cli.references.MAX_MEGABYTES", 1)
+    monkeypatch.setattr("dragoman.service.cli.scorecard.MAX_LINES", 40)
+    monkeypatch.setattr("dragoman.service.cli.scorecard.MAX_MEGABYTES", 1)
     full = write_lines(tmp_path / "full", [*SOURCES, "", ""])
     assert read_aligned(full, [full]).sources == SOURCES
     for lines, limit in (([*SOURCES, "More."], "40 lines"), (["a" * 10**6], "1 MB")):

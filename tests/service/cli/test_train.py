@@ -16,8 +16,8 @@ from dragoman.model.training.process_group import ProcessGroup
 from dragoman.model.training.run import Budget
 from dragoman.service.cli.training_setup import TrainingRequest, prepare
 from dragoman.service.library import Delta, ModelError, Options, Translator
-from tests.model.test_reference import assert_logits_equal
 from tests.support.checkpoints import sentences
+from tests.support.reference import assert_logits_equal
 from tests.support.server import COMMAND, dragoman, wait_until
 
 NUMBERS = dict(

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dragoman.service.cli.references import read_aligned
+from dragoman.service.cli.scorecard import read_aligned
 from dragoman.service.errors import TranslationError
 from dragoman.service.formats.charsets import decode
 from dragoman.service.formats.format import File

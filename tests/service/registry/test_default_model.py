@@ -10,7 +10,7 @@ import pytest
 from dragoman.service.library import ModelError, Options, Translator
 from dragoman.service.registry import fetching, selection
 from dragoman.service.registry.catalogue import FALLBACK_MODEL
-from dragoman.service.registry.firefox_model import FirefoxList
+from dragoman.service.registry.firefox import FirefoxList
 from dragoman.service.registry.selection import FALLBACK_NOTICE, select_models
 from dragoman.service.settings import Settings
 from tests.support.command import run_command

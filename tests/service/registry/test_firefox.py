@@ -6,7 +6,7 @@ import pytest
 
 from dragoman.service.errors import TranslationError
 from dragoman.service.pipeline.route import RouteFinder
-from dragoman.service.registry.firefox_model import FirefoxList
+from dragoman.service.registry.firefox import FirefoxList
 from dragoman.service.registry.router import Router
 from dragoman.service.registry.selection import select_models
 from dragoman.service.schema.requests import Options

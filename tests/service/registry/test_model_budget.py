@@ -9,8 +9,7 @@ from dragoman.service.engine.messages import CheckDevice
 from dragoman.service.processes.counters import CounterFile, SharedCounters
 from dragoman.service.registry import registry as registry_module
 from dragoman.service.registry.leases import Leases
-from dragoman.service.registry.model_files import ModelFiles
-from dragoman.service.registry.model_settings import ModelSettings
+from dragoman.service.registry.model_files import ModelFiles, ModelSettings
 from dragoman.service.registry.offer import Offer
 from dragoman.service.registry.registry import Registry
 from dragoman.service.settings import Settings

@@ -11,8 +11,7 @@ from dragoman.model.errors import ModelError
 from dragoman.service.errors import TranslationError
 from dragoman.service.jobs.storing import models_digest
 from dragoman.service.registry import model_files
-from dragoman.service.registry.model_files import ModelFiles
-from dragoman.service.registry.model_settings import ModelSettings
+from dragoman.service.registry.model_files import ModelFiles, ModelSettings
 from dragoman.service.registry.offer import Offer
 from dragoman.service.registry.routed import RoutedModel
 from dragoman.service.registry.selection import select_models

@@ -3,7 +3,7 @@
 import pytest
 
 from dragoman.model.checkpoint import Frame, Task
-from dragoman.service.registry.model_settings import ModelSettings
+from dragoman.service.registry.model_files import ModelSettings
 from dragoman.service.registry.served import Tasks
 
 

@@ -13,11 +13,9 @@ from alembic.migration import MigrationContext
 
 from dragoman.service.errors import TranslationError
 from dragoman.service.store import tables
-from dragoman.service.store.database import Database, Transaction
-from dragoman.service.store.default_file import DefaultFileLock
-from dragoman.service.store.engines import engine_for
+from dragoman.service.store.database import Database, Transaction, engine_for
 from dragoman.service.store.records import Dictionary, NewJob
-from dragoman.service.store.store import Store
+from dragoman.service.store.store import DefaultFileLock, Store
 from tests.support.checkpoints import sentences
 from tests.support.databases import GLOSSARY, Postgres, bearer, sql
 from tests.support.server import COMMAND, PAIR, LiveServer, wait_until

@@ -10,7 +10,7 @@ import pytest
 from sqlalchemy.exc import OperationalError
 
 from dragoman.service.store import postgresql
-from dragoman.service.store.engines import engine_for
+from dragoman.service.store.database import engine_for
 from tests.support.databases import Postgres, sql
 
 pytestmark = pytest.mark.deploy

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from dragoman.service.errors import TranslationError
 from dragoman.service.processes.counters import CounterFile, SharedCounters
 from dragoman.service.settings import Settings
-from dragoman.service.store import engines
+from dragoman.service.store import database
 from dragoman.service.store.store import Store
 from dragoman.service.tenants import rates
 from dragoman.service.tenants.keys import Keys
@@ -59,7 +59,7 @@ def start(new_database, key_path):
     ("lock", "code"), [("EXCLUSIVE", "store_unavailable"), ("IMMEDIATE", "quota_exceeded")]
 )
 def test_a_locked_database_does_not_reopen_a_quota(tmp_path, key_path, monkeypatch, lock, code):
-    monkeypatch.setattr(engines, "LOCK_SECONDS", 0)
+    monkeypatch.setattr(database, "LOCK_SECONDS", 0)
     url = f"sqlite:///{tmp_path}/a.db"
     before = ledger_on(Store(url))
     before.quotas.count("a", 20)

@@ -7,13 +7,14 @@ import sentencex
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dragoman.service.text.prefixes import Beginning, share_prefix
 from dragoman.service.text.splitting import (
     WINDOW,
+    Beginning,
     cut_run_on,
     find_sentences,
     hide_wraps,
     sentence_ends,
+    share_prefix,
     shorten,
     unwrap,
 )

@@ -6,8 +6,7 @@ from string import ascii_letters
 
 import pytest
 
-from dragoman.service.text.patterns import COUNTING
-from dragoman.service.text.syntaxes import MESSAGE, PROSE, SYNTAXES
+from dragoman.service.text.syntaxes import COUNTING, MESSAGE, PROSE, SYNTAXES
 from tests.support.text import PATTERNS, found_in
 
 

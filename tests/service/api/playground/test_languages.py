@@ -6,10 +6,9 @@ import pytest
 from playwright.sync_api import expect
 
 from dragoman.service.registry.selection import FALLBACK_NOTICE
-from tests.service.registry.test_default_model import cache_as_fallback
-from tests.service.registry.test_on_demand import model_bytes, vocabulary
 from tests.support.firefox import UNREACHABLE_URL, Mirror
 from tests.support.server import LiveServer
+from tests.support.stored_models import cache_as_fallback, model_bytes, vocabulary
 
 pytestmark = pytest.mark.clients
 

@@ -12,9 +12,8 @@ from babel import localedata
 
 from dragoman.service.errors import TranslationError
 from dragoman.service.languages.tags import language_of
-from dragoman.service.text.choices import target_branches
 from dragoman.service.text.placeholders import counted_by
-from dragoman.service.text.plurals import Count, forms_of
+from dragoman.service.text.plurals import Count, forms_of, target_branches
 from dragoman.service.text.protection import Kept, restore, stand_ins
 from dragoman.service.text.traced import trace
 from tests.support.formats import Locale, shouted

@@ -8,7 +8,7 @@ import pytest
 from dragoman.model.families import open_checkpoint
 from dragoman.model.tokenizer import PieceTokenizer
 from dragoman.model.vocabulary import Subwords
-from dragoman.service.registry.alphabet import Alphabet
+from dragoman.service.registry.served import Alphabet
 from dragoman.service.text.glossary import Glossary
 from dragoman.service.text.protection import find_kept
 from dragoman.service.text.traced import trace

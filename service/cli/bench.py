@@ -64,7 +64,7 @@ def bench(
         # Drawing costs CPU that a server on this machine could use.
         progress = Progress(console=console, refresh_per_second=2, disable=not console.is_terminal)
         task = progress.add_task("Translating", total=len(requests))
-        load = Load(translator, requests, stream, lambda: progress.advance(task))
+        load = LoadGenerator(translator, requests, stream, lambda: progress.advance(task))
         async with started(translator):
             with progress:
                 return await (load.at_rate(rate) if rate else load.with_clients(concurrency or 1))
@@ -94,7 +94,7 @@ def _print_table(summary: dict[str, Any]) -> None:
 
 
 @dataclass
-class Load:
+class LoadGenerator:
     """Sends each request once. Without `stream`, first-token times are the server's own."""
 
     translator: AnyTranslator

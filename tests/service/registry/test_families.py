@@ -9,7 +9,7 @@ import transformers
 from dragoman.model.errors import ModelError
 from dragoman.model.families import open_checkpoint
 from dragoman.model.hub import Hub
-from dragoman.service.registry.model_settings import ModelSettings
+from dragoman.service.registry.model_files import ModelSettings
 from dragoman.service.registry.served import ServedModel
 from tests.support.checkpoints import sentences
 from tests.support.decoding import oracle_for
