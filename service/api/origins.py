@@ -3,6 +3,7 @@
 import ipaddress
 import re
 from contextlib import suppress
+from functools import lru_cache
 from urllib.parse import urlsplit
 
 from fastapi import Request
@@ -33,6 +34,7 @@ class SiteGuard:
             public = urlsplit(settings.public_url.lower())
             self._origins.add(f"{public.scheme}://{public.netloc}")
             self._hosts.add(public.hostname or "")
+        self._answers_to = lru_cache(maxsize=64)(self._is_own_name)
 
     def check_host(self, request: Request) -> None:
         """Raises `forbidden` if `Host` is not one of the server's names."""
@@ -56,7 +58,7 @@ class SiteGuard:
             )
             raise TranslationError("forbidden", message)
 
-    def _answers_to(self, host: str | None, local_address: str) -> bool:
+    def _is_own_name(self, host: str | None, local_address: str) -> bool:
         if not host or "*" in self._hosts:
             return True  # No browser leaves `Host` out, but some probes do.
         is_on_loopback = self._settings.host not in ALL_ADDRESSES and is_loopback(local_address)

@@ -274,5 +274,5 @@ class Pipeline:
             metrics.QUEUE_TIME.observe(counters, timing.queue_ms / 1000, model)
             metrics.INPUT_TOKENS.add(counters, model, amount=usage["input_tokens"])
             metrics.OUTPUT_TOKENS.add(counters, model, amount=usage["output_tokens"])
-            for code, sentences in request.meter.warnings[model].items():
-                metrics.WARNINGS.add(counters, model, code, amount=sentences)
+        for model, code in request.meter.warnings:
+            metrics.WARNINGS.add(counters, model, code)

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -19,13 +19,17 @@ from dragoman.service.schema.results import Progress, Timing, Usage
 from dragoman.service.tenants.limits import Caller
 from dragoman.service.text.glossary import TermIndex
 
+USAGE_FIELDS = tuple(Usage.model_fields)
+
 
 class UsageMeter:
     """What a request has used and how long it took: its reply's `usage` and `timing`."""
 
     def __init__(self) -> None:
-        self.by_model: dict[str, Counter[str]] = defaultdict(Counter)  # With `Usage`'s fields.
-        self.warnings: dict[str, Counter[str]] = defaultdict(Counter)  # By model, then by code.
+        self.by_model: dict[str, dict[str, int]] = defaultdict(
+            lambda: dict.fromkeys(USAGE_FIELDS, 0)
+        )
+        self.warnings: list[tuple[str, str]] = []  # A model and a code, for each sentence.
         self._arrived_at = time.monotonic()
         self._submitted_at = self._admitted_at = self._first_token_at = math.inf
         self._encode_seconds = 0.0
@@ -45,11 +49,11 @@ class UsageMeter:
 
     def count_sentence(self, model: str, warnings: Iterable[str]) -> None:
         """Counts a finished sentence's warnings towards the last model of its route."""
-        for code in warnings:
-            self.warnings[model][code] += 1
+        self.warnings += [(model, code) for code in warnings]
 
     def usage(self) -> Usage:
-        return Usage(**sum(self.by_model.values(), Counter[str]()))
+        counts = self.by_model.values()
+        return Usage(**{name: sum(one[name] for one in counts) for name in USAGE_FIELDS})
 
     def timing(self) -> Timing:
         return Timing(

@@ -1,6 +1,7 @@
 """What the store takes and gives. Importing this does not import SQLAlchemy."""
 
 import re
+import time
 import uuid
 from datetime import UTC, datetime
 from typing import NamedTuple
@@ -104,4 +105,4 @@ def as_datetime(seconds: float) -> datetime:
 
 def this_month() -> str:
     """Returns the month in UTC, as 2026-12."""
-    return datetime.now(UTC).strftime("%Y-%m")
+    return time.strftime("%Y-%m", time.gmtime())

@@ -25,6 +25,8 @@ def configure_logs(log_format: str) -> None:
     logging.getLogger("dragoman").setLevel(logging.INFO)
     logging.getLogger("huggingface_hub").handlers.clear()
     logging.captureWarnings(True)
+    # No format shows these, and finding them out would cost every request.
+    logging.logThreads = logging.logProcesses = logging.logMultiprocessing = False
 
 
 def stack_of(error: BaseException) -> str:
