@@ -159,7 +159,7 @@ class Settings(BaseSettings):
         default=None, gt=0, description="Seconds after which a request gets 504."
     )
     engine_timeout: float = Field(
-        default=120, gt=0, description="Seconds without a step after which the engine has hung."
+        default=120, gt=0, description="Seconds of silence after which the engine has hung."
     )
     client_timeout: float = Field(
         default=30, gt=0, le=86400, description="Seconds that a client may stop sending or reading."

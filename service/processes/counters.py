@@ -73,8 +73,10 @@ class CounterFile:
                 self._words[position] = 0
 
     def close(self) -> None:
-        """Closes the descriptor. The counters stay readable until this object is collected."""
-        os.close(self.descriptor)
+        """Closes the descriptor, once. The counters stay readable."""
+        descriptor, self.descriptor = self.descriptor, -1
+        if descriptor >= 0:
+            os.close(descriptor)
 
     def _create(self, name: CounterName) -> int:
         """Returns the position of the counter's value, appending it unless a predecessor has."""

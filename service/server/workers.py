@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import socket
+from collections.abc import Coroutine
 from typing import Any, NamedTuple
 
 from dragoman.service.core import Core, Question
@@ -94,7 +95,7 @@ class WorkerSupervisor(Supervisor):
         self._has_started = asyncio.Event()  # Or has failed to.
         self._is_draining = False
         self._has_old_keys = False  # It expects no message while it starts, so it is told later.
-        self._answering: set[asyncio.Task[None]] = set()
+        self._tasks: set[asyncio.Task[object]] = set()
 
     async def start(self) -> None:
         try:
@@ -142,16 +143,21 @@ class WorkerSupervisor(Supervisor):
             case MakeRoom():
                 self._workers.tell(message, but=self)
             case Asked():
-                task = asyncio.create_task(self._answer(message))
-                self._answering.add(task)
-                task.add_done_callback(self._answering.discard)
+                self._run_aside(self._answer(message))
 
     def on_end(self) -> None:
         self._has_started.set()
         self._core.scraper.workers.discard(self.process.pid)
+        if self._is_draining:  # It is not replaced, but the others may need what it held.
+            self._run_aside(self.reap())
 
     def on_death(self) -> None:
         metrics.WORKER_RESTARTS.add(self._core.counters)
+
+    def _run_aside(self, work: Coroutine[Any, Any, object]) -> None:
+        task = asyncio.create_task(work)
+        self._tasks.add(task)  # The event loop's own reference is weak.
+        task.add_done_callback(self._tasks.discard)
 
     async def _answer(self, asked: Asked) -> None:
         asker = self.process  # Not its successor, whose numbers start again.

@@ -80,7 +80,7 @@ def test_only_its_key_sees_it_and_only_until_it_is_deleted(stored):
 )
 def test_a_mistake_is_named(stored, changes, cause):
     response = stored.client.post("/v1/glossaries", json=NEW | changes)
-    assert response.status_code in (400, 413)
+    assert response.status_code == (413 if cause == "100000 terms" else 400)
     assert cause in response.json()["detail"]
 
 

@@ -11,10 +11,22 @@ from tests.support.server import PAIR
 SHORT = {"beam_size": 1, "max_new_tokens": 1}  # So every sentence has a warning: cut or empty.
 
 
+# Of the quick cases. All the others are answered.
+REFUSALS = {
+    "html, all private characters": 413,
+    "yaml, an escape beyond Unicode": 400,
+    "yaml, a long version": 400,
+    "html, deep": 413,
+    "html, too many rules": 413,
+    "text, alternatives": 413,
+}
+
+
 @pytest.mark.parametrize("name", [name for name, case in CASES.items() if case.is_quick])
-def test_requests_that_were_once_costly(server, name):
+def test_a_costly_request_is_answered_or_refused_as_it_should_be(server, name):
     case = CASES[name]
-    assert server.client.post(case.route, **case.make()).status_code in (200, 400, 413)
+    response = server.client.post(case.route, **case.make())
+    assert response.status_code == REFUSALS.get(name, 200), response.text
 
 
 @pytest.mark.parametrize(
