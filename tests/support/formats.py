@@ -1,4 +1,5 @@
 """Runs a format around a stand-in for the model."""
+# ruff: noqa: E501  (Sample documents read best on one line.)
 
 import re
 
@@ -8,6 +9,23 @@ from dragoman.service.formats.skeleton import Limits
 from dragoman.service.formats.table import source_of
 from dragoman.service.formats.updating import UpdateRules
 from dragoman.service.text.traced import join, trace
+
+# Two messages, under the keys a and b.
+SHAPES = {
+    "en.json": '{{"a": "{}", "b": "{}"}}',
+    "en.yml": 'en:\n  a: "{}"\n  b: "{}"\n',
+    "a.arb": '{{"@@locale": "en", "a": "{}", "@a": {{"type": "text"}}, "b": "{}"}}',
+    "a.properties": "a = {}\nb = {}\n",
+    "a.strings": '"a" = "{}";\n"b" = "{}";\n',
+    "a.xml": '<resources><string name="a">{}</string><string name="b">{}</string></resources>',
+    "a.xlf": '<xliff version="1.2"><file><body><trans-unit id="a"><source>{}</source></trans-unit>'
+    '<trans-unit id="b"><source>{}</source></trans-unit></body></file></xliff>',
+    "a.xliff": '<xliff version="2.0"><file id="f"><unit id="a"><segment><source>{}</source></segment>'
+    '</unit><unit id="b"><segment><source>{}</source></segment></unit></file></xliff>',
+    "a.xcstrings": '{{"strings": {{'
+    '"a": {{"localizations": {{"en": {{"stringUnit": {{"value": "{}"}}}}}}}}, '
+    '"b": {{"localizations": {{"en": {{"stringUnit": {{"value": "{}"}}}}}}}}}}}}',
+}
 
 
 def parse(source, target="de", language="en"):
@@ -30,6 +48,10 @@ def render(kind, text, model):
 
 def shout(text):
     return trace(text).upper()
+
+
+def title(text):
+    return trace(text.title())
 
 
 def shouted(name, content, existing=None, target="de", asked=None):

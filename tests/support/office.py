@@ -3,6 +3,7 @@
 
 import io
 import re
+import subprocess
 import zipfile
 from functools import cache
 
@@ -312,3 +313,10 @@ def workbook_of(fill):
     with xlsxwriter.Workbook(content := io.BytesIO(), {"in_memory": True}) as workbook:
         fill(workbook, workbook.add_worksheet("Costs"))
     return content.getvalue()
+
+
+def convert(paths, kind, folder):
+    """Has LibreOffice save the documents as another kind."""
+    profile = f"-env:UserInstallation={(folder.parent / 'profile').as_uri()}"
+    command = ["soffice", profile, "--headless", "--convert-to", kind, "--outdir", folder, *paths]
+    subprocess.run(command, check=True, capture_output=True, timeout=300)

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from tests.service.formats.test_record import SHAPES
 from tests.support.file_command import LONG, snapshot, write
+from tests.support.formats import SHAPES
 
 pytestmark = pytest.mark.usefixtures("cut_short")
 

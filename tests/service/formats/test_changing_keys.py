@@ -5,9 +5,8 @@ import subprocess
 
 import pytest
 
-from tests.service.formats.test_record import SHAPES, title
 from tests.support.file_command import write
-from tests.support.formats import Locale
+from tests.support.formats import SHAPES, Locale, title
 
 HEADER = 'msgid ""\nmsgstr "Content-Type: text/plain; charset=UTF-8\\n"\n'
 ONE, ALL = "Delete this file now.", "Delete all files now."

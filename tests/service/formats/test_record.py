@@ -9,29 +9,7 @@ from hypothesis import strategies as st
 
 from dragoman.service.errors import TranslationError
 from dragoman.service.formats.record import Entry, FormatWarning, read_record, write_record
-from dragoman.service.text.traced import trace
-from tests.support.formats import Locale
-
-# Two messages, under the keys a and b.
-SHAPES = {
-    "en.json": '{{"a": "{}", "b": "{}"}}',
-    "en.yml": 'en:\n  a: "{}"\n  b: "{}"\n',
-    "a.arb": '{{"@@locale": "en", "a": "{}", "@a": {{"type": "text"}}, "b": "{}"}}',
-    "a.properties": "a = {}\nb = {}\n",
-    "a.strings": '"a" = "{}";\n"b" = "{}";\n',
-    "a.xml": '<resources><string name="a">{}</string><string name="b">{}</string></resources>',
-    "a.xlf": '<xliff version="1.2"><file><body><trans-unit id="a"><source>{}</source></trans-unit>'
-    '<trans-unit id="b"><source>{}</source></trans-unit></body></file></xliff>',
-    "a.xliff": '<xliff version="2.0"><file id="f"><unit id="a"><segment><source>{}</source></segment>'
-    '</unit><unit id="b"><segment><source>{}</source></segment></unit></file></xliff>',
-    "a.xcstrings": '{{"strings": {{'
-    '"a": {{"localizations": {{"en": {{"stringUnit": {{"value": "{}"}}}}}}}}, '
-    '"b": {{"localizations": {{"en": {{"stringUnit": {{"value": "{}"}}}}}}}}}}}}',
-}
-
-
-def title(text):
-    return trace(text.title())
+from tests.support.formats import SHAPES, Locale, title
 
 
 @pytest.fixture(params=SHAPES)

@@ -2,34 +2,13 @@
 
 import asyncio
 import shutil
-from contextlib import asynccontextmanager
 
-import psutil
 import pytest
 
 from dragoman.service.errors import TranslationError
-from dragoman.service.pipeline.pipeline import Pipeline
 from dragoman.service.schema.requests import build_request
-from dragoman.service.settings import Settings
+from tests.support.pipelines import started, translate
 from tests.support.server import PAIR
-
-
-@asynccontextmanager
-async def started(*folders):
-    models = [f"{folder};name=m{index}" for index, folder in enumerate(folders)]
-    pipeline = Pipeline(Settings(model=models, device="cpu", threads=3))
-    others = set(psutil.Process().children())
-    try:
-        await pipeline.start()
-        [engine] = set(psutil.Process().children()) - others
-        yield pipeline, pipeline.core.registry, engine
-    finally:
-        await pipeline.close()
-
-
-async def translate(pipeline, model):
-    request = build_request(text="Baba dibo.", model=model, max_new_tokens=9, **PAIR)
-    return (await pipeline.translate(request)).translations[0].text
 
 
 def test_a_leased_model_stays_and_an_unloaded_one_comes_back(endless, folders, tmp_path):

@@ -16,7 +16,7 @@ from dragoman.service.registry.offer import Offer
 from dragoman.service.registry.routed import RoutedModel
 from dragoman.service.registry.selection import select_models
 from dragoman.service.settings import Settings
-from tests.service.registry.test_leases import started, translate
+from tests.support.pipelines import started, translate
 from tests.support.server import LiveServer, wait_until
 
 CHANGED = "have changed since it was first loaded; restart"

@@ -7,7 +7,7 @@ import openpyxl
 import pytest
 
 from dragoman.service.registry.catalogue import FALLBACK_MODEL
-from tests.support.office import SAMPLES, backwards, translate
+from tests.support.office import SAMPLES, backwards, convert, translate
 from tests.support.server import PAIR, LiveServer
 
 pytestmark = pytest.mark.office
@@ -25,12 +25,6 @@ WORDS = {  # That each sample's pages show, and their German.
     "odp": {"year": "Jahr", "results": "Ergebnisse"},
     "xlsx": {"house": "Haus", "money": "Geld", "page 1": "Seite 1"},
 }
-
-
-def convert(paths, kind, folder):
-    profile = f"-env:UserInstallation={(folder.parent / 'profile').as_uri()}"
-    command = ["soffice", profile, "--headless", "--convert-to", kind, "--outdir", folder, *paths]
-    subprocess.run(command, check=True, capture_output=True, timeout=300)
 
 
 @pytest.fixture(scope="module")

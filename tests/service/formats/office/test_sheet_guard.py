@@ -8,8 +8,7 @@ import pytest
 import xlsxwriter
 
 from dragoman.service.text.traced import trace
-from tests.service.formats.office.test_editors import convert
-from tests.support.office import pack, translate, unpack
+from tests.support.office import convert, pack, translate, unpack
 
 GERMAN = {
     "Answer": "Antwort",
