@@ -68,10 +68,7 @@ def read_record(content: bytes | None, name: str = "The record") -> Record:
 
 
 def write_record(record: Record) -> str:
-    """Writes it as version 1 if that can hold it, which a team's older installations then read."""
-    every = [entry for entries in record.values() for entry in entries.values()]
-    version = VERSION if any(entry.warnings or entry.is_accepted for entry in every) else 1
-    lines = [_HEADER, f"version = {version}\n"]
+    lines = [_HEADER, f"version = {VERSION}\n"]
     for target, entries in sorted(record.items()):
         lines.append(f"\n[{_toml_string(target)}]\n")
         lines += (f"{_toml_string(key)} = {_value(own)}\n" for key, own in sorted(entries.items()))

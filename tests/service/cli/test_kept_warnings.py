@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from dragoman.service.formats.record import read_record
 from tests.support.file_command import LONG, snapshot, write
 from tests.support.formats import SHAPES
 
@@ -43,7 +44,8 @@ def test_an_edit_or_a_good_translation_ends_a_failure(run, tmp_path, name, shape
     assert run(*flags)[0] == 1
     write(tmp_path, {name if changed == "source" else "out": shape.format("door")})
     assert [run(*flags, *more)[0] for more in ([], ["--check", "--strict"])] == [0, 0]
-    assert "version = 1" in (tmp_path / ".out.dragoman").read_text()
+    record = read_record((tmp_path / ".out.dragoman").read_bytes())
+    assert [entry.warnings for entry in record["de"].values() if entry.warnings] == []
 
 
 def test_only_what_stands_is_accepted_and_each_of_many_failures_is_kept(run, tmp_path):

@@ -145,11 +145,11 @@ def test_any_history_keeps_people_s_text_and_brings_ours_up_to_date(steps):
     assert json.loads(locale.text) == {key: word.upper() for key, word in source.items()} | mine
 
 
-def test_format_1_is_read_and_written():
+def test_format_1_is_read_and_written_as_format_2():
     lines = 'version = 1\n\n["de"]\n"a.b" = "01 ab machine"\n"c" = "23 cd person stale"\n'
     record = {"de": {"a.b": Entry("01", "ab", True), "c": Entry("23", "cd", False, True)}}
     assert read_record(lines.replace("\n", "\r\n").encode("utf-8-sig")) == record
-    assert tomllib.loads(write_record(record)) == tomllib.loads(lines)
+    assert tomllib.loads(write_record(record)) == tomllib.loads(lines) | {"version": 2}
 
 
 @given(st.lists(st.builds(FormatWarning, st.text(), st.text(), st.text()), max_size=3))
