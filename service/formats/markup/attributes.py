@@ -8,12 +8,12 @@ from functools import partial
 from dragoman.service.formats.markup.inline import Tag
 from dragoman.service.formats.markup.tokens import unescape
 from dragoman.service.formats.skeleton import (
+    Edit,
     Parsing,
     Passage,
     Rewritten,
-    Skeleton,
-    Slot,
     Text,
+    edited,
     has_letters,
 )
 
@@ -73,21 +73,16 @@ def parse_tag(tag: str, where: str, parsing: Parsing) -> str | Tag:
     if element == "meta" and given.get("name", "").lower() == "description":
         translated.add("content")
 
-    parts: Skeleton = []
-    position = 0
+    edits = []
     for found in _attributes(tag):
         name, value = found[1], _value(found)
-        replacement: str | Slot
         if name.lower() in translated and has_letters(value):
             text = Text(parsing.add(Passage(value, where)))
-            replacement = Rewritten(found[0], value, [text], partial(_write, name))
+            slot = Rewritten(found[0], value, [text], partial(_write, name))
+            edits.append(Edit(*found.span(), [slot]))
         elif (setting := _setting(element, name.lower(), value, parsing)) != value:
-            replacement = _write(name, setting)
-        else:
-            continue
-        parts += [tag[position : found.start()], replacement]
-        position = found.end()
-    return Tag(tag, [*parts, tag[position:]]) if parts else tag
+            edits.append(Edit(*found.span(), [_write(name, setting)]))
+    return Tag(tag, edited(tag, edits)) if edits else tag
 
 
 def _setting(element: str, name: str, value: str, parsing: Parsing) -> str:

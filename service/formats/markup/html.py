@@ -28,13 +28,14 @@ from dragoman.service.formats.markup.inline import (
 from dragoman.service.formats.markup.placement import TaggedParagraph
 from dragoman.service.formats.markup.tokens import MarkupToken, html_tokens, unescape, xml_tokens
 from dragoman.service.formats.skeleton import (
+    Edit,
     Parsing,
     Passage,
     Rewritten,
     Skeleton,
-    Slot,
     TagRules,
     Text,
+    edited,
 )
 from dragoman.service.text.citations import ReferenceSections
 from dragoman.service.text.traced import LineCounter
@@ -116,12 +117,11 @@ class _MarkupParser:
         self._file = file
         self._lines = LineCounter(text)
         self._references = ReferenceSections()
-        self._skeleton: Skeleton = []
-        self._copied = 0  # The text up to here is in the skeleton.
+        self._edits: list[Edit] = []
 
     def parse(self, root: MarkupNode) -> Skeleton:
         self._add_children(root, is_preformatted=False, in_bibliography=False)
-        return [*self._skeleton, self._text[self._copied :]]
+        return edited(self._text, self._edits)
 
     def _add_children(
         self, parent: MarkupNode, is_preformatted: bool, in_bibliography: bool
@@ -182,18 +182,17 @@ class _MarkupParser:
             written = self._text[start:end]
             value = unescape(written)  # It is preformatted, so its whitespace is not collapsed.
             text = Text(self._parsing.add(Passage(value, self._place(start))))
-            self._replace(start, end, Rewritten(written, value, [text], _escape))
+            self._edits.append(Edit(start, end, [Rewritten(written, value, [text], _escape)]))
         elif isinstance(tag := self._tag(node), Tag):
-            self._replace(start, end, tag)
+            self._edits.append(Edit(start, end, [tag]))
 
     def _add_paragraph(self, nodes: Sequence[MarkupNode]) -> None:
         start, end = nodes[0].token.start, nodes[-1].end
         written = self._text[start:end].lstrip(_SPACE)
         start, written = end - len(written), written.rstrip(_SPACE)
         paragraph = parse_paragraph(self._pieces(nodes), self._place(start), self._parsing)
-        self._replace(
-            start, start + len(written), TaggedParagraph(written, paragraph, _escape, _SPACE)
-        )
+        slot = TaggedParagraph(written, paragraph, _escape, _SPACE)
+        self._edits.append(Edit(start, start + len(written), [slot]))
 
     def _pieces(self, nodes: Sequence[MarkupNode]) -> Iterator[Piece]:
         pending: list[MarkupNode | ClosingTag] = [*reversed(nodes)]
@@ -250,7 +249,3 @@ class _MarkupParser:
             return self._where
         line = self._lines.place_of(position)
         return f"{self._file}, {line}" if self._file else line
-
-    def _replace(self, start: int, end: int, slot: Slot) -> None:
-        self._skeleton += [self._text[self._copied : start], slot]
-        self._copied = end

@@ -30,6 +30,7 @@ from dragoman.service.formats.markup.inline import (
 from dragoman.service.formats.markup.markdown_sites import site_blocks_plugin, site_inlines_plugin
 from dragoman.service.formats.markup.placement import write_paragraph
 from dragoman.service.formats.skeleton import (
+    Edit,
     Parsing,
     Passage,
     Rewritten,
@@ -37,10 +38,12 @@ from dragoman.service.formats.skeleton import (
     Slot,
     Text,
     Writing,
+    edited,
     has_letters,
     json_string,
 )
 from dragoman.service.text.citations import ReferenceSections
+from dragoman.service.text.traced import LineCounter
 
 Rule = Callable[[StateInline, bool], bool]
 
@@ -171,10 +174,10 @@ def parse_markdown(text: str, parsing: Parsing) -> Skeleton:
     references: dict[str, Any] = {}
     lines = re.findall(r"[^\r\n]*(?:\r\n|\r|\n|$)", text)
     offsets = [0, *accumulate(map(len, lines))]
-    skeleton, copied = parse_front_matter(text, parsing)  # The text up to here is in the skeleton,
-    searched = 0  # and the blocks up to here have been found.
+    edits, first = parse_front_matter(text, parsing)
+    searched = 0  # The blocks up to here have been found.
     in_table = False
-    body = re.sub(r"[^\r\n]+", "", text[:copied]) + text[copied:]  # With the same line numbers.
+    body = re.sub(r"[^\r\n]+", "", text[:first]) + text[first:]  # With the same line numbers.
     tokens = _block_parser(most_nested).parse(body, references)
     anchors = Anchors(own_links(text).union(parsing.updating.rules.anchors))
     reference_sections = ReferenceSections()
@@ -208,9 +211,8 @@ def parse_markdown(text: str, parsing: Parsing) -> Skeleton:
         elif token.type == "inline" and reference_sections.has_entry([token.content]):
             continue
         if slot := _slot(token, written, layout, references, where, parsing):
-            skeleton += [text[copied:start], slot]
-            copied = searched
-    return [*skeleton, text[copied:]]
+            edits.append(Edit(start, searched, [slot]))
+    return edited(text, edits)
 
 
 def _missing_cells(text: str) -> int:
@@ -348,25 +350,21 @@ def _structure(tokens: list[Token]) -> Counter[str]:
     return Counter(token.type for token in tokens if not token.type.startswith(("text", "soft")))
 
 
-def parse_front_matter(text: str, parsing: Parsing) -> tuple[Skeleton, int]:
+def parse_front_matter(text: str, parsing: Parsing) -> tuple[list[Edit], int]:
     """Parses the words for readers in YAML or TOML front matter. Returns its length too."""
     if not (block := _FRONT_MATTER.match(text)):
         return [], 0
-    skeleton: Skeleton = []
-    position, line = 0, 1
+    edits, lines = [], LineCounter(text)
     # In TOML, keys after the first table belong to that table.
     table = re.search(r"(?m)^\[", block[0]) if block[1] == "+++" else None
     for field in _FIELDS[block[1]].finditer(text, 0, table.start() if table else block.end()):
         written = field[1].rstrip()
         if value := _string_in(written, block[1]):
-            line += text.count("\n", position, field.start(1))
-            slot = Rewritten(
-                written, value, [parsing.plain_text(value, f"line {line}")], json_string
-            )
-            skeleton += [text[position : field.start(1)], slot]
-            position = field.start(1) + len(written)
-            line += written.count("\n")
-    return [*skeleton, text[position : block.end()]], block.end()
+            start = field.start(1)
+            translation = parsing.plain_text(value, lines.place_of(start))
+            slot = Rewritten(written, value, [translation], json_string)
+            edits.append(Edit(start, start + len(written), [slot]))
+    return edits, block.end()
 
 
 def _string_in(written: str, fence: str) -> str:

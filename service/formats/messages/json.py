@@ -210,7 +210,7 @@ class _JsonCopier:
 
     def copy(self, value: JsonValue, where: str, start: int, end: int) -> Skeleton:
         """Copies the source from `start` to `end`, with a slot for each message in the value."""
-        skeleton: Skeleton = []
+        edits = []
         pending = [(value, where)]
         while pending:
             value, where = pending.pop()
@@ -221,9 +221,8 @@ class _JsonCopier:
             if message := self.message(value, where):
                 translation = new_message(message, self._parsing)
                 slot = Rewritten(self.source.written(value), message.text, translation, json_string)
-                skeleton += [self.source.text[start : value.start], slot]
-                start = value.end
-        return [*skeleton, self.source.text[start:end]]
+                edits.append(Edit(value.start, value.end, [slot]))
+        return edited(self.source.text, edits, start, end)
 
 
 class _JsonUpdater:

@@ -7,6 +7,7 @@ from dragoman.service.formats.markup.xml_tree import XmlNode, attributes_of, wit
 from dragoman.service.formats.office.archive import damaged
 from dragoman.service.formats.office.package import Package, Part, is_not
 from dragoman.service.formats.office.reader import LONGEST_PLACE, PartReader
+from dragoman.service.formats.skeleton import Edit, edited_text
 
 CHAPTER_TYPES = ("application/xhtml+xml", "text/html")
 CONTENTS_TYPE = "application/x-dtbncx+xml"
@@ -80,7 +81,7 @@ def _read_chapter(package: Package, name: str, source: str, is_version_3: bool) 
 def _with_language(text: str, package: Package, source: str, is_version_3: bool) -> str:
     """Sets a chapter's language and direction. A quotation in a third language keeps its mark."""
     target, direction = package.parsing.target, package.direction
-    pieces, position = [], 0
+    edits = []
     for kind, start, end, name in html_tokens(text):
         if kind != "open":
             continue
@@ -96,9 +97,8 @@ def _with_language(text: str, package: Package, source: str, is_version_3: bool)
         if direction and (name == "html" or ("dir" in values and name != "bdo")):
             changes["dir"] = direction
         if changes:
-            pieces += [text[position:start], with_attributes(tag, changes)]
-            position = end
-    return "".join([*pieces, text[position:]])
+            edits.append(Edit(start, end, [with_attributes(tag, changes)]))
+    return edited_text(text, edits)
 
 
 def _primary(language: str) -> str:
