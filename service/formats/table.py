@@ -55,17 +55,9 @@ MARKDOWN = TextFormat(parse_markdown, tokens={"\n": 2, "|": 4} | dict.fromkeys("
 GETTEXT = _messages(parse_gettext, tokens={"\n": 1, "<": 1}, declaration=GETTEXT_DECLARATION)
 JSON = _messages(parse_json, tokens=dict.fromkeys(",[{<", 1))
 YAML = _messages(parse_yaml, tokens=dict.fromkeys("\n,[{", 3) | {"<": 1})
-SUBRIP = TextFormat(parse_srt, tokens={"\n": 1})
-WEBVTT = TextFormat(parse_vtt, tokens={"\n": 1})
 XML_FILE = replace(XML, encode=encode_xml)
 XLIFF = replace(XML_FILE, parse_text=parse_xliff, takes_existing=True, syntaxes=MESSAGE)
 ANDROID = replace(XLIFF, parse_text=parse_android)
-APPLE_STRINGS = _messages(
-    parse_apple_strings, tokens=dict.fromkeys(";<", 1), check_bytes=refuse_property_list
-)
-XCSTRINGS = _messages(parse_xcstrings, tokens=JSON.tokens)
-ARB = _messages(parse_arb, tokens=JSON.tokens)
-PROPERTIES = _messages(parse_properties, tokens=GETTEXT.tokens, legacy_encoding=LATIN_1)
 
 _OOXML = "application/vnd.openxmlformats-officedocument"
 _ODF = "application/vnd.oasis.opendocument"
@@ -109,11 +101,8 @@ def parse_plain(text: str, parsing: Parsing) -> Skeleton:
     return [parsing.plain_text(text, where=None)]
 
 
-PLAIN = TextFormat(parse_plain, tokens={})
-
-
 SUFFIXES: dict[str, Format] = {
-    ".txt": PLAIN,
+    ".txt": TextFormat(parse_plain, tokens={}),
     ".html": HTML,
     ".htm": HTML,
     ".md": MARKDOWN,
@@ -124,15 +113,17 @@ SUFFIXES: dict[str, Format] = {
     ".json": JSON,
     ".yaml": YAML,
     ".yml": YAML,
-    ".srt": SUBRIP,
-    ".vtt": WEBVTT,
+    ".srt": TextFormat(parse_srt, tokens={"\n": 1}),
+    ".vtt": TextFormat(parse_vtt, tokens={"\n": 1}),
     ".xml": XML_FILE,
     ".xlf": XLIFF,
     ".xliff": XLIFF,
-    ".strings": APPLE_STRINGS,
-    ".xcstrings": XCSTRINGS,
-    ".arb": ARB,
-    ".properties": PROPERTIES,
+    ".strings": _messages(
+        parse_apple_strings, tokens=dict.fromkeys(";<", 1), check_bytes=refuse_property_list
+    ),
+    ".xcstrings": _messages(parse_xcstrings, tokens=JSON.tokens),
+    ".arb": _messages(parse_arb, tokens=JSON.tokens),
+    ".properties": _messages(parse_properties, tokens=GETTEXT.tokens, legacy_encoding=LATIN_1),
     **ZIPPED,
 }
 FORMATS = MARKUP | SUFFIXES | XML_ROOTS

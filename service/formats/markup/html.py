@@ -3,6 +3,7 @@
 import html
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from html.entities import html5
 from itertools import groupby
 
@@ -67,7 +68,7 @@ def parse_html(text: str, parsing: Parsing, where: str | None = None) -> Skeleto
 def parse_xml(text: str, parsing: Parsing) -> Skeleton:
     elements = _with_rules(XML, parsing.tag_rules)
     root = TreeBuilder(text, elements, parsing).build(xml_tokens(text))
-    return _MarkupParser(text, elements, parsing, is_html=False, where=None).parse(root)
+    return _MarkupParser(text, elements, parsing, is_html=False).parse(root)
 
 
 def parse_xhtml(text: str, parsing: Parsing, name: str) -> Skeleton:
@@ -79,7 +80,7 @@ def parse_xhtml(text: str, parsing: Parsing, name: str) -> Skeleton:
     for index, token in enumerate(tokens):
         if token.name == "&" and text[token.start + 1 : token.end] in html5:  # A named character.
             tokens[index] = MarkupToken("text", token.start, token.end)
-    parser = _MarkupParser(text, HTML, parsing, is_html=True, where=None, file=name)
+    parser = _MarkupParser(text, HTML, parsing, is_html=True, file=name)
     return parser.parse(builder.build(tokens))
 
 
@@ -97,31 +98,25 @@ def _escape(text: str) -> str:
     return html.escape(text, quote=False)
 
 
+@dataclass
 class _MarkupParser:
     """Copies the text into a skeleton, with a slot for each paragraph and each tag with text."""
 
-    def __init__(
-        self,
-        text: str,
-        elements: Elements,
-        parsing: Parsing,
-        is_html: bool,
-        where: str | None,
-        file: str = "",
-    ) -> None:
-        self._text = text
-        self._elements = elements
-        self._parsing = parsing
-        self._is_html = is_html
-        self._where = where
-        self._file = file
-        self._lines = LineCounter(text)
+    text: str
+    elements: Elements
+    parsing: Parsing
+    is_html: bool
+    where: str | None = None
+    file: str = ""
+
+    def __post_init__(self) -> None:
+        self._lines = LineCounter(self.text)
         self._references = ReferenceSections()
         self._edits: list[Edit] = []
 
     def parse(self, root: MarkupNode) -> Skeleton:
         self._add_children(root, is_preformatted=False, in_bibliography=False)
-        return edited(self._text, self._edits)
+        return edited(self.text, self._edits)
 
     def _add_children(
         self, parent: MarkupNode, is_preformatted: bool, in_bibliography: bool
@@ -137,8 +132,8 @@ class _MarkupParser:
             for node in nodes:
                 self._add_token(node)
                 if node.children:
-                    is_pre = self._is_html and node.token.name == "pre"
-                    holds_entries = self._is_html and self._holds_entries(node, in_bibliography)
+                    is_pre = self.is_html and node.token.name == "pre"
+                    holds_entries = self.is_html and self._holds_entries(node, in_bibliography)
                     self._add_children(node, is_preformatted or is_pre, holds_entries)
         parent.children = []  # The tree takes more memory than the skeleton that replaces it.
 
@@ -148,7 +143,7 @@ class _MarkupParser:
         if name in HEADINGS:
             self._references.enter_heading(int(name[1]), "".join(self._words_of(node.children)))
             return False
-        return in_bibliography or is_bibliography(self._text[start:end])
+        return in_bibliography or is_bibliography(self.text[start:end])
 
     def _words_of(self, nodes: Sequence[MarkupNode]) -> Iterator[str]:
         """Yields the text of inline nodes, without their tags."""
@@ -156,12 +151,12 @@ class _MarkupParser:
         while pending:
             node = pending.pop()
             if node.token.kind == "text":
-                yield unescape(self._text[node.token.start : node.end])
+                yield unescape(self.text[node.token.start : node.end])
             elif node.can_be_inline:
                 pending += reversed(node.children)
 
     def _is_text(self, node: MarkupNode) -> bool:
-        return node.token.kind == "text" and not self._text[node.token.start : node.end].isspace()
+        return node.token.kind == "text" and not self.text[node.token.start : node.end].isspace()
 
     def _is_inline(self, node: MarkupNode, is_beside_text: bool) -> bool:
         """Tells whether a node is part of a paragraph. One of unknown kind is, beside text."""
@@ -169,28 +164,28 @@ class _MarkupParser:
             return True
         if not node.can_be_inline or node.token.name == "br":
             return False
-        guesses_blocks = self._parsing.tag_rules.guesses_blocks
-        return is_beside_text or not guesses_blocks or node.token.name in self._elements.formatting
+        guesses_blocks = self.parsing.tag_rules.guesses_blocks
+        return is_beside_text or not guesses_blocks or node.token.name in self.elements.formatting
 
     def _add_token(self, node: MarkupNode) -> None:
         """Adds a node's own token, which is no part of a paragraph."""
         kind, start, end, _ = node.token
         if kind == "unfinished":
             message = "A tag or a comment never ends, so the rest was not translated."
-            self._parsing.warn("markup_misplaced", message, self._place(start))
+            self.parsing.warn("markup_misplaced", message, self._place(start))
         elif kind == "text" and node.has_words:
-            written = self._text[start:end]
+            written = self.text[start:end]
             value = unescape(written)  # It is preformatted, so its whitespace is not collapsed.
-            text = Text(self._parsing.add(Passage(value, self._place(start))))
+            text = Text(self.parsing.add(Passage(value, self._place(start))))
             self._edits.append(Edit(start, end, [Rewritten(written, value, [text], _escape)]))
         elif isinstance(tag := self._tag(node), Tag):
             self._edits.append(Edit(start, end, [tag]))
 
     def _add_paragraph(self, nodes: Sequence[MarkupNode]) -> None:
         start, end = nodes[0].token.start, nodes[-1].end
-        written = self._text[start:end].lstrip(_SPACE)
+        written = self.text[start:end].lstrip(_SPACE)
         start, written = end - len(written), written.rstrip(_SPACE)
-        paragraph = parse_paragraph(self._pieces(nodes), self._place(start), self._parsing)
+        paragraph = parse_paragraph(self._pieces(nodes), self._place(start), self.parsing)
         slot = TaggedParagraph(written, paragraph, _escape, _SPACE)
         self._edits.append(Edit(start, start + len(written), [slot]))
 
@@ -203,49 +198,49 @@ class _MarkupParser:
                 continue
             kind, start, _, name = node.token
             if kind == "text":
-                yield from self._lines_of(self._text[start : node.end])
+                yield from self._lines_of(self.text[start : node.end])
             elif name == "wbr" and self._is_within_word(start, node.end):
                 continue  # Like a soft hyphen, it has no place in the translation.
             elif node.is_kept:
-                yield Atom(self._text[start : node.end], is_word=name != "svg")
+                yield Atom(self.text[start : node.end], is_word=name != "svg")
             elif node.is_icon and node.children:
-                parts: Skeleton = [self._tag(node), self._text[node.token.end : node.end]]
-                yield Atom(Tag(self._text[start : node.end], parts), is_word=False)
-            elif self._is_html and name in READINGS:
+                parts: Skeleton = [self._tag(node), self.text[node.token.end : node.end]]
+                yield Atom(Tag(self.text[start : node.end], parts), is_word=False)
+            elif self.is_html and name in READINGS:
                 continue  # It says how the source's word is read.
-            elif self._is_html and self._is_only_for_reading(node):
+            elif self.is_html and self._is_only_for_reading(node):
                 pending += reversed(node.children)
             elif node.end_tag_start is None:
-                is_word = bool(name) and not self._is_html
+                is_word = bool(name) and not self.is_html
                 yield Atom(self._tag(node), is_word, breaks=name == "br")
             else:
                 yield OpeningTag(self._tag(node))
-                pending.append(ClosingTag(self._text[node.end_tag_start : node.end]))
+                pending.append(ClosingTag(self.text[node.end_tag_start : node.end]))
                 pending += reversed(node.children)
 
     def _is_only_for_reading(self, node: MarkupNode) -> bool:
         """Tells whether it is a ruby or its base, with no attribute that a link or style needs."""
         _, start, end, name = node.token
-        is_bare = "=" not in self._text[start:end] or node.end_tag_start is None
+        is_bare = "=" not in self.text[start:end] or node.end_tag_start is None
         return name in ("ruby", "rb") and is_bare
 
     def _lines_of(self, written: str) -> Iterator[Piece]:
-        keeps_lines = self._parsing.tag_rules.keeps_lines
+        keeps_lines = self.parsing.tag_rules.keeps_lines
         for index, part in enumerate(_LINE_BREAK.split(written) if keeps_lines else [written]):
             yield Atom(part, is_word=False, breaks=True) if index % 2 else unescape(part)
 
     def _is_within_word(self, start: int, end: int) -> bool:
-        return self._text[start - 1 : start].isalpha() and self._text[end : end + 1].isalpha()
+        return self.text[start - 1 : start].isalpha() and self.text[end : end + 1].isalpha()
 
     def _tag(self, node: MarkupNode) -> str | Tag:
         kind, start, end, name = node.token
-        written = self._text[start:end]
-        if self._is_html and name and kind != "close" and node.translates and "=" in written:
-            return parse_tag(written, self._place(start), self._parsing)
+        written = self.text[start:end]
+        if self.is_html and name and kind != "close" and node.translates and "=" in written:
+            return parse_tag(written, self._place(start), self.parsing)
         return written
 
     def _place(self, position: int) -> str:
-        if self._where is not None:
-            return self._where
+        if self.where is not None:
+            return self.where
         line = self._lines.place_of(position)
-        return f"{self._file}, {line}" if self._file else line
+        return f"{self.file}, {line}" if self.file else line

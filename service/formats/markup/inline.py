@@ -41,14 +41,6 @@ _NAMES_DROP_CAP = re.compile(r"(?i)drop|initial|first-?(?:letter|char)|lettrine|
 _NEAR = 40  # Characters. An image with no word this near before it is no part of a sentence.
 
 
-class Letters(NamedTuple):
-    """Where in the source an element holds part of a word."""
-
-    start: int
-    end: int
-    content: Content
-
-
 def is_initial(text: str) -> bool:
     """Tells whether the text is one capital, perhaps after a quotation mark."""
     return _CASED_INITIAL.fullmatch(text) is not None
@@ -58,30 +50,6 @@ def is_ordinal_ending(before: str, raised: str) -> bool:
     """Tells whether raised letters make an ordinal of the number before them."""
     has_number = _NUMBER.search(before, max(0, len(before) - _LONGEST_NUMBER)) is not None
     return has_number and re.fullmatch(_ENDING, raised) is not None
-
-
-def trace_letters(translation: Traced, source: str, held: list[Letters]) -> Traced:
-    """Returns the translation with its first letter and its ordinals' endings traced to the
-    elements that held the source's. An element whose ordinal has no ending there gets no letter.
-    """
-    text = translation.text
-    endings: dict[str, deque[tuple[int, int]]] = defaultdict(deque)  # By their numbers.
-    for ordinal in _ORDINAL.finditer(text):
-        endings[ordinal[1]].append(ordinal.span(2))
-    outside: dict[int, int] = {}  # For each origin within an element, the rest of its word.
-    letters: dict[int, tuple[int, int]] = {}  # By the start of their element.
-    for start, end, content in held:
-        outside |= dict.fromkeys(range(start, end), end if content == "initial" else start - 1)
-        if content == "initial" and (initial := _INITIAL.match(text)):
-            letters[start] = initial.span()
-        elif content == "ending":
-            number = _NUMBER.search(source, max(0, start - _LONGEST_NUMBER), start)
-            if number and endings.get(number[1]):
-                letters[start] = endings[number[1]].popleft()
-    origins = array("i", (outside.get(origin, origin) for origin in translation.origins))
-    for origin, (first, last) in letters.items():
-        origins[first:last] = array("i", [origin]) * (last - first)
-    return Traced(text, origins)
 
 
 @dataclass(slots=True)
@@ -147,6 +115,30 @@ class Paragraph(NamedTuple):
         tags = [atom.markup for atom in self.atoms.values()]
         tags += [element.opening for element in self.elements]
         return any(isinstance(tag, Tag) and tag.fill(writing) != tag.written for tag in tags)
+
+
+def trace_letters(translation: Traced, source: str, held: Iterable[Element]) -> Traced:
+    """Returns the translation with its first letter and its ordinals' endings traced to the
+    elements that held the source's. An element whose ordinal has no ending there gets no letter.
+    """
+    text = translation.text
+    endings: dict[str, deque[tuple[int, int]]] = defaultdict(deque)  # By their numbers.
+    for ordinal in _ORDINAL.finditer(text):
+        endings[ordinal[1]].append(ordinal.span(2))
+    outside: dict[int, int] = {}  # For each origin within an element, the rest of its word.
+    letters: dict[int, tuple[int, int]] = {}  # By the start of their element.
+    for _, _, start, end, _, content in held:
+        outside |= dict.fromkeys(range(start, end), end if content == "initial" else start - 1)
+        if content == "initial" and (initial := _INITIAL.match(text)):
+            letters[start] = initial.span()
+        elif content == "ending":
+            number = _NUMBER.search(source, max(0, start - _LONGEST_NUMBER), start)
+            if number and endings.get(number[1]):
+                letters[start] = endings[number[1]].popleft()
+    origins = array("i", (outside.get(origin, origin) for origin in translation.origins))
+    for origin, (first, last) in letters.items():
+        origins[first:last] = array("i", [origin]) * (last - first)
+    return Traced(text, origins)
 
 
 def parse_paragraph(

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import accumulate, pairwise
 from typing import NamedTuple, TypeAlias
 
-from dragoman.service.formats.markup.inline import Element, Letters, Paragraph, trace_letters
+from dragoman.service.formats.markup.inline import Element, Paragraph, trace_letters
 from dragoman.service.formats.skeleton import Slot, Writing
 from dragoman.service.text.traced import Traced
 from dragoman.service.text.words import unit_lengths
@@ -52,15 +52,12 @@ class TaggedParagraph(Slot):
 
 def write_paragraph(paragraph: Paragraph, writing: Writing, escape: Callable[[str], str]) -> str:
     """Writes a paragraph's translation with exactly its elements and atoms, nested as before."""
-    return write_by_element(paragraph, writing, lambda text, _: escape(text))
+    return ParagraphWriter(paragraph, writing, lambda text, _: escape(text)).write()
 
 
-def write_by_element(paragraph: Paragraph, writing: Writing, write_text: TextWriter) -> str:
-    """Writes it for a format that repeats an element's formatting around each stretch of text."""
-    return _ParagraphWriter(paragraph, writing, write_text).write()
+class ParagraphWriter:
+    """Writes a paragraph; `write_text` may repeat an element's formatting around each stretch."""
 
-
-class _ParagraphWriter:
     def __init__(self, paragraph: Paragraph, writing: Writing, write_text: TextWriter) -> None:
         self._paragraph = paragraph
         self._writing = writing
@@ -84,8 +81,7 @@ class _ParagraphWriter:
         held = {i: one for i, one in enumerate(elements) if one.content != "words"}
         if not held:
             return translation
-        letters = [Letters(one.start, one.end, one.content) for one in held.values()]
-        translation = trace_letters(translation, self._paragraph.text, letters)
+        translation = trace_letters(translation, self._paragraph.text, held.values())
         origins = set(translation.origins)
         for index, element in held.items():
             if element.start not in origins:

@@ -132,10 +132,8 @@ class _XmlScanner:
         elif piece.startswith("<") or not self._depth:
             self._in_cdata = piece == "<![CDATA["
             self.tokens.append(MarkupToken("other", start, end, tag[2] if tag else ""))
-        elif piece.startswith("&") and not _XML_ESCAPE.match(piece):
-            self.tokens.append(
-                MarkupToken("other", start, end, "&")
-            )  # An entity of the document's own.
+        elif piece.startswith("&") and not _XML_ESCAPE.match(piece):  # The document's own entity.
+            self.tokens.append(MarkupToken("other", start, end, "&"))
         elif self.tokens[-1].kind == "text":
             self._extend(end)
         else:

@@ -191,22 +191,16 @@ def _plural_edits(
             yield from _plural_edits(source, member, place_of(where, member.key), plurals, parsing)
 
 
+@dataclass
 class _JsonCopier:
-    def __init__(
-        self,
-        source: JsonFile,
-        plurals: dict[str, Plural],
-        is_metadata: Callable[[str], bool],
-        parsing: Parsing,
-    ) -> None:
-        self.source = source
-        self.is_metadata = is_metadata
-        self._plurals = plurals
-        self._parsing = parsing
+    source: JsonFile
+    plurals: dict[str, Plural]
+    is_metadata: Callable[[str], bool]
+    parsing: Parsing
 
     def message(self, value: JsonValue, where: str) -> Message | None:
         text = self.source.string(value)
-        return Message(where, text, self._plurals.get(where)) if text else None
+        return Message(where, text, self.plurals.get(where)) if text else None
 
     def copy(self, value: JsonValue, where: str, start: int, end: int) -> Skeleton:
         """Copies the source from `start` to `end`, with a slot for each message in the value."""
@@ -219,7 +213,7 @@ class _JsonCopier:
             members = sorted(value.by_key().values(), key=lambda member: -member.start)
             pending += [(member, place_of(where, member.key)) for member in members]
             if message := self.message(value, where):
-                translation = new_message(message, self._parsing)
+                translation = new_message(message, self.parsing)
                 slot = Rewritten(self.source.written(value), message.text, translation, json_string)
                 edits.append(Edit(value.start, value.end, [slot]))
         return edited(self.source.text, edits, start, end)

@@ -129,9 +129,9 @@ def update_message(
     return [Recorded(name, skeleton)]
 
 
-def new_message(message: Message, parsing: Parsing, parse: Parser | None = None) -> Skeleton:
+def new_message(message: Message, parsing: Parsing) -> Skeleton:
     """Returns the translation of a message that has none yet."""
-    return update_message(message, None, parsing, parse) or []
+    return update_message(message, None, parsing) or []
 
 
 def _mismatch(message: Message, find: Callable[[str], set[str]], translation: str) -> str | None:

@@ -56,9 +56,8 @@ class YamlNode:
     tag: str | None = None  # If one is written.
     is_plain: bool = False  # A scalar without quotes or a block's indicator.
     is_flow: bool = False  # A collection in brackets or braces.
-    children: list["YamlNode"] = field(
-        default_factory=list
-    )  # A mapping's keys and values alternate.
+    # A mapping's keys and values alternate.
+    children: list["YamlNode"] = field(default_factory=list)
     aliased: "YamlNode | None" = None
 
     @property

@@ -7,8 +7,7 @@ import shutil
 import struct
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass
 from urllib.parse import unquote
 
@@ -59,9 +58,11 @@ class Archive:
         self._totals.parts += content.count(_DIRECTORY_ENTRY)
         if self._totals.parts > MAX_PARTS:
             raise _too_large(f"{MAX_PARTS} parts")
-        with _reporting_damage():
+        try:
             self._zip = zipfile.ZipFile(io.BytesIO(content))
             self._check_entries(len(content))
+        except _ZIP_ERRORS:
+            raise damaged("its zip archive is cut short or has wrong bytes") from None
         # Some writers use another letter case for a part than for references to it, or backslashes.
         self._names = {name.lower().replace("\\", "/"): name for name in self._zip.namelist()}
 
@@ -145,14 +146,6 @@ def _check_kind(content: bytes) -> None:
         raise TranslationError("unsupported_format", f"This is a PDF by another name. {PDF_ADVICE}")
     if not content.startswith(b"PK"):
         raise damaged("it is no zip archive" if content else "it is empty")
-
-
-@contextmanager
-def _reporting_damage() -> Iterator[None]:
-    try:
-        yield
-    except _ZIP_ERRORS:
-        raise damaged("its zip archive is cut short or has wrong bytes") from None
 
 
 def damaged(cause: str) -> TranslationError:

@@ -1,7 +1,7 @@
 """Translates a chart's labels in the workbook that Word or PowerPoint keeps behind it."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from functools import partial
 
 from dragoman.service.errors import TranslationError
 from dragoman.service.formats.office.drawing import CACHES, DRAWINGS, ChartLabels, ChartReader
@@ -17,46 +17,43 @@ OUT_OF_REACH = (
 )
 
 
-class ChartsWithData:
-    """Makes the readers of one document's charts."""
+def _chart_reader(
+    related: Relationships, shown: dict[str, set[str]], package: Package, chart: Part, place: str
+) -> ChartReader:
+    """Makes a chart's reader, and has its labels translated in its workbook.
 
-    def __init__(self, related: Relationships) -> None:
-        self._related = related
-        # By workbook. Charts that share one each add their own.
-        self._labels: dict[str, set[str]] = defaultdict(set)
+    `shown` has the labels so far, by workbook. Charts that share one each add their own.
+    """
+    caches = chart.root.descendants(*CACHES)
+    texts = (chart.text_of(value) for cache in caches for value in cache.descendants("c:v"))
+    labels, cells = set(filter(has_words, texts)), None
+    if labels and chart.root.child("c:externalData"):
+        if found := related.of(chart.name, "package"):
+            name = found[0].target
+            shown[name] |= labels
+            cells = _read_workbook(package, name, ChartLabels(shown[name], place))
+        if cells is None:
+            package.parsing.warn("markup_misplaced", OUT_OF_REACH, place)
+    return ChartReader(package, chart, place, cells or {})
 
-    def __call__(self, package: Package, chart: Part, place: str) -> ChartReader:
-        caches = chart.root.descendants(*CACHES)
-        texts = (chart.text_of(value) for cache in caches for value in cache.descendants("c:v"))
-        labels = ChartLabels(set(filter(has_words, texts)), place)
-        cells = None
-        if labels.texts and chart.root.child("c:externalData"):
-            cells = self._read_workbook(package, chart, labels)
-            if cells is None:
-                package.parsing.warn("markup_misplaced", OUT_OF_REACH, place)
-        return ChartReader(package, chart, place, cells or {})
 
-    def _read_workbook(
-        self, package: Package, chart: Part, labels: ChartLabels
-    ) -> Mapping[str, CellString] | None:
-        """Returns the strings of the cells that hold the labels, or None if there is no way in."""
-        if not (found := self._related.of(chart.name, "package")):
-            return None
-        name, limits = found[0].target, package.parsing.limits
-        self._labels[name] |= labels.texts
-        labels = labels._replace(texts=self._labels[name])
-        tokens = limits.tokens
-        try:
-            workbook = Package(package.archive.inner(name), package.parsing)
-            _, strings = read_cells(workbook, Relationships(workbook), labels)
-        except TranslationError:
-            return None
-        finally:
-            limits.tokens = tokens  # Its tree is gone, and is no reason to refuse the document.
-        package.embedded[name] = workbook.edited
-        return strings
+def _read_workbook(
+    package: Package, name: str, labels: ChartLabels
+) -> dict[str, CellString] | None:
+    """Returns the strings of the cells that hold the labels, or None if there is no way in."""
+    limits = package.parsing.limits
+    tokens = limits.tokens
+    try:
+        workbook = Package(package.archive.inner(name), package.parsing)
+        _, strings = read_cells(workbook, Relationships(workbook), labels)
+    except TranslationError:
+        return None
+    finally:
+        limits.tokens = tokens  # Its tree is gone, and is no reason to refuse the document.
+    package.embedded[name] = workbook.edited
+    return strings
 
 
 def drawings_with_data(related: Relationships) -> dict[str, MakeReader]:
     """Returns the readers of a document's drawings, by the kinds of their relationships."""
-    return DRAWINGS | {"chart": ChartsWithData(related)}
+    return DRAWINGS | {"chart": partial(_chart_reader, related, defaultdict(set))}

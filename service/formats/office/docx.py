@@ -222,11 +222,8 @@ def read_docx(package: Package) -> None:
     related = Relationships(package)
     drawings = drawings_with_data(related)
     main = related.open_main("w:document", "a Word document")
-    style_names = {
-        id_: name
-        for _, _, styles in related.of(main.name, "styles")[:1]
-        for id_, name in _style_names(package.open(styles))
-    }
+    styles = related.of(main.name, "styles")
+    style_names = _style_names(package.open(styles[0].target)) if styles else {}
     _WordReader(package, main, "", style_names).read()
     related.read_related(main.name, drawings, "a chart or diagram")
     for _, _, name in related.of(main.name, *TEXT_PARTS):
@@ -237,10 +234,10 @@ def read_docx(package: Package) -> None:
     related.read_properties()
 
 
-def _style_names(styles: Part) -> Iterator[tuple[str, str]]:
-    """Yields each style's id and name."""
-    for style in styles.root.children:
-        yield styles.get(style, "w:styleId"), styles.get(style.child("w:name"), "w:val")
+def _style_names(styles: Part) -> dict[str, str]:
+    """Returns each style's name by its id."""
+    nodes = styles.root.children
+    return {styles.get(one, "w:styleId"): styles.get(one.child("w:name"), "w:val") for one in nodes}
 
 
 class _WordReader(DrawingReader):

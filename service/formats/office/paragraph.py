@@ -22,7 +22,7 @@ from dragoman.service.formats.markup.inline import (
     is_ordinal_ending,
     parse_paragraph,
 )
-from dragoman.service.formats.markup.placement import write_by_element
+from dragoman.service.formats.markup.placement import ParagraphWriter
 from dragoman.service.formats.office.items import (
     Anchor,
     Fixed,
@@ -65,7 +65,7 @@ class RunParagraph(Slot):
     def fill(self, writing: Writing) -> str:
         if writing.translations[self.paragraph.passage].text == self.paragraph.text:
             return writing.fill(self.written)
-        content = write_by_element(self.paragraph, writing, self._write_run)
+        content = ParagraphWriter(self.paragraph, writing, self._write_run).write()
         return writing.fill([*self.before, content, *self.after])
 
     def _write_run(self, text: str, element: int | None) -> str:

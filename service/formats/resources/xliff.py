@@ -19,7 +19,7 @@ from dragoman.service.formats.messages.message import (
     update_message,
 )
 from dragoman.service.formats.resources.xliff_file import XliffFile, XliffTemplate, XliffUnit
-from dragoman.service.formats.resources.xliff_sizes import SizeLimits, check_sizes
+from dragoman.service.formats.resources.xliff_sizes import check_sizes, size_limits
 from dragoman.service.formats.resources.xml_file import XmlFile, parse_content
 from dragoman.service.formats.skeleton import Edit, Parsing, Skeleton, edited, edited_text
 from dragoman.service.formats.updating import Existing
@@ -54,7 +54,7 @@ def parse_xliff(text: str, parsing: Parsing) -> Skeleton:
         file = earlier = XliffFile(parsing.existing, "The existing translation", parsing)
         if edits := [*_follow_source(earlier, template, parsing)]:
             file = XliffFile(edited_text(earlier.text, edits), "The result", parsing)
-    edits, sizes = [*_set_language(file, parsing)], SizeLimits(source)
+    edits = [*_set_language(file, parsing)]
     for (file_name, name), unit in file.units.items():
         where = place_of("", f"{file_name}|{name}" if len(source.files) > 1 else name)
         model = source.units.get((file_name, name))
@@ -76,7 +76,7 @@ def parse_xliff(text: str, parsing: Parsing) -> Skeleton:
                 edits += _place(file, segment, content, parsing)
         if made:
             edits += _withdraw_approval(file, unit)
-            edits += check_sizes(file, unit, made, sizes.of(model), where)
+            edits += check_sizes(file, unit, made, size_limits(model, source.is_version_1), where)
     return edited(file.text, edits)
 
 

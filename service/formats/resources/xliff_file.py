@@ -41,13 +41,11 @@ VERSIONS = {
 
 class XliffUnit(NamedTuple):
     node: XmlNode
-    segments: list[
-        XmlNode
-    ]  # Each has a source, and perhaps a target. In 1.2 that is the unit itself.
+    segments: list[XmlNode]  # Each has a source, and perhaps a target. In 1.2, the unit itself.
     is_translatable: bool
     keeps_space: bool
     attributes: dict[str, str]  # Its own, and those of its groups that set defaults for it.
-    file: XmlNode
+    profiles: dict[str, str]  # Its file's, which say how sizes are counted.
 
 
 class XliffFile(XmlFile):
@@ -65,7 +63,8 @@ class XliffFile(XmlFile):
             own = self.get(file, "original" if self.is_version_1 else "id")
             own += f" #{len(self.files)}" if own in self.files else ""
             self.files[own] = file
-            for unit in self._units_in(file, file, space):
+            profiles = self.attributes(node) if (node := file.child("profiles")) else {}
+            for unit in self._units_in(file, profiles, space):
                 name = self.get(unit.node, "id")
                 name += f" #{len(self.units)}" if (own, name) in self.units else ""
                 self.units[own, name] = unit
@@ -97,7 +96,7 @@ class XliffFile(XmlFile):
         return next((code_of(tag) for tag in tags if is_one_language(tag)), None)
 
     def _units_in(
-        self, node: XmlNode, file: XmlNode, inherited: dict[str, str]
+        self, node: XmlNode, profiles: dict[str, str], inherited: dict[str, str]
     ) -> Iterator[XliffUnit]:
         attributes = inherited | self.attributes(node)
         if node.name == self.version.unit:
@@ -105,10 +104,10 @@ class XliffFile(XmlFile):
             segments = [holder for holder in holders if holder.child("source")]
             is_translatable = attributes.get("translate") != "no"
             keeps_space = attributes.get("xml:space") == "preserve"
-            yield XliffUnit(node, segments, is_translatable, keeps_space, attributes, file)
+            yield XliffUnit(node, segments, is_translatable, keeps_space, attributes, profiles)
         inherited = {name: attributes[name] for name in INHERITED if name in attributes}
         for child in node.all("body", "group", self.version.unit):
-            yield from self._units_in(child, file, inherited)
+            yield from self._units_in(child, profiles, inherited)
 
 
 class XliffTemplate:

@@ -58,36 +58,27 @@ class SizeLimit(NamedTuple):
     most: int | None
 
 
-class SizeLimits:
-    """Reads the limits of a file's units."""
+def size_limits(unit: XliffUnit, is_version_1: bool) -> list[SizeLimit]:
+    stated = _in_version_1(unit) if is_version_1 else _in_version_2(unit)
+    return [
+        SizeLimit(measure, _size(least), _size(most))
+        for measure, least, most in stated
+        if measure and (least or most)
+    ]
 
-    def __init__(self, file: XliffFile) -> None:
-        self._is_version_1 = file.is_version_1
-        self._profiles = {
-            node: file.attributes(profiles)
-            for node in file.files.values()
-            if (profiles := node.child("profiles"))
-        }
 
-    def of(self, unit: XliffUnit) -> list[SizeLimit]:
-        stated = self._in_version_1(unit) if self._is_version_1 else self._in_version_2(unit)
-        return [
-            SizeLimit(measure, _size(least), _size(most))
-            for measure, least, most in stated
-            if measure and (least or most)
-        ]
+def _in_version_1(unit: XliffUnit) -> Iterator[tuple[str | None, str, str]]:
+    given = unit.attributes.get
+    yield SIZE_UNITS.get(given("size-unit", "")), given("minwidth", ""), given("maxwidth", "")
+    yield "bytes", given("minbytes", ""), given("maxbytes", "")
 
-    def _in_version_1(self, unit: XliffUnit) -> Iterator[tuple[str | None, str, str]]:
-        given = unit.attributes.get
-        yield SIZE_UNITS.get(given("size-unit", "")), given("minwidth", ""), given("maxwidth", "")
-        yield "bytes", given("minbytes", ""), given("maxbytes", "")
 
-    def _in_version_2(self, unit: XliffUnit) -> Iterator[tuple[str | None, str, str]]:
-        given = {name.rpartition(":")[2]: value for name, value in unit.attributes.items()}
-        for name, (kind, measures) in RESTRICTIONS.items():
-            profile = self._profiles.get(unit.file, {}).get(kind) or next(iter(measures))
-            least, _, most = given.get(name, "").rpartition(",")  # As "10", "2,10" or "2,*".
-            yield measures.get(profile), least, most
+def _in_version_2(unit: XliffUnit) -> Iterator[tuple[str | None, str, str]]:
+    given = {name.rpartition(":")[2]: value for name, value in unit.attributes.items()}
+    for name, (kind, measures) in RESTRICTIONS.items():
+        profile = unit.profiles.get(kind) or next(iter(measures))
+        least, _, most = given.get(name, "").rpartition(",")  # As "10", "2,10" or "2,*".
+        yield measures.get(profile), least, most
 
 
 def _size(written: str) -> int | None:

@@ -52,18 +52,15 @@ def read_pairs(
         len(paths) == 2 and {p.suffix.lower() for p in paths} & {".tsv", ".csv", *JSON_LINES}
     ):
         raise _refusal("Give one table, or a file of sources and one of their targets.")
-    if len(paths) == 2:
-        texts = [read_text(path, [own]) for path, own in zip(paths, languages, strict=True)]
-    else:
-        texts = [read_text(paths[0], languages)]
     name, suffix = str(paths[0]), paths[0].suffix.lower()
     if len(paths) == 2:
-        rows = _aligned(paths, *map(lines_of, texts))
+        rows = _aligned(paths, languages)
     elif suffix in JSON_LINES:
-        rows = [*_json_lines(texts[0], languages, skips)]
+        rows = [*_json_lines(read_text(paths[0], languages), languages, skips)]
     else:
-        is_tsv = suffix != ".csv" and "\t" in texts[0]
-        table = read_tsv(texts[0], name) if is_tsv else _regular(read_csv(texts[0], name), skips)
+        text = read_text(paths[0], languages)
+        is_tsv = suffix != ".csv" and "\t" in text
+        table = read_tsv(text, name) if is_tsv else _regular(read_csv(text, name), skips)
         rows = _without_header(table, languages)
 
     pairs = []
@@ -88,11 +85,11 @@ def _refusal(message: str) -> TranslationError:
     return TranslationError("invalid_request", message)
 
 
-def _aligned(paths: Sequence[Path], sources: list[str], targets: list[str]) -> Rows:
+def _aligned(paths: Sequence[Path], languages: tuple[str, str]) -> Rows:
+    sources, targets = (lines_of(read_text(paths[side], [languages[side]])) for side in (0, 1))
     shorter = min(len(sources), len(targets))
-    if "".join(
-        [*sources[shorter:], *targets[shorter:]]
-    ).strip():  # Blank lines at the end are no fault.
+    # Blank lines at the end are no fault.
+    if "".join([*sources[shorter:], *targets[shorter:]]).strip():
         raise _refusal(
             f"{paths[0]} has {len(sources):,} lines and {paths[1]} has {len(targets):,}; aligned "
             "files must have equally many."
