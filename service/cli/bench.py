@@ -120,13 +120,13 @@ class LoadGenerator:
                 tasks.create_task(client())
         return self._summary(time.perf_counter() - began)
 
-    async def at_rate(self, rate: float, seed: int = 0) -> dict[str, Any]:
+    async def at_rate(self, rate: float) -> dict[str, Any]:
         """Sends requests as Poisson arrivals, and returns the summary.
 
         Latency counts from when a request was due, so lag cannot hide.
         """
         began = due = time.perf_counter()
-        gaps = random.Random(seed)
+        gaps = random.Random(0)
         async with task_group() as tasks:
             for index in range(len(self.requests)):
                 await asyncio.sleep(due - time.perf_counter())

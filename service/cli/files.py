@@ -19,12 +19,12 @@ from rich.progress import Progress as ProgressBar
 from dragoman.model.storage import write_file
 from dragoman.service.cli import updating
 from dragoman.service.cli.common import AnyTranslator, describe, printable
-from dragoman.service.cli.folders import FolderKeeper, Remark, is_named
+from dragoman.service.cli.folders import Remark, is_named
 from dragoman.service.cli.planning import Plan, file_globs
 from dragoman.service.cli.updating import FileTask
 from dragoman.service.errors import TranslationError
 from dragoman.service.formats.updating import WHOLE_FILE, UpdateRules
-from dragoman.service.schema.results import UNFINISHED, Counts, Progress, ReviewItem
+from dragoman.service.schema.results import UNFINISHED, Counts, FileReply, Progress, ReviewItem
 
 COLUMNS = ("file", "place", "source", "translation", "score", "warnings", "state")
 # What a spreadsheet would run: at a cell's start, or where one that splits at semicolons or tabs
@@ -121,7 +121,7 @@ class FileRun:
                     self._say(f"{task.destination}: accepted: {key}")
         for folder in self._plan.folders:
             with self._going_on(folder.source):
-                for path in FolderKeeper(folder).accept(globs):
+                for path in folder.accept(globs):
                     self._say(f"{path}: accepted")
 
     async def translate(self, translator: AnyTranslator) -> None:
@@ -131,7 +131,7 @@ class FileRun:
         copied = 0
         for folder in self._plan.folders:
             with self._going_on(folder.source):
-                for remark in FolderKeeper(folder).update():
+                for remark in folder.update():
                     self._note_remark(remark)
                     copied += remark.state == "copied"
 
@@ -154,7 +154,10 @@ class FileRun:
 
             translate = partial(translator.translate_file, options=task.options, on_progress=show)
             with self._going_on(task.source):
-                self._note(task, await updating.update(task, self._rules, translate))
+                reply, is_written = await updating.update(task, self._rules, translate)
+                if is_written:
+                    self._say(f"{task.destination}: written")
+                self._note(task, reply)
             bars.advance(bar, 1 - shown)
 
         async def work() -> None:
@@ -174,7 +177,7 @@ class FileRun:
                 self._note(task, updating.check(task, self._rules))
         for folder in self._plan.folders:
             with self._going_on(folder.source):
-                for remark in FolderKeeper(folder).check():
+                for remark in folder.check():
                     self._note_remark(remark)
                     self._has_failed = True
         if self._counts.total() > self._counts["kept"]:
@@ -195,10 +198,8 @@ class FileRun:
             )
             self._report.add(path, [item])
 
-    def _note(self, task: FileTask, outcome: updating.FileOutcome) -> None:
-        reply, name = outcome.reply, task.destination
-        if outcome.is_written:
-            self._say(f"{name}: written")
+    def _note(self, task: FileTask, reply: FileReply) -> None:
+        name = task.destination
         for warning in reply.warnings:
             self._say(f"{name}: warning: {warning.as_line()}")
         if any(self._is_strict or warning.code in UNFINISHED for warning in reply.warnings):

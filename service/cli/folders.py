@@ -9,6 +9,7 @@ import hashlib
 import os
 import shutil
 from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass
 from fnmatch import fnmatch
 from pathlib import Path
 from stat import S_IRWXU, S_IXOTH
@@ -164,17 +165,6 @@ def _has_language(table: str, target: str) -> bool:
     return is_one_language(tag) and code_of(tag) == code_of(target)
 
 
-class OutputFolder(NamedTuple):
-    """A folder's translation into one target."""
-
-    source: Path
-    root: Path
-    target: str
-    # Paths within the root:
-    copies: list[Path]  # Each has the same path within the source.
-    translations: list[Path]
-
-
 class Remark(NamedTuple):
     """What has been done to a file, or is wrong with it."""
 
@@ -192,32 +182,36 @@ class _FileStanding(NamedTuple):
     reason: str = ""
 
 
-class FolderKeeper:
-    """Looks after one output folder's copies, and after files whose source has gone."""
+@dataclass(frozen=True)
+class OutputFolder:
+    """A folder's translation into one target. It looks after copies, and files without a source."""
 
-    def __init__(self, folder: OutputFolder) -> None:
-        self._folder = folder
+    source: Path
+    root: Path
+    target: str
+    # Paths within the root:
+    copies: list[Path]  # Each has the same path within the source.
+    translations: list[Path]
 
     def check(self) -> Iterator[Remark]:
         """Finds what an update would change, and what needs a person."""
         for inner, state, _, reason in self._findings(self._read_record()):
             if state != "current":
-                yield Remark(self._folder.root / inner, state, reason)
+                yield Remark(self.root / inner, state, reason)
 
     def update(self) -> Iterator[Remark]:
         """Copies and removes files, writes the record, and yields what it did or left stale."""
-        root = self._folder.root
-        _make_like(self._folder.source, root)
-        with locked(root, wait=True):
+        _make_like(self.source, self.root)
+        with locked(self.root, wait=True):
             self._make_private_folders()
             record = self._read_record()
-            entries = {_key_of(inner): TRANSLATION for inner in self._folder.translations}
+            entries = {_key_of(inner): TRANSLATION for inner in self.translations}
             for finding in self._findings(record):
                 key, entry = _key_of(finding.inner), finding.entry
                 try:
                     remark = self._carry_out(finding)
                 except OSError as error:
-                    remark = Remark(root / finding.inner, "failed", describe(error))
+                    remark = Remark(self.root / finding.inner, "failed", describe(error))
                     entry = record.entries.get(key)
                 if entry:
                     entries[key] = entry
@@ -227,26 +221,26 @@ class FolderKeeper:
 
     def accept(self, globs: Sequence[str]) -> list[Path]:
         """Records that the stale files which the globs match may stay, and returns them."""
-        root, accepted = self._folder.root, []
-        if not root.exists():
+        if not self.root.exists():
             return []
-        with locked(root, wait=True):
+        accepted = []
+        with locked(self.root, wait=True):
             record = self._read_record()
             for inner, state, _, _ in self._findings(record):
-                paths = root / inner, self._folder.source / inner
+                paths = self.root / inner, self.source / inner
                 if state == "stale" and any(is_named(path, globs) for path in paths):
                     accepted.append(inner)
             if accepted:
                 record.write(record.entries, released={_key_of(inner) for inner in accepted})
-        return [root / inner for inner in accepted]
+        return [self.root / inner for inner in accepted]
 
     def _findings(self, record: _FolderRecord) -> list[_FileStanding]:
-        root, copies = self._folder.root, set(self._folder.copies)
-        translations = set(self._folder.translations)
+        copies, translations = set(self.copies), set(self.translations)
         noted, findings = record.entries, []
         # The output is listed, as a record that came with a checkout could name any path.
-        for path in list_folder(root, self._folder.source.samefile).files if root.is_dir() else ():
-            inner = path.relative_to(root)
+        present = list_folder(self.root, self.source.samefile).files if self.root.is_dir() else []
+        for path in present:
+            inner = path.relative_to(self.root)
             entry = noted.get(_key_of(inner))
             if inner in copies or path.is_symlink():
                 continue
@@ -260,7 +254,7 @@ class FolderKeeper:
                 findings.append(_FileStanding(inner, "left over", None))
             elif inner not in translations:
                 findings.append(_FileStanding(inner, "stale", entry, SOURCE_GONE))
-        for inner in self._folder.copies:
+        for inner in self.copies:
             try:
                 findings.append(self._judge_copy(inner, record.lines_for(_key_of(inner))))
             except OSError as error:
@@ -271,14 +265,14 @@ class FolderKeeper:
 
     def _judge_copy(self, inner: Path, lines: list[Entry]) -> _FileStanding:
         """Finds how a copy stands, from its source and the record's `lines` about it."""
-        path, source = self._folder.root / inner, _digest_of(self._folder.source / inner)
+        path, source = self.root / inner, _digest_of(self.source / inner)
         ours = Entry(source, source, is_ours=True)
         if not path.exists() and not path.is_symlink():
             return _FileStanding(inner, "missing", ours)
         if path.is_symlink() or not path.is_file():  # A person's way to do without a copy.
             return _FileStanding(inner, "current", Entry(source, "0", is_ours=False))
         own = Entry(source, _digest_of(path), is_ours=False)
-        if filecmp.cmp(self._folder.source / inner, path, shallow=False):
+        if filecmp.cmp(self.source / inner, path, shallow=False):
             return _FileStanding(inner, "current", ours)
         if any(line.is_ours and line.translation == own.translation for line in lines):
             return _FileStanding(inner, "outdated", ours)
@@ -292,30 +286,28 @@ class FolderKeeper:
         return _FileStanding(inner, "current", own)
 
     def _carry_out(self, finding: _FileStanding) -> Remark | None:
-        path = self._folder.root / finding.inner
+        path = self.root / finding.inner
         if finding.state in ("missing", "outdated"):
-            _copy(self._folder.source / finding.inner, path)
+            _copy(self.source / finding.inner, path)
             return Remark(path, "copied")
         if finding.state == "left over":
             path.unlink()
             record_of(path).unlink(missing_ok=True)
             for inner in finding.inner.parents[:-1]:
-                if not any((self._folder.root / inner).iterdir()):
-                    (self._folder.root / inner).rmdir()
+                if not any((self.root / inner).iterdir()):
+                    (self.root / inner).rmdir()
             return Remark(path, "removed")
         return None if finding.state == "current" else Remark(path, finding.state, finding.reason)
 
     def _make_private_folders(self) -> None:
         """Makes the folders whose sources not all may read, with the same modes."""
-        folder = self._folder
-        paths = [*folder.copies, *folder.translations]
+        paths = [*self.copies, *self.translations]
         for inner in sorted({parent for path in paths for parent in path.parents[:-1]}):
-            if (source := folder.source / inner).is_dir() and not source.stat().st_mode & S_IXOTH:
-                _make_like(source, folder.root / inner)
+            if (source := self.source / inner).is_dir() and not source.stat().st_mode & S_IXOTH:
+                _make_like(source, self.root / inner)
 
     def _read_record(self) -> _FolderRecord:
-        folder = self._folder
-        return _FolderRecord(folder.root, folder.source, folder.target, folder.translations)
+        return _FolderRecord(self.root, self.source, self.target, self.translations)
 
 
 def _make_like(source: Path, folder: Path) -> None:

@@ -28,9 +28,7 @@ class RemoteTranslator:
 
     def __init__(self, url: str, api_key: str | None) -> None:
         self._url = (url if "://" in url else f"http://{url}").rstrip("/")
-        self._headers = dict[str, str]()
-        if api_key:
-            self._headers["Authorization"] = f"Bearer {api_key}"
+        self._headers = {"Authorization": f"Bearer {api_key}"} if api_key else {}
 
     async def start(self) -> None:
         self._session = aiohttp.ClientSession(

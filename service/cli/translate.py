@@ -122,7 +122,7 @@ def translate(
     }
     tags = list(dict.fromkeys(tag.strip() for tag in to.split(",")))
     requests = [
-        build_request(text=text or "", target=tag, **fields, **terms)
+        build_request(text=text or "", target=tag, glossary=terms, **fields)
         for tag, terms in zip(tags, _glossaries(glossary, source, tags), strict=True)
     ]
     if file:
@@ -177,17 +177,14 @@ def _make_translator(
     return Pipeline(Settings(model_timeout=math.inf, **given))
 
 
-def _glossaries(path: Path | None, source: str | None, targets: list[str]) -> list[dict[str, Any]]:
-    """Returns, for each target, the request's field `glossary`, or no field without a file."""
+def _glossaries(path: Path | None, source: str | None, targets: list[str]) -> list[dict[str, str]]:
+    """Returns, for each target, the terms of the file, if there is one."""
     if path is None:
         return [{} for _ in targets]
     from dragoman.service.formats.tables.glossary import read_glossary
 
     table, is_shared = read_text(path, [source, *targets]), len(targets) > 1
-    return [
-        {"glossary": read_glossary(table, str(path), target, source, is_shared)}
-        for target in targets
-    ]
+    return [read_glossary(table, str(path), target, source, is_shared) for target in targets]
 
 
 async def _print_translation(

@@ -42,11 +42,6 @@ class FileTask(NamedTuple):
         return record_of(self.destination)
 
 
-class FileOutcome(NamedTuple):
-    reply: FileReply
-    is_written: bool
-
-
 def record_of(translation: Path) -> Path:
     """Returns the path of a translation's record.
 
@@ -55,8 +50,10 @@ def record_of(translation: Path) -> Path:
     return translation.with_name(f".{translation.name}{RECORD_SUFFIX}")
 
 
-async def update(task: FileTask, rules: UpdateRules, translate: Translate) -> FileOutcome:
-    """Translates what is new or changed in a file, and writes the translation and its record."""
+async def update(
+    task: FileTask, rules: UpdateRules, translate: Translate
+) -> tuple[FileReply, bool]:
+    """Brings a translation and its record up to date, and tells whether the former has changed."""
     # Another run or a person may write the output meanwhile, and what they wrote must stay.
     for _ in range(MAX_ROUNDS):
         file = _read(task, rules)
@@ -65,14 +62,14 @@ async def update(task: FileTask, rules: UpdateRules, translate: Translate) -> Fi
         else:
             reply = await _update_document(task, file, translate)
         if _replace(task, file, reply):
-            return FileOutcome(reply, is_written=reply.content != file.existing)
+            return reply, reply.content != file.existing
     raise OSError(f"{task.destination} keeps changing, and was left alone; try again.")
 
 
-def check(task: FileTask, rules: UpdateRules) -> FileOutcome:
+def check(task: FileTask, rules: UpdateRules) -> FileReply:
     """Finds what an update would change, and the warnings that stand. It needs no model."""
     _, found = _examine(task, _read(task, rules))
-    return FileOutcome(_reply(found, content=b"", record=None), is_written=False)
+    return _reply(found, content=b"", record=None)
 
 
 def accept(task: FileTask, rules: UpdateRules, globs: Sequence[str]) -> list[str]:

@@ -58,7 +58,7 @@ class RouteFinder:
         self._reads_script = (
             bool(self.default.legs)
             and not names_variety(source)
-            and router.has_model_by_script(code_of(source))
+            and code_of(source) in router.read_by_script
         )
 
     def find(self, passages: Iterable[str], index: int, stated: str | None = None) -> Routing:

@@ -220,8 +220,7 @@ def _store(
                 with replacing(partial / name) as path, path.open("wb") as file:
                     shutil.copyfileobj(content, file)
             open_checkpoint(partial).tokenizer.encode("")  # Vocabularies have no hash.
-            with replacing(partial / NOTICE) as path:
-                path.write_text(notice)
+            write_file(partial / NOTICE, notice.encode())
             write_json(partial / HASHES, hashes)
             shutil.rmtree(folder, ignore_errors=True)
             partial.rename(folder)

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 from urllib.parse import unquote
 
 from dragoman.model.errors import MissingFileError, ModelError
@@ -63,16 +63,8 @@ class ModelSettings:
         return replace(default, revision=self.revision or default.revision)
 
 
-class _Stamp(NamedTuple):
-    """What changes when a file is written or replaced, even by `cp -p`."""
-
-    inode: int
-    size: int
-    modified: int
-    changed: int
-
-
-Stamps: TypeAlias = dict[Path, _Stamp]
+# For each file, what changes when it is written or replaced, even by `cp -p`.
+Stamps: TypeAlias = dict[Path, tuple[int, int, int, int]]
 
 
 class ModelFiles:
@@ -132,7 +124,7 @@ def _read_stamps(path: Path) -> Stamps:
     for file in filter(Path.is_file, files_of(path)):
         with reading(file):
             status = file.stat()
-        stamps[file] = _Stamp(status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+        stamps[file] = status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
     return stamps
 
 

@@ -116,12 +116,9 @@ class Router:
             return ""
         return f" The server can add it with --languages all,{','.join(lacking)}."
 
-    def has_model_by_script(self, source: str) -> bool:
-        """Whether this language's other script is read by a model that does not read this one."""
-        return source in self._languages_with_model_by_script
-
     @cached_property
-    def _languages_with_model_by_script(self) -> set[str]:
+    def read_by_script(self) -> set[str]:
+        """Returns the languages whose other script has a model that does not read the usual one."""
         found = set()
         for model in self.models:
             codes = set(map(code_of, model.tasks.targets))

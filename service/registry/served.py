@@ -9,7 +9,7 @@ from dataclasses import dataclass, fields, replace
 from functools import cache, cached_property, lru_cache
 from itertools import product
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import regex
 
@@ -109,16 +109,6 @@ def _is_changed(character: str) -> bool:
     return is_symbol or character == "▁" or "\ufe00" <= character <= "\ufe0f"
 
 
-class _Closeness(NamedTuple):
-    """How well a checkpoint's spelling of a language suits a tag. Earlier fields count for more."""
-
-    same_region: bool
-    same_script: bool
-    has_no_region: bool  # pt suits pt-AO better than pt-BR does.
-    is_explicit: bool  # cmn_Hans is surer than cmn.
-    is_own_code: bool  # ron is Romanian itself, where mol is only taken for it.
-
-
 class Tasks:
     """A checkpoint's tasks, found by any spelling of their languages."""
 
@@ -154,13 +144,13 @@ class Tasks:
     def _closest(self, tag: str, any_script: bool) -> list[str]:
         """Returns the checkpoint's spellings of a tag's language, closest first."""
 
-        def closeness(own: str) -> _Closeness:
-            return _Closeness(
-                same_region=regional_code(own) == regional_code(tag),
-                same_script=code_of(own) == code_of(tag),
-                has_no_region=regional_code(own) == code_of(own),
-                is_explicit=names_variety(own),
-                is_own_code=is_own_code(own),
+        def closeness(own: str) -> tuple[bool, ...]:
+            return (
+                regional_code(own) == regional_code(tag),
+                code_of(own) == code_of(tag),
+                regional_code(own) == code_of(own),  # pt suits pt-AO better than pt-BR does.
+                names_variety(own),  # cmn_Hans is surer than cmn.
+                is_own_code(own),  # ron is Romanian itself, where mol is only taken for it.
             )
 
         found = self._spellings.get(language_of(tag), ())
