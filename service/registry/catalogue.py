@@ -21,7 +21,7 @@ NON_COMMERCIAL = "facebook/nllb-200-distilled-600M"
 class CatalogueEntry(NamedTuple):
     name: str
     about: str
-    licence: str | None
+    licence: str | None = None
 
 
 @cache
@@ -31,10 +31,7 @@ def _read() -> dict[str, Any]:
 
 def general_models() -> list[CatalogueEntry]:
     """Returns the checkpoints that serve many languages."""
-    return [
-        CatalogueEntry(item["name"], item["about"], item.get("licence"))
-        for item in _read()["model"]
-    ]
+    return [CatalogueEntry(**item) for item in _read()["model"]]
 
 
 @cache
@@ -58,7 +55,7 @@ def big_models() -> dict[tuple[str, str], CatalogueEntry]:
     pairs = (pair.split("-") for pair in _read()["opus"]["tc-big"].split())
     return {
         (source, target): CatalogueEntry(
-            f"Helsinki-NLP/opus-mt-tc-big-{source}-{target}", f"{source}:{target}", None
+            f"Helsinki-NLP/opus-mt-tc-big-{source}-{target}", f"{source}:{target}"
         )
         for source, target in pairs
     }

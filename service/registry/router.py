@@ -32,19 +32,16 @@ class Route:
         self.legs = legs  # Empty where the text is already in the target language.
         self._options = options
         self._max_beams = max_beams
-        self._directions: list[Direction] = []
         if all(leg.model.opened for leg in legs):
-            self._tune()  # So that an option beyond a model's limits is refused at once.
+            self.directions = self._tuned()  # An option beyond a model's limits is refused at once.
 
-    @property
-    def directions(self) -> Sequence[Direction]:
+    @cached_property
+    def directions(self) -> list[Direction]:
         """Returns a direction for each leg. The request must hold its leases."""
-        if not self._directions:
-            self._tune()
-        return self._directions
+        return self._tuned()
 
-    def _tune(self) -> None:
-        self._directions = [
+    def _tuned(self) -> list[Direction]:
+        return [
             leg.model.direction(leg.source, leg.target).tuned(
                 self._options, self._max_beams, is_last=leg is self.legs[-1]
             )

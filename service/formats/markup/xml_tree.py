@@ -149,25 +149,21 @@ class XmlTree:
         return self.with_attributes(f"<{self.name_beside(beside, local_name)}/>", values)
 
 
+@dataclass
 class _XmlTreeBuilder:
     """Makes nodes of the tags that expat reports."""
 
-    def __init__(
-        self,
-        parser: expat.XMLParserType,
-        text: str,
-        unparsed: tuple[int, int],
-        prefixes: Mapping[str, str],
-        parsing: Parsing,
-    ) -> None:
+    parser: expat.XMLParserType
+    text: str
+    unparsed: tuple[int, int]
+    prefixes: Mapping[str, str]
+    parsing: Parsing
+
+    def __post_init__(self) -> None:
         self.our_prefixes: dict[str, str] = {}  # By the document's,
         self.own_prefixes: dict[str, str] = {}  # and the reverse.
-        self._parser = parser
-        self._text = text
-        self._unparsed = start, end = unparsed
-        self._prefixes = prefixes
-        self._parsing = parsing
-        self._bytes = (text[:start] + text[end:]).encode(errors="surrogatepass")
+        start, end = self.unparsed
+        self._bytes = (self.text[:start] + self.text[end:]).encode(errors="surrogatepass")
         self._bytes_read = self._characters_read = 0
         self._path = [XmlNode("", 0, 0, 0, 0)]  # The open elements.
         self._scope: dict[str, str | None] = {}  # Our prefix for each of the document's.
@@ -175,7 +171,7 @@ class _XmlTreeBuilder:
 
     def build(self) -> XmlNode:
         """Parses the text and returns its root."""
-        parser = self._parser
+        parser = self.parser
         parser.specified_attributes = True  # Or a DTD's defaults would be copied for each element.
         parser.StartElementHandler, parser.EndElementHandler = self._open, self._close
         try:
@@ -186,14 +182,14 @@ class _XmlTreeBuilder:
 
     def _position(self) -> int:
         """Returns where in the text the current tag starts. Expat counts bytes."""
-        index = self._parser.CurrentByteIndex
+        index = self.parser.CurrentByteIndex
         self._characters_read += len(self._bytes[self._bytes_read : index].decode())
         self._bytes_read = index
-        start, end = self._unparsed
+        start, end = self.unparsed
         return self._characters_read + (end - start if self._characters_read >= start else 0)
 
     def _open(self, written_name: str, attributes: dict[str, str]) -> None:
-        tag = _TAG.match(self._text, self._position())
+        tag = _TAG.match(self.text, self._position())
         assert tag is not None
         self._shadowed.append(self._declare(attributes) if "xmlns" in tag[0] else {})
         prefix, _, local_name = written_name.rpartition(":")
@@ -201,16 +197,16 @@ class _XmlTreeBuilder:
         name = sys.intern(f"{ours}:{local_name}" if ours else local_name)
         node = XmlNode(name, tag.start(), tag.end(), tag.end(), tag.end())
         if not tag[0].endswith("/>"):
-            self._parsing.check_depth(len(self._path))
+            self.parsing.check_depth(len(self._path))
         self._path[-1].children.append(node)
         self._path.append(node)
 
     def _close(self, _: str) -> None:
         node = self._path.pop()
         self._scope.update(self._shadowed.pop())
-        if not self._text.endswith("/>", 0, node.inner_start):
+        if not self.text.endswith("/>", 0, node.inner_start):
             node.inner_end = self._position()
-            node.end = self._text.index(">", node.inner_end) + 1
+            node.end = self.text.index(">", node.inner_end) + 1
 
     def _declare(self, attributes: Mapping[str, str]) -> dict[str, str | None]:
         """Brings a tag's namespaces into scope, and returns what their prefixes meant before."""
@@ -219,7 +215,7 @@ class _XmlTreeBuilder:
             keyword, _, prefix = name.partition(":")
             if keyword == "xmlns":
                 outer[prefix] = self._scope.get(prefix)
-                self._scope[prefix] = ours = self._prefixes.get(address)
+                self._scope[prefix] = ours = self.prefixes.get(address)
                 if prefix and ours:
                     self.our_prefixes.setdefault(prefix, ours)
                     self.own_prefixes.setdefault(ours, prefix)

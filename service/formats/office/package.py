@@ -131,7 +131,7 @@ class Part(XmlTree):
     ) -> None:
         parsing.count_tokens((text.count("<") - text.count("<", *unparsed)) // TAGS_PER_TOKEN)
         super().__init__(name, text, parsing, unparsed)
-        self._edits: list[Edit] = []  # In order, and none within another.
+        self.edits: list[Edit] = []  # In order, and none within another.
 
     def _handle_entities(self, parser: expat.XMLParserType) -> None:
         """Refuses a part that could declare entities, as no editor writes one."""
@@ -170,23 +170,19 @@ class Part(XmlTree):
 
     def replace(self, start: int, end: int, replacement: Skeleton) -> None:
         """Replaces a range, which must not be empty, and any earlier edits within it."""
-        self._edits[self._edits_within(start, end)] = [Edit(start, end, replacement)]
+        self.edits[self._edits_within(start, end)] = [Edit(start, end, replacement)]
 
     def edited(self, start: int, end: int) -> Skeleton:
         """Returns a range with the edits that have been made within it."""
-        return edited(self.text, self._edits[self._edits_within(start, end)], start, end)
+        return edited(self.text, self.edits[self._edits_within(start, end)], start, end)
 
     def markup(self, node: XmlNode) -> Skeleton:
         """Returns a whole element with the edits that have been made within it."""
         return self.edited(node.start, node.end)
 
-    @property
-    def is_edited(self) -> bool:
-        return bool(self._edits)
-
     def _edits_within(self, start: int, end: int) -> slice:
         key = attrgetter("start")
-        return slice(*(bisect_left(self._edits, edge, key=key) for edge in (start, end)))
+        return slice(*(bisect_left(self.edits, edge, key=key) for edge in (start, end)))
 
 
 class EditedArchive(NamedTuple):
@@ -239,7 +235,7 @@ class Package:
 
     def save(self, part: Part) -> None:
         """Keeps the part's edits, if it has any, for writing."""
-        if part.is_edited:
+        if part.edits:
             self.skeletons[part.name] = part.edited(0, len(part.text))
 
     @property

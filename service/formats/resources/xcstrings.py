@@ -1,6 +1,5 @@
 """Xcode's string catalogues. One file holds every language, and gains the target's entries."""
 
-from collections.abc import Iterator
 from typing import TypeAlias
 
 from dragoman.service.errors import TranslationError
@@ -20,7 +19,6 @@ from dragoman.service.formats.skeleton import (
     Parsing,
     Rewritten,
     Skeleton,
-    Slot,
     edited,
     edited_text,
     json_string,
@@ -172,14 +170,11 @@ class _CatalogueWriter:
             members: list[Skeleton] = [[f'"state" : "{FOR_REVIEW}"'], ['"value" : ', value]]
         else:
             members = [self._member(key, tree[key], depth + 1) for key in sorted(tree)]
-        return ["{", *self._lines(members, depth + 1), self._line(depth), "}"]
+        parts = [part for member in members for part in (",", self._line(depth + 1), *member)]
+        return ["{", *parts[1:], self._line(depth), "}"]
 
     def _member(self, key: str, tree: Tree, depth: int) -> Skeleton:
         return [f"{json_string(key)} : ", *self._write(tree, depth)]
-
-    def _lines(self, members: list[Skeleton], depth: int) -> Iterator[str | Slot]:
-        for index, member in enumerate(members):
-            yield from ("," * (index > 0), self._line(depth), *member)
 
     def _line(self, depth: int) -> str:
         return "\n" + self._indent * depth if self._indent else " "

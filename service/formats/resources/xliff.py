@@ -75,7 +75,9 @@ def parse_xliff(text: str, parsing: Parsing) -> Skeleton:
                 made[segment] = content
                 edits += _place(file, segment, content, parsing)
         if made:
-            edits += _withdraw_approval(file, unit)
+            # The unit's approval is not of our text. In version 2 our mark withdraws it.
+            if file.get(unit.node, "approved") == "yes":
+                edits.append(file.retagged(unit.node, {"approved": None}))
             edits += check_sizes(file, unit, made, size_limits(model, source.is_version_1), where)
     return edited(file.text, edits)
 
@@ -88,8 +90,7 @@ def _set_language(file: XliffFile, parsing: Parsing) -> Iterator[Edit]:
         if has_translations:
             check_language(tag, parsing)
         if not is_one_language(tag) or code_of(tag) != code_of(parsing.target):
-            changed = file.changed_tag(holder, {attribute: parsing.target_tag})
-            yield Edit(holder.start, holder.inner_start, [changed])
+            yield file.retagged(holder, {attribute: parsing.target_tag})
 
 
 def _source_of(segment: XmlNode) -> XmlNode:
@@ -136,7 +137,7 @@ def _place(
     source, target, marks = _source_of(segment), segment.child("target"), file.version.for_review
     changes = dict(marks) if file.is_version_1 else {}
     if not file.is_version_1:
-        yield Edit(segment.start, segment.inner_start, [file.changed_tag(segment, marks)])
+        yield file.retagged(segment, marks)
     if file.get(target or source, "xml:lang"):
         changes["xml:lang"] = parsing.target_tag
     if space := file.get(source, "xml:space"):
@@ -146,13 +147,6 @@ def _place(
     else:
         name = file.name_beside(source, "target")
         yield file.after(source, [with_attributes(f"<{name}>", changes), *content, f"</{name}>"])
-
-
-def _withdraw_approval(file: XliffFile, unit: XliffUnit) -> Iterator[Edit]:
-    """Removes the unit's approval, which is not of our text. In version 2 our mark does that."""
-    if file.get(unit.node, "approved") == "yes":
-        tag = file.changed_tag(unit.node, {"approved": None})
-        yield Edit(unit.node.start, unit.node.inner_start, [tag])
 
 
 def _sources(file: XliffFile, unit: XliffUnit) -> list[str]:

@@ -119,7 +119,6 @@ class XliffTemplate:
     def __init__(self, text: str, parsing: Parsing) -> None:
         self.original = self.file = file = XliffFile(text, "The file", parsing)
         self.language = file.language(file.version.source_language)
-        self._has_own_targets = False
         held = file.language(file.version.target_language)
         if held in (None, code_of(parsing.target)) or not file.has_translations:
             return
@@ -128,12 +127,11 @@ class XliffTemplate:
                 f"The file holds translations in {held}; give the file that they were made from."
             )
             raise TranslationError("invalid_request", message)
-        self._has_own_targets = True
         self.file = XliffFile(edited_text(text, self._removals()), "The file", parsing)
 
     def wording(self, unit: tuple[str, str], index: int) -> XmlNode | None:
         """Returns the segment's original target, if users read that and not its source."""
-        if not self._has_own_targets:
+        if self.file is self.original:  # It has no targets in its own language.
             return None
         file, segments = self.original, self.original.units[unit].segments
         if index >= len(segments):  # A tool has cut the translation into more.
@@ -145,7 +143,6 @@ class XliffTemplate:
         file = self.original
         for unit in (one for one in file.units.values() if one.is_translatable):
             if file.get(unit.node, "approved"):
-                tag = file.changed_tag(unit.node, {"approved": None})
-                yield Edit(unit.node.start, unit.node.inner_start, [tag])
+                yield file.retagged(unit.node, {"approved": None})
             for target in (one for segment in unit.segments for one in segment.all("target")):
                 yield Edit(target.start - len(file.space_before(target)), target.end, [])

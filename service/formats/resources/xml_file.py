@@ -1,7 +1,7 @@
 """What XLIFF and Android's resources share: edits that keep the layout, and messages in XML."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from dragoman.service.errors import TranslationError
 from dragoman.service.formats.markup.inline import Atom, Piece, parse_paragraph
@@ -62,6 +62,10 @@ class XmlFile(XmlTree):
             return Edit(node.start, node.inner_end, [tag, *content])
         start, bracket, end = enclose(tag, "").rpartition("</")
         return Edit(node.start, node.end, [start, *content, bracket + end])
+
+    def retagged(self, node: XmlNode, changes: Mapping[str, str | None]) -> Edit:
+        """Returns the edit that sets or removes attributes in the element's start tag."""
+        return Edit(node.start, node.inner_start, [self.changed_tag(node, changes)])
 
     def after(self, node: XmlNode, markup: Skeleton) -> Edit:
         """Returns the edit that adds markup after a node, and after a comment on its line."""
