@@ -193,7 +193,6 @@ def evaluate(
 def _remote_systems(
     urls: Sequence[str], api_key: str | None, models: Sequence[str], options: Options
 ) -> list[System]:
-    """Returns a system for each of the models on each server."""
     from dragoman.service.cli.remote import RemoteTranslator
 
     systems = []

@@ -174,8 +174,6 @@ class Remark(NamedTuple):
 
 
 class _FileStanding(NamedTuple):
-    """How one file of the output stands."""
-
     inner: Path  # Within the output, and for a copy also within the source.
     state: Literal["current", "missing", "outdated", "left over", "stale", "failed"]
     entry: Entry | None  # For the record, once any copy has been made.

@@ -33,7 +33,6 @@ class SplitPassage:
         self.sentences: list[Sentence] = []
 
     def start(self, sentence: Sentence, settings: SentenceSettings, beginning: Beginning) -> None:
-        """Starts translating one of its sentences."""
         start, end = sentence.span
         marks = self.marks or ()
         within = marks[bisect_right(marks, start) : bisect_left(marks, end)]

@@ -28,7 +28,6 @@ class GlossaryStore:
         self._connection = connection
 
     def add(self, owner: str, name: str, own: Sequence[Dictionary]) -> GlossaryInfo:
-        """Stores a new glossary with these dictionaries."""
         count = select(func.count()).where(glossaries.c.owner == owner)
         if self._connection.execute(count).scalar_one() >= MAX_GLOSSARIES:
             raise _too_large(f"A key has at most {MAX_GLOSSARIES} glossaries; delete some.")

@@ -39,8 +39,6 @@ class GlossaryInfo(NamedTuple):
 
 
 class NewJob(NamedTuple):
-    """A job that is to be stored."""
-
     owner: str
     name: str
     target: str

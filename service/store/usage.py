@@ -27,7 +27,6 @@ class UsageStore:
             self._upsert(month, owner, counter, own, adds=False)
 
     def add_job(self, month: str, owner: str, characters: int) -> None:
-        """Adds a finished job to its owner's usage."""
         self._upsert(month, owner, JOBS, Totals(characters, 1), adds=True)
 
     def of_others(self, month: str, counter: str) -> dict[str, Totals]:

@@ -45,7 +45,6 @@ class ReferenceSections:
         self._level: int | None = None  # Of that heading.
 
     def enter_heading(self, level: int, text: str) -> None:
-        """Notes the document's next heading."""
         if self._level is None or level <= self._level:
             self._level = level if _HEADING.fullmatch(text) else None
 

@@ -92,7 +92,6 @@ class _Spelling(NamedTuple):
     keeps_hyphens: bool
 
     def of(self, plain: str) -> str:
-        """Writes a text in this spelling."""
         text = plain if self.keeps_hyphens else _INNER_HYPHEN.sub(" ", plain)
         return text if self.keeps_case else _lowered(text)
 

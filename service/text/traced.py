@@ -44,7 +44,6 @@ class Traced(NamedTuple):
         return join([*parts, self.part(position)])
 
     def without(self, places: Iterable[int]) -> "Traced":
-        """Returns it without the characters at these places."""
         return self.edited((place, place + 1, "") for place in places)
 
     def without_full_stop(self) -> "Traced":

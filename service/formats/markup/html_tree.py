@@ -57,7 +57,6 @@ class TreeBuilder:
         ]
 
     def build(self, tokens: Iterable[MarkupToken]) -> MarkupNode:
-        """Returns the root of the tokens' tree."""
         for token in tokens:
             self.add(token)
         while len(self._path) > 1:

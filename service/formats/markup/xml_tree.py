@@ -42,7 +42,6 @@ class XmlNode:
         return self.name.rpartition(":")[2]
 
     def child(self, name: str) -> "XmlNode | None":
-        """Returns the first child of this name."""
         return next((child for child in self.children if child.name == name), None)
 
     def all(self, *names: str) -> list["XmlNode"]:
@@ -170,7 +169,6 @@ class _XmlTreeBuilder:
         self._shadowed: list[dict[str, str | None]] = []  # What each open element replaced there.
 
     def build(self) -> XmlNode:
-        """Parses the text and returns its root."""
         parser = self.parser
         parser.specified_attributes = True  # Or a DTD's defaults would be copied for each element.
         parser.StartElementHandler, parser.EndElementHandler = self._open, self._close

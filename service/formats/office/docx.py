@@ -235,7 +235,6 @@ def read_docx(package: Package) -> None:
 
 
 def _style_names(styles: Part) -> dict[str, str]:
-    """Returns each style's name by its id."""
     nodes = styles.root.children
     return {styles.get(one, "w:styleId"): styles.get(one.child("w:name"), "w:val") for one in nodes}
 
