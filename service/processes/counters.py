@@ -5,6 +5,7 @@ a counter's total is the sum over all files. So there is no lock that a killed o
 could hold, and what a process has counted outlives it.
 """
 
+import errno
 import json
 import mmap
 import os
@@ -86,7 +87,7 @@ class CounterFile:
             start, length = 1 + self._words_read, -(-len(text) // _WORD)
             value_at = start + 1 + length
             if value_at >= len(self._words):
-                os.ftruncate(self.descriptor, 2 * _WORD * value_at)
+                _resize(self.descriptor, 2 * _WORD * value_at)
                 self._map()
             self._words[start], self._words[value_at] = length, 0
             self._memory[_WORD * (start + 1) : _WORD * value_at] = text.ljust(_WORD * length)
@@ -159,5 +160,14 @@ def _new_file() -> int:
     else:
         with tempfile.TemporaryFile() as file:
             descriptor = os.dup(file.fileno())
-    os.ftruncate(descriptor, _FIRST_SIZE)
+    _resize(descriptor, _FIRST_SIZE)
     return descriptor
+
+
+def _resize(descriptor: int, size: int) -> None:
+    try:
+        os.ftruncate(descriptor, size)
+    except OSError as error:
+        if error.errno == errno.EFBIG:
+            raise OSError(f"Shared memory needs a file of {size} bytes; raise ulimit -f.") from None
+        raise

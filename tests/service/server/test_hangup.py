@@ -8,8 +8,8 @@ import sys
 import pytest
 
 from tests.service.api.test_access import bearer
-from tests.service.server.test_workers import endpoint_of, workers_of
 from tests.support.server import start, wait_until
+from tests.support.workers import endpoint_of, workers_of
 
 
 def hang_up(server):

@@ -4,11 +4,10 @@ import json
 import signal
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from itertools import chain
 
 import httpx
-import psutil
 import pytest
 
 from dragoman.service.server.main import default_workers
@@ -23,45 +22,10 @@ from tests.support.server import (
     wait_until_busy,
     wait_until_idle,
 )
+from tests.support.workers import endpoint_of, only_to, stopped, workers_of
 
 LIMITS = "--max-requests-in-flight 6 --max-sentences-in-flight 7000"
 SHORT = {"max_new_tokens": 3, "format": "raw", "beam_size": 1}
-
-
-def workers_of(server):
-    def is_worker(process):
-        return (
-            process.status() != "zombie" and "dragoman.service.server.worker" in process.cmdline()
-        )
-
-    return [process for process in server.processes if is_worker(process)]
-
-
-def only_to(worker, server):
-    """Meanwhile no other worker can accept a connection."""
-    return stopped(*(other for other in workers_of(server) if other != worker))
-
-
-@contextmanager
-def stopped(*others):
-    for other in others:
-        other.suspend()
-    try:
-        wait_until(lambda: all(other.status() == psutil.STATUS_STOPPED for other in others))
-        yield
-    finally:
-        for other in others:
-            other.resume()
-
-
-def endpoint_of(worker, server, key=None):
-    """Its one connection is kept alive, and so stays with that worker."""
-    endpoint = Endpoint(server.port)
-    if key:
-        endpoint.client.headers["Authorization"] = f"Bearer {key}"
-    with only_to(worker, server):
-        assert endpoint.status("/readyz") == 200
-    return endpoint
 
 
 @pytest.fixture(scope="module")
