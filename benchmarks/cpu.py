@@ -57,6 +57,8 @@ def compare(arguments, workload, converted, load):
 
     rates, texts, used = {"ours": [], "peer": []}, {"ours": [], "peer": []}, []
     flags = ["--device", "cpu", "--memory-cache-mb", 0, "--kernels", arguments.kernels]
+    if arguments.preview_rank is not None:
+        flags += ["--preview-rank", arguments.preview_rank]
     with LiveServer(workload.folder, *flags) as server:
         for offset in range(arguments.rounds):
             numbers = spread(count, len(lines), offset)
@@ -93,6 +95,7 @@ def main():
     parser.add_argument("--scale", type=float, default=1, help="more or fewer sentences a round")
     parser.add_argument("--per-request", type=int, default=1, help="sentences, with many clients")
     parser.add_argument("--kernels", default="auto", help="a narrower build than the best")
+    parser.add_argument("--preview-rank", type=int, help="for random weights, which fail the check")
     parser.add_argument("--skip-transformers", action="store_true")
     parser.add_argument(
         "--random-weights",

@@ -63,23 +63,28 @@ def theirs(peer, model, lines, *flags):
         return len(lines) / max(seconds for _, seconds in runs)
 
 
-def compare(folder, opus, lines, lengths, rounds):
+def compare(folder, opus, lines, lengths, arguments):
     source, target = lengths
     lines = cut_to(source, lines, folder)[:768]
     made_up = cut_to(source, checkpoints.sentences(len(lines), words=(40, 41)), opus)
     marian_rate = partial(theirs, "marian", folder / "model.npz")
     length = f"--max-length-factor {target / source - 0.001}"
     best = max(MARIAN_SETTINGS, key=lambda flags: marian_rate(lines[:256], length, flags))
-    flags = "--memory-cache-mb", 0
-    with LiveServer(folder / BINARY, *flags) as small, LiveServer(opus, *flags) as large:
+    flags = "--memory-cache-mb", 0, "--preview-rank"
+    with (
+        LiveServer(folder / BINARY, *flags, arguments.preview_rank) as small,
+        LiveServer(folder / BINARY, *flags, 0) as unpreviewed,
+        LiveServer(opus, *flags, arguments.preview_rank) as large,
+    ):
         sides = {
             "Dragoman": partial(ours, small, lines, target),
+            "Dragoman, no preview": partial(ours, unpreviewed, lines, target),
             "Dragoman, OPUS-MT's shape": partial(ours, large, made_up[:384], target),
             f"Marian, {best}": partial(marian_rate, lines[:512], length, best),
         }
         if target == 2 * source + 4:
             sides["fxtranslate"] = partial(theirs, "fxtranslate", folder / BINARY, lines[:96])
-        rates = np.array([[side() for side in sides.values()] for _ in range(rounds)])
+        rates = np.array([[side() for side in sides.values()] for _ in range(arguments.rounds)])
     medians, ratios = np.median(rates, axis=0), np.median(rates[:, :1] / rates, axis=0)
     rows = [
         [name, f"{a:.0f}", f"{b:.2f}"] for name, a, b in zip(sides, medians, ratios, strict=True)
@@ -122,6 +127,9 @@ def main():
         "--vocabulary", type=Path, required=True, help="one of Firefox's .spm files"
     )
     parser.add_argument("--rounds", type=int, default=3, help="0 leaves out the comparison")
+    parser.add_argument(
+        "--preview-rank", type=int, default=128, help="as random weights have none; t5-small's"
+    )
     parser.add_argument("--max-models-mb", type=int, default=512, help="0 leaves out going round")
     arguments = parser.parse_args()
     lines, vocabularies = common.read_lines(arguments.source), [arguments.vocabulary.read_bytes()]
@@ -135,7 +143,7 @@ def main():
                 Path(scratch, "opus"), checkpoints.OPUS_BASE, 65001, lively=False
             )
             for lengths in LENGTHS:
-                compare(folder, opus, lines, lengths, arguments.rounds)
+                compare(folder, opus, lines, lengths, arguments)
         if arguments.max_models_mb:
             go_round(folder, lines, arguments.max_models_mb)
 

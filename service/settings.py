@@ -119,6 +119,9 @@ class Settings(BaseSettings):
     screen_output: bool = Field(
         default=True, description="With int8, estimate logits in four bits and refine the best."
     )
+    preview_rank: int | None = Field(
+        default=None, ge=0, description="Force this rank on the output layer's preview; 0 for none."
+    )
     max_batch_rows: int | None = Field(
         default=None, ge=1, le=65536, description="Sentences times beams in one step."
     )

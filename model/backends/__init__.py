@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from dragoman.model.backends.native.backend import NativeBackend
 from dragoman.model.backends.native.library import runnable_builds
+from dragoman.model.backends.native.rehearsal import prompts_of
 from dragoman.model.backends.options import BackendOptions
 from dragoman.model.errors import ModelError
 from dragoman.model.interface import Backend, Description
@@ -51,7 +52,8 @@ def load_backend(
     weights: Weights = {name: partial(after_pause, read) for name, read in stored.items()}
     choice = choose_device(options)
     notices = list(choice.notices)
-    backend = _load(checkpoint, weights, replace(options, device=choice.device), notices)
+    options = replace(options, device=choice.device)
+    backend = _load(checkpoint, weights, options, notices, between_weights)
     own = backend.description
     backend.description = replace(
         own, notices=(*notices, *own.notices), details=(*choice.details, *own.details)
@@ -60,14 +62,19 @@ def load_backend(
 
 
 def _load(
-    checkpoint: "Checkpoint", weights: Weights, options: BackendOptions, notices: list[str]
+    checkpoint: "Checkpoint",
+    weights: Weights,
+    options: BackendOptions,
+    notices: list[str],
+    pause: Callable[[], None],
 ) -> Backend:
     spec, rules = checkpoint.spec, checkpoint.rules
     if options.device != "cpu" and options.precision == "int8":
         raise ModelError("int8 runs only on the CPU; use --device cpu or another --precision.")
     if options.device == "cpu" and options.precision in ("auto", "int8"):
         if runnable_builds():
-            return NativeBackend(spec, rules, weights, options)
+            read_prompts = partial(prompts_of, checkpoint)
+            return NativeBackend(spec, rules, weights, options, read_prompts, pause)
         missing = "The int8 library was not built; install a C++ compiler and reinstall Dragoman."
         if options.precision == "int8":
             raise ModelError(missing)

@@ -27,6 +27,7 @@ class BackendOptions:
     kv_cache_mb: int | None = None
     kv_precision: Literal["auto", "float32"] = "auto"
     screen_output: bool = True
+    preview_rank: int | None = None
     kernels: str = "auto"
 
     @property

@@ -113,6 +113,31 @@ void fill(void* model, const DragomanSpec& spec) {
   dragoman_set_banned(model, &banned, 1);
 }
 
+// Gives the model a preview. Its factors are noise, as only its bits and its bounds are checked here.
+void check_preview(void* model, const DragomanSpec& spec, int rank) {
+  constexpr int kStates = 19;
+  const auto mean = noise(spec.width, 0.1f), down = noise(rank * spec.width, 0.2f), up = noise(rank * spec.width, 0.2f);
+  auto states = noise(kStates * spec.width, 1);
+  std::vector<float> product(kStates * rank);
+  dragoman_multiply(model, states.data(), down.data(), kStates, rank, spec.width, product.data());
+  const float last = std::inner_product(states.end() - spec.width, states.end(), down.end() - spec.width, 0.0f);
+  require(std::fabs(product.back() - last) < 1e-4, "a product of floats is right");
+  absorb(product.data(), product.size());
+
+  for (int i = 0; i < spec.width; ++i) states[i] *= 1e4f;  // Its estimates do not fit 16 bits.
+  for (int own_rank : {1, 0, rank}) dragoman_set_preview(model, mean.data(), down.data(), up.data(), own_rank, 20);
+  dragoman_set_preview_lift(model, 0.3f);
+  for (int candidates : {1, 5}) {
+    std::vector<int32_t> tokens(kStates * candidates);
+    std::vector<float> scores(tokens.size());
+    dragoman_try_preview(model, states.data(), kStates, tokens.data(), scores.data(), candidates);
+    for (int32_t token : tokens) require(token >= 0 && token < spec.vocabulary, "previewed tokens exist");
+    for (int row = 0; row < kStates; ++row)
+      require(tokens[row * candidates] != spec.vocabulary - 1, "the preview keeps a ban");
+    absorb(tokens.data(), tokens.size()), absorb(scores.data(), scores.size());
+  }
+}
+
 // Fills every capacity to the brim: rows, slots, source tokens and positions.
 void check_model(int variant) {
   constexpr int kRows = 41, kLength = 9, kWidth = 5;
@@ -121,7 +146,7 @@ void check_model(int variant) {
   spec.head_groups = 1 + variant % 2, spec.head_depth = 16 - 8 * (variant % 2), spec.head_parts = 1 << variant % 4;
   spec.encoder_layers = spec.decoder_layers = 2;
   spec.encoder_hidden = spec.decoder_hidden = 250;
-  spec.vocabulary = variant == 3 ? 3 : 333, spec.max_length = kLength;
+  spec.vocabulary = variant == 3 ? 3 : variant == 0 ? 1555 : 333, spec.max_length = kLength;
   spec.pre_norm = spec.rms_norm = variant % 2 == 0, spec.activation = variant % 4, spec.gated = variant == 2;
   spec.recurrent_decoder = spec.starts_from_zeros = spec.has_alignment_head = variant == 4;
   if (spec.recurrent_decoder) spec.width = 128, spec.pre_norm = spec.rms_norm = false;  // As wide as its heads.
@@ -131,6 +156,7 @@ void check_model(int variant) {
   spec.threads = 1 + variant;
   void* model = dragoman_create(&spec);
   fill(model, spec);
+  if (variant != 1) check_preview(model, spec, variant == 2 ? 130 : 21);
 
   const int32_t lengths[] = {kLength, 1}, source_rows[] = {kRows, kRows + 1};
   std::vector<int32_t> source(spec.source_tokens), slots(spec.source_tokens), tokens(kRows * kWidth);
@@ -138,7 +164,7 @@ void check_model(int variant) {
   std::iota(slots.begin(), slots.end(), 0);
   std::vector<float> memory(spec.source_tokens * spec.width), scores(kRows * kWidth);
   dragoman_encode(model, source.data(), lengths, 2, memory.data());
-  dragoman_attach(model, memory.data(), slots.data(), lengths, source_rows, 2);
+  dragoman_attach(model, memory.data(), source.data(), slots.data(), lengths, source_rows, 2);
   absorb(memory.data(), memory.size());
   for (int position = 0, rows = kRows; position < kLength; ++position, rows -= position % 2 ? 0 : 10) {
     std::vector<DragomanRow> plan;
@@ -154,6 +180,9 @@ void check_model(int variant) {
     for (int32_t token : tokens) require(token >= 0 && token < spec.vocabulary, "tokens exist");
     for (float score : scores) require(!std::isnan(score), "scores are numbers");
     absorb(tokens.data(), tokens.size()), absorb(scores.data(), scores.size());
+    std::vector<float> states(rows * spec.width);
+    dragoman_read_states(model, states.data());
+    absorb(states.data(), states.size());
   }
   std::vector<float> tally(kLength * kLength);
   dragoman_attention(model, memory.data(), kLength, source.data(), kLength, 2, tally.data());

@@ -3,8 +3,8 @@
 import ctypes
 import time
 import weakref
-from collections.abc import Sequence
-from typing import cast
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -14,6 +14,8 @@ from dragoman.model.backends.native.library import (
     load_build,
     runnable_builds,
 )
+from dragoman.model.backends.native.preview import add_preview
+from dragoman.model.backends.native.rehearsal import BareModel, Prompt
 from dragoman.model.backends.native.weights import HeadLayout, upload
 from dragoman.model.backends.options import BackendOptions
 from dragoman.model.errors import ModelError
@@ -22,12 +24,30 @@ from dragoman.model.pool import Pool
 from dragoman.model.spec import Floats, Ints, Spec, TokenRules, Weights
 
 
+class NativeMemory(NamedTuple):
+    """An encoded source. Its tokens stay with it, as the preview always computes their logits."""
+
+    states: Floats  # [length, width]
+    tokens: Ints
+
+    @property
+    def nbytes(self) -> int:
+        return self.states.nbytes + self.tokens.nbytes
+
+
 class NativeBackend:
     """The `Backend` that runs a model in int8 on the CPU, through the C++ library."""
 
     def __init__(
-        self, spec: Spec, rules: TokenRules, weights: Weights, options: BackendOptions
+        self,
+        spec: Spec,
+        rules: TokenRules,
+        weights: Weights,
+        options: BackendOptions,
+        read_prompts: Callable[[], Sequence[Prompt]],
+        pause: Callable[[], None],
     ) -> None:
+        """Loads the weights, and fits a preview to the prompts' targets, with pauses for others."""
         builds = runnable_builds()
         build = builds[0] if options.kernels == "auto" else options.kernels
         if build not in builds:
@@ -71,14 +91,19 @@ class NativeBackend:
         if not self._model:
             raise MemoryError
         weakref.finalize(self, self._library.dragoman_destroy, self._model)
-        upload(spec, heads, weights, self._call)
+        output_rows = upload(spec, heads, weights, self._call)
         self._call("set_banned", np.array(rules.banned, np.int32), len(rules.banned))
+        shares_tokens = "target_embedding.weight" not in weights
+        model = BareModel(spec, rules, self.capacity, shares_tokens, self._call, pause)
+        verdict = add_preview(model, output_rows, read_prompts, options)
         self.description = Description(
             backend="native",
             device="cpu",
             precision="int8",
             kernels=build,
             idle_bytes=self._library.dragoman_weight_bytes(self._model),
+            notices=verdict.notices,
+            details=verdict.details,
         )
 
         shape = (self.capacity.rows, self.capacity.beams + 1)
@@ -96,16 +121,18 @@ class NativeBackend:
         self._call("encode", np.concatenate(sources), lengths, len(sources), memory)
         self._encoder_seconds = time.monotonic() - began
         # Copies, so that the cache frees each source's bytes when it drops that source.
-        return [part.copy() for part in np.split(memory, lengths.cumsum()[:-1])]
+        parts = zip(np.split(memory, lengths.cumsum()[:-1]), sources, strict=True)
+        return [NativeMemory(part.copy(), source.copy()) for part, source in parts]
 
     def encoder_seconds(self) -> Later[float]:
         seconds = self._encoder_seconds
         return lambda: seconds
 
     def attach(self, memories: Sequence[Memory], rows: Ints, slots: Ints) -> None:
-        arrays = cast(Sequence[Floats], memories)
-        lengths = np.array([len(array) for array in arrays], np.int32)
-        self._call("attach", np.concatenate(arrays), slots, lengths, rows, len(rows))
+        sources = [memory.tokens for memory in cast(Sequence[NativeMemory], memories)]
+        states, tokens = np.concatenate(_states_of(memories)), np.concatenate(sources)
+        lengths = np.array([len(source) for source in sources], np.int32)
+        self._call("attach", states, tokens, slots, lengths, rows, len(rows))
 
     def launch(self, plan: Plan) -> Later[Candidates]:
         """Runs the whole step: the host has no core to spare for other work meanwhile."""
@@ -114,12 +141,12 @@ class NativeBackend:
 
     def attention(self, memories: Sequence[Memory], inputs: Sequence[Ints]) -> Sequence[Floats]:
         # One sentence's tokens already fill the cores, so each is a call of its own.
-        return [*map(self._attention, cast(Sequence[Floats], memories), inputs)]
+        return [*map(self._attention, _states_of(memories), inputs)]
 
     def score(
         self, memories: Sequence[Memory], inputs: Sequence[Ints], given: Sequence[int]
     ) -> Sequence[Floats]:
-        return [*map(self._score, cast(Sequence[Floats], memories), inputs, given)]
+        return [*map(self._score, _states_of(memories), inputs, given)]
 
     def trim(self) -> None:
         self._call("trim")
@@ -143,3 +170,7 @@ class NativeBackend:
         passed = [item.ctypes.data if isinstance(item, np.ndarray) else item for item in arguments]
         if getattr(self._library, f"dragoman_{function}")(self._model, *passed):
             raise MemoryError
+
+
+def _states_of(memories: Sequence[Memory]) -> list[Floats]:
+    return [memory.states for memory in cast(Sequence[NativeMemory], memories)]

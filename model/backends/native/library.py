@@ -40,10 +40,15 @@ SIGNATURES = {
     "weight_bytes": [c_void_p],
     "trim": [c_void_p],
     "encode": [c_void_p, c_void_p, c_void_p, c_int, c_void_p],
-    "attach": [c_void_p, c_void_p, c_void_p, c_void_p, c_void_p, c_int],
+    "attach": [c_void_p, c_void_p, c_void_p, c_void_p, c_void_p, c_void_p, c_int],
     "step": [c_void_p, c_void_p, c_int, c_void_p, c_void_p, c_int],
     "attention": [c_void_p, c_void_p, c_int, c_void_p, c_int, c_int, c_void_p],
     "score": [c_void_p, c_void_p, c_int, c_void_p, c_int, c_int, c_void_p],
+    "read_states": [c_void_p, c_void_p],
+    "set_preview": [c_void_p, c_void_p, c_void_p, c_void_p, c_int, c_int],
+    "set_preview_lift": [c_void_p, c_float],
+    "try_preview": [c_void_p, c_void_p, c_int, c_void_p, c_void_p, c_int],
+    "multiply": [c_void_p, c_void_p, c_void_p, c_int, c_int, c_int, c_void_p],
     "supports": [c_char_p],
 }
 

@@ -13,6 +13,7 @@ from dragoman.model.backends.native.library import BLOCK
 from dragoman.model.spec import STACKS, Floats, Spec, Weights, relative_buckets, sinusoids
 
 LANES = 8
+SAMPLED_ROWS = 8192
 
 
 class HeadLayout:
@@ -32,8 +33,11 @@ class HeadLayout:
         return lanes.swapaxes(1, 2).reshape(-1, *rest)
 
 
-def upload(spec: Spec, heads: HeadLayout, weights: Weights, call: Callable[..., None]) -> None:
-    """Hands all weights to the library, through `call(function, *arguments)`."""
+def upload(spec: Spec, heads: HeadLayout, weights: Weights, call: Callable[..., None]) -> Floats:
+    """Hands all weights to the library, through `call(function, *arguments)`.
+
+    Returns an even sample of the output layer's rows, less their mean, to fit its preview to.
+    """
 
     def set_floats(name: str, values: Floats) -> None:
         call("set_floats", name.encode(), np.ascontiguousarray(values), values.size)
@@ -56,6 +60,8 @@ def upload(spec: Spec, heads: HeadLayout, weights: Weights, call: Callable[..., 
         mean = table.mean(axis=0)
         table = np.subtract(table, mean, order="C")
         call("set_table", table, mean, len(table), *(key == use for use in uses))
+        if key == uses[-1]:
+            sample: Floats = table[:: math.ceil(len(table) / SAMPLED_ROWS)].copy()
 
     for stack in STACKS:
         if spec.positions == "relative":
@@ -65,6 +71,7 @@ def upload(spec: Spec, heads: HeadLayout, weights: Weights, call: Callable[..., 
             set_floats(f"{stack}.positions", weights[f"{stack}.positions.weight"]())
         else:
             set_floats(f"{stack}.positions", sinusoids(spec))
+    return sample
 
 
 def _pad(values: Floats, length: int) -> Floats:

@@ -135,10 +135,10 @@ def test_equal_sources_in_flight_are_encoded_once(make_engine, sources):
 
 def test_the_cache_drops_the_least_recently_used(make_engine, sources):
     first, second, third = [source for source in sources if len(source) == len(sources[0])][:3]
-    engine = make_engine(cache_bytes=2 * len(first) * 64)  # 64 floats for each int32 token.
+    engine = make_engine(cache_bytes=2 * len(first) * 65)  # Each int32 token, and its 64 floats.
     order = [first, second, first, third, first, second]
     assert [cached(engine, [s])[0] for s in order] == [False, False, True, False, True, False]
-    assert engine.take_report().cache_bytes == 2 * len(first) * 64
+    assert engine.take_report().cache_bytes == 2 * len(first) * 65
 
 
 def test_the_smallest_pool_takes_turns_and_refuses_nothing(make_engine, sources):
@@ -180,7 +180,8 @@ def test_a_failing_request_leaves_its_neighbours_alone(
     real = getattr(engine._backend, method)
 
     def failing(items, *rest):
-        if any(len(item) == len(culprit) // 4 for item in items):
+        given = items if method == "encode" else [memory.tokens for memory in items]
+        if any(source.tobytes() == culprit for source in given):
             raise error
         return real(items, *rest)
 

@@ -3,6 +3,7 @@
 
 #include <string_view>
 
+#include "float_product.h"
 #include "transformer.h"
 
 #if defined(__x86_64__)
@@ -57,6 +58,7 @@ int dragoman_set_table(void* model, const float* weights, const float* mean, int
     table.set(t.arena, weights, mean, count, t.spec.width);
     if (for_source) t.weights.source_embedding = table;
     if (for_target) t.weights.target_embedding = table;
+    if (for_source && for_target) t.weights.shares_tokens = true;
     if (for_output) t.weights.output.set(t.arena, t.threads, t.spec, weights, table, t.weights.output_bias);
   });
 }
@@ -69,7 +71,10 @@ int dragoman_set_banned(void* model, const int32_t* tokens, int count) {
   return guarded(model, [&](Transformer& t) { t.weights.banned.assign(tokens, tokens + count); });
 }
 
-int64_t dragoman_weight_bytes(void* model) { return static_cast<Transformer*>(model)->arena.bytes(); }
+int64_t dragoman_weight_bytes(void* model) {
+  const Transformer& t = *static_cast<Transformer*>(model);
+  return t.arena.bytes() + (t.weights.preview ? t.weights.preview->bytes() : 0);
+}
 
 int dragoman_trim(void* model) {
   return guarded(model, [&](Transformer& t) { t.trim(); });
@@ -79,13 +84,35 @@ int dragoman_encode(void* model, const int32_t* tokens, const int32_t* lengths, 
   return guarded(model, [&](Transformer& t) { t.encode(tokens, lengths, count, memory); });
 }
 
-int dragoman_attach(void* model, const float* memory, const int32_t* slots, const int32_t* lengths, const int32_t* rows,
-                    int count) {
-  return guarded(model, [&](Transformer& t) { t.attach(memory, slots, lengths, rows, count); });
+int dragoman_attach(void* model, const float* memory, const int32_t* tokens, const int32_t* slots,
+                    const int32_t* lengths, const int32_t* rows, int count) {
+  return guarded(model, [&](Transformer& t) { t.attach(memory, tokens, slots, lengths, rows, count); });
 }
 
 int dragoman_step(void* model, const DragomanRow* plan, int count, int32_t* tokens, float* scores, int stride) {
   return guarded(model, [&](Transformer& t) { t.step(plan, count, tokens, scores, stride); });
+}
+
+int dragoman_read_states(void* model, float* states) {
+  return guarded(model, [&](Transformer& t) { t.read_states(states); });
+}
+
+int dragoman_set_preview(void* model, const float* mean, const float* down, const float* up, int rank, int refined) {
+  return guarded(model, [&](Transformer& t) { t.set_preview(mean, down, up, rank, refined); });
+}
+
+int dragoman_set_preview_lift(void* model, float lift) {
+  return guarded(model, [&](Transformer& t) { t.weights.preview->set_lift(lift); });
+}
+
+int dragoman_try_preview(void* model, const float* states, int count, int32_t* tokens, float* scores, int candidates) {
+  return guarded(model, [&](Transformer& t) { t.try_preview(states, count, tokens, scores, candidates); });
+}
+
+int dragoman_multiply(void* model, const float* left, const float* right, int rows, int columns, int depth,
+                      float* product) {
+  return guarded(
+      model, [&](Transformer& t) { dragoman::multiply_floats(t.threads, left, right, rows, columns, depth, product); });
 }
 
 int dragoman_attention(void* model, const float* memory, int length, const int32_t* inputs, int count, int layers,

@@ -48,9 +48,10 @@ int dragoman_trim(void* model);
 
 // tokens [total] -> memory [total, width], for `count` sources of the given lengths.
 int dragoman_encode(void* model, const int32_t* tokens, const int32_t* lengths, int count, float* memory);
-// Projects memory [total, width] into slots [total], and lists each source's slots in its table row.
-int dragoman_attach(void* model, const float* memory, const int32_t* slots, const int32_t* lengths, const int32_t* rows,
-                    int count);
+// Projects the memory [total, width] of tokens [total] into slots [total], and lists each source's slots in its table
+// row.
+int dragoman_attach(void* model, const float* memory, const int32_t* tokens, const int32_t* slots,
+                    const int32_t* lengths, const int32_t* rows, int count);
 // plan [count] -> tokens and scores [count, stride], best first.
 int dragoman_step(void* model, const DragomanRow* plan, int count, int32_t* tokens, float* scores, int stride);
 // Feeds the decoder inputs [count] over memory [length, width], outside any row or slot. The first adds
@@ -60,6 +61,17 @@ int dragoman_attention(void* model, const float* memory, int length, const int32
                        float* weights);
 int dragoman_score(void* model, const float* memory, int length, const int32_t* inputs, int count, int given,
                    float* scores);
+
+// The rest serves preview.py. The last step's rows as they entered the output layer -> states [its count, width].
+int dragoman_read_states(void* model, float* states);
+// From mean [width], down and up [rank, width]: see preview.h. A rank of 0 removes the preview.
+int dragoman_set_preview(void* model, const float* mean, const float* down, const float* up, int rank, int refined);
+int dragoman_set_preview_lift(void* model, float lift);
+// states [count, width] -> the preview's tokens and scores [count, candidates], for at most a step's rows.
+int dragoman_try_preview(void* model, const float* states, int count, int32_t* tokens, float* scores, int candidates);
+// product [rows, columns] = left [rows, depth] @ right [columns, depth].T
+int dragoman_multiply(void* model, const float* left, const float* right, int rows, int columns, int depth,
+                      float* product);
 
 // Whether this processor runs the build of that name. Ask the portable build.
 int dragoman_supports(const char* instruction_set);

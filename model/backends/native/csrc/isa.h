@@ -250,6 +250,28 @@ inline Vector maximum(Vector a, Vector b) {
 #endif
 }
 
+// Bit i says whether lane i is above the bound, which few are.
+inline uint32_t lanes_above(Shorts values, int16_t bound) {
+#if defined(__AVX512BW__) && DRAGOMAN_X86_BITS == 512
+  return _mm512_cmpgt_epi16_mask(__m512i(values), _mm512_set1_epi16(bound));
+#elif defined(__AVX2__) && DRAGOMAN_X86_BITS == 256
+  const __m256i above = __m256i(values > bound);
+  return _mm_movemask_epi8(_mm_packs_epi16(_mm256_castsi256_si128(above), _mm256_extracti128_si256(above, 1)));
+#else
+  using Part = int16_t __attribute__((vector_size(16)));
+  Part parts[kVectorBytes / 16];
+  store(parts, values);
+  uint32_t bits = 0;
+  for (int part = 0; part < kVectorBytes / 16; ++part) {
+    uint64_t halves[2];
+    store(halves, parts[part] > bound);
+    if (!(halves[0] | halves[1])) continue;
+    for (int lane = 0; lane < 8; ++lane) bits |= uint32_t(parts[part][lane] > bound) << (8 * part + lane);
+  }
+  return bits;
+#endif
+}
+
 // Tells the core that this thread is only waiting.
 inline void relax() {
 #if defined(__x86_64__)

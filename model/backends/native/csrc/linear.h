@@ -9,7 +9,11 @@
 
 namespace dragoman {
 
-enum class Write { kReplace, kAdd };
+enum class Write {
+  kReplace,
+  kAdd,
+  kRounded,  // As 16-bit integers, in the first half of each row. Larger results wrap round.
+};
 
 enum class Packing {
   kBytes,
@@ -25,8 +29,9 @@ class Linear {
     depth_ = round_up(inputs, kBlock);
     panels_ = ceil_div(outputs, kPanel);
     nibbles_ = packing == Packing::kNibbles;
+    used_ = nibbles_ ? depth_ : round_up(inputs, 16);
     sizes_ = input_sizes(weights, outputs, inputs, depth_);
-    packed_ = {arena, size_t(panels_), size_t(kPanel * depth_ / (nibbles_ ? 2 : 1))};
+    packed_ = {arena, size_t(panels_), size_t(kPanel * used_ / (nibbles_ ? 2 : 1))};
     steps_ = arena.allocate<float>(round_up(outputs, kBlock));
     bias_ = arena.allocate<float>(round_up(outputs, kBlock));
     if (bias) std::copy_n(bias, outputs, bias_);
@@ -44,7 +49,7 @@ class Linear {
       return threads.each_row(rows, 4, [&](int row) {
         const int32_t* totals = by_input_->multiply(input.levels[row]);
         for (int column = 0; column < panels_ * kPanel; column += isa::kLanes)
-          finish(load<Totals>(totals + column), input.steps[row], scales_at(column), output[row] + column, write);
+          finish(load<Totals>(totals + column), input.steps[row], scales_at(column), output[row], column, write);
       });
     }
     // A task is some panels times some rows: few enough rows to stay in the second-level cache.
@@ -56,7 +61,7 @@ class Linear {
       int first_row = task / column_groups * group_rows, end_row = std::min(rows, first_row + group_rows);
       int group = task % column_groups, tile_count = ceil_div(end_row - first_row, kTileRows);
       if (tile_count <= 0) return;
-      const int pace = ceil_div(int(packed_.stride), tile_count * depth_ / 16);
+      const int pace = ceil_div(int(packed_.stride), tile_count * used_ / 16);
       for (int index = panels_ * group / column_groups; index < panels_ * (group + 1) / column_groups; ++index) {
         if (nibbles_ && rows <= kMostNibbleRows) {
           nibble_tile<kMostNibbleRows>(input, rows, index, output, write);
@@ -82,6 +87,7 @@ class Linear {
   };
   using Totals = int32_t __attribute__((vector_size(4 * isa::kLanes)));
   using Results = float __attribute__((vector_size(4 * isa::kLanes)));
+  using Rounded = int16_t __attribute__((vector_size(2 * isa::kLanes)));
 
   void pack(int column, const float* weights, int inputs) {
     float* values = scratch<float>(depth_);
@@ -91,7 +97,7 @@ class Linear {
                               : level_step(depth_, false, [&](int i) { return load<Floats>(values + i); });
     to_levels(values, depth_, steps_[column], levels);
     uint8_t* packed = packed_[column / kPanel] + column % kPanel * 4;
-    for (int k = 0, stored = nibbles_ ? depth_ / 2 : depth_; k < stored; ++k) {
+    for (int k = 0, stored = nibbles_ ? depth_ / 2 : used_; k < stored; ++k) {
       // The low four bits of a byte serve the first half of the inputs, the high four the second.
       const int byte = nibbles_ ? (levels[k] + 8) | (levels[k + stored] + 8) << 4 : levels[k] + kOffset;
       packed[k / 4 * kPanel * 4 + k % 4] = uint8_t(byte);
@@ -117,9 +123,10 @@ class Linear {
   };
   Scales scales_at(int column) const { return {load<Results>(steps_ + column), load<Results>(bias_ + column)}; }
 
-  static void finish(Totals totals, float step, const Scales& scales, float* target, Write write) {
+  static void finish(Totals totals, float step, const Scales& scales, float* row, int column, Write write) {
     const Results result = __builtin_convertvector(totals, Results) * step * scales.steps + scales.bias;
-    store(target, write == Write::kAdd ? result + load<Results>(target) : result);
+    if (write == Write::kRounded) store(row + column / 2, __builtin_convertvector(Totals(result + kRounder), Rounded));
+    else store(row + column, write == Write::kAdd ? result + load<Results>(row + column) : result);
   }
 
   // One panel for the rows from `row` to `end`: tiles of kRows, then a smaller one for what is left.
@@ -137,15 +144,17 @@ class Linear {
   __attribute__((noinline)) void tiles(const QuantizedRows& input, int row, int end, const uint8_t* panel,
                                        Prefetch& next, int column, const Rows<float>& output, Write write) const {
     constexpr bool kShortSums = isa::kProduct.short_sums;
-    const int depth = depth_, run = kShortSums ? kBlock : depth;  // Inputs that are summed in registers.
+    const int depth = used_, run = kShortSums ? kBlock : depth;  // Inputs that are summed in registers.
     const size_t stride = input.levels.stride, pace = next.pace;
     const uint8_t* ahead = next.address;
+    const int halved = write == Write::kRounded;
     for (; row + kRows <= end; row += kRows) {
       const uint8_t* weights = panel;
       const int8_t* levels = input.levels[row];
       const int32_t* starts = input.starts + row;
       for (int r = 0; r < kRows; ++r)
-        for (int line = 0; line < kPanel; line += 16) __builtin_prefetch(output[row + r] + column + line, 1);
+        for (int line = 0; line < kPanel; line += 16)
+          __builtin_prefetch(output[row + r] + ((column + line) >> halved), 1);
       Totals totals[kRows][kVectors] = {};
       for (int first = 0; first < (kShortSums ? depth : 1); first += run, starts += input.capacity) {
         isa::Sums sums[kRows][kVectors];
@@ -163,7 +172,7 @@ class Linear {
           }
           weights += 4 * kPanel, levels += 4;
         };
-        int left = run;
+        int left = std::min(run, depth - first);
         do {
           for (int line = 0; line < kLines; ++line) __builtin_prefetch(ahead + 64 * line, 0, 2);
           ahead += pace;
@@ -215,11 +224,12 @@ class Linear {
     for (int v = 0; v < kVectors; ++v, column += isa::kLanes) {
       const Scales scales = scales_at(column);
 #pragma GCC unroll 8
-      for (int r = 0; r < kRows; ++r) finish(totals[r][v], steps[r], scales, output[r] + column, write);
+      for (int r = 0; r < kRows; ++r) finish(totals[r][v], steps[r], scales, output[r], column, write);
     }
   }
 
-  int depth_ = 0, panels_ = 0;
+  int depth_ = 0, used_ = 0;  // Inputs in whole blocks, and how many of them a tile multiplies.
+  int panels_ = 0;
   bool nibbles_ = false;
   Rows<uint8_t> packed_;  // A panel in each row.
   std::optional<SparseProduct> by_input_;

@@ -26,10 +26,17 @@ class OutputLayer {
   // What all of a row's logits lack, as the weights are stored without their mean row.
   float shared_part(const float* state) const { return exact_.dot_mean(state); }
 
-  float exact(const float* state, int token) const {
-    float* prepared = scratch<float>(linear_.sizes().size());
-    exact_.prepare(state, prepared);
-    return exact_.dot(token, prepared) + bias_[token];
+  // Exact logits take a padded state in the form that `prepare` gives it.
+  void prepare(const float* state, float* prepared) const { exact_.prepare(state, prepared); }
+  float without_bias(int token, const float* prepared) const { return exact_.dot(token, prepared); }
+  float exact(int token, const float* prepared) const { return exact_.dot(token, prepared) + bias_[token]; }
+
+  void exact_each(const int32_t* tokens, int count, const float* prepared, float* logits) const {
+    constexpr int kAhead = 6;  // The tokens' weights are scattered.
+    for (int i = -kAhead; i < count; ++i) {
+      if (i + kAhead < count) exact_.prefetch(tokens[i + kAhead]), __builtin_prefetch(&bias_[tokens[i + kAhead]]);
+      if (i >= 0) logits[i] = exact(tokens[i], prepared);
+    }
   }
 
   // Makes exact every logit that can end up among the row's candidates.
@@ -56,7 +63,7 @@ class OutputLayer {
       const int first = stretch * Logits::kStretch;
       for (int token = first; token < first + Logits::kStretch; ++token) {
         if (!(logits[token] + margin * linear_.steps()[token] > best[wanted - 1])) continue;
-        float logit = logits[token] = exact_.dot(token, prepared) + bias_[token];
+        float logit = logits[token] = exact(token, prepared);
         for (int rank = 0; rank < wanted; ++rank)
           if (logit > best[rank]) std::swap(logit, best[rank]);
       }
@@ -64,7 +71,7 @@ class OutputLayer {
     }
     // A penalty below one can lift any token that was seen before.
     for (int i = 0; row.repetition_penalty < 1 && i <= row.position; ++i)
-      logits.set(history[i], exact_.dot(history[i], prepared) + bias_[history[i]]);
+      logits.set(history[i], exact(history[i], prepared));
   }
 
  private:

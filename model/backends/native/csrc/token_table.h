@@ -44,6 +44,11 @@ class TokenTable {
           prepared[first + 16 * byte + i] = state[first + 4 * i + byte] * sizes[first + 4 * i + byte];
   }
 
+  void prefetch(int token) const {
+    for (size_t line = 0; line < levels_.stride; line += 64) __builtin_prefetch(levels_[token] + line);
+    __builtin_prefetch(steps_ + token);
+  }
+
   float dot(int token, const float* prepared) const {
     const int8_t* levels = levels_[token];
     const Eight sums = sum_by_lane(int(levels_.stride / 4), [&](int word) {

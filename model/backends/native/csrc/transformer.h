@@ -34,7 +34,10 @@ class Transformer {
     mixed_ = {work_, size_t(rows), size_t(round_up(inner_, kBlock) + 16)};
     projected_ = {work_, size_t(rows),
                   size_t(round_up(std::max({3 * inner_, 2 * width_, (spec.gated ? 2 : 1) * hidden}), kBlock) + 16)};
-    logits_ = {work_, size_t(logit_rows()), size_t(round_up(Logits::room(spec.vocabulary), kBlock) + 16)};
+    const size_t logit_room = round_up(Logits::room(spec.vocabulary), kBlock) + 16;
+    const size_t estimate_room = Preview::room(spec.vocabulary);
+    float* either = work_.allocate<float>(logit_rows() * std::max(logit_room, estimate_room));
+    logits_ = {either, logit_room}, estimates_ = {either, estimate_room};
     quantized_ = {work_, rows, round_up(std::max({width_, inner_, hidden}), kBlock)};
     table_ = {work_, size_t(spec.rows), size_t(spec.max_length)};
     inherited_ = {work_, size_t(spec.rows), size_t(spec.max_length)};
@@ -66,10 +69,12 @@ class Transformer {
     each_row([&](int row) { std::copy_n(finish(encoder_, row), spec.width, memory + size_t(row) * spec.width); });
   }
 
-  void attach(const float* memory, const int32_t* slots, const int32_t* lengths, const int32_t* table_rows, int count) {
+  void attach(const float* memory, const int32_t* tokens, const int32_t* slots, const int32_t* lengths,
+              const int32_t* table_rows, int count) {
     rows_ = 0;
     for (int source = 0; source < count; rows_ += lengths[source++])
       std::copy_n(slots + rows_, lengths[source], table_[table_rows[source]]);
+    for (int i = 0; i < rows_; ++i) slot_tokens_[slots[i]] = tokens[i];
     for (int i = 0; i < spec.decoder_layers; ++i) project(decoder_.layers[i], memory, caches_[i], slots);
   }
 
@@ -103,19 +108,48 @@ class Transformer {
       feed_forward(layer.feed_forward, decoder_.hidden);
     }
     finish_states();
-    each_logits(0, count, [&](int row, Logits& logits) {
+    std::vector<int> previewed, whole;
+    for (int row = 0; row < count; ++row)
+      (weights.preview && Preview::serves(plan[row]) ? previewed : whole).push_back(row);
+    each_estimates(previewed, [&](int row, float* estimates) {
+      choose_by_preview(plan[row], row, estimates, tokens + row * stride, scores + row * stride);
+    });
+    each_logits(whole, [&](int row, Logits& logits) {
       choose(plan[row], row, logits, tokens + row * stride, scores + row * stride);
     });
+  }
+
+  void set_preview(const float* mean, const float* down, const float* up, int rank, int refined) {
+    weights.preview.reset();
+    if (rank) weights.preview.emplace(threads, spec, weights.output, mean, down, up, rank, refined, logit_rows());
+  }
+
+  // What the preview alone makes of these states: no token is named.
+  void try_preview(const float* states, int count, int32_t* tokens, float* scores, int candidates) {
+    DragomanRow plain{};
+    plain.candidates = candidates;
+    for (int row = 0; row < count; ++row) std::copy_n(states + size_t(row) * spec.width, spec.width, normed_[row]);
+    each_estimates(rows_between(0, count), [&](int row, float* estimates) {
+      weights.preview->choose(estimates, normed_[row], plain, nullptr, 0, weights.banned, tokens + row * candidates,
+                              scores + row * candidates);
+    });
+  }
+
+  // The last step's rows as they entered the output layer -> states [rows, width]
+  void read_states(float* states) const {
+    for (int row = 0; row < rows_; ++row) std::copy_n(normed_[row], spec.width, states + size_t(row) * spec.width);
   }
 
   void score(const float* memory, int length, const int32_t* inputs, int count, int given, float* scores) {
     read_target(memory, length, inputs, count - 1, spec.decoder_layers, nullptr);
     finish_states();
-    each_logits(given - 1, rows_, [&](int row, Logits& logits) {
+    each_logits(rows_between(given - 1, rows_), [&](int row, Logits& logits) {
       DragomanRow whole{};
       whole.candidates = whole.scored = 1, whole.repetition_penalty = 1;
       if (spec.screened) weights.output.refine(logits, normed_[row], whole, nullptr, 0);
-      scores[row + 1 - given] = weights.output.exact(normed_[row], inputs[row + 1]) - logits.log_sum();
+      float* prepared = scratch<float>(width_);
+      weights.output.prepare(normed_[row], prepared);
+      scores[row + 1 - given] = weights.output.exact(inputs[row + 1], prepared) - logits.log_sum();
     });
   }
 
@@ -267,26 +301,54 @@ class Transformer {
     }
   }
 
-  // stream -> normed and quantized, where the states stay until the next call.
+  // stream -> normed, where the states stay until the next call.
   void finish_states() {
     each_row([&](int row) {
       const float* state = finish(decoder_, row);
       for (int i = 0; i < spec.width; ++i) normed_[row][i] = state[i] * spec.output_scale;
-      quantized_.set(row, normed_[row], weights.output.linear().sizes());
     });
   }
 
-  // quantized -> logits, a row at a time.
+  static std::vector<int> rows_between(int first, int end) {
+    std::vector<int> rows(end - first);
+    std::iota(rows.begin(), rows.end(), first);
+    return rows;
+  }
+
+  // normed -> logits, for each of these rows.
   template <class Task>
-  void each_logits(int first_row, int end_row, const Task& task) {
-    for (int first = first_row; first < end_row; first += logit_rows()) {
-      const int count = std::min(logit_rows(), end_row - first);
-      weights.output.linear().apply(threads, quantized_.from(first), count, logits_, Write::kReplace);
+  void each_logits(const std::vector<int>& rows, const Task& task) {
+    const Linear& linear = weights.output.linear();
+    for (int first = 0; first < int(rows.size()); first += logit_rows()) {
+      const int count = std::min(logit_rows(), int(rows.size()) - first);
+      threads.each_row(count, 16,
+                       [&](int index) { quantized_.set(index, normed_[rows[first + index]], linear.sizes()); });
+      linear.apply(threads, quantized_, count, logits_, Write::kReplace);
       threads.run(count, [&](int index) {
         Logits logits(logits_[index], spec.vocabulary);
-        task(first + index, logits);
+        task(rows[first + index], logits);
       });
     }
+  }
+
+  // normed -> the preview's estimates, for each of these rows.
+  template <class Task>
+  void each_estimates(const std::vector<int>& rows, const Task& task) {
+    for (int first = 0; first < int(rows.size()); first += logit_rows()) {
+      const int count = std::min(logit_rows(), int(rows.size()) - first);
+      weights.preview->estimate(threads, count, [&](int index) { return normed_[rows[first + index]]; }, estimates_);
+      // A sentence's beams mostly refine the same tokens, so neighbours share a core's cache.
+      threads.each_row(count, count < 16 * threads.count() ? 1 : 4,
+                       [&](int index) { task(rows[first + index], estimates_[index]); });
+    }
+  }
+
+  void choose_by_preview(const DragomanRow& own, int row, float* estimates, int32_t* tokens, float* scores) {
+    // The tokens that the row names: its source's, since a low rank cannot tell that a rare name is being copied.
+    int32_t* named = inherited_[row];  // Free again once the table is extended.
+    const int count = weights.shares_tokens ? own.source_length : 0;
+    for (int i = 0; i < count; ++i) named[i] = slot_tokens_[table_[own.source_row][i]];
+    weights.preview->choose(estimates, normed_[row], own, named, count, weights.banned, tokens, scores);
   }
 
   void choose(const DragomanRow& own, int row, Logits& logits, int32_t* tokens, float* scores) {
@@ -308,7 +370,8 @@ class Transformer {
   int rows_ = 0;  // Of the call in progress.
   std::vector<int> group_starts_;
   const Norm* pending_norm_ = nullptr;
-  Rows<float> stream_, normed_, projected_, mixed_, logits_;
+  Rows<float> stream_, normed_, projected_, mixed_;
+  Rows<float> logits_, estimates_;  // In the same memory.
   QuantizedRows quantized_;
 };
 

@@ -2,10 +2,11 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
-#include "output_layer.h"
+#include "preview.h"
 
 namespace dragoman {
 
@@ -15,7 +16,9 @@ struct Weights {
   std::map<std::string, std::vector<float>> floats;               // What a model lacks stays empty.
   const std::vector<float>& output_bias = floats["output.bias"];  // To be set before `output`.
   TokenTable source_embedding, target_embedding;
+  bool shares_tokens = false;  // A source's ids mean the same in a target.
   OutputLayer output;
+  std::optional<Preview> preview;
   std::vector<int32_t> banned;
 };
 
