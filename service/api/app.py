@@ -1,5 +1,6 @@
 """The application: the routes of all protocols, and their OpenAPI document."""
 
+import json
 from collections.abc import Iterator
 from importlib.metadata import version
 from typing import Any
@@ -86,16 +87,19 @@ def _complete(document: dict[str, Any]) -> dict[str, Any]:
             operation["requestBody"]["content"] = {MULTIPART: content}
         elif route.model and issubclass(route.model, Fields):
             _take_forms(operation, method, components["schemas"])
+    text, schemas = json.dumps(document), components["schemas"].items()
+    components["schemas"] = {name: one for name, one in schemas if f'/schemas/{name}"' in text}
     return document
 
 
 def _take_forms(operation: dict[str, Any], method: str, schemas: dict[str, Any]) -> None:
     """Shows the fields of a JSON body in a form too or, without a body, in the query string."""
     contents = operation["requestBody"]["content"]
-    contents[FORM] = contents["application/json"]
+    schema = schemas[contents["application/json"]["schema"]["$ref"].rpartition("/")[2]]
+    if "$ref" not in json.dumps(schema):  # OpenAPI cannot say how a form nests objects.
+        contents[FORM] = contents["application/json"]
     if method in ("GET", "DELETE"):
         del operation["requestBody"]
-        schema = schemas[contents[FORM]["schema"]["$ref"].rpartition("/")[2]]
         [example] = schema["examples"]
         for name, field in schema["properties"].items():
             parameter = {"name": name, "in": "query", "schema": field}

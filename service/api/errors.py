@@ -50,9 +50,10 @@ class ErrorFormat(NamedTuple):
 
     def describe(self, statuses: Collection[int]) -> dict[int | str, dict[str, Any]]:
         """Returns a route's error responses, for FastAPI's document."""
-        codes = defaultdict[int | str, list[str]](list)
+        codes = defaultdict[int | str, list[str]](list, {"default": ["Any other error"]})
         for code, status in STATUSES.items():
-            codes[self.status_of(code) if status in statuses else "default"].append(code)
+            if status in statuses:
+                codes[self.status_of(code)].append(code)
         return {
             status: {"description": ", ".join(own), "model": self.model}
             for status, own in codes.items()

@@ -42,6 +42,10 @@ from dragoman.service.schema.requests import (
 FILE_FIELDS = {"file", "existing", "record", "glossary"}
 REPEATED_FIELDS = ("exclude", "anchors")
 NOT_FOR_FILES = ("format", "alignment", "alternatives", "tokens")
+JSON_MESSAGES = {  # In place of those that name Python's types.
+    "list_type": "Input should be a valid array",
+    "dict_type": "Input should be an object",
+}
 UPLOAD_SCHEMA = {"type": "string", "format": "binary"}
 
 
@@ -67,6 +71,7 @@ def _as_file(value: object) -> File:
 Text = Annotated[str, BeforeValidator(as_text)]
 Texts = Annotated[str | list[str], BeforeValidator(_as_texts)]
 UploadedFile = Annotated[File, PlainValidator(_as_file), WithJsonSchema(UPLOAD_SCHEMA)]
+_FurtherFile = Annotated[File | None, PlainValidator(_as_file), WithJsonSchema(UPLOAD_SCHEMA)]
 ANY_CASE = BeforeValidator(lambda value: as_text(value).lower())  # For a choice of words.
 
 
@@ -74,7 +79,7 @@ def _describe_form(schema: dict[str, Any], model: "type[Fields | UploadForm]") -
     """Gives a form its example, in which all else is empty, as /docs would invent values."""
     schema["examples"] = [model.example]
     for name, field in schema["properties"].items():
-        if field.get("default") is None:
+        if name in model.example or field.get("default") is None:
             field["example"] = model.example.get(name, "")
 
 
@@ -110,9 +115,9 @@ class UploadForm(Options, UpdateOptions):
     example: ClassVar[dict[str, Any]] = {"target": "de"}
 
     file: UploadedFile
-    existing: UploadedFile | SkipJsonSchema[None] = None
-    record: UploadedFile | SkipJsonSchema[None] = None
-    glossary_file: SkipJsonSchema[UploadedFile | None] = None
+    existing: _FurtherFile = None
+    record: _FurtherFile = None
+    glossary_file: SkipJsonSchema[_FurtherFile] = None  # Where `glossary` goes if it is a file.
 
     @model_validator(mode="before")
     @classmethod
@@ -123,6 +128,8 @@ class UploadForm(Options, UpdateOptions):
         fields = {name: value for name, value in values.items() if value}
         if misplaced := [name for name in NOT_FOR_FILES if name in fields]:
             raise ValueError(f"{misplaced[0]} does not apply to a file")
+        if "glossary_file" in fields:
+            raise ValueError("'glossary_file' is not a known field")
         if "glossary" in files:
             fields["glossary_file"] = fields.pop("glossary")
         elif isinstance(terms := fields.get("glossary"), str):
@@ -171,6 +178,8 @@ def refuse_fields(error: RequestValidationError, model: type[BaseModel]) -> Tran
     """Returns the refusal for FastAPI's findings. It names fields, and never repeats a value."""
     findings = [finding | {"loc": finding["loc"][1:]} for finding in error.errors()]  # Not "body".
     if not issubclass(model, Fields):
+        for finding in findings:
+            finding["msg"] = JSON_MESSAGES.get(finding["type"], finding["msg"])
         return refusal_of(findings)
     first = findings[0]
     name = str(first["loc"][0])

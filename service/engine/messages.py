@@ -42,6 +42,10 @@ class CheckDevice(NamedTuple):
     model: str = ""
 
 
+class Loading(NamedTuple):
+    """The engine has begun a load."""
+
+
 class Loaded(NamedTuple):
     """The answer to `Load`."""
 

@@ -31,6 +31,7 @@ from dragoman.service.engine.messages import (
     Failure,
     Load,
     Loaded,
+    Loading,
     Replies,
     Report,
     Submit,
@@ -140,6 +141,7 @@ class EngineLoop:
             self._turn(may_wait=not self._loads)
             if self._loads:
                 load = self._loads.popleft()
+                self._sockets.parent.send(Loading())
                 self._sockets.parent.send(Loaded(load.model, self._load(load)))
 
     def _turn(self, may_wait: bool) -> None:

@@ -13,6 +13,7 @@ from dragoman.service.engine.messages import (
     CheckDevice,
     Load,
     Loaded,
+    Loading,
     Unload,
     accept_client,
 )
@@ -23,6 +24,7 @@ from dragoman.service.telemetry import metrics
 ENGINE_MODULE = f"{__package__}.process"
 ENDED_WHILE_LOADING = "The engine ended while loading the model; check that there is enough memory."
 UNHEALTHY_DEATHS = 3  # After so many recent ones, the whole server should be replaced.
+LOAD_SILENCE_SECONDS = 600  # A load answers between weights, but not while it compiles kernels.
 SLOWEST_RELOAD = 10  # Times the first load. Beyond that and the timeout, the new engine has hung.
 
 
@@ -39,6 +41,7 @@ class EngineSupervisor(Supervisor):
         self._timeout = timeout
         self._restore = restore
         self._loading: dict[str, asyncio.Future[Description | str]] = {}
+        self._is_loading = False  # By its own word: one that has hung never begins.
         self._load_seconds: dict[str, float] = {}  # That each loaded model first took.
         self._engines_launched = 0
         self._down_since: float | None = None
@@ -55,8 +58,8 @@ class EngineSupervisor(Supervisor):
         return is_stuck or self.recent_deaths >= UNHEALTHY_DEATHS
 
     @property
-    def may_be_silent(self) -> bool:
-        return bool(self._loading)  # However long a load takes.
+    def allowed_silence(self) -> float:
+        return max(self._timeout, LOAD_SILENCE_SECONDS) if self._is_loading else self._timeout
 
     async def launch(self) -> None:
         descriptors = self._inner_door.fileno(), self.counters.descriptor
@@ -97,11 +100,14 @@ class EngineSupervisor(Supervisor):
         self.door.close()
         self._inner_door.close()
 
-    def on_message(self, message: Loaded) -> None:
-        self._loading.pop(message.model).set_result(message.result)
+    def on_message(self, message: Loading | Loaded) -> None:
+        self._is_loading = isinstance(message, Loading)
+        if isinstance(message, Loaded):
+            self._loading.pop(message.model).set_result(message.result)
 
     def on_end(self) -> None:
         self._shared.set(RUNNING_ENGINE, 0)
+        self._is_loading = False
         while self._loading:
             self._loading.popitem()[1].set_result(ENDED_WHILE_LOADING)
 

@@ -22,7 +22,7 @@ from dragoman.service.processes.counters import CounterFile
 
 log = logging.getLogger(__name__)
 
-PINGS = 4  # In the time for which a process may be silent.
+PINGS = 8  # In the time for which a process may be silent.
 # The pause before a replacement doubles with each death within this time.
 RECENT_SECONDS, LONGEST_PAUSE_SECONDS = 300, 30
 
@@ -104,8 +104,9 @@ class Supervisor(ABC):
         """Is called for each child that has to be replaced."""
 
     @property
-    def may_be_silent(self) -> bool:
-        return False
+    def allowed_silence(self) -> float:
+        """Seconds after which the child has hung, in what it is doing now."""
+        return self._silent_seconds
 
     @property
     def recent_deaths(self) -> int:
@@ -158,15 +159,15 @@ class Supervisor(ABC):
         It counts pings, not seconds. An event loop that was itself held up has not read what came
         meanwhile, and must not take that for silence.
         """
-        self._unanswered_pings = 0
+        self._unanswered_pings, interval = 0, self._silent_seconds / PINGS
         while not self.process.ended.is_set():
-            if self._unanswered_pings >= PINGS:
-                log.error("%s has been silent for %g seconds.", self._name, self._silent_seconds)
+            if (seconds := self._unanswered_pings * interval) >= self.allowed_silence:
+                log.error("%s has been silent for %g seconds.", self._name, seconds)
                 return
-            self._unanswered_pings = 0 if self.may_be_silent else self._unanswered_pings + 1
+            self._unanswered_pings += 1
             self.process.send(Ping())
             with suppress(TimeoutError):
-                await asyncio.wait_for(self.process.ended.wait(), self._silent_seconds / PINGS)
+                await asyncio.wait_for(self.process.ended.wait(), interval)
 
     def _hear(self, message: Any) -> None:
         self._unanswered_pings = 0

@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import logging
 import os
 import socket
 from collections.abc import Sequence
@@ -11,6 +12,7 @@ from typing import Any, TypeVar, cast
 
 import uvloop
 
+from dragoman.model.errors import ModelError
 from dragoman.service.api.route_class import Services
 from dragoman.service.concurrency import in_background
 from dragoman.service.core import HoldDefaultDatabase, Question
@@ -34,6 +36,8 @@ from dragoman.service.store.store import Store
 from dragoman.service.telemetry.logs import configure_logs
 from dragoman.service.telemetry.tracing import tracing
 from dragoman.service.tenants.limits import KeylessBodies
+
+log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
@@ -83,12 +87,19 @@ class WorkerServer(HttpServer):
 
     async def run_until_drained(self, parent: socket.socket, listener: socket.socket) -> None:
         await self._parent.connect(parent)
-        await self.load()
+        try:
+            await self.load()
+        except ModelError as error:
+            log.error("An HTTP worker cannot open a model: %s", error)
+            return
         self._parent.send(Serving())
+        # Or an idle worker would miss a version of a file, if the next one has a mistake.
+        refreshing = asyncio.create_task(self._core.keys.keep_refreshing())
         try:
             with tracing():  # The parent kills this process as soon as their channel closes.
                 await self.serve([listener])
         finally:
+            refreshing.cancel()
             await self.pipeline.close()
 
     def _receive(self, message: Answered | Ping | MakeRoom | ReloadKeys | Drain) -> None:

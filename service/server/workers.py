@@ -116,7 +116,8 @@ class WorkerSupervisor(Supervisor):
         core.scraper.workers.add(self.process.pid)
         await asyncio.wait_for(self._has_started.wait(), SILENT_SECONDS)
         if self.process.ended.is_set():
-            raise OSError("An HTTP worker ended as it started; check memory, or lower --workers.")
+            advice = "unless the log has another cause, check memory or lower --workers"
+            raise OSError(f"An HTTP worker ended as it started; {advice}.")
 
     def tell(self, message: ReloadKeys | MakeRoom) -> None:
         if self._has_started.is_set():

@@ -44,6 +44,8 @@ from dragoman.service.schema.results import (
 )
 from dragoman.service.store.records import MAX_STORED_TERMS, GlossaryInfo
 
+UNLESS_DONE = ProtocolRoute.errors.describe({409})
+
 router = APIRouter(route_class=ProtocolRoute, tags=["Dragoman"])
 
 
@@ -205,13 +207,15 @@ async def get_job(call: KeyedCall, id: str) -> Job:
     return job
 
 
-@router.get("/v1/jobs/{id}/result", **GIVES_FILE)
+@router.get(
+    "/v1/jobs/{id}/result", response_class=Response, responses=GIVES_FILE["responses"] | UNLESS_DONE
+)
 async def get_result(call: KeyedCall, id: str) -> Response:
     """The translated file."""
     return result_of(await find_done_job(call, id), call.store)
 
 
-@router.get("/v1/jobs/{id}/report", response_model=FileReport)
+@router.get("/v1/jobs/{id}/report", response_model=FileReport, responses=UNLESS_DONE)
 async def get_report(call: KeyedCall, id: str) -> Response:
     """The record and the counts, for keeping the translation up to date."""
     job = await find_done_job(call, id)

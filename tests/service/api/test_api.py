@@ -150,6 +150,23 @@ def test_a_bad_request_gets_a_problem_that_names_the_cause(
     assert cause in problem["detail"]
 
 
+@pytest.mark.parametrize(
+    ("fields", "detail"),
+    [
+        ({"existing": "a.de.txt"}, "existing: must be a file, in multipart/form-data."),
+        ({"glossary_file": "a"}, "'glossary_file' is not a known field."),
+        ({"format": "html"}, "format does not apply to a file."),
+    ],
+)
+def test_a_mistake_in_an_upload_s_fields_is_named(server, fields, detail):
+    form = {"data": {"target": "de"} | fields, "files": {"file": ("a.txt", "1")}}
+    assert server.client.post("/v1/translate/file", **form).json()["detail"] == detail
+
+
+def test_wrong_types_are_named_as_json_names_them(server):
+    assert server.post("1", glossary=[]).json()["detail"] == "glossary: Input should be an object."
+
+
 def test_unknown_routes_and_methods_get_problems(server):
     assert server.client.get("/v1/nothing").json()["code"] == "not_found"
     response = server.client.get("/v1/translate")

@@ -45,6 +45,7 @@ def test_all_protocols_are_listed_with_their_keys_and_errors(document):
     assert summary("/v2/translate") == ([{"DeepL key": []}], "application/json", "DeepLError")
     assert summary("/translate")[0] == [{"LibreTranslate key": []}]
     assert summary("/languages", "get") == (None, "application/json", "LibreTranslateError")
+    assert "409" in document["paths"]["/v1/jobs/{id}/result"]["get"]["responses"]
     parameters = document["paths"]["/v2/translate"]["get"]["parameters"]
     assert {one["name"] for one in parameters if one.get("required")} == {"text", "target_lang"}
 
@@ -63,9 +64,11 @@ def test_no_object_s_schema_is_written_out_in_an_operation(document):
 def test_every_example_works(stored, document):
     client, statuses = stored.client, {}
 
+    def schema_of(content):
+        return document["components"]["schemas"][content["schema"]["$ref"].rpartition("/")[2]]
+
     def example_of(content):
-        name = content["schema"]["$ref"].rpartition("/")[2]
-        [example] = document["components"]["schemas"][name]["examples"]
+        [example] = schema_of(content)["examples"]
         return example
 
     def new_id(path):
@@ -86,10 +89,11 @@ def test_every_example_works(stored, document):
         if query := {one["name"]: one["example"] for one in parameters if "example" in one}:
             yield "params", query
         for media_type, content in operation.get("requestBody", {}).get("content", {}).items():
-            example = example_of(content)
-            is_flat = "dictionaries" not in example  # A form has its own way to write those.
-            if media_type == "application/json" or is_flat:
-                yield "json" if media_type == "application/json" else "data", example
+            if media_type == "application/json":
+                yield "json", example_of(content)
+            else:  # /docs fills a form field by field.
+                fields = schema_of(content)["properties"].items()
+                yield "data", {name: one.get("example", one.get("default")) for name, one in fields}
 
     deepl = {"Authorization": "DeepL-Auth-Key docs-key"}
     for method, path, operation in operations_of(document):

@@ -43,3 +43,19 @@ def test_all_models_share_one_thread_pool(folders):
             return engine.num_threads()
 
     assert asyncio.run(threads(3)) == asyncio.run(threads(1))
+
+
+def test_an_engine_that_hangs_before_a_load_is_replaced(folders, monkeypatch):
+    monkeypatch.setenv("DRAGOMAN_ENGINE_TIMEOUT", "2")
+
+    async def run():
+        async with started(folders["t5"], folders["t5"]) as (pipeline, registry, engine):
+            assert registry.unload("m1")
+            engine.suspend()
+            with pytest.raises(TranslationError, match="ended while loading"):
+                await translate(pipeline, "m1")
+            while not registry.engine.is_running:
+                await asyncio.sleep(0.02)
+            assert await translate(pipeline, "m1") == await translate(pipeline, "m0")
+
+    asyncio.run(asyncio.wait_for(run(), 120))

@@ -1,6 +1,7 @@
 """Several HTTP processes in front of one engine behave as one server."""
 
 import json
+import shutil
 import signal
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -154,6 +155,7 @@ def keyed(endless, tmp_path_factory):
         "".join(f'[{name}]\nkey = "{name}"\nmonthly_characters = 20_003\n' for name in "ab")
     )
     with start(endless, "--workers", 2, "--keys", keys) as server:
+        server.keys = keys
         yield server
 
 
@@ -198,6 +200,27 @@ def test_what_a_killed_worker_counted_stays_and_what_it_held_is_free(keyed):
     usage = second.client.get("/v1/usage").json()
     assert (usage["characters"], usage["requests"]) == (20_003, 2)
     assert second.metric("key_requests_total", key="b", outcome="ok") == 3
+
+
+def test_idle_workers_keep_up_with_the_file_of_keys(keyed):
+    wait_until(lambda: len(workers_of(keyed)) == 2)
+    clients = [endpoint_of(worker, keyed) for worker in workers_of(keyed)]
+    keyed.keys.write_text('[c]\nkey = "c"\nmonthly_characters = 1')
+    wait_until(lambda: keyed.log.count("1 keys have been read") == 3)  # With the main process.
+    keyed.keys.unlink()
+    for client in clients:
+        replies = [client.post("11", headers={"Authorization": f"Bearer {key}"}) for key in "ac"]
+        assert [reply.json()["code"] for reply in replies] == ["unauthorized", "quota_exceeded"]
+
+
+@pytest.mark.slow
+def test_a_worker_that_cannot_open_the_model_says_so(folders, tmp_path):
+    folder = shutil.copytree(folders["t5"], tmp_path / "t5")
+    with start(folder, "--workers", 2) as server:
+        folder.rename(tmp_path / "moved")
+        workers_of(server)[0].kill()
+        wait_until(lambda: "An HTTP worker cannot open a model" in server.log)
+        assert ("Traceback" in server.log, server.post("Baba.").status_code) == (False, 200)
 
 
 @pytest.mark.slow
