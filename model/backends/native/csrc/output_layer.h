@@ -32,7 +32,7 @@ class OutputLayer {
   float exact(int token, const float* prepared) const { return exact_.dot(token, prepared) + bias_[token]; }
 
   void exact_each(const int32_t* tokens, int count, const float* prepared, float* logits) const {
-    constexpr int kAhead = 6;  // The tokens' weights are scattered.
+    constexpr int kAhead = 14;  // The tokens' weights are scattered.
     for (int i = -kAhead; i < count; ++i) {
       if (i + kAhead < count) exact_.prefetch(tokens[i + kAhead]), __builtin_prefetch(&bias_[tokens[i + kAhead]]);
       if (i >= 0) logits[i] = exact(tokens[i], prepared);

@@ -29,8 +29,10 @@ class SparseProduct {
     int32_t* totals = scratch<int32_t>(outputs + depth_ + kAhead + 4);
     int32_t* used = totals + outputs;
     const int count = find_nonzero(inputs, used);
-    std::fill_n(totals, outputs, 0);
     std::fill_n(used + count, kAhead + 4, 0);
+    for (int i = 0; i < kAhead; ++i)
+      for (size_t column = 0; column < outputs; column += 64) __builtin_prefetch(levels_[used[i]] + column);
+    std::fill_n(totals, outputs, 0);
 
     for (int first = 0; first < count; first += 4) {
       const int8_t *rows[4], *next[4];
@@ -57,7 +59,7 @@ class SparseProduct {
   }
 
  private:
-  static constexpr int kVector = 4 * isa::kLanes, kAhead = 8;
+  static constexpr int kVector = 4 * isa::kLanes, kAhead = 16;
   using Vector = uint8_t __attribute__((vector_size(kVector)));
   using Totals = int32_t __attribute__((vector_size(kVector)));
 

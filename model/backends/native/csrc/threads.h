@@ -1,5 +1,6 @@
-// A pool that runs numbered tasks. Threads claim tasks one at a time, so a thread that loses its
-// core to the HTTP process holds up one task, not a fixed share of the work.
+// A pool that runs numbered tasks. Each thread starts on its own share of neighbouring tasks, so that
+// what one task prefetches or writes is in the cache of the core that needs it next. It then helps
+// with the other shares: a thread that loses its core to the HTTP process holds up only one task.
 #pragma once
 
 #include <atomic>
@@ -50,8 +51,8 @@ class Signal {
 
 class Threads {
  public:
-  explicit Threads(int count) {
-    for (int i = 1; i < count; ++i) workers_.emplace_back([this] { serve(); });
+  explicit Threads(int count) : shares_(count) {
+    for (int i = 1; i < count; ++i) workers_.emplace_back([this, i] { serve(i); });
   }
 
   ~Threads() {
@@ -70,7 +71,7 @@ class Threads {
     return pool;
   }
 
-  int count() const { return int(workers_.size()) + 1; }
+  int count() const { return int(shares_.size()); }
 
   // Calls task(0) ... task(tasks - 1), on this thread too, and returns when all are done.
   template <class Task>
@@ -78,9 +79,11 @@ class Threads {
     if (tasks == 1) return task(0);
     job_ = {&task, [](const void* task, int index) { (*static_cast<const Task*>(task))(index); }, tasks};
     unfinished_ = tasks;
-    unclaimed_ = tasks;
+    for (int i = 0; i < count(); ++i)
+      shares_[i].unclaimed.store(start_of(i + 1) - start_of(i), std::memory_order_release);
+    ++jobs_posted_;
     posted_.notify();
-    work();
+    work(0);
     finished_.wait([this] { return unfinished_ == 0; });
   }
 
@@ -93,28 +96,39 @@ class Threads {
   }
 
  private:
-  void serve() {
+  // The first task of that thread's share.
+  int start_of(int thread) const { return int(int64_t(job_.tasks) * thread / count()); }
+
+  void serve(int thread) {
     while (!closing_) {
-      work();
-      posted_.wait([this] { return unclaimed_ > 0 || closing_; });
+      const unsigned seen = jobs_posted_;
+      work(thread);
+      posted_.wait([&] { return jobs_posted_ != seen || closing_; });
     }
   }
 
-  void work() {
-    while (unclaimed_ > 0) {
-      int ticket = unclaimed_--;
-      if (ticket <= 0) return;
-      job_.call(job_.task, job_.tasks - ticket);  // The job cannot change while a ticket is held.
-      if (--unfinished_ == 0) finished_.notify();
+  void work(int thread) {
+    int done = 0;
+    for (int i = 0; i < count(); ++i) {
+      const int owner = (thread + i) % count();
+      std::atomic<int>& unclaimed = shares_[owner].unclaimed;
+      // The job cannot change while a ticket is held.
+      for (int ticket; unclaimed > 0 && (ticket = unclaimed--) > 0; ++done)
+        job_.call(job_.task, start_of(owner + 1) - ticket);
     }
+    if (done && (unfinished_ -= done) == 0) finished_.notify();
   }
 
+  struct alignas(64) Share {
+    std::atomic<int> unclaimed{0};
+  };
+  std::vector<Share> shares_;
   struct Job {
     const void* task;
     void (*call)(const void*, int);
     int tasks;
   } job_{};
-  alignas(64) std::atomic<int> unclaimed_{0};
+  alignas(64) std::atomic<unsigned> jobs_posted_{0};
   alignas(64) std::atomic<int> unfinished_{0};
   alignas(64) std::atomic<bool> closing_{false};
   Signal posted_, finished_;
