@@ -16,8 +16,9 @@ from dragoman.service.engine.messages import Submit
 
 RESERVE_ONE_IN = 16  # Of the rows and the slots.
 # An admission runs the encoder, whose fixed cost few sentences would not repay. So after each, the
-# next waits a step for every so many rows in the batch.
-ROWS_PER_PAUSE, LONGEST_PAUSE = 128, 3
+# next waits a step for every so many rows in the batch: a quarter of its most rows, within
+# these bounds.
+FEWEST_ROWS_PER_PAUSE, MOST_ROWS_PER_PAUSE, LONGEST_PAUSE = 32, 128, 3
 JOB_TIME_WEIGHT = 4  # A model that runs only jobs gets a quarter of another's time.
 # A request's queries, as a heap by their sentences' numbers. So a second attempt at a sentence does
 # not wait for the rest of the book, which would hold up its stream and its progress.
@@ -88,6 +89,8 @@ class Scheduler:
         self._queues: OrderedDict[Party, OrderedDict[int, Queue]] = OrderedDict()
         self._parties: dict[int, Party] = {}  # Of the requests that wait.
         self._pause = 0  # Steps until the next admission.
+        quarter = capacity.rows // 4
+        self._rows_per_pause = min(max(quarter, FEWEST_ROWS_PER_PAUSE), MOST_ROWS_PER_PAUSE)
         self._has_new_party = False
         self.waiting = 0
 
@@ -125,7 +128,7 @@ class Scheduler:
         room = Room(rows, slots, self._capacity.source_tokens)
         admitted = self._fill(room, running)
         if admitted and not room.encoder_is_full:
-            self._pause = min((self._capacity.rows - rows) // ROWS_PER_PAUSE, LONGEST_PAUSE)
+            self._pause = min((self._capacity.rows - rows) // self._rows_per_pause, LONGEST_PAUSE)
         return admitted
 
     def _fill(self, room: Room, running: Collection[BatchEntry]) -> list[BatchEntry]:

@@ -257,7 +257,8 @@ def test_a_large_batch_admits_every_few_steps_and_a_small_one_at_once(make_engin
         assert report.waiting <= 3
         return len(report.encode_seconds) / len(report.steps)
 
-    assert share_of_steps_that_admit(64) == 1
+    assert share_of_steps_that_admit(32) == 1
+    assert share_of_steps_that_admit(128) < 0.7
     assert share_of_steps_that_admit(512) < 0.6
 
 
