@@ -5,6 +5,7 @@ depends on the processor, the threads or the batch's size, so neither does the p
 """
 
 import copy
+import gc
 import random
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
@@ -59,7 +60,12 @@ class Rehearsal(NamedTuple):
 
 def prompts_of(checkpoint: "Checkpoint") -> list[Prompt]:
     """Returns the checkpoint's distinct prompts."""
-    checkpoint = copy.copy(checkpoint)  # Its tokenizer is large, and is freed with the copy.
+    prompts = _read_prompts(copy.copy(checkpoint))
+    gc.collect()  # The copy's tokenizer is large, and refers to itself.
+    return prompts
+
+
+def _read_prompts(checkpoint: "Checkpoint") -> list[Prompt]:
     prompts = []
     for task in checkpoint.read_tasks():
         frame = next(iter(task.sources.values()))

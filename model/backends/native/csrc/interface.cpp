@@ -6,6 +6,9 @@
 #include "float_product.h"
 #include "transformer.h"
 
+#if defined(__GLIBC__)
+#include <malloc.h>
+#endif
 #if defined(__x86_64__)
 #include <cpuid.h>
 #elif defined(__aarch64__) && defined(__linux__)
@@ -77,6 +80,9 @@ int64_t dragoman_weight_bytes(void* model) {
 }
 
 int dragoman_trim(void* model) {
+#if defined(__GLIBC__)  // Fitting a preview frees tens of megabytes, which the heap would keep.
+  malloc_trim(0);
+#endif
   return guarded(model, [&](Transformer& t) { t.trim(); });
 }
 
