@@ -52,7 +52,7 @@ class TranslationError(Exception):
         self.retry_after = retry_after  # Seconds; it means something only for 429 and 503.
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """So that it can come from another process."""
+        """Lets it be pickled, so that it can come from another process."""
         return type(self), (self.code, str(self), self.retry_after)
 
 
@@ -73,6 +73,6 @@ def too_many_sentences(limit: int) -> TranslationError:
 
 
 def quoted(value: object) -> str:
-    """A client's value, fit to appear in a one-line message."""
+    """Returns a client's value, fit to appear in a one-line message."""
     text = ascii(value) if not str(value).isprintable() else repr(value)
     return text if len(text) <= 60 else f"{text[:60]}..."

@@ -65,7 +65,7 @@ class Translator:
     def stream(
         self, text: str | Sequence[str], options: Options
     ) -> Iterator[Delta | Token | Reply]:
-        """Deltas and tokens as they settle, then the reply. Closing it cancels the rest."""
+        """Yields deltas and tokens as they settle, then the reply. Closing it cancels the rest."""
         stack = AsyncExitStack()
         stream = self._pipeline.stream(_request(text, options))
         try:
@@ -83,7 +83,7 @@ class Translator:
                 self._loop.call_soon_threadsafe(lambda: self._loop.create_task(stack.aclose()))
 
     def close(self) -> None:
-        """Other threads' calls end with the error `not_ready`."""
+        """Unloads the models. Other threads' calls end with the error `not_ready`."""
         with self._closing:
             was_closed, self._is_closed = self._is_closed, True
         if not was_closed:

@@ -215,7 +215,7 @@ class Settings(BaseSettings):
         return Hub(revision=self.revision, offline=self.offline or HF_HUB_OFFLINE)
 
     def max_upload_bytes(self) -> int:
-        """The largest body that may hold a document, with room for its other fields."""
+        """Returns the largest body that may hold a document, with room for its other fields."""
         return max(self.max_body_mb, self.max_document_mb + 1) * MEGABYTE
 
     def backend_options(self) -> BackendOptions:

@@ -113,7 +113,7 @@ class Engine:
                 self._update(entry, None)
 
     def trim(self) -> None:
-        """While it is not busy."""
+        """Gives back working memory. Call it only while the engine is not busy."""
         self._backend.trim()
 
     def close(self) -> None:
@@ -182,7 +182,7 @@ class Engine:
     def _apart_on_error(
         self, work: Callable[[list[BatchEntry]], None], entries: list[BatchEntry]
     ) -> None:
-        """If they fail together, each request is tried alone, so that only the culprit fails."""
+        """Does the work for all entries or, if that fails, for each request alone."""
         try:
             work(entries)
         except Exception as error:

@@ -12,7 +12,7 @@ from dragoman.service.engine.scheduler import BatchEntry
 
 
 def align(backend: Backend, spec: Spec, entries: Sequence[BatchEntry]) -> list[list[Floats]]:
-    """For each finished entry, what `Outcome.alignments` holds."""
+    """Returns for each finished entry what `Outcome.alignments` holds."""
     targets = [[entry.tokens, *(one.tokens for one in entry.hypotheses)] for entry in entries]
     memories, wholes = _after_openings(entries, targets)
     found = backend.attention(memories, [whole[: spec.max_length] for whole in wholes])
@@ -25,7 +25,7 @@ def align(backend: Backend, spec: Spec, entries: Sequence[BatchEntry]) -> list[l
 
 
 def score(backend: Backend, entries: Sequence[BatchEntry]) -> list[list[list[float]]]:
-    """For each entry, what `Outcome.scores` holds."""
+    """Returns for each entry what `Outcome.scores` holds."""
     targets = [entry.query.targets for entry in entries]
     given = [len(entry.query.opening.tokens) for entry in entries for _ in entry.query.targets]
     found = backend.score(*_after_openings(entries, targets), given)
@@ -38,7 +38,7 @@ def score(backend: Backend, entries: Sequence[BatchEntry]) -> list[list[list[flo
 def _after_openings(
     entries: Sequence[BatchEntry], targets: Sequence[Sequence[list[int]]]
 ) -> tuple[list[Memory], list[Ints]]:
-    """For each target of each entry, the memory and the decoder's inputs."""
+    """Returns for each target of each entry the memory and the decoder's inputs."""
     memories, inputs = [], []
     for entry, own in zip(entries, targets, strict=True):
         assert entry.memory is not None

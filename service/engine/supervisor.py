@@ -88,7 +88,7 @@ class EngineSupervisor(Supervisor):
         self.process.send(Unload(model))
 
     async def reap(self) -> int | None:
-        """Also turns away the clients that the dead engine had not yet accepted."""
+        """Ends the engine, and turns away the clients that it had not yet accepted."""
         status = await super().reap()
         with suppress(BlockingIOError):
             while True:

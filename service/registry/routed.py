@@ -32,7 +32,7 @@ class RoutedModel:
         self.direction.cache_clear()
 
     def _direction(self, source: str, target: str) -> Direction:
-        """For a pair that `tasks` has, while the model is open."""
+        """Returns the direction of a pair that `tasks` has, while the model is open."""
         assert self.opened is not None
         found = self.opened.tasks.find(source, target)
         assert found is not None

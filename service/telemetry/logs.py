@@ -30,6 +30,6 @@ def configure_logs(log_format: str) -> None:
 
 
 def stack_of(error: BaseException) -> str:
-    """A traceback without the exception's message, which could quote a user's text."""
+    """Returns a traceback without the exception's message, which could quote a user's text."""
     stack = "".join(traceback.format_tb(error.__traceback__)) + type(error).__name__
     return f"{stack}\n{error.stack}" if isinstance(error, WorkerError) else stack

@@ -24,8 +24,10 @@ _tracer: Tracer | None = None
 
 @contextmanager
 def tracing() -> Iterator[None]:
-    """For a process's lifetime. The provider is not made the global one: libraries would then add
-    spans of their own, with query strings and errors' messages in them.
+    """Sends traces for a process's lifetime.
+
+    The provider is not made the global one: libraries would then add spans of their own, with query
+    strings and errors' messages in them.
     """
     global _tracer
     provider = _provider()
@@ -38,12 +40,12 @@ def tracing() -> Iterator[None]:
 
 
 def span(name: str, caller: Mapping[str, str] | None = None) -> AbstractContextManager[Span]:
-    """With the headers of a `caller`, it continues that one's trace."""
+    """Records a block as a span. With the headers of a `caller`, it continues that one's trace."""
     return _recorded_span(_tracer, name, caller) if _tracer else _NO_SPAN
 
 
 def trace_headers() -> dict[str, str]:
-    """With which later work continues the current trace."""
+    """Returns the headers with which later work continues the current trace."""
     headers: dict[str, str] = {}
     _PROPAGATOR.inject(headers)
     return headers
@@ -67,7 +69,10 @@ def _recorded_span(tracer: Tracer, name: str, caller: Mapping[str, str] | None) 
 
 
 def _provider() -> "TracerProvider | None":
-    """A platform may set these variables for every program, so nothing here stops the server."""
+    """Returns the provider that the variables ask for, if it can be had.
+
+    A platform may set them for every program, so nothing here stops the server.
+    """
 
     def otlp(name: str) -> str | None:
         return os.getenv(f"OTEL_EXPORTER_OTLP_TRACES_{name}") or os.getenv(

@@ -61,7 +61,7 @@ class RateLimiter:
         return RateWindow(seconds, [(times[end - 1], end - start) for start, end in groups])
 
     def note_saved(self, windows: Mapping[str, RateWindow]) -> None:
-        """Tenants that have made requests since these windows were taken stay unsaved."""
+        """Marks tenants as saved, but for those with requests since these windows were taken."""
         self.unsaved -= {name for name, saved in windows.items() if saved == self.window_of(name)}
 
     def inherit(self, windows: Mapping[str, RateWindow]) -> None:
