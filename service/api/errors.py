@@ -4,7 +4,6 @@ import errno
 import logging
 from collections import defaultdict
 from collections.abc import Collection, Mapping
-from http import HTTPStatus
 from typing import Any, NamedTuple
 
 from fastapi import Response
@@ -20,17 +19,10 @@ from dragoman.service.errors import (
     TranslationError,
     internal_error,
 )
+from dragoman.service.schema.results import Problem
 from dragoman.service.telemetry.logs import stack_of
 
 log = logging.getLogger(__name__)
-
-
-class Problem(BaseModel):
-    type: str = "about:blank"
-    title: str
-    status: int
-    detail: str
-    code: Code
 
 
 class ErrorFormat(NamedTuple):
@@ -76,10 +68,8 @@ def as_problem(error: Exception, scope: Scope) -> Problem:
         details = {"request_id": scope["request_id"], "stack": stack_of(error)}
         log.error("A request failed.", extra=details)
         error = internal_error()
-    scope["outcome"], status = error.code, STATUSES[error.code]
-    return Problem(
-        title=HTTPStatus(status).phrase, status=status, detail=str(error), code=error.code
-    )
+    scope["outcome"] = error.code
+    return Problem.of(error)
 
 
 def error_response(error: Exception, scope: Scope, errors: ErrorFormat) -> Response:

@@ -62,7 +62,7 @@ class Submit(NamedTuple):
     tenant: str  # Requests share cached memory only with those of the same tenant.
     model: str
     queries: dict[int, Query]  # By the number of each one's sentence within the request.
-    is_job: bool = False  # A job gives way to live requests.
+    is_job: bool = False  # A job, or a request of low priority, gives way to the others.
 
 
 class Cancel(NamedTuple):

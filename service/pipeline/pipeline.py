@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from dragoman.service.concurrency import Cancellation, Slices, in_background
 from dragoman.service.core import CheckReady, Core, CoreAccess, DescribeModels
-from dragoman.service.engine.client import EngineClient
+from dragoman.service.engine.client import EngineClient, EngineRequest
 from dragoman.service.errors import TranslationError, too_many_texts
 from dragoman.service.formats.format import File
 from dragoman.service.formats.skeleton import TagRules
@@ -15,8 +15,9 @@ from dragoman.service.languages.detection import Detector
 from dragoman.service.pipeline.document import Document
 from dragoman.service.pipeline.glossaries import StoredGlossaries
 from dragoman.service.pipeline.parse import SMALL_DOCUMENT, DocumentWorkers, parse
+from dragoman.service.pipeline.partial import parse_partly, set_aside_overlong
 from dragoman.service.pipeline.reply import build_file_reply, build_reply
-from dragoman.service.pipeline.request import Request, Upload, file_request, inputs_of
+from dragoman.service.pipeline.request import Request, Upload, file_request, text_request
 from dragoman.service.pipeline.route import ModelOpener, RouteFinder, detect, route
 from dragoman.service.pipeline.score import Scoring
 from dragoman.service.pipeline.split import RequestLimits, split
@@ -65,15 +66,19 @@ class Pipeline:
                 with span("admit"):
                     routes = await self._admit(request)
                 with span("parse"):
-                    await parse(request, routes, self._workers)
+                    parsing = parse_partly if request.is_partial else parse
+                    await parsing(request, routes, self._workers)
                 with span("route"):
-                    await slices.run(route(request.documents, routes))
+                    await slices.run(route(request, routes))
                 with span("split"):
                     limits = await slices.run(split(request, self.settings.max_sentences))
                 with span("reserve"):
                     await self._reserve(
                         permit, limits.sentences, request.characters, request.models
                     )
+                    if request.is_partial and request.options.format == "raw":
+                        limits.sentences -= await slices.run(set_aside_overlong(request))
+                        permit.lower_characters(request.characters)
                 with span("translate"):
                     last = await self._translate(request, limits, permit)
                 with span("write"):
@@ -117,7 +122,7 @@ class Pipeline:
         if request.size > SMALL_DOCUMENT:
             self._engine.check_running()
             if not request.caller.is_job:
-                self.limits.sentences.check(request.caller.tenant, 1)
+                self.limits.sentences_of(request.caller).check(request.caller.tenant, 1)
         is_pivoted = len(routes.default.legs) > 1
         request.glossaries = [await self._glossaries.compile(one, is_pivoted) for one in chosen]
         return routes
@@ -135,7 +140,7 @@ class Pipeline:
     ) -> list[Document]:
         """Translates all sentences. It writes each document once it is whole, but for the last."""
         detector, max_beams = self._when_loaded().detector, self.settings.max_beams
-        with closing(self._engine.open_request(*request.caller)) as engine:
+        with closing(self._open_engine(request.caller)) as engine:
             translating = Translating(request, limits, engine, detector, max_beams)
             while True:
                 if request.on_progress:
@@ -147,6 +152,9 @@ class Pipeline:
                 if request.stream:  # Its client can have nearly all of it, and then leave.
                     permit.count_usage()
 
+    def _open_engine(self, caller: Caller) -> EngineRequest:
+        return self._engine.open_request(caller.tenant, caller.is_job or caller.is_low)
+
     async def _write(self, request: Request, documents: list[Document]) -> None:
         await write(documents, request, self._workers, self.slices)
         if request.stream:
@@ -157,7 +165,7 @@ class Pipeline:
     ) -> Reply:
         if request.tokens:
             raise TranslationError("invalid_request", "tokens applies only to a stream.")
-        return await self._run(Request(inputs_of(request, tag_rules), request, Caller(tenant)))
+        return await self._run(text_request(request, tenant, tag_rules))
 
     async def translate_file(
         self,
@@ -187,8 +195,7 @@ class Pipeline:
 
         async def run() -> None:
             try:
-                inputs = inputs_of(request, None)
-                await self._run(Request(inputs, request, Caller(tenant), stream=stream))
+                await self._run(text_request(request, tenant, stream=stream))
             except Exception as error:
                 stream.fail(error)
 
@@ -219,7 +226,7 @@ class Pipeline:
             models = await self.slices.run(scoring.route())
             await self._reserve(permit, scoring.unfinished, sum(map(len, texts)), models)
             queries = await self.slices.run(scoring.queries())
-            with closing(self._engine.open_request(*caller)) as engine:
+            with closing(self._open_engine(caller)) as engine:
                 for model, own in queries.items():
                     engine.submit(model, own)
                 while scoring.unfinished:

@@ -5,12 +5,20 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from dragoman.service.concurrency import Steps
+from dragoman.service.errors import TranslationError
 from dragoman.service.pipeline.document import Document
 from dragoman.service.pipeline.passage import SplitPassage
 from dragoman.service.pipeline.request import Request
 from dragoman.service.pipeline.sentence import Sentence, worst_score
 from dragoman.service.pipeline.warnings import sentence_message, warnings_of
-from dragoman.service.schema.results import Counts, FileReply, Reply, ReviewItem, Translation
+from dragoman.service.schema.results import (
+    Counts,
+    FileReply,
+    Problem,
+    Reply,
+    ReviewItem,
+    Translation,
+)
 from dragoman.service.text.traced import LineCounter
 
 
@@ -35,8 +43,19 @@ def build_reply(request: Request) -> Steps[Reply]:
             )
         )
         yield
+    for index, refusal in sorted(request.refusals.items()):
+        translations.insert(index, _refused(refusal))
+        yield
     meter = request.meter
     return Reply(translations=translations, usage=meter.usage(), timing=meter.timing())
+
+
+def _refused(error: TranslationError) -> Translation:
+    """Returns what stands in the place of a text that a partial request has set aside."""
+    problem = Problem.of(error)
+    return Translation(
+        text="", source="und", models=[], finish_reason="error", warnings=[], error=problem
+    )
 
 
 def build_file_reply(request: Request, reply: Reply) -> Steps[FileReply]:

@@ -3,11 +3,12 @@
 import math
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from dragoman.service.engine.messages import Outcome
+from dragoman.service.errors import TranslationError
 from dragoman.service.formats.format import File, Source
 from dragoman.service.formats.skeleton import TagRules
 from dragoman.service.formats.table import MARKUP, source_of
@@ -83,8 +84,10 @@ class Request:
     glossary_file: bytes | None = None
     stream: Stream | None = None
     on_progress: Callable[[Progress], None] | None = None
+    is_partial: bool = False  # An input that is refused is set aside, and the others go on.
 
-    documents: list[Document] = field(default_factory=list)  # One for each input, once parsed.
+    documents: list[Document] = field(default_factory=list)  # One for each input that goes on.
+    refusals: dict[int, TranslationError] = field(default_factory=dict)  # By the input's index.
     glossaries: list[TermIndex] = field(default_factory=list)  # Stored ones.
     meter: UsageMeter = field(default_factory=UsageMeter)
 
@@ -96,7 +99,8 @@ class Request:
     def characters(self) -> int:
         """What counts as usage: a text whole, with any markup, and of a file what is translated."""
         total = 0
-        for one, document in zip(self.inputs, self.documents, strict=True):
+        for document in self.documents:
+            one = self.inputs[document.index]
             text = one if isinstance(one, str) else one.content
             if isinstance(text, str):
                 total += len(text)
@@ -112,6 +116,23 @@ class Request:
     def models(self) -> set[str]:
         """The names of those that have sentences to translate."""
         return {name for document in self.documents for name in document.models}
+
+    def set_aside(self, refusals: Mapping[int, TranslationError]) -> None:
+        """Takes the documents of these indexes out of the request, and keeps the causes."""
+        if refusals:
+            self.refusals.update(refusals)
+            self.documents = [one for one in self.documents if one.index not in refusals]
+
+
+def text_request(
+    request: TranslateRequest,
+    tenant: str,
+    tag_rules: TagRules | None = None,
+    stream: Stream | None = None,
+) -> Request:
+    caller = Caller(tenant, is_low=request.priority == "low")
+    inputs = inputs_of(request, tag_rules)
+    return Request(inputs, request, caller, stream=stream, is_partial=request.partial)
 
 
 def inputs_of(request: TranslateRequest, tag_rules: TagRules | None) -> Sequence[str | Source]:

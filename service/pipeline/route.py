@@ -19,6 +19,7 @@ from dragoman.service.languages.tags import (
     names_variety,
 )
 from dragoman.service.pipeline.document import Document, Routing
+from dragoman.service.pipeline.request import Request
 from dragoman.service.registry.model_files import ModelFiles
 from dragoman.service.registry.registry import unavailable
 from dragoman.service.registry.routed import RoutedModel
@@ -121,17 +122,27 @@ def _rewording_notice(route: Route) -> Notice | None:
     return Notice(code="reworded", message=message)
 
 
-def route(documents: Sequence[Document], routes: RouteFinder) -> Steps[None]:
-    for document in documents:
-        hints = document.hints
-        texts = (passage.text for passage in document.passages)
-        document.routing = routes.find(
-            chain(texts, [hints.other_text]), document.index, hints.stated
-        )
-        required = document.required_source
-        if required and required.language != (routes.named_source or document.routing.route.source):
-            raise TranslationError("invalid_request", required.refusal)
+def route(request: Request, routes: RouteFinder) -> Steps[None]:
+    """Gives each document its route. A partial request sets aside those that have none."""
+    refusals = {}
+    for document in request.documents:
+        try:
+            _route_document(document, routes)
+        except TranslationError as error:
+            if not request.is_partial:
+                raise
+            refusals[document.index] = error.with_traceback(None)
         yield
+    request.set_aside(refusals)
+
+
+def _route_document(document: Document, routes: RouteFinder) -> None:
+    hints = document.hints
+    texts = (passage.text for passage in document.passages)
+    document.routing = routes.find(chain(texts, [hints.other_text]), document.index, hints.stated)
+    required = document.required_source
+    if required and required.language != (routes.named_source or document.routing.route.source):
+        raise TranslationError("invalid_request", required.refusal)
 
 
 UNDETERMINED = Detection(language="und", confidence=0)

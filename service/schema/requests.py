@@ -113,6 +113,12 @@ class TranslateRequest(Options):
     )
 
     text: Texts
+    partial: bool = Field(
+        default=False, description="A text that cannot be translated gets `error` in its place."
+    )
+    priority: Literal["normal", "low"] = Field(
+        default="normal", description="`low` takes only what other requests leave."
+    )
 
     @property
     def texts(self) -> list[str]:

@@ -1,11 +1,12 @@
 """What a caller gets back."""
 
 from datetime import datetime
-from typing import Any, Literal
+from http import HTTPStatus
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from dragoman.service.errors import Code
+from dragoman.service.errors import STATUSES, Code, TranslationError
 
 # The warnings which mean that a sentence's translation is not whole.
 UNFINISHED = frozenset({"length", "repetition", "empty_translation"})
@@ -13,6 +14,19 @@ UNFINISHED = frozenset({"length", "repetition", "empty_translation"})
 
 def _optional(description: str | None = None) -> Any:
     return Field(default=None, description=description, exclude_if=lambda value: value is None)
+
+
+class Problem(BaseModel):
+    type: str = "about:blank"
+    title: str
+    status: int
+    detail: str
+    code: Code
+
+    @classmethod
+    def of(cls, error: TranslationError) -> Self:
+        status = HTTPStatus(STATUSES[error.code])
+        return cls(title=status.phrase, status=status.value, detail=str(error), code=error.code)
 
 
 class Notice(BaseModel):
@@ -42,7 +56,7 @@ class Translation(BaseModel):
     text: str
     source: str
     models: list[str]
-    finish_reason: Literal["stop", "length"]
+    finish_reason: Literal["stop", "length", "error"]
     warnings: list[Notice]
     score: float | None = Field(
         default=None,
@@ -52,6 +66,7 @@ class Translation(BaseModel):
     alignment: list[Alignment] | None = _optional()
     alternatives: list[Alternative] | None = _optional()
     source_confidence: float | None = _optional("If `source` was detected.")
+    error: Problem | None = _optional("With `partial`: why this text has no translation.")
 
 
 class Usage(BaseModel):

@@ -25,6 +25,7 @@ class Caller(NamedTuple):
 
     tenant: str = ""
     is_job: bool = False  # Jobs are few, take no room from live requests, and give way to them.
+    is_low: bool = False  # A request of low priority gives way too, and has room of its own.
 
 
 class SharedLimit:
@@ -71,8 +72,15 @@ class ServerLimits:
         self.requests = limit("requests", settings.max_requests_in_flight, "many requests are")
         self.bytes = limit("bytes", settings.max_mb_in_flight * MEGABYTE, "much text is")
         self.sentences = limit("sentences", settings.max_sentences_in_flight, "many sentences are")
+        self._low_sentences = limit(
+            "low sentences", settings.max_sentences_in_flight, "many sentences of low priority are"
+        )
         self.quotas = Quotas(counters, keys)
         self.leases = Leases(counters)
+
+    def sentences_of(self, caller: Caller) -> SharedLimit:
+        """Returns the limit that this caller's sentences count towards."""
+        return self._low_sentences if caller.is_low else self.sentences
 
 
 class Permit:
@@ -102,11 +110,16 @@ class Permit:
         limits.quotas.take(tenant, characters)
         self._characters = characters
         if not self._caller.is_job:
-            limits.sentences.take(tenant, sentences)
+            limits.sentences_of(self._caller).take(tenant, sentences)
             self._sentences = sentences
         self._models = models
         are_loaded = [limits.leases.take(model) for model in models]
         return all(are_loaded)
+
+    def lower_characters(self, characters: int) -> None:
+        """Gives back the quota that it has taken beyond these characters."""
+        self._limits.quotas.give_back(self._caller.tenant, self._characters - characters)
+        self._characters = characters
 
     def count_usage(self) -> None:
         """Counts the request and its characters as used, once however often it is called.
@@ -127,7 +140,7 @@ class Permit:
             limits.requests.give_back(tenant, 1)
             limits.bytes.give_back(tenant, self._bytes)
         if self._sentences:
-            limits.sentences.give_back(tenant, self._sentences)
+            limits.sentences_of(self._caller).give_back(tenant, self._sentences)
         if self._characters:
             limits.quotas.give_back(tenant, self._characters)
         for model in self._models:
