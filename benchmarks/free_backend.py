@@ -46,7 +46,7 @@ class CopyingBackend:
             self._sources[row] = self._end
             self._sources[row, : len(own)] = own
 
-    def launch(self, plan):
+    def launch(self, plan, bonuses=None):
         tokens = self._sources[plan["source_row"], plan["position"]]
         return lambda: Candidates(tokens[:, None] + self._ranks, self._scores[: len(plan)])
 

@@ -52,7 +52,7 @@ class SleepingBackend(CopyingBackend):
     def attach(self, memories, rows, slots):
         pass
 
-    def launch(self, plan):
+    def launch(self, plan, bonuses=None):
         self._counters.add(DEVICE_SECONDS, seconds := step_seconds(len(plan)))
         self._free_at = done_at = max(self._free_at, time.monotonic()) + seconds
         first = self._chance.integers(STEP_ROWS[-1])

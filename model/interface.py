@@ -52,6 +52,19 @@ ROW = np.dtype(
 Plan: TypeAlias = NDArray[np.void]
 
 
+BONUS = np.dtype([("token", np.int32), ("value", np.float32)])
+
+
+class Bonuses(NamedTuple):
+    """What a step adds to some logits, before all else: penalties, bans and the softmax.
+
+    Values are finite, and a row names a token at most once.
+    """
+
+    starts: Ints  # [rows + 1]: the plan's row i has the entries from starts[i] to starts[i + 1].
+    entries: NDArray[np.void]  # Of the type `BONUS`.
+
+
 class Candidates(NamedTuple):
     """Each row's best next tokens, best first: [rows, at least the plan's largest `candidates`].
 
@@ -119,7 +132,7 @@ class Backend(Protocol):
     def attach(self, memories: Sequence[Memory], rows: Ints, slots: Ints) -> None:
         """Projects each memory's cross-attention K/V into the next `slots`, listed in its row."""
 
-    def launch(self, plan: Plan) -> Later[Candidates]:
+    def launch(self, plan: Plan, bonuses: Bonuses | None = None) -> Later[Candidates]:
         """Starts a step. The plan stays as it is until the step's result has been asked for."""
 
     def attention(self, memories: Sequence[Memory], inputs: Sequence[Ints]) -> Sequence[Floats]:

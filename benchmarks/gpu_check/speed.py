@@ -25,8 +25,8 @@ class TimedBackend:
         found = getattr(self._backend, name)
         return self._timed(name, found) if callable(found) else found
 
-    def launch(self, plan):
-        return self._timed("waiting", self._timed("launch", self._backend.launch)(plan))
+    def launch(self, plan, bonuses=None):
+        return self._timed("waiting", self._timed("launch", self._backend.launch)(plan, bonuses))
 
     def _timed(self, name, function):
         def timed(*arguments):

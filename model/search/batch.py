@@ -18,6 +18,7 @@ from dragoman.model.pool import Pool, PoolAccount
 from dragoman.model.search.beam import BeamGroup
 from dragoman.model.search.greedy import GreedyGroup, SamplingGroup
 from dragoman.model.search.group import Indices, RowHistory, Search, SearchGroup, SearchUpdate, join
+from dragoman.model.search.guide import GuidedRows
 from dragoman.model.spec import Floats, Spec, TokenRules
 
 Kind: TypeAlias = tuple[type[SearchGroup], int]  # With its beams.
@@ -83,6 +84,7 @@ class Batch:
         self.rows = Pool(capacity.table_rows)
         self.slots = PoolAccount(backend.slot_pool())
         self._history = RowHistory(capacity.table_rows, spec.max_length + 1)
+        self._guided = GuidedRows(capacity.table_rows)
         # In the order of their turns. The first is never launched, and each other is or is empty.
         self._lanes = deque(Lane() for _ in range(capacity.lanes))
 
@@ -122,6 +124,9 @@ class Batch:
         self._history.slots.put(self._history.first_places(source_rows, lengths), slots)
         self.slots.pool.unreserved -= sum(search.most_slots for search in searches)
         lane.newcomers += searches
+        for index, search in enumerate(searches):
+            if search.query.guide:
+                self._guided.add(int(source_rows[index]), search.query.guide)
         for kind, members in _by_kind(searches).items():
             beams = kind[1]
             if kind not in lane.groups:
@@ -172,7 +177,9 @@ class Batch:
         groups = [group for group in lane.groups.values() if group.searches]
         plans = [group.plan() for group in groups]
         whole = plans[0] if len(plans) == 1 else join(*plans)
-        lane.launched = Launched(groups, [*map(len, plans)], whole, self._backend.launch(whole))
+        bonuses = self._guided.bonuses(whole) if self._guided else None
+        candidates = self._backend.launch(whole, bonuses)
+        lane.launched = Launched(groups, [*map(len, plans)], whole, candidates)
 
     def _collect(self, lane: Lane, launched: Launched) -> Advance | None:
         """Waits for a launched step, advances the lane's searches, and removes the finished."""
@@ -213,6 +220,8 @@ class Batch:
         rows = np.concatenate([sources["source_row"], beams["row"]])
         used = np.concatenate([sources["source_length"], beams["position"] + 1])
         self.rows.give_back(rows)
+        if self._guided:
+            self._guided.remove(sources["source_row"].tolist())
         self.slots.give_back(self._history.slots.take(self._history.first_places(rows, used)))
         lane.rows -= len(beams)
         self.slots.pool.unreserved += sum(search.most_slots for search in searches)

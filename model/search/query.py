@@ -1,9 +1,15 @@
 """What the model is asked for one sentence. It travels unchanged from a request to its search."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple, TypeAlias
 
 from dragoman.model.spec import Opening, SearchOptions
+
+Context: TypeAlias = tuple[int, ...]
+# Bonuses for the next token's logit, by the tokens that a row must end in, those of its opening
+# included. The empty context always applies, and the bonuses of all that apply add up.
+Guide: TypeAlias = Mapping[Context, Mapping[int, float]]
+BAN = -10_000.0  # A bonus that no temperature or penalty makes up for.
 
 
 class Query(NamedTuple):
@@ -19,6 +25,7 @@ class Query(NamedTuple):
     aligned: bool = False  # End with the cross-attention of the result and of each hypothesis.
     seed: int | None = None
     targets: Sequence[list[int]] = ()  # Score these, each after the opening, and search nothing.
+    guide: Guide | None = None
 
     @property
     def source_length(self) -> int:

@@ -41,6 +41,7 @@ from dragoman.service.schema.requests import (
 
 FILE_FIELDS = {"file", "existing", "record", "glossary"}
 REPEATED_FIELDS = ("exclude", "anchors")
+JSON_FIELDS = ("glossary", "logit_bias")
 NOT_FOR_FILES = ("format", "alignment", "alternatives", "tokens")
 JSON_MESSAGES = {  # In place of those that name Python's types.
     "list_type": "Input should be a valid array",
@@ -132,8 +133,9 @@ class UploadForm(Options, UpdateOptions):
             raise ValueError("'glossary_file' is not a known field")
         if "glossary" in files:
             fields["glossary_file"] = fields.pop("glossary")
-        elif isinstance(terms := fields.get("glossary"), str):
-            fields["glossary"] = decode_json(terms.encode(), MAX_GLOSSARY_TERMS)
+        for name in JSON_FIELDS:
+            if isinstance(written := fields.get(name), str):
+                fields[name] = decode_json(written.encode(), MAX_GLOSSARY_TERMS)
         return fields | {name: listed(fields[name]) for name in REPEATED_FIELDS if name in fields}
 
     def as_upload(self) -> Upload:

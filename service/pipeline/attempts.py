@@ -9,7 +9,7 @@ from collections.abc import Generator, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, TypeAlias, TypeVar
 
-from dragoman.model.search.query import Query
+from dragoman.model.search.query import Guide, Query
 from dragoman.model.spec import Floats, SearchOptions
 from dragoman.model.tokenizer import Tokenizer
 from dragoman.service.engine.messages import Outcome
@@ -148,6 +148,7 @@ class Attempts:
     rank: HypothesisChoice | None = None  # each of which takes one of the hypotheses.
     # What the checks found before any mending. Alternatives start with those of the translation.
     first_faults: frozenset[str] = frozenset()
+    guide: Guide | None = None  # For every search.
 
     warnings: set[str] = field(default_factory=set)
     alignments: list[Alignment] = field(default_factory=list)
@@ -165,6 +166,7 @@ class Attempts:
             self.rankings,
             self.rank,
             self.first_faults,
+            self.guide,
         )
 
     def adopt(self, trial: "Attempts") -> None:
@@ -273,6 +275,7 @@ class Attempts:
             scored=True,
             ranked=ranked,
             aligned=bool(self.marks or self.reports_alignment),
+            guide=self.guide,
         )
         answer = yield ModelCall(self.direction, query, given.prefix, given.text)
         attention = iter(answer.outcome.alignments)

@@ -16,6 +16,7 @@ from dragoman.service.pipeline.attempts import (
     ModelCall,
     Rankings,
 )
+from dragoman.service.pipeline.guiding import bias_guide
 from dragoman.service.pipeline.protecting import ProtectingTranslator
 from dragoman.service.registry.router import Route
 from dragoman.service.schema.requests import Options
@@ -141,7 +142,8 @@ class Sentence:
             source = yield from self._translate(attempts, source, settings, is_live=False)
             settings = settings._replace(glossary=settings.glossary.onward)
         rankings: Rankings | None = {} if options.alternatives else None
-        attempts = Attempts(last, *common, prefix, rankings)
+        guide = bias_guide(options.logit_bias, last)
+        attempts = Attempts(last, *common, prefix, rankings, guide=guide)
         self._attempts += (attempts,)
         is_live = settings.is_live and not beginning.is_whole
         result = yield from self._translate(attempts, source, settings, is_live)

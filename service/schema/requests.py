@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from dragoman.service.errors import TranslationError, quoted
 
@@ -15,12 +15,27 @@ Finding = Mapping[str, Any]  # One of pydantic's.
 MAX_GLOSSARY_TERMS = 10_000
 MAX_GLOSSARY_IDS = 5
 MAX_EXCLUDED = 100
+MAX_BIASED_TOKENS = 300
+MAX_BIAS = 100
 MARKUP_MARKS = {"html": "<", "xml": "<", "markdown": "<*`["}
 Texts = str | Annotated[list[str], Field(fail_fast=True)]
 
 
 def listed(texts: str | list[str]) -> list[str]:
     return [texts] if isinstance(texts, str) else texts
+
+
+def _as_token_id(key: object) -> object:
+    """Reads the key of a JSON object, which is always a string, as a number."""
+    if not isinstance(key, str):
+        return key
+    if not (key.isascii() and key.isdecimal() and len(key) < 10):
+        raise ValueError("each key must be a token's id, a whole number from 0")
+    return int(key)
+
+
+TokenId = Annotated[int, Field(ge=0), BeforeValidator(_as_token_id)]
+Bias = Annotated[float, Field(ge=-MAX_BIAS, le=MAX_BIAS)]
 
 
 class Strict(BaseModel):
@@ -84,6 +99,11 @@ class Options(Pair):
         default=None, gt=0, le=1, description="Samples among the likeliest tokens with this sum."
     )
     seed: int | None = Field(default=None, ge=0, lt=2**64, description="Samples, repeatably.")
+    logit_bias: dict[TokenId, Bias] = Field(
+        default_factory=dict,
+        max_length=MAX_BIASED_TOKENS,
+        description="What is added to the logits of these token ids; -100 bans a token.",
+    )
     alternatives: int = Field(default=0, ge=0, description="How many further translations to list.")
     target_prefix: str = Field(
         default="", max_length=2000, description="The translation starts with it."

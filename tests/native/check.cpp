@@ -176,7 +176,15 @@ void check_model(int variant) {
                       row % 4, row % 5 ? 1 : 0.7f + row % 2, row % 7 == 0, row % 9 == 0, row % 4 * 3,
                       draws * (0.1f + row), row % 12 ? 1 : 0.8f, float(chance() % 1000) / 1000});
     }
-    dragoman_step(model, plan.data(), rows, tokens.data(), scores.data(), kWidth);
+    // Every other step has bonuses: up to four a row, for tokens from the first to the last.
+    std::vector<int32_t> starts{0};
+    std::vector<DragomanBonus> bonuses;
+    for (int row = 0; row < rows; ++row) {
+      for (int i = 0; i < row % 5; ++i) bonuses.push_back({i * (spec.vocabulary - 1) / 3, row % 2 ? 5.0f : -1e4f});
+      starts.push_back(int32_t(bonuses.size()));
+    }
+    dragoman_step(model, plan.data(), rows, position % 2 ? starts.data() : nullptr, bonuses.data(), tokens.data(),
+                  scores.data(), kWidth);
     for (int32_t token : tokens) require(token >= 0 && token < spec.vocabulary, "tokens exist");
     for (float score : scores) require(!std::isnan(score), "scores are numbers");
     absorb(tokens.data(), tokens.size()), absorb(scores.data(), scores.size());

@@ -12,11 +12,11 @@ from dragoman.service.engine import process, supervisor
 working_step, faults = NativeBackend.launch, []
 
 
-def step(backend, plan):
+def step(backend, plan, bonuses):
     if faults or (plan["candidates"] == 3).any():
         faults.append(RuntimeError("an illegal memory access was encountered"))
         raise faults[-1]
-    return working_step(backend, plan)
+    return working_step(backend, plan, bonuses)
 
 
 if __name__ == "__main__":

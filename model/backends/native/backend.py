@@ -19,7 +19,7 @@ from dragoman.model.backends.native.rehearsal import BareModel, Prompt
 from dragoman.model.backends.native.weights import HeadLayout, upload
 from dragoman.model.backends.options import BackendOptions
 from dragoman.model.errors import ModelError
-from dragoman.model.interface import Candidates, Description, Later, Memory, Plan
+from dragoman.model.interface import Bonuses, Candidates, Description, Later, Memory, Plan
 from dragoman.model.pool import Pool
 from dragoman.model.spec import Floats, Ints, Spec, TokenRules, Weights
 
@@ -134,9 +134,10 @@ class NativeBackend:
         lengths = np.array([len(source) for source in sources], np.int32)
         self._call("attach", states, tokens, slots, lengths, rows, len(rows))
 
-    def launch(self, plan: Plan) -> Later[Candidates]:
+    def launch(self, plan: Plan, bonuses: Bonuses | None = None) -> Later[Candidates]:
         """Runs the whole step: the host has no core to spare for other work meanwhile."""
-        self._call("step", np.ascontiguousarray(plan), len(plan), *self._results)
+        starts, entries = bonuses or (None, None)
+        self._call("step", np.ascontiguousarray(plan), len(plan), starts, entries, *self._results)
         return lambda: Candidates(self._tokens[: len(plan)], self._scores[: len(plan)])
 
     def attention(self, memories: Sequence[Memory], inputs: Sequence[Ints]) -> Sequence[Floats]:

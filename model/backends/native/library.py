@@ -41,7 +41,7 @@ SIGNATURES = {
     "trim": [c_void_p],
     "encode": [c_void_p, c_void_p, c_void_p, c_int, c_void_p],
     "attach": [c_void_p, c_void_p, c_void_p, c_void_p, c_void_p, c_void_p, c_int],
-    "step": [c_void_p, c_void_p, c_int, c_void_p, c_void_p, c_int],
+    "step": [c_void_p, c_void_p, c_int, c_void_p, c_void_p, c_void_p, c_void_p, c_int],
     "attention": [c_void_p, c_void_p, c_int, c_void_p, c_int, c_int, c_void_p],
     "score": [c_void_p, c_void_p, c_int, c_void_p, c_int, c_int, c_void_p],
     "read_states": [c_void_p, c_void_p],

@@ -131,7 +131,7 @@ def _translate(
         tokens = np.empty((len(plan), CANDIDATES), np.int32)
         scores = np.empty((len(plan), CANDIDATES), np.float32)
         states = np.empty((len(plan), model.spec.width), np.float32)
-        model.call("step", plan, len(plan), tokens, scores, CANDIDATES)
+        model.call("step", plan, len(plan), None, None, tokens, scores, CANDIDATES)
         model.call("read_states", states)
         model.pause()
         in_source = (tokens[:, :, None] == padded[rows, None]).any(axis=2)

@@ -9,11 +9,12 @@ from typing import cast
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from dragoman.model.backends.pytorch.forward import Bounds, Forward
 from dragoman.model.backends.pytorch.teacher_forcing import ForcedPass, passes
-from dragoman.model.interface import Candidates, Description, Later, Memory, Plan
+from dragoman.model.interface import Bonuses, Candidates, Description, Later, Memory, Plan
 from dragoman.model.pool import Pool
 from dragoman.model.spec import Floats, Ints
 
@@ -74,14 +75,18 @@ class TorchBackend:
             places = self._upload(np.stack([slots, indices], axis=1, dtype=np.int32))
             self.forward.attach(torch.cat(tensors), places)
 
-    def launch(self, plan: Plan) -> Later[Candidates]:
+    def launch(self, plan: Plan, bonuses: Bonuses | None = None) -> Later[Candidates]:
         with computing():
             best = self._step(np.ascontiguousarray(plan))
-            drawing = np.flatnonzero((plan["temperature"] > 0) | (plan["scored"] > 0))
-            for first in range(0, len(drawing), self._whole_rows):
-                indices = drawing[first : first + self._whole_rows]
-                rows = self._upload(indices.astype(np.int32)).long()
-                best[:, :, 0].index_copy_(0, rows, self._draw(rows, plan[indices]))
+            draws = (plan["temperature"] > 0) | (plan["scored"] > 0)
+            for rows, own, added in self._in_parts(np.flatnonzero(draws), plan, bonuses):
+                best[:, :, 0].index_copy_(0, rows, self._draw(rows, own, added))
+            if bonuses is not None:
+                guided = np.flatnonzero((np.diff(bonuses.starts) > 0) & ~draws)
+                for rows, own, added in self._in_parts(guided, plan, bonuses):
+                    records = self._upload(as_integers(own))
+                    chosen = self.forward.choose_again(rows, records, _bounds(own), added)
+                    best.index_copy_(0, rows, chosen)
             download = self._download(best)
 
         def collect() -> Candidates:
@@ -145,9 +150,20 @@ class TorchBackend:
     def _step(self, plan: Plan) -> Tensor:
         return self.forward.step(self._upload(as_integers(plan)), _bounds(plan))
 
-    def _draw(self, rows: Tensor, plan: Plan) -> Tensor:
+    def _in_parts(
+        self, indices: NDArray[np.intp], plan: Plan, bonuses: Bonuses | None
+    ) -> Iterator[tuple[Tensor, Plan, Tensor | None]]:
+        """Yields as many of a plan's rows at a time as fit, with their records and bonuses."""
+        for first in range(0, len(indices), self._whole_rows):
+            some = indices[first : first + self._whole_rows]
+            added = None if bonuses is None else _bonuses_of(some, bonuses)
+            rows = self._upload(some.astype(np.int32)).long()
+            yield rows, plan[some], None if added is None else self._upload(added)
+
+    def _draw(self, rows: Tensor, plan: Plan, bonuses: Tensor | None) -> Tensor:
         cuts = bool((plan["top_k"] > 0).any() or (plan["top_p"] < 1).any())
-        return self.forward.draw(rows, self._upload(as_integers(plan)), _bounds(plan), cuts)
+        records = self._upload(as_integers(plan))
+        return self.forward.draw(rows, records, _bounds(plan), cuts, bonuses)
 
     def _upload(self, array: Ints) -> Tensor:
         return torch.from_numpy(array).to(self.forward.device)
@@ -174,6 +190,16 @@ def _bounds(plan: Plan) -> Bounds:
         largest_ngram=int(plan["no_repeat_ngram_size"].max()),
         any_penalty=bool((plan["repetition_penalty"] != 1).any()),
     )
+
+
+def _bonuses_of(rows: NDArray[np.intp], bonuses: Bonuses) -> Ints | None:
+    """Returns these rows' bonuses [N, 3]: an index into `rows`, a token, and a value's bits."""
+    counts = np.diff(bonuses.starts)[rows]
+    if not counts.any():
+        return None
+    places = bonuses.starts[rows].repeat(counts) + _ragged(counts.tolist())[0]
+    owners = np.arange(len(rows), dtype=np.int32).repeat(counts)
+    return np.column_stack([owners, as_integers(bonuses.entries[places])])
 
 
 def as_integers(plan: Plan) -> Ints:

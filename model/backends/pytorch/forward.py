@@ -151,19 +151,28 @@ class Forward:
         settings = _row_settings(plan, bounds)
         return self.kernels.choose(self._logits(states), settings, own, self.slot_tokens)
 
-    def draw(self, indices: Tensor, plan: Tensor, bounds: Bounds, cuts: bool) -> Tensor:
+    def choose_again(
+        self, indices: Tensor, plan: Tensor, bounds: Bounds, bonuses: Tensor | None
+    ) -> Tensor:
+        """Returns what `step` does for these rows of the last step, but with their bonuses.
+
+        No graph holds this, so steps without bonuses pay nothing for it.
+        """
+        logits = _with_bonuses(self._logits(self._states[indices]), bonuses)
+        settings, own = _row_settings(plan, bounds), self._own_slots(plan, bounds)
+        return self.kernels.choose(logits, settings, own, self.slot_tokens)
+
+    def draw(
+        self, indices: Tensor, plan: Tensor, bounds: Bounds, cuts: bool, bonuses: Tensor | None
+    ) -> Tensor:
         """Draws a token for each of these rows of the last step, whose records `plan` holds.
 
         Returns int32 [R, 2]: the token, and the bits of its log-probability. No graph holds this,
         as few steps need it.
         """
-        logits = self.biased_logits(self._states[indices])
+        logits = _with_bonuses(self.biased_logits(self._states[indices]), bonuses)
         unedited = logits.log_softmax(1)
-        positions, rows = _integers(plan, "position", "row")
-        starts = rows * self.table.shape[1]
-        own = AttendedSlots(
-            self.table.view(-1), starts, positions + 1, positions, None, bounds.target_length
-        )
+        own = self._own_slots(plan, bounds)
         self.kernels.edit(logits, _row_settings(plan, bounds), own, self.slot_tokens)
         temperature, top_p, chance = _floats(plan, "temperature", "top_p", "chance")
         tokens = draw(logits, temperature, plan[:, COLUMN["top_k"]], top_p, chance, cuts)
@@ -205,11 +214,28 @@ class Forward:
             return add_norm(stream, update, stack.final_norm, replace=False)
         return states if update is None else (stream + update).to(states.dtype)
 
+    def _own_slots(self, plan: Tensor, bounds: Bounds) -> AttendedSlots:
+        """Returns the slots of each row's tokens so far."""
+        positions, rows = _integers(plan, "position", "row")
+        starts = rows * self.table.shape[1]
+        return AttendedSlots(
+            self.table.view(-1), starts, positions + 1, positions, None, bounds.target_length
+        )
+
     def _logits(self, states: Tensor) -> Tensor:
         if states.is_cuda and states.dtype != torch.float32:
             # Rounding logits to 16 bits would tie candidates that the model tells apart.
             return torch.mm(states, self._output, out_dtype=torch.float32)
         return torch.mm(states, self._output).float()
+
+
+def _with_bonuses(logits: Tensor, bonuses: Tensor | None) -> Tensor:
+    """Adds bonuses [N, 3], each a row, a token and a value's bits, to logits [R, V] in place."""
+    if bonuses is not None:
+        rows, tokens = _columns(bonuses[:, :2])
+        values = bonuses[:, 2].contiguous().view(torch.float32)
+        logits.view(-1).index_add_(0, rows * logits.shape[1] + tokens, values)
+    return logits
 
 
 def _row_settings(plan: Tensor, bounds: Bounds) -> RowSettings:

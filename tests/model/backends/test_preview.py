@@ -13,6 +13,7 @@ from dragoman.model.backends.probe import probe
 from dragoman.model.errors import ModelError
 from dragoman.model.families import open_checkpoint
 from dragoman.model.interface import ROW
+from dragoman.model.search.query import BAN
 from dragoman.model.spec import SearchOptions
 from tests.support.checkpoints import make_marian, marian_shape
 from tests.support.decoding import (
@@ -224,3 +225,20 @@ def test_each_of_a_models_targets_has_a_prompt(folders):
         Prompt(tuple(checkpoint.tokenizer.encode(task.prefix.strip())[:-1]), (end,), (start,))
         for task in checkpoint.read_tasks()
     ]
+
+
+@pytest.mark.parametrize("beams", [1, 3])
+def test_a_bonus_counts_whatever_the_preview_makes_of_its_token(low_rank, beams):
+    backend, source = backend_for(low_rank), sources_for(low_rank, 1)[0]
+
+    def first_token(bonuses, backend=backend, **options):
+        options = SearchOptions(beam_size=beams, **options)
+        search = search_for(low_rank, source, options, limit=3, guide={(): bonuses})
+        return tokens_of(decode(low_rank, backend, [search]))[0][0]
+
+    rules = open_checkpoint(low_rank).rules
+    assert first_token({4000: 100.0}) == 4000
+    assert first_token({rules.banned[0]: 200.0, 4000: 100.0}) == 4000
+    assert first_token({rules.end: 200.0, 4000: 100.0}, min_length=3) == 4000
+    left = range(3000, 3010)  # With all others sunk, the preview must find these.
+    assert first_token({token: BAN for token in range(VOCABULARY) if token not in left}) in left

@@ -40,11 +40,11 @@ class LateBackend:
     def attach(self, *arguments):
         self._queue.append(lambda: self._backend.attach(*arguments))
 
-    def launch(self, plan):
+    def launch(self, plan, bonuses=None):
         results = []
 
         def run():
-            results.append(Candidates(*map(np.copy, self._backend.launch(plan)())))
+            results.append(Candidates(*map(np.copy, self._backend.launch(plan, bonuses)())))
 
         def collect():
             self._under_way -= 1
@@ -143,9 +143,9 @@ def test_an_overflow_in_one_lane_fails_only_its_request(case, is_cancelled):
         if is_cancelled and seen:
             engine.cancel(culprits)
 
-    def launch(plan):
+    def launch(plan, bonuses=None):
         seen.extend(np.flatnonzero(plan["source_length"] == longest))
-        return LateBackend.launch(backend, plan)
+        return LateBackend.launch(backend, plan, bonuses)
 
     backend.spoil, backend.launch = spoil, launch
     found, failures = run(engine, queries, cancel_once_launched)

@@ -199,7 +199,7 @@ def test_a_failing_request_leaves_its_neighbours_alone(
     ("error", "code"), [(ValueError, "internal_error"), (MemoryError, "out_of_memory")]
 )
 def test_a_failing_step_fails_running_requests_only(make_engine, sources, monkeypatch, error, code):
-    def exhausted(_):
+    def exhausted(*_):
         raise error
 
     engine = make_engine()

@@ -9,6 +9,14 @@
 
 namespace dragoman {
 
+// One row's bonuses.
+struct Bonuses {
+  const DragomanBonus *first = nullptr, *last = nullptr;
+
+  const DragomanBonus* begin() const { return first; }
+  const DragomanBonus* end() const { return last; }
+};
+
 // `history` holds the row's position + 1 tokens so far.
 inline void penalize(Logits& logits, const DragomanRow& row, const int32_t* history, float offset) {
   for (int i = 0; i <= row.position; ++i) {

@@ -95,8 +95,9 @@ int dragoman_attach(void* model, const float* memory, const int32_t* tokens, con
   return guarded(model, [&](Transformer& t) { t.attach(memory, tokens, slots, lengths, rows, count); });
 }
 
-int dragoman_step(void* model, const DragomanRow* plan, int count, int32_t* tokens, float* scores, int stride) {
-  return guarded(model, [&](Transformer& t) { t.step(plan, count, tokens, scores, stride); });
+int dragoman_step(void* model, const DragomanRow* plan, int count, const int32_t* starts, const DragomanBonus* bonuses,
+                  int32_t* tokens, float* scores, int stride) {
+  return guarded(model, [&](Transformer& t) { t.step(plan, count, starts, bonuses, tokens, scores, stride); });
 }
 
 int dragoman_read_states(void* model, float* states) {

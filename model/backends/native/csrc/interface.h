@@ -31,6 +31,12 @@ struct DragomanRow {
   float temperature, top_p, chance;
 };
 
+// What is added to one token's logit. A row names a token at most once.
+struct DragomanBonus {
+  int32_t token;
+  float value;
+};
+
 // Functions that return int give 0, or 1 when memory ran out. Names are those of model/transformer.py.
 void* dragoman_create(const DragomanSpec* spec);
 void dragoman_destroy(void* model);
@@ -52,8 +58,10 @@ int dragoman_encode(void* model, const int32_t* tokens, const int32_t* lengths, 
 // row.
 int dragoman_attach(void* model, const float* memory, const int32_t* tokens, const int32_t* slots,
                     const int32_t* lengths, const int32_t* rows, int count);
-// plan [count] -> tokens and scores [count, stride], best first.
-int dragoman_step(void* model, const DragomanRow* plan, int count, int32_t* tokens, float* scores, int stride);
+// plan [count] -> tokens and scores [count, stride], best first. Row i has the bonuses from starts[i] to starts[i + 1].
+// If no row has any, both may be null.
+int dragoman_step(void* model, const DragomanRow* plan, int count, const int32_t* starts, const DragomanBonus* bonuses,
+                  int32_t* tokens, float* scores, int stride);
 // Feeds the decoder inputs [count] over memory [length, width], outside any row or slot. The first adds
 // the aligning lanes' cross-attention in the first `layers` layers to weights [count, length]. The second
 // gives the log-probabilities [count - given] of inputs[given:].

@@ -39,6 +39,14 @@ class OutputLayer {
     }
   }
 
+  // Gives each token with a bonus its exact logit, plus that bonus.
+  void add_exactly(Logits& logits, const float* state, Bonuses bonuses) const {
+    if (bonuses.begin() == bonuses.end()) return;
+    float* prepared = scratch<float>(linear_.sizes().size());
+    exact_.prepare(state, prepared);
+    for (auto [token, value] : bonuses) logits.set(token, exact(token, prepared) + value);
+  }
+
   // Makes exact every logit that can end up among the row's candidates.
   void refine(Logits& logits, const float* state, const DragomanRow& row, const int32_t* history, int banned) const {
     // More than are returned, since the best tokens make up most of a softmax's sum.

@@ -54,16 +54,21 @@ class Preview {
   }
 
   // Gives the row's candidates, as `choose_candidates` does, and spoils its estimates. The `named`
-  // tokens are computed exactly whatever their estimates; they may repeat.
+  // tokens are computed exactly whatever their estimates; they may repeat. So are those with a bonus.
   void choose(float* row_of_estimates, const float* state, const DragomanRow& row, const int32_t* named,
-              int named_count, const std::vector<int32_t>& banned, int32_t* tokens, float* scores) const {
+              int named_count, Bonuses bonuses, const std::vector<int32_t>& banned, int32_t* tokens,
+              float* scores) const {
     int16_t* estimates = reinterpret_cast<int16_t*>(row_of_estimates);
     std::fill(estimates + spec_.vocabulary, estimates + padded_, kTaken);
+    // A bonus may sink the likeliest tokens, so the threshold is found among the others.
+    for (auto [token, value] : bonuses) estimates[token] = kTaken;
     const int16_t least = threshold(estimates, std::max(refined_, kRefinedPerCandidate * row.candidates));
 
-    // The tokens to compute. First come those that this row must not choose.
+    // The tokens to compute. First come those with a bonus, then those that this row must not choose.
     int32_t* list = scratch<int32_t>(padded_ + 1);
     int count = 0;
+    for (auto [token, value] : bonuses) list[count++] = token;
+    const int with_bonus = count;
     auto take = [&](int token) {
       if (estimates[token] != kTaken) estimates[token] = kTaken, list[count++] = token;
     };
@@ -79,13 +84,15 @@ class Preview {
     float *prepared = scratch<float>(depth + Logits::room(count + 1)), *values = prepared + depth;
     output_.prepare(state, prepared);
     output_.exact_each(list, count, prepared, values);
+    for (int i = 0; i < with_bonus; ++i) values[i] += bonuses.first[i].value;
     const bool has_beams = row.candidates > 1;
     list[count] = spec_.end_token;
     values[count] = has_beams ? log_sum_of_rest(estimates, least) + lift_ : kNever;
     Logits logits(values, count + 1);
 
     float offset = has_beams && !spec_.renormalize ? logits.log_sum() : 0;
-    for (int i = 0; i < forbidden; ++i) logits.set(i, kNever);
+    for (int i = 0; i < forbidden; ++i)
+      if (i >= with_bonus || is_forbidden(list[i], row, banned)) logits.set(i, kNever);
     if (has_beams && spec_.renormalize) offset = logits.log_sum();
     logits.set(count, kNever);
     find_best(logits, row.candidates, tokens, scores);
@@ -100,6 +107,10 @@ class Preview {
   // A column is every kColumns-th token of a stretch, however wide the vectors are.
   static constexpr int kStretch = 512, kColumns = 32, kShorts = kVectorBytes / 2;
   static constexpr int kRefinedPerCandidate = 16;
+
+  bool is_forbidden(int token, const DragomanRow& row, const std::vector<int32_t>& banned) const {
+    return (row.bans_end && token == spec_.end_token) || std::find(banned.begin(), banned.end(), token) != banned.end();
+  }
 
   // Multiplies the output layer by `up`, which gives each token `rank` weights.
   void set_up(Threads& threads, const float* up, int rank) {

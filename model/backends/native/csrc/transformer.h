@@ -78,7 +78,8 @@ class Transformer {
     for (int i = 0; i < spec.decoder_layers; ++i) project(decoder_.layers[i], memory, caches_[i], slots);
   }
 
-  void step(const DragomanRow* plan, int count, int32_t* tokens, float* scores, int stride) {
+  void step(const DragomanRow* plan, int count, const int32_t* starts, const DragomanBonus* bonuses, int32_t* tokens,
+            float* scores, int stride) {
     rows_ = count;
     pending_norm_ = nullptr;
     extend_table(plan);
@@ -111,11 +112,14 @@ class Transformer {
     std::vector<int> previewed, whole;
     for (int row = 0; row < count; ++row)
       (weights.preview && Preview::serves(plan[row]) ? previewed : whole).push_back(row);
+    auto bonuses_of = [&](int row) {
+      return starts ? Bonuses{bonuses + starts[row], bonuses + starts[row + 1]} : Bonuses{};
+    };
     each_estimates(previewed, [&](int row, float* estimates) {
-      choose_by_preview(plan[row], row, estimates, tokens + row * stride, scores + row * stride);
+      choose_by_preview(plan[row], row, bonuses_of(row), estimates, tokens + row * stride, scores + row * stride);
     });
     each_logits(whole, [&](int row, Logits& logits) {
-      choose(plan[row], row, logits, tokens + row * stride, scores + row * stride);
+      choose(plan[row], row, bonuses_of(row), logits, tokens + row * stride, scores + row * stride);
     });
   }
 
@@ -130,7 +134,7 @@ class Transformer {
     plain.candidates = candidates;
     for (int row = 0; row < count; ++row) std::copy_n(states + size_t(row) * spec.width, spec.width, normed_[row]);
     each_estimates(rows_between(0, count), [&](int row, float* estimates) {
-      weights.preview->choose(estimates, normed_[row], plain, nullptr, 0, weights.banned, tokens + row * candidates,
+      weights.preview->choose(estimates, normed_[row], plain, nullptr, 0, {}, weights.banned, tokens + row * candidates,
                               scores + row * candidates);
     });
   }
@@ -343,18 +347,26 @@ class Transformer {
     }
   }
 
-  void choose_by_preview(const DragomanRow& own, int row, float* estimates, int32_t* tokens, float* scores) {
+  void choose_by_preview(const DragomanRow& own, int row, Bonuses bonuses, float* estimates, int32_t* tokens,
+                         float* scores) {
     // The tokens that the row names: its source's, since a low rank cannot tell that a rare name is being copied.
     int32_t* named = inherited_[row];  // Free again once the table is extended.
     const int count = weights.shares_tokens ? own.source_length : 0;
     for (int i = 0; i < count; ++i) named[i] = slot_tokens_[table_[own.source_row][i]];
-    weights.preview->choose(estimates, normed_[row], own, named, count, weights.banned, tokens, scores);
+    weights.preview->choose(estimates, normed_[row], own, named, count, bonuses, weights.banned, tokens, scores);
   }
 
-  void choose(const DragomanRow& own, int row, Logits& logits, int32_t* tokens, float* scores) {
+  void choose(const DragomanRow& own, int row, Bonuses bonuses, Logits& logits, int32_t* tokens, float* scores) {
     int32_t* history = inherited_[row];  // Free again once the table is extended.
     for (int i = 0; i <= own.position; ++i) history[i] = slot_tokens_[table_[own.row][i]];
-    if (spec.screened) weights.output.refine(logits, normed_[row], own, history, int(weights.banned.size()));
+    if (spec.screened) {
+      // A bonus may sink the likeliest tokens, so the best are sought among the others.
+      for (auto [token, value] : bonuses) logits.set(token, kNever);
+      weights.output.refine(logits, normed_[row], own, history, int(weights.banned.size()));
+      weights.output.add_exactly(logits, normed_[row], bonuses);
+    } else {
+      for (auto [token, value] : bonuses) logits.set(token, logits[token] + value);
+    }
     const float shared = own.repetition_penalty != 1 ? weights.output.shared_part(normed_[row]) : 0;
     choose_candidates(logits, own, history, shared, weights.banned, spec, tokens, scores);
   }
