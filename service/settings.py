@@ -1,4 +1,4 @@
-"""Every setting, once: each field is a flag of `dragoman serve` and a DRAGOMAN_ variable."""
+"""Every setting, once: each field is a flag of `serve`, a variable and a key in `--config`."""
 
 import re
 from dataclasses import fields
@@ -25,12 +25,20 @@ def _split_commas(value: object) -> object:
     return value
 
 
+def is_service_link(port: object) -> bool:
+    """Whether it is the tcp://... that Kubernetes sets in pods beside a Service of our name."""
+    return isinstance(port, str) and port.startswith("tcp://")
+
+
 Strings = Annotated[list[str], NoDecode, BeforeValidator(_split_commas)]
 
 
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="DRAGOMAN_", env_ignore_empty=True, frozen=True)
 
+    config: Path | None = Field(
+        default=None, description="A TOML file of these settings. Flags and variables win."
+    )
     model: Strings = Field(
         default=[],
         description="A name on the Hugging Face hub, a folder or a file.",
@@ -60,6 +68,10 @@ class Settings(BaseSettings):
     offline: bool = Field(default=False, description="Never download; use what is on disk.")
     host: str = Field(default="127.0.0.1", description="The address to listen on.")
     port: int = Field(default=DEFAULT_PORT, ge=0, le=65535, description="The port to listen on.")
+    tls_cert: Path | None = Field(
+        default=None, description="Serve HTTPS with this PEM certificate and its chain."
+    )
+    tls_key: Path | None = Field(default=None, description="Its private key, as PEM.")
     workers: int | None = Field(
         default=None, ge=1, le=64, description="HTTP processes; by default 1, or more on a GPU."
     )
@@ -177,8 +189,7 @@ class Settings(BaseSettings):
     @field_validator("port", mode="before")
     @classmethod
     def _ignore_service_link(cls, value: object) -> object:
-        # Kubernetes sets DRAGOMAN_PORT=tcp://... in every pod beside a Service of our name.
-        return DEFAULT_PORT if isinstance(value, str) and value.startswith("tcp://") else value
+        return DEFAULT_PORT if is_service_link(value) else value
 
     @field_validator("cors_origin")
     @classmethod
@@ -201,6 +212,12 @@ class Settings(BaseSettings):
     def _check_beam_size(self) -> Self:
         if (self.beam_size or 0) > self.max_beams:
             raise ValueError(f"--beam-size is at most --max-beams, which is {self.max_beams}")
+        return self
+
+    @model_validator(mode="after")
+    def _check_tls(self) -> Self:
+        if bool(self.tls_cert) != bool(self.tls_key):
+            raise ValueError("--tls-cert and --tls-key go together")
         return self
 
     @property

@@ -14,6 +14,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from dragoman.service.errors import STATUSES
 from dragoman.service.processes.counters import SharedCounters
 from dragoman.service.telemetry import metrics
+from dragoman.service.telemetry.access import taking_note
 from dragoman.service.telemetry.tracing import span
 
 log = logging.getLogger(__name__)
@@ -52,7 +53,8 @@ class Observer:
 
         is_probe = scope["path"].removeprefix(scope.get("root_path", "")) in UNLOGGED
         with nullcontext() if is_probe else span("request", headers) as traced:
-            await self._app(scope, receive, send_with_id)
+            with taking_note() if self._access_log else nullcontext() as note:
+                await self._app(scope, receive, send_with_id)
             # The route's pattern, never the path or query: those are the client's own words.
             route = getattr(scope.get("route"), "path", "other")
             details = {
@@ -70,9 +72,9 @@ class Observer:
         metrics.REQUESTS.add(self._counters, route, details["outcome"])
         if key:
             metrics.KEY_REQUESTS.add(self._counters, key, details["outcome"])
-        if self._access_log and route not in UNLOGGED:
+        if note and route not in UNLOGGED:
             line = "%(route)s %(outcome)s in %(duration_ms)s ms" + (" for %(key)s" if key else "")
-            log.info(line, details, extra=details)
+            log.info(line, details, extra=details | note.fields())
 
 
 def _describe(traced: Span, method: str, details: dict[str, Any]) -> None:

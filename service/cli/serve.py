@@ -11,4 +11,4 @@ def serve(**given: Any) -> None:
     """Run the server. Each flag is also a variable: --max-beams is DRAGOMAN_MAX_BEAMS."""
     from dragoman.service.server import main
 
-    main.serve(Settings(**given))
+    main.serve(given)

@@ -17,6 +17,7 @@ from dragoman.service.pipeline.glossaries import StoredGlossaries
 from dragoman.service.pipeline.parse import SMALL_DOCUMENT, DocumentWorkers, parse
 from dragoman.service.pipeline.partial import parse_partly, set_aside_overlong
 from dragoman.service.pipeline.reply import build_file_reply, build_reply
+from dragoman.service.pipeline.reporting import report_reply, report_work
 from dragoman.service.pipeline.request import Request, Upload, file_request, text_request
 from dragoman.service.pipeline.route import ModelOpener, RouteFinder, detect, route
 from dragoman.service.pipeline.score import Scoring
@@ -28,7 +29,6 @@ from dragoman.service.registry.router import Router
 from dragoman.service.schema.requests import Options, ScoreRequest, TranslateRequest, listed
 from dragoman.service.schema.results import Detection, FileReply, ModelInfo, Progress, Reply, Score
 from dragoman.service.settings import Settings
-from dragoman.service.telemetry import metrics
 from dragoman.service.telemetry.tracing import span
 from dragoman.service.tenants.limits import Caller, Permit, ServerLimits
 
@@ -79,13 +79,19 @@ class Pipeline:
                     if request.is_partial and request.options.format == "raw":
                         limits.sentences -= await slices.run(set_aside_overlong(request))
                         permit.lower_characters(request.characters)
+                report_work(
+                    (document.routing.route for document in request.documents),
+                    texts=len(request.inputs),
+                    sentences=limits.sentences,
+                    characters=permit.characters,
+                )
                 with span("translate"):
                     last = await self._translate(request, limits, permit)
                 with span("write"):
                     await self._write(request, last)
                     reply = await slices.run(build_reply(request))
             permit.count_usage()
-            self._record_metrics(request, reply)
+            report_reply(request, reply, self.core.counters)
             if request.stream:  # What is unread takes memory, so it stays in flight.
                 with self._cancellable(0, caller, has_deadline=False):
                     await request.stream.finish(reply)
@@ -225,6 +231,7 @@ class Pipeline:
             scoring = Scoring(request, RouteFinder(router, detector, options))
             models = await self.slices.run(scoring.route())
             await self._reserve(permit, scoring.unfinished, sum(map(len, texts)), models)
+            report_work(scoring.routes, texts=len(texts), characters=permit.characters)
             queries = await self.slices.run(scoring.queries())
             with closing(self._open_engine(caller)) as engine:
                 for model, own in queries.items():
@@ -272,14 +279,3 @@ class Pipeline:
         if self._loaded is None:
             raise TranslationError("not_ready", "The model is still loading; try again shortly.")
         return self._loaded
-
-    def _record_metrics(self, request: Request, reply: Reply) -> None:
-        counters, timing = self.core.counters, reply.timing
-        for model, usage in request.meter.by_model.items():
-            metrics.LATENCY.observe(counters, timing.total_ms / 1000, model)
-            metrics.FIRST_TOKEN.observe(counters, timing.first_token_ms / 1000, model)
-            metrics.QUEUE_TIME.observe(counters, timing.queue_ms / 1000, model)
-            metrics.INPUT_TOKENS.add(counters, model, amount=usage["input_tokens"])
-            metrics.OUTPUT_TOKENS.add(counters, model, amount=usage["output_tokens"])
-        for model, code in request.meter.warnings:
-            metrics.WARNINGS.add(counters, model, code)

@@ -23,7 +23,7 @@ class Scoring:
     def __init__(self, request: ScoreRequest, routes: RouteFinder) -> None:
         self._pairs = [*zip(listed(request.text), listed(request.translation), strict=True)]
         self._finder = routes
-        self._routes: list[Route] = []
+        self.routes: list[Route] = []
         self._calls: list[ModelCall] = []
         self._warnings: list[list[Notice]] = []
         self._scores: dict[int, Score] = {}
@@ -35,9 +35,9 @@ class Scoring:
     def route(self) -> Steps[set[str]]:
         """Returns the names of the models."""
         for index, (text, _) in enumerate(self._pairs):
-            self._routes.append(self._route_of(index, text))
+            self.routes.append(self._route_of(index, text))
             yield
-        return {route.legs[0].model.name for route in self._routes}
+        return {route.legs[0].model.name for route in self.routes}
 
     def queries(self) -> Steps[dict[str, dict[int, Query]]]:
         """Returns the queries, by model."""
@@ -83,7 +83,7 @@ class Scoring:
         return route
 
     def _prepare(self, index: int, text: str, translation: str) -> ModelCall:
-        [direction] = self._routes[index].directions
+        [direction] = self.routes[index].directions
         tokenizer, room = direction.tokenizer, direction.max_length - len(direction.task.opening)
         fits = len(translation) <= room * CHARACTERS_PER_TOKEN
         if not fits or len(target := tokenizer.encode_target(translation)) > room:

@@ -1,6 +1,6 @@
 """A model as one process's router sees it. Its pairs are known before its files are opened."""
 
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Self
 
 from dragoman.model.checkpoint import Frame, Task
@@ -26,6 +26,12 @@ class RoutedModel:
     @classmethod
     def of_offer(cls, offer: Offer) -> Self:
         return cls(offer, ServedModel(offer.settings, offer.files) if offer.files else None)
+
+    @cached_property
+    def version(self) -> str:
+        """Its version. Ask first while it is open and has been loaded."""
+        assert self.opened is not None
+        return self.offer.version_of(self.opened.files)
 
     def close(self) -> None:
         self.opened = None

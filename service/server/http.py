@@ -12,6 +12,7 @@ import uvicorn
 from dragoman.service.api.app import create_app
 from dragoman.service.api.connection import Connection, ConnectionTable, most_connections
 from dragoman.service.api.route_class import Services
+from dragoman.service.server.tls import Certificate
 from dragoman.service.settings import Settings
 
 # Longer than the 60 seconds of common proxies: a connection that we close first can lose a request.
@@ -40,7 +41,16 @@ class HttpServer(uvicorn.Server):
             # By then `shutdown` has failed what still ran; this is for clients that do not read.
             timeout_graceful_shutdown=settings.drain_timeout + 2,
         )
+        chain, key = settings.tls_cert, settings.tls_key
+        self._certificate = Certificate(chain, key) if chain and key else None
+        if self._certificate:
+            config.load()  # Which sets `ssl`, and so must come first.
+            config.ssl = self._certificate.context
         super().__init__(config)
+
+    def reload_certificate(self) -> None:
+        if self._certificate:
+            self._certificate.reload()
 
     async def load(self) -> None:
         await self.pipeline.start()
@@ -76,6 +86,7 @@ def listen(settings: Settings) -> socket.socket:
     return listener
 
 
-def url_of(listener: socket.socket) -> str:
+def url_of(listener: socket.socket, settings: Settings) -> str:
     host, port = listener.getsockname()[:2]
-    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+    scheme = "https" if settings.tls_cert else "http"
+    return f"{scheme}://[{host}]:{port}" if ":" in host else f"{scheme}://{host}:{port}"

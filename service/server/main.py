@@ -4,8 +4,10 @@ import asyncio
 import logging
 import signal
 import socket
+from collections.abc import Mapping
 from functools import partial
 from types import FrameType
+from typing import Any
 
 import uvloop
 
@@ -16,6 +18,7 @@ from dragoman.service.api.route_class import Services
 from dragoman.service.core import Core
 from dragoman.service.jobs.runner import JobRunner
 from dragoman.service.pipeline.pipeline import Pipeline
+from dragoman.service.server.config import read_settings
 from dragoman.service.server.http import HttpServer, listen, url_of
 from dragoman.service.server.workers import HttpWorkers, MakeRoom, ReloadKeys
 from dragoman.service.settings import Settings
@@ -103,6 +106,7 @@ class MainServer(HttpServer):
             self._should_reload = False
             log.info("Reading the keys again after SIGHUP.")
             self._keys.reload()
+            self.reload_certificate()
             self._workers.tell(ReloadKeys())
         return await super().on_tick(counter)
 
@@ -113,7 +117,7 @@ class MainServer(HttpServer):
             await asyncio.wait([jobs])
 
     async def _load_or_stop(self) -> None:
-        url = url_of(self._listener)
+        url = url_of(self._listener, self.settings)
         is_local = is_loopback(self._listener.getsockname()[0])
         if not (self._keys.required or is_local):
             log.warning("Without --keys or --api-key, all who can reach %s can use it.", url)
@@ -152,7 +156,9 @@ class MainServer(HttpServer):
             connection.retire(within=0)  # Its next response closes it.
 
 
-def serve(settings: Settings) -> None:
+def serve(flags: Mapping[str, Any]) -> None:
+    """Runs a server with these flags, by the names of `Settings`, until it is stopped."""
+    settings = read_settings(flags)
     configure_logs(settings.log_format)
     raise_descriptor_limit()
     with tracing(), listen(settings) as listener:

@@ -112,6 +112,7 @@ class WorkerServer(HttpServer):
                 self._keyless.make_room()
             case ReloadKeys():
                 self._core.keys.reload()
+                self.reload_certificate()
             case Drain():
                 self.should_exit = True
 
@@ -121,7 +122,11 @@ def main() -> None:
     [start] = channel.receive(wait=True)  # Nothing else comes until this process is serving.
     configure_logs(start.settings.log_format)
     listener, door, *counters = inherited_descriptors()
-    server = WorkerServer(start, door, counters)
+    try:
+        server = WorkerServer(start, door, counters)
+    except OSError as error:  # As when the certificate has been removed.
+        log.error("An HTTP worker cannot start: %s", error)
+        return
     uvloop.run(server.run_until_drained(channel.connection, socket.socket(fileno=listener)))
 
 

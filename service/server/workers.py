@@ -35,7 +35,7 @@ class Serving(NamedTuple):
 
 
 class ReloadKeys(NamedTuple):
-    pass
+    """The worker is to read the files of keys, and the certificate, again."""
 
 
 class MakeRoom(NamedTuple):

@@ -8,10 +8,20 @@ from pythonjsonlogger.json import JsonFormatter
 
 from dragoman.service.processes.pool import WorkerError
 
+# The fields that a line of text shows after its message. JSON has all.
+SHOWN_AS_TEXT = (
+    *("request_id", "models", "model_versions", "languages", "texts", "failed_texts", "sentences"),
+    *("characters", "input_tokens", "output_tokens", "queue_ms", "warnings"),
+)
+
 
 class TextFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
-        return f"{super().format(record)}\n{getattr(record, 'stack', '')}".rstrip()
+        words = [super().format(record)]
+        for name in SHOWN_AS_TEXT:
+            if value := getattr(record, name, None):
+                words.append(f"{name}={','.join(value) if isinstance(value, list) else value}")
+        return f"{' '.join(words)}\n{getattr(record, 'stack', '')}".rstrip()
 
 
 def configure_logs(log_format: str) -> None:

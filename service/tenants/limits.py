@@ -93,6 +93,11 @@ class Permit:
         self._bytes = self._sentences = self._characters = 0
         self._models: Collection[str] = ()
 
+    @property
+    def characters(self) -> int:
+        """Those of the quota that it has taken, and that are not yet counted."""
+        return self._characters
+
     def take_body(self, size: int, declared: int = 0) -> None:
         """Takes a place and `size` bytes in all, unless the `declared` ones would not fit."""
         limits, tenant = self._limits, self._caller.tenant
