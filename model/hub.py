@@ -11,13 +11,15 @@ from typing import Any, TypeVar
 
 from dragoman.model import pace
 from dragoman.model.errors import ModelError
-from dragoman.model.families import family_of
+from dragoman.model.families import ctranslate2, family_of
+from dragoman.model.families.ctranslate2_text import VOCABULARIES
 from dragoman.model.families.marian_native import MODEL_FILE
 from dragoman.model.storage import WEIGHT_FILES, claimed, tensor_files
 
 log = logging.getLogger(__name__)
 
 FORBIDDEN = "--offline forbids a download, as does HF_HUB_OFFLINE"
+WEIGHTS = (*WEIGHT_FILES, ctranslate2.WEIGHTS)
 T = TypeVar("T")
 
 # The library has one HTTP client, which a program that imports Dragoman may use as well.
@@ -35,7 +37,7 @@ class Hub:
         """Returns the folder or file of that name, or else downloads it from the hub, once."""
         if Path(model).exists():
             return Path(model)
-        if MODEL_FILE.fullmatch(model):
+        if MODEL_FILE.fullmatch(model) or model.endswith(ctranslate2.PACKAGE_SUFFIX):
             raise ModelError(f"There is no file {model}.")
         return self.find_cached(model) or self.download(model)
 
@@ -62,7 +64,11 @@ class Hub:
     def _export(self, model: str, output: Path) -> None:
         staging = self.download(model, output / ".partial")
         config = output / "config.json"
-        if config.exists() and config.read_bytes() != (staging / config.name).read_bytes():
+        # CTranslate2's configs are much alike, so there the vocabularies tell models apart.
+        if any(
+            (output / name).exists() and not _are_equal(output / name, staging / name)
+            for name in (config.name, *VOCABULARIES)
+        ):
             shutil.rmtree(staging)
             raise ModelError(f"{output} already holds another model; choose an empty folder.")
         config.unlink(missing_ok=True)
@@ -79,12 +85,14 @@ class Hub:
             return Path(_paced(lambda: download(model, name), model))
 
         offered = _paced(lambda: list_repo_files(model, revision=self.revision), model)
-        weights = next((name for name in WEIGHT_FILES if name in offered), None)
+        weights = next((name for name in WEIGHTS if name in offered), None)
         if weights is None or "config.json" not in offered:
             raise ModelError(f"{model} needs config.json and weights such as {WEIGHT_FILES[0]}.")
         # An unsupported model is refused before its weights are fetched. Those come last, and each
         # file appears atomically, so a folder that has all its weights is complete.
-        for name in family_of(fetch("config.json").parent).files:
+        folder = fetch("config.json").parent
+        is_converted = weights == ctranslate2.WEIGHTS
+        for name in ctranslate2.FILES if is_converted else family_of(folder).files:
             if name in offered:
                 fetch(name)
         path = fetch(weights)
@@ -99,7 +107,7 @@ class Hub:
 
         try:
             found = [
-                try_to_load_from_cache(model, name, revision=self.revision) for name in WEIGHT_FILES
+                try_to_load_from_cache(model, name, revision=self.revision) for name in WEIGHTS
             ]
         except errors.HFValidationError:
             raise ModelError(
@@ -109,6 +117,10 @@ class Hub:
             if all(file.exists() for file in tensor_files(path)):
                 return path.parent
         return None
+
+
+def _are_equal(file: Path, other: Path) -> bool:
+    return other.exists() and file.read_bytes() == other.read_bytes()
 
 
 def _explain(model: str, error: Exception) -> str:

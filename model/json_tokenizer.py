@@ -47,6 +47,9 @@ class JsonTokenizer:
         self._spelling = cache(lambda token: self.decode([token]))
         self._piece = cache(lambda token: self._tokenizer.id_to_token(token) or "")
 
+    def vocabulary(self) -> dict[str, int]:
+        return dict(self._tokenizer.get_vocab())
+
     def encode(self, text: str) -> list[int]:
         return [*self.encode_target(text), self._end]
 

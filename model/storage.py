@@ -30,8 +30,8 @@ PARTIAL_DIGITS = 16  # In the name of a file that is being written.
 
 
 @contextmanager
-def reading(path: Path) -> Iterator[None]:
-    """Turns a failure to read the file into a `ModelError` that names it."""
+def reading(path: Path, part: str = "") -> Iterator[None]:
+    """Turns a failure to read the file, or this part of it, into a `ModelError` that names it."""
     if not path.exists():
         raise MissingFileError(f"{path} is missing; copy or download the whole model folder.")
     try:
@@ -40,7 +40,9 @@ def reading(path: Path) -> Iterator[None]:
         raise
     except Exception as error:  # The tokenizer and tensor libraries raise no narrower kind.
         cause = str(error).partition("\n")[0]
-        raise ModelError(f"{path} cannot be read ({cause}); copy or download it again.") from error
+        raise ModelError(
+            f"{path / part} cannot be read ({cause}); copy or download it again."
+        ) from error
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""The model families, by the `model_type` in their config; Marian's own files have none."""
+"""The model families, by the `model_type` in their config; Marian's and CTranslate2's have none."""
 
 from pathlib import Path
 
@@ -6,6 +6,7 @@ from dragoman.model.checkpoint import Checkpoint
 from dragoman.model.errors import ModelError
 from dragoman.model.families.bart import Bart
 from dragoman.model.families.configured import ConfiguredCheckpoint
+from dragoman.model.families.ctranslate2 import CTranslate2, converted_files, is_converted
 from dragoman.model.families.marian import Marian
 from dragoman.model.families.marian_native import MarianNative, find_model_file, find_vocabularies
 from dragoman.model.families.multilingual import M2M100, MBart
@@ -35,17 +36,23 @@ def family_of(folder: Path) -> type[ConfiguredCheckpoint]:
 
 
 def open_configured(folder: Path) -> ConfiguredCheckpoint:
+    if is_converted(folder):
+        raise ModelError(f"{folder} is CTranslate2's, and can only be served; give the original.")
     return family_of(folder)(folder)
 
 
 def open_checkpoint(path: Path) -> Checkpoint:
-    """Opens a model's folder, or one of Marian's model files."""
+    """Opens a model's folder, one of Marian's model files, or a package of Argos's."""
+    if is_converted(path):
+        return CTranslate2(path)
     file = _native_file(path)
     return MarianNative(file) if file else open_configured(path)
 
 
 def files_of(path: Path) -> list[Path]:
     """Lists every file that the checkpoint at `path` may read. Some need not exist."""
+    if is_converted(path):
+        return converted_files(path)
     if file := _native_file(path):
         return [file, *find_vocabularies(file)]
     names = ["config.json", "generation_config.json", *family_of(path).files]

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.converted import convert
 from tests.support.firefox import drip
 from tests.support.server import dragoman
 
@@ -141,3 +142,11 @@ def test_a_language_that_firefox_lacks_comes_from_the_hub_at_its_first_use(hub, 
     assert dragoman("translate", *arguments, "Baba.", **hub.variables)[0] == 0
     cached = Path(hub.variables["HF_HOME"]).glob("hub/models--*")
     assert [path.name for path in cached] == ["models--Helsinki-NLP--opus-mt-en-zh"]
+
+
+@pytest.mark.slow
+def test_ctranslate2s_folder_is_downloaded_and_then_found_offline(hub, folders, tmp_path):
+    hub.revisions["main"] = converted = convert(folders["marian"], tmp_path / "converted")
+    assert hub.run("download")[0] == hub.run("download", "--output", tmp_path / "copy")[0] == 0
+    assert sorted(os.listdir(tmp_path / "copy")) == sorted(os.listdir(converted))  # noqa: PTH208
+    assert hub.run("translate", "--to", "de", "Baba.", "--offline")[0] == 0
