@@ -9,6 +9,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from dragoman.model.adapter import Adapter
 from dragoman.model.errors import ModelError
 from dragoman.model.spec import Floats, SearchOptions, Spec, TokenRules, Weights, shapes
 from dragoman.model.tokenizer import Tokenizer
@@ -54,6 +55,7 @@ class Checkpoint(ABC):
         self.path = path
         # What `train` and `import` add to a folder: its format, and how to serve it.
         self.trained: dict[str, Any] = {}
+        self.adapter: Adapter | None = None
 
     @cached_property
     def tokenizer(self) -> Tokenizer:
@@ -83,6 +85,8 @@ class Checkpoint(ABC):
         sources = self.weight_sources(stored)
         if missing := [part for parts in sources.values() for part in parts if part not in stored]:
             raise ModelError(f"The weights in {self.path} lack {missing[0]}; check its config.")
+        if self.adapter:
+            stored = self.adapter.merged(stored, _untied(sources))
 
         def read(name: str) -> Floats:
             parts = [stored[part]() for part in sources[name]]
@@ -108,6 +112,16 @@ class Checkpoint(ABC):
             return joined
 
         return {name: partial(read, name) for name in sources}
+
+
+def _untied(sources: Mapping[str, Sequence[str]]) -> set[str]:
+    """Returns the stored weights that are used, and in one place only."""
+    tied = set()
+    if "target_embedding.weight" not in sources:
+        tied.add("source_embedding.weight")
+    if "output.weight" not in sources:
+        tied.add("target_embedding.weight")
+    return {part for name, parts in sources.items() if name not in tied for part in parts}
 
 
 def _is_finite(weights: Floats, may_ban: bool) -> bool:

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from dragoman.model.adapter import Adapter, adapter_files
 from dragoman.model.checkpoint import Checkpoint
 from dragoman.model.errors import ModelError
 from dragoman.model.families.bart import Bart
@@ -27,6 +28,8 @@ FAMILIES: dict[str, type[ConfiguredCheckpoint]] = {
 
 def family_of(folder: Path) -> type[ConfiguredCheckpoint]:
     """Returns the family that the folder's config.json names."""
+    if not (folder / "config.json").exists() and adapter_files(folder)[0].exists():
+        raise ModelError(f"{folder} is an adapter; give it as --model 'BASE;adapter={folder}'.")
     kind = read_json(folder / "config.json").get("model_type")
     if kind not in FAMILIES:
         raise ModelError(
@@ -41,16 +44,27 @@ def open_configured(folder: Path) -> ConfiguredCheckpoint:
     return family_of(folder)(folder)
 
 
-def open_checkpoint(path: Path) -> Checkpoint:
-    """Opens a model's folder, one of Marian's model files, or a package of Argos's."""
+def open_checkpoint(path: Path, adapter: Path | None = None) -> Checkpoint:
+    """Opens a model's folder, one of Marian's model files, or a package of Argos's.
+
+    The LoRA adapter in the folder `adapter` is merged into its weights.
+    """
+    if adapter:
+        if is_converted(path) or _native_file(path):
+            raise ModelError(f"{path} takes no adapter; give the model that it was trained on.")
+        checkpoint = open_configured(path)
+        checkpoint.adapter = Adapter(adapter)
+        return checkpoint
     if is_converted(path):
         return CTranslate2(path)
     file = _native_file(path)
     return MarianNative(file) if file else open_configured(path)
 
 
-def files_of(path: Path) -> list[Path]:
+def files_of(path: Path, adapter: Path | None = None) -> list[Path]:
     """Lists every file that the checkpoint at `path` may read. Some need not exist."""
+    if adapter:
+        return [*files_of(path), *adapter_files(adapter)]
     if is_converted(path):
         return converted_files(path)
     if file := _native_file(path):
@@ -64,4 +78,5 @@ def files_of(path: Path) -> list[Path]:
 
 
 def _native_file(path: Path) -> Path | None:
-    return None if (path / "config.json").exists() else find_model_file(path)
+    is_configured = (path / "config.json").exists() or adapter_files(path)[0].exists()
+    return None if is_configured else find_model_file(path)

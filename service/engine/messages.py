@@ -33,6 +33,7 @@ class Load(NamedTuple):
     path: Path
     backend: BackendOptions
     memory_cache_bytes: int
+    adapter: Path | None = None
 
 
 class CheckDevice(NamedTuple):

@@ -242,7 +242,7 @@ class EngineLoop:
     def _add(self, load: Load) -> Description:
         self._unload(load.model)  # If it was loaded on demand just before all were restored.
         self._trim_idle(list(self._untrimmed))  # A load needs working memory of its own.
-        checkpoint = open_checkpoint(load.path)
+        checkpoint = open_checkpoint(load.path, load.adapter)
         backend = load_backend(checkpoint, load.backend, self._turns_within_load)
         parts = load.model, backend, checkpoint.spec, checkpoint.rules
         _warm_up(Engine(*parts, cache_bytes=0), checkpoint.rules, self._turns_within_load)

@@ -20,7 +20,7 @@ from dragoman.model.storage import reading
 from dragoman.service.errors import quoted
 from dragoman.service.languages.tags import parse_pairs
 
-KEYS = ("name", "pairs", "prefix", "revision")
+KEYS = ("name", "pairs", "prefix", "revision", "adapter")
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,7 @@ class ModelSettings:
     pairs: tuple[tuple[str, str], ...] = ()
     prefix: str | None = None
     revision: str | None = None
+    adapter: str | None = None  # The folder of a LoRA adapter.
 
     @classmethod
     def parse(cls, value: str) -> "ModelSettings":
@@ -48,7 +49,9 @@ class ModelSettings:
         if set(re.findall(r"{(\w*)}", given.get("prefix", ""))) - {"source", "target"}:
             raise ModelError("A prefix in --model knows only {source} and {target}.")
         pairs = tuple(parse_pairs([given.get("pairs", "")]))
-        return cls(location, given.get("name"), pairs, given.get("prefix"), given.get("revision"))
+        if given.get("adapter") == "":
+            raise ModelError("adapter in --model needs a folder.")
+        return cls(location, given.get("name"), pairs, *map(given.get, KEYS[2:]))
 
     @property
     def served_name(self) -> str:
@@ -73,10 +76,12 @@ class ModelFiles:
     They are hashed once. After that their stamps tell, without a read, that they are the same.
     """
 
-    def __init__(self, path: Path, hashes: Mapping[str, str] | None = None) -> None:
+    def __init__(
+        self, path: Path, hashes: Mapping[str, str] | None = None, adapter: Path | None = None
+    ) -> None:
         """Notes the files' stamps. A caller that has just written them may give their `hashes`."""
-        self.path = path
-        self._stamps = _read_stamps(path)
+        self.path, self.adapter = path, adapter
+        self._stamps = _read_stamps(path, adapter)
         self._hashes = hashes
 
     def hashes(self) -> Mapping[str, str]:
@@ -90,7 +95,7 @@ class ModelFiles:
 
     def confirm(self) -> Stamps:
         """Returns the files' present stamps, or raises if they no longer hold this version."""
-        present = ModelFiles(self.path)
+        present = ModelFiles(self.path, adapter=self.adapter)
         if gone := self._stamps.keys() - present._stamps.keys():
             raise MissingFileError(f"{min(gone)} is missing; put it back, or restart.")
         if present._stamps != self._stamps:  # Perhaps they were only touched, or restored.
@@ -108,7 +113,7 @@ class ModelFiles:
 
     def require_untouched_since(self, stamps: Stamps) -> None:
         """Raises if a file has been written or replaced since these stamps were read."""
-        if _read_stamps(self.path) != stamps:
+        if _read_stamps(self.path, self.adapter) != stamps:
             raise ModelError(f"The files of {self.path} changed while they were read; try again.")
 
     @contextmanager
@@ -119,9 +124,9 @@ class ModelFiles:
         self.require_untouched_since(stamps)
 
 
-def _read_stamps(path: Path) -> Stamps:
+def _read_stamps(path: Path, adapter: Path | None) -> Stamps:
     stamps = {}
-    for file in filter(Path.is_file, files_of(path)):
+    for file in filter(Path.is_file, files_of(path, adapter)):
         with reading(file):
             status = file.stat()
         stamps[file] = status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns

@@ -250,7 +250,7 @@ class Registry:
             # The device is chosen once, or an engine that replaces a broken one might take the CPU.
             backend = replace(settings.backend_options(), device=self._device.device)
             cache_bytes = settings.memory_cache_mb * MEGABYTE // self._shares
-            load = Load(name, files.path, backend, cache_bytes)
+            load = Load(name, files.path, backend, cache_bytes, files.adapter)
             await self._load_unchanged(entry, load, files)
             entry.load, entry.files, entry.version = load, files, entry.offer.version_of(files)
             tokenizers = self.workers if entry.offer.is_on_demand else 0  # The others' stay open.

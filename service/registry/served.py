@@ -165,7 +165,7 @@ class ServedModel:
         self.settings, self.name, self.files = settings, settings.served_name, files
         self.path = files.path
         with files.unchanged():
-            self.checkpoint = checkpoint = open_checkpoint(files.path)
+            self.checkpoint = checkpoint = open_checkpoint(files.path, files.adapter)
             self.alphabet = Alphabet(checkpoint.tokenizer, checkpoint.spec.target_vocabulary)
             tasks = checkpoint.read_tasks()
         self.prefix = (
@@ -184,15 +184,17 @@ class ServedModel:
     def find(cls, settings: ModelSettings, hub: Hub) -> "ServedModel":
         """Opens the model that the settings name, and first downloads it if it is not on disk."""
         hub = settings.hub(hub)
+        adapter = Path(settings.adapter).resolve() if settings.adapter else None
         try:
             path = hub.locate(settings.location)
             # If a link to the folder is later turned to another version, this one is still found.
-            return cls(settings, ModelFiles(path.resolve() if path.is_dir() else path))
+            path = path.resolve() if path.is_dir() else path
+            return cls(settings, ModelFiles(path, adapter=adapter))
         except MissingFileError:
             if hub.offline or Path(settings.location).exists():
                 raise
         # Other tools share the hub's cache, and may have fetched the weights alone.
-        return cls(settings, ModelFiles(hub.download(settings.location)))
+        return cls(settings, ModelFiles(hub.download(settings.location), adapter=adapter))
 
     def task_prefix(self, task: Task, source: str, target: str) -> str:
         """Returns the text that goes before each source: the user's, or else the checkpoint's."""
