@@ -146,5 +146,5 @@ build/weblate/installed:
 		librsvg 'tesserocr<2.10'
 	$(@D)/bin/pip install -q --no-deps weblate==5.14.3
 	sed -En '/extra ==|borgbackup/d; s/^Requires-Dist: //p' $(@D)/lib/python3.12/site-packages/weblate-*/METADATA \
-		| $(@D)/bin/pip install -q -r /dev/stdin 'psycopg[binary]' gitpython==3.1.45
+		| $(@D)/bin/pip install -q -r /dev/stdin 'psycopg[binary]' openai gitpython==3.1.45
 	touch $@

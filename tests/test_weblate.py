@@ -1,4 +1,4 @@
-"""Weblate translates a project with its own DeepL and LibreTranslate engines.
+"""Weblate translates a project with its own DeepL, LibreTranslate and OpenAI engines.
 
 It is under the GPL, so it is run as a program, from the environment that the Makefile installs.
 """
@@ -19,7 +19,7 @@ from tests.support.server import LiveServer
 pytestmark = pytest.mark.weblate
 
 ENVIRONMENT = Path(__file__).parents[1] / "build/weblate"
-ENGINES = {"deepl": "/v2/", "libretranslate": "/"}
+ENGINES = {"deepl": "/v2/", "libretranslate": "/", "openai": "/v1"}
 MESSAGES = [
     "Open the ticket.",
     "Hello, %(name)s! You have %(count)d new messages.",
@@ -95,7 +95,11 @@ def weblate(tmp_path_factory):
 @pytest.mark.parametrize("engine", ENGINES)
 def test_it_translates_a_component(weblate, engine):
     with LiveServer(FALLBACK_MODEL, "--api-key=secret") as server:
-        configuration = json.dumps({"url": server.url + ENGINES[engine], "key": "secret"})
+        own = {"url": server.url + ENGINES[engine]}
+        if engine == "openai":
+            own = {"base_url": own["url"], "model": "custom", "custom_model": "dragoman"}
+            own |= {"persona": "", "style": ""}
+        configuration = json.dumps(own | {"key": "secret"})
         weblate.run("install_machinery", "--service", engine, "--configuration", configuration)
         weblate.run("auto_translate", "app", engine, "de", "--mt", engine)
         weblate.run("commit_pending", f"app/{engine}", "--age=0")
@@ -103,7 +107,7 @@ def test_it_translates_a_component(weblate, engine):
 
     catalogue = polib.pofile(weblate.data / f"vcs/app/{engine}/{engine}/de.po")
     term, placeholders, lines, markup = (catalogue.find(source).msgstr for source in MESSAGES)
-    assert ("Vorgang" if engine == "deepl" else "Ticket") in term
+    assert ("Ticket" if engine == "libretranslate" else "Vorgang") in term
     assert [word in placeholders for word in ("%(name)s", "%(count)d", "neue")] == [True] * 3
     assert lines == "Das Haus ist rot.\nDer Garten ist grün."
     assert "<b>wichtig</b>" in markup

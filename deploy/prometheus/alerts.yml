@@ -1,4 +1,4 @@
-# The routes that count are our own, DeepL's and LibreTranslate's, without probes and pages.
+# The routes that count are those of all protocols, without probes and pages.
 groups:
   - name: dragoman
     rules:
@@ -9,15 +9,15 @@ groups:
         annotations: { summary: A replica does not answer. }
       - alert: DragomanFailing
         expr: |
-          sum by (job) (rate(dragoman_requests_total{route=~"/v[123]/.*|/translate.*|/detect", outcome=~"internal_error|out_of_memory|not_ready|store_unavailable|deadline_exceeded"}[5m]))
-            / sum by (job) (rate(dragoman_requests_total{route=~"/v[123]/.*|/translate.*|/detect"}[5m])) > 0.01
+          sum by (job) (rate(dragoman_requests_total{route=~"/v[123]/.*|/translate.*|/detect|/(language|azure|deeplx)/.*", outcome=~"internal_error|out_of_memory|not_ready|store_unavailable|deadline_exceeded"}[5m]))
+            / sum by (job) (rate(dragoman_requests_total{route=~"/v[123]/.*|/translate.*|/detect|/(language|azure|deeplx)/.*"}[5m])) > 0.01
         for: 5m
         labels: { severity: critical }
         annotations: { summary: Over 1% of requests fail on the server's side. }
       - alert: DragomanOverloaded
         expr: |
           sum by (job) (rate(dragoman_requests_total{outcome="overloaded"}[5m]))
-            / sum by (job) (rate(dragoman_requests_total{route=~"/v[123]/.*|/translate.*|/detect"}[5m])) > 0.05
+            / sum by (job) (rate(dragoman_requests_total{route=~"/v[123]/.*|/translate.*|/detect|/(language|azure|deeplx)/.*"}[5m])) > 0.05
         for: 10m
         labels: { severity: warning }
         annotations: { summary: Over 5% of requests get 429. Add replicas or raise the rate limit. }

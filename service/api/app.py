@@ -14,10 +14,28 @@ from dragoman.service.api.bodies import FORM, MULTIPART
 from dragoman.service.api.errors import PROBLEMS, error_response
 from dragoman.service.api.fields import Fields, takes_file
 from dragoman.service.api.observer import Observer
-from dragoman.service.api.protocols import deepl, libretranslate, native, operations
-from dragoman.service.api.route_class import ProtocolRoute, Services
+from dragoman.service.api.protocols import (
+    azure,
+    deepl,
+    deeplx,
+    google,
+    libretranslate,
+    native,
+    openai,
+    operations,
+)
+from dragoman.service.api.route_class import ALL_METHODS, ProtocolRoute, Services
 
-ROUTERS = [native.router, libretranslate.router, deepl.router, operations.router]
+ROUTERS = [
+    native.router,
+    libretranslate.router,
+    deepl.router,
+    openai.router,
+    google.router,
+    azure.router,
+    deeplx.router,
+    operations.router,
+]
 EXPOSED_HEADERS = ["Content-Disposition", "Retry-After", "X-Translation-Warnings", "X-Request-ID"]
 # FastAPI's own spans would hold query strings, in which some clients send their text and key.
 NO_TELEMETRY = {"tracing": False, "metrics": False, "logs": False}
@@ -43,8 +61,8 @@ def create_app(services: Services) -> FastAPI:
         app.add_middleware(
             CORSMiddleware,
             allow_origins=settings.cors_origin,
-            allow_methods=["GET", "POST", "PUT", "PATCH", "DELETE"],
-            allow_headers=["Authorization", "X-Request-ID", "traceparent", "tracestate"],
+            allow_methods=ALL_METHODS,
+            allow_headers=["*"],  # Each maker's client adds some of its own.
             expose_headers=EXPOSED_HEADERS,
         )
     return app
@@ -58,8 +76,9 @@ def _routes() -> Iterator[ProtocolRoute]:
 
 
 async def _answer_unrouted(request: Request, error: Exception) -> Response:
-    response = error_response(error, request.scope, PROBLEMS)
     route = request.scope.get("route")
+    errors = route.errors if isinstance(route, ProtocolRoute) else PROBLEMS
+    response = error_response(error, request.scope, errors)
     if response.status_code == 405 and isinstance(route, ProtocolRoute):
         # Each method is a route of its own, and FastAPI would name only the first.
         siblings = (other for other in _routes() if other.path == route.path)
@@ -86,23 +105,30 @@ def _complete(document: dict[str, Any]) -> dict[str, Any]:
             [content] = operation["requestBody"]["content"].values()
             operation["requestBody"]["content"] = {MULTIPART: content}
         elif route.model and issubclass(route.model, Fields):
-            _take_forms(operation, method, components["schemas"])
+            _take_forms(operation, method, route.model.body_field, components["schemas"])
     text, schemas = json.dumps(document), components["schemas"].items()
     components["schemas"] = {name: one for name, one in schemas if f'/schemas/{name}"' in text}
     return document
 
 
-def _take_forms(operation: dict[str, Any], method: str, schemas: dict[str, Any]) -> None:
-    """Shows the fields of a JSON body in a form too or, without a body, in the query string."""
+def _take_forms(
+    operation: dict[str, Any], method: str, body_field: str | None, schemas: dict[str, Any]
+) -> None:
+    """Shows the fields of a JSON body in a form too or, where they must be, in the query string."""
     contents = operation["requestBody"]["content"]
     schema = schemas[contents["application/json"]["schema"]["$ref"].rpartition("/")[2]]
-    if "$ref" not in json.dumps(schema):  # OpenAPI cannot say how a form nests objects.
-        contents[FORM] = contents["application/json"]
-    if method in ("GET", "DELETE"):
+    [example], in_query = schema["examples"], dict(schema["properties"])
+    if body_field:
+        body = {"schema": in_query.pop(body_field), "example": example[body_field]}
+        contents["application/json"] = body
+    elif method in ("GET", "DELETE"):
         del operation["requestBody"]
-        [example] = schema["examples"]
-        for name, field in schema["properties"].items():
-            parameter = {"name": name, "in": "query", "schema": field}
-            if name in schema.get("required", ()):
-                parameter |= {"required": True, "example": example[name]}
-            operation.setdefault("parameters", []).append(parameter)
+    else:
+        if "$ref" not in json.dumps(schema):  # OpenAPI cannot say how a form nests objects.
+            contents[FORM] = contents["application/json"]
+        return
+    for name, field in in_query.items():
+        parameter = {"name": name, "in": "query", "schema": field}
+        if name in schema.get("required", ()):
+            parameter |= {"required": True, "example": example[name]}
+        operation.setdefault("parameters", []).append(parameter)

@@ -12,7 +12,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import PureWindowsPath
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, TypeVar
 from urllib.parse import unquote_plus, unquote_to_bytes
 
 from fastapi import Request
@@ -28,13 +28,14 @@ from dragoman.service.formats.table import ZIPPED, suffix_of
 from dragoman.service.schema.requests import MAX_GLOSSARY_TERMS, refusal
 from dragoman.service.settings import Settings
 
+T = TypeVar("T")
 Values: TypeAlias = dict[str, Any]  # A form's repeated field is a list, and an upload a `File`.
 
 MULTIPART, FORM = "multipart/form-data", "application/x-www-form-urlencoded"
 IN_ADVANCE = 2**14  # Bytes that are held before they have come, so most requests ask only once.
 OTHER_FIELDS = 100  # In a request, beside its texts.
 CHUNK = 2**14  # Bytes that are decoded in one step.
-_JSON_OBJECT = TypeAdapter(Values)
+_JSON_OBJECT, _ANY_JSON = TypeAdapter(Values), TypeAdapter(object)
 
 
 async def receive_body(
@@ -90,9 +91,18 @@ def body_kind(request: Request, content: bytearray) -> Literal["multipart", "jso
 
 
 def decode_json(content: bytes | bytearray, max_texts: int) -> Values:
+    """Decodes a JSON object."""
+    return _decode(_JSON_OBJECT, content, max_texts)
+
+
+def decode_any_json(content: bytes | bytearray, max_texts: int) -> object:
+    return _decode(_ANY_JSON, content, max_texts)
+
+
+def _decode(shape: TypeAdapter[T], content: bytes | bytearray, max_texts: int) -> T:
     _check_json_values(content, max_texts)
     try:
-        return _JSON_OBJECT.validate_json(content.decode("utf-8-sig"))
+        return shape.validate_json(content.decode("utf-8-sig"))
     except UnicodeDecodeError:
         raise TranslationError("invalid_request", "The JSON is not in UTF-8.") from None
     except ValidationError as error:
@@ -209,27 +219,34 @@ class KeyPlaces:
     """Finds a request's key without parsing the rest of it, which is costly."""
 
     name: str  # For /docs.
-    scheme: str | None = None  # Of the Authorization header.
+    header: str | None = None  # One that holds the key alone.
+    schemes: tuple[str, ...] = ()  # Of the Authorization header.
     field: str | None = None  # In the query string or the body.
 
     @property
     def advice(self) -> str:
-        if self.scheme:
-            return f"as Authorization: {self.scheme} KEY"
+        if self.header:
+            return f"in the header {self.header}"
+        if self.schemes:
+            return f"as Authorization: {self.schemes[0]} KEY"
         return f"in the field {self.field}"
 
     def describe(self) -> dict[str, str]:
-        """Returns OpenAPI's security scheme."""
-        if self.scheme == "Bearer":
+        """Returns OpenAPI's security scheme, for the first place."""
+        if self.header:
+            return {"type": "apiKey", "in": "header", "name": self.header}
+        if "Bearer" in self.schemes:
             return {"type": "http", "scheme": "bearer"}
-        if self.scheme:
-            how = f"{self.scheme} KEY"
+        if self.schemes:
+            how = f"{self.schemes[0]} KEY"
             return {"type": "apiKey", "in": "header", "name": "Authorization", "description": how}
         return {"type": "apiKey", "in": "query", "name": self.field or ""}
 
     def find_before_body(self, request: Request) -> list[str]:
+        if self.header and (key := request.headers.get(self.header)):
+            return [key]
         scheme, _, key = request.headers.get("authorization", "").partition(" ")
-        if key and self.scheme and scheme.lower() == self.scheme.lower():
+        if key and scheme.lower() in map(str.lower, self.schemes):
             return [key]
         return self._find_in_form(request.scope["query_string"]) if self.field else []
 

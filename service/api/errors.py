@@ -2,12 +2,12 @@
 
 import errno
 import logging
+from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Collection, Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from fastapi import Response
-from fastapi.responses import JSONResponse
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 from starlette.types import Scope
@@ -25,13 +25,24 @@ from dragoman.service.telemetry.logs import stack_of
 log = logging.getLogger(__name__)
 
 
+class ErrorBody(BaseModel):
+    """An error in another protocol's shape."""
+
+    @classmethod
+    @abstractmethod
+    def of(cls, problem: Problem, status: int) -> Self:
+        """Returns the body for a problem, to which the protocol gives this status."""
+
+
 class ErrorFormat(NamedTuple):
     """How a protocol writes errors."""
 
-    model: type[BaseModel] = Problem  # Any other has one field, for the message.
+    model: type[Problem | ErrorBody] = Problem
     statuses: Mapping[int, int] = {}  # Its own, in place of ours.
     missing_key_status: int | None = None  # If it is not that of a wrong key.
     code_statuses: Mapping[Code, int] = {}  # For codes that it tells from others of our status.
+    # Headers that a code adds, as to stop a client from retrying.
+    code_headers: Mapping[Code, Mapping[str, str]] = {}
 
     def status_of(self, code: Code) -> int:
         return self.code_statuses.get(code) or self.statuses.get(STATUSES[code], STATUSES[code])
@@ -74,16 +85,16 @@ def as_problem(error: Exception, scope: Scope) -> Problem:
 
 def error_response(error: Exception, scope: Scope, errors: ErrorFormat) -> Response:
     problem = as_problem(error, scope)
+    status = errors.status_of(problem.code)
+    if isinstance(error, MissingKeyError):
+        status = errors.missing_key_status or status
     headers = dict(error.headers or {}) if isinstance(error, HTTPException) else {}
-    if problem.status in (429, 503):
+    headers |= errors.code_headers.get(problem.code, {})
+    # By the protocol's own status: Azure's client would sleep on any error that has this header.
+    if status in (429, 503):
         seconds = error.retry_after if isinstance(error, TranslationError) else 1
         headers["Retry-After"] = str(seconds)
-    if errors.model is not Problem:
-        [field] = errors.model.model_fields
-        status = errors.status_of(problem.code)
-        if isinstance(error, MissingKeyError):
-            status = errors.missing_key_status or status
-        return JSONResponse({field: problem.detail}, status, headers)
-    if problem.status == 401:
+    if status == 401:
         headers["WWW-Authenticate"] = "Bearer"
-    return Response(problem.model_dump_json(), problem.status, headers, errors.media_type)
+    body = errors.model.of(problem, status) if issubclass(errors.model, ErrorBody) else problem
+    return Response(body.model_dump_json(), status, headers, errors.media_type)

@@ -21,6 +21,7 @@ from pydantic.json_schema import SkipJsonSchema
 from dragoman.service.api.bodies import (
     Values,
     body_kind,
+    decode_any_json,
     decode_form,
     decode_json,
     decode_multipart,
@@ -96,6 +97,8 @@ class Fields(BaseModel):
     model_config = ConfigDict(json_schema_extra=_describe_form)
     example: ClassVar[dict[str, Any]] = {}
     may_be_blank: ClassVar[tuple[str, ...]] = ()
+    # A field that is the whole JSON body, as an array is. The others are in the query string.
+    body_field: ClassVar[str | None] = None
 
     @model_validator(mode="before")
     @classmethod
@@ -166,6 +169,8 @@ async def read_fields(
 
     query = request.scope["query_string"]
     values = await pipeline.slices.run(decode_form(query, settings.max_texts))
+    if model.body_field:
+        return values | {model.body_field: decode_any_json(content, settings.max_texts)}
     match body_kind(request, content):
         case "multipart":
             return values | await decode_multipart(request, content, settings)

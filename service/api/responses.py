@@ -17,7 +17,7 @@ from dragoman.service.api.route_class import KeyedCall
 from dragoman.service.errors import TranslationError
 from dragoman.service.formats.table import ZIPPED, suffix_of, translated_name
 from dragoman.service.jobs.storing import RESULT
-from dragoman.service.schema.results import Delta, Job, Notice, Progress, Token
+from dragoman.service.schema.results import Delta, Job, Notice, Problem, Progress, Token
 from dragoman.service.store.store import Store
 
 # Lists of what has happened meanwhile, and at the end the reply.
@@ -87,36 +87,52 @@ def download_headers(name: str) -> dict[str, str]:
     }
 
 
+class EventWriter:
+    """Writes a stream's events in our own protocol. Another protocol's subclass has its own."""
+
+    def settled(self, events: Sequence[BaseModel]) -> bytes:
+        return b"".join(encode_event(one, EVENT_NAMES[type(one)]) for one in events)
+
+    def done(self, reply: BaseModel) -> bytes:
+        return encode_event(reply, "done")
+
+    def failed(self, problem: Problem) -> bytes:
+        return encode_event(problem, "error")
+
+
 class EventStream(Response):
-    def __init__(self, stream: AbstractAsyncContextManager[Events]) -> None:
+    def __init__(
+        self, stream: AbstractAsyncContextManager[Events], writer: EventWriter | None = None
+    ) -> None:
         super().__init__()
         self._stream = stream
+        self._writer = writer or EventWriter()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async with self._stream as events:
             await send({"type": "http.response.start", "status": 200, "headers": STREAM_HEADERS})
             try:
-                last = await _send_settled(events, send)
+                last = await self._send_settled(events, send)
             except Exception as error:
-                last = _event("error", as_problem(error, scope))
+                last = self._writer.failed(as_problem(error, scope))
         await send({"type": "http.response.body", "body": last})
 
+    async def _send_settled(self, events: Events, send: Send) -> bytes:
+        """Sends events until the reply comes, and returns that as the closing event."""
+        while not isinstance(event := await anext(events), BaseModel):
+            body = self._writer.settled(event)
+            await send({"type": "http.response.body", "body": body, "more_body": True})
+        return self._writer.done(event)
 
-async def _send_settled(events: Events, send: Send) -> bytes:
-    """Sends events until the reply comes, and returns that as the closing event."""
-    while not isinstance(event := await anext(events), BaseModel):
-        body = b"".join(_event(EVENT_NAMES[type(one)], one) for one in event)
-        await send({"type": "http.response.body", "body": body, "more_body": True})
-    return _event("done", event)
 
-
-def _event(name: str, data: BaseModel) -> bytes:
+def encode_event(data: object, name: str | None = None) -> bytes:
+    """Returns a server-sent event with the data as JSON."""
     # JSON escapes CR and LF, so no text can end the event early. Some clients also split lines at
     # Unicode's own line breaks.
     line = to_json(data)
     for character in "\x85\u2028\u2029":
         line = line.replace(character.encode(), b"\\u%04x" % ord(character))
-    return b"event: %b\ndata: %b\n\n" % (name.encode(), line)
+    return (b"event: %b\n" % name.encode() if name else b"") + b"data: %b\n\n" % line
 
 
 async def find_job(call: KeyedCall, id: str) -> Job:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, ClassVar, get_type_hints
 
-from fastapi import Request, Response
+from fastapi import APIRouter, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
 from pydantic import BaseModel
@@ -25,12 +25,14 @@ from dragoman.service.api.fields import read_fields, refuse_fields, takes_file
 from dragoman.service.api.origins import SiteGuard
 from dragoman.service.concurrency import Cancellation
 from dragoman.service.core import SpendRate
+from dragoman.service.errors import TranslationError
 from dragoman.service.pipeline.pipeline import Pipeline
 from dragoman.service.store.downloads import Downloads
 from dragoman.service.store.store import Store
 from dragoman.service.tenants.keys import Keys, name_of_tenant
 from dragoman.service.tenants.limits import Caller, KeylessBodies, Permit
 
+ALL_METHODS = ["GET", "POST", "PUT", "PATCH", "DELETE"]
 SMALL_BODY = 2**14  # Bytes, which the system's buffer takes at once.
 _NO_QUERY = QueryParams()
 
@@ -87,7 +89,7 @@ class MeteredCall(KeyedCall):
 class ProtocolRoute(APIRoute):
     """A route of Dragoman's own protocol. Another protocol's subclass changes these attributes."""
 
-    key_places: ClassVar[KeyPlaces] = KeyPlaces(name="API key", scheme="Bearer")
+    key_places: ClassVar[KeyPlaces] = KeyPlaces(name="API key", schemes=("Bearer",))
     errors: ClassVar[ErrorFormat] = PROBLEMS
     omits_nulls: ClassVar[bool] = False
     answers_when_full: ClassVar[bool] = False  # Even while too many connections are busy.
@@ -192,6 +194,19 @@ class ProtocolRoute(APIRoute):
         if self.model:
             statuses |= {413, 504}
         return statuses if self.answers_when_full else statuses | {429}
+
+
+def refuse_routes(router: APIRouter, paths: list[str], message: str) -> None:
+    """Refuses the parts of a protocol that are not offered, with 400: clients would retry a 501.
+
+    Call it last, as a path may match whatever is left.
+    """
+
+    async def refuse(call: OpenCall) -> Response:
+        raise TranslationError("invalid_request", message)
+
+    for path in paths:
+        router.add_api_route(path, refuse, methods=ALL_METHODS, include_in_schema=False)
 
 
 class _Sender:

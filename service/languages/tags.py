@@ -1,6 +1,8 @@
 """Language tags: one spelling for each language, whatever a checkpoint or a client writes."""
 
+import re
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import lru_cache
 
 import langcodes
@@ -10,6 +12,7 @@ from dragoman.service.errors import TranslationError, quoted
 PIVOT = "en"  # The language through which two models are joined.
 # Scripts that put no space between sentences.
 UNSPACED_SCRIPTS = {"Hans", "Hant", "Jpan"}
+RIGHT_TO_LEFT_SCRIPTS = {"Adlm", "Arab", "Hebr", "Mand", "Nkoo", "Rohg", "Syrc", "Thaa"}
 # What checkpoints and clients mean by codes that the standard keeps apart or does not know.
 ALIASES = {"no": "nb", "ns": "nso", "pbt": "ps", "pob": "pt-BR", "ko-Hang": "ko"}
 ALIASES |= {"quy": "qu", "fuv": "ff"}  # NLLB's one variety of each.
@@ -100,6 +103,46 @@ def parse_pairs(lists: Iterable[str]) -> list[tuple[str, str]]:
 def name_of(language: str, spoken: str = "en") -> str:
     """Returns a language's name in the `spoken` one."""
     return langcodes.Language.get(language).display_name(spoken)
+
+
+def tag_of_name(name: str) -> str:
+    """Returns the tag for a language's English name, as "Chinese (Traditional)". A tag stays."""
+    if not named_language(name) or (len(name) <= 64 and langcodes.tag_is_valid(name.strip())):
+        return name
+    with suppress(LookupError):
+        return _find_name(re.sub(r"(?i) language$", "", name.strip()[:100]))
+    message = f"{quoted(name)} is neither a language's English name nor a tag, such as de."
+    raise TranslationError("unsupported_language", message)
+
+
+def _find_name(name: str) -> str:
+    """Returns the tag for a name of which every word counts, or raises `LookupError`."""
+    found = langcodes.find(name, "en")
+    base, _, variety = name.rstrip(")").partition(" (") if "(" in name else name.rpartition(" ")
+    # langcodes takes the longest name that the text starts with, and ignores what follows.
+    if (
+        found.display_name("en").casefold() == name.casefold()
+        or _look_up("language", base) != found
+    ):
+        return str(found)
+    language = _parse(_find_name(base))
+    if langcodes.tag_is_valid(variety) and language_of(variety) == language.language:
+        return variety
+    if addition := _look_up("script", variety) or _look_up("territory", variety):
+        return str(language.update(addition))
+    raise LookupError(name)
+
+
+def _look_up(kind: str, name: str) -> langcodes.Language | None:
+    try:
+        return langcodes.find_name(kind, name, "en") if name else None
+    except LookupError:
+        return None
+
+
+@lru_cache(maxsize=1024)
+def is_right_to_left(language: str) -> bool:
+    return _parse(language).maximize().script in RIGHT_TO_LEFT_SCRIPTS
 
 
 @lru_cache(maxsize=1024)

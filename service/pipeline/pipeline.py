@@ -3,8 +3,10 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable, Collection, Iterator, Sequence
 from contextlib import asynccontextmanager, closing, contextmanager
+from dataclasses import replace
 from typing import NamedTuple
 
+from dragoman.model.backends.options import MEGABYTE
 from dragoman.service.concurrency import Cancellation, Slices, in_background
 from dragoman.service.core import CheckReady, Core, CoreAccess, DescribeModels
 from dragoman.service.engine.client import EngineClient, EngineRequest
@@ -61,7 +63,7 @@ class Pipeline:
     async def _run(self, request: Request) -> Reply:
         """Leads a request through its phases. A hang-up or a deadline cancels it wherever it is."""
         slices, caller = self.slices, request.caller
-        with Permit(self.limits, caller) as permit:
+        with Permit(self.limits, caller, request.whole) as permit:
             with self._cancellable(len(request.inputs), caller):
                 with span("admit"):
                     routes = await self._admit(request)
@@ -172,6 +174,24 @@ class Pipeline:
         if request.tokens:
             raise TranslationError("invalid_request", "tokens applies only to a stream.")
         return await self._run(text_request(request, tenant, tag_rules))
+
+    async def translate_together(
+        self, requests: Sequence[TranslateRequest], tenant: str = ""
+    ) -> list[Reply]:
+        """Translates requests in turn, within the limits of one. They count only if all succeed."""
+        caller, texts = Caller(tenant), sum(len(one.texts) for one in requests)
+        with Permit(self.limits, caller) as whole, self._cancellable(texts, caller):
+            size = sum(len(text) for one in requests for text in one.texts)
+            if size > (megabytes := self.settings.max_body_mb) * MEGABYTE:
+                message = f"A request's texts, once for each target, are at most {megabytes} MB."
+                raise TranslationError("too_large", message)
+            parts = [replace(text_request(one, tenant), whole=whole) for one in requests]
+            for part in parts:  # What is sure to fail does so before any work.
+                await self._admit(part)
+            self.limits.quotas.check(tenant, size)
+            replies = [await self._run(part) for part in parts]
+            whole.count_usage()
+            return replies
 
     async def translate_file(
         self,

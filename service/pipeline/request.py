@@ -17,7 +17,7 @@ from dragoman.service.pipeline.document import Document
 from dragoman.service.pipeline.stream import Stream
 from dragoman.service.schema.requests import Options, TranslateRequest
 from dragoman.service.schema.results import Progress, Timing, Usage
-from dragoman.service.tenants.limits import Caller
+from dragoman.service.tenants.limits import Caller, Permit
 from dragoman.service.text.glossary import TermIndex
 
 USAGE_FIELDS = tuple(Usage.model_fields)
@@ -85,6 +85,7 @@ class Request:
     stream: Stream | None = None
     on_progress: Callable[[Progress], None] | None = None
     is_partial: bool = False  # An input that is refused is set aside, and the others go on.
+    whole: Permit | None = None  # That of a larger request, of which this is a part.
 
     documents: list[Document] = field(default_factory=list)  # One for each input that goes on.
     refusals: dict[int, TranslationError] = field(default_factory=dict)  # By the input's index.

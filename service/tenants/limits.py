@@ -86,9 +86,11 @@ class ServerLimits:
 class Permit:
     """What a request has taken. However its block ends, all of it is given back."""
 
-    def __init__(self, limits: ServerLimits, caller: Caller) -> None:
+    def __init__(self, limits: ServerLimits, caller: Caller, whole: "Permit | None" = None) -> None:
+        """`whole` is the permit of a larger request, which takes over the usage of this part."""
         self._limits = limits
         self._caller = caller
+        self._whole = whole
         self._has_place = self._is_counted = False
         self._bytes = self._sentences = self._characters = 0
         self._models: Collection[str] = ()
@@ -131,7 +133,10 @@ class Permit:
 
         A job is counted only when its result is stored.
         """
-        if not (self._is_counted or self._caller.is_job):
+        if self._whole:
+            self._whole._characters += self._characters
+            self._characters = 0
+        elif not (self._is_counted or self._caller.is_job):
             self._limits.quotas.count(self._caller.tenant, self._characters)
             self._limits.quotas.give_back(self._caller.tenant, self._characters)
             self._is_counted, self._characters = True, 0

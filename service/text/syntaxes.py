@@ -136,6 +136,7 @@ SYNTAXES = [
     Syntax(
         "tag", "<color=red>", r"</?[\w:-]+(?:=[^<>]{1,200}|\s[^<>]{0,200}=[^<>]{0,200})?\s?/?>", "<"
     ),
+    Syntax("Weblate's placeable", "[X12X]", r"\[X\d{1,9}X\]|@@PH\d{1,9}@@", r"[\[@]"),
     Syntax("bracket tag", "[size=12]", r"\[(?:/\w+|[bius]|\w+(?: \w+)?=[^\[\]\n]{1,200})\]", r"\["),
     Syntax("entity or escape", "&nbsp;", r"&#?\w+;|\\[ntr]|(?<![A-Z]{2})\\N", r"[&\\]"),
     Syntax(

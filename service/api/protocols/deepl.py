@@ -9,14 +9,14 @@ import re
 from collections import defaultdict
 from contextlib import suppress
 from itertools import islice
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 from fastapi import APIRouter, Response
 from pydantic import BaseModel, Field, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
 from dragoman.service.api.bodies import KeyPlaces
-from dragoman.service.api.errors import ErrorFormat
+from dragoman.service.api.errors import ErrorBody, ErrorFormat
 from dragoman.service.api.fields import ANY_CASE, Fields, Text, Texts, UploadedFile
 from dragoman.service.api.responses import (
     GIVES_FILE,
@@ -27,7 +27,7 @@ from dragoman.service.api.responses import (
     find_job,
     result_of,
 )
-from dragoman.service.api.route_class import KeyedCall, MeteredCall, OpenCall, ProtocolRoute
+from dragoman.service.api.route_class import KeyedCall, MeteredCall, ProtocolRoute, refuse_routes
 from dragoman.service.core import ReadUsage
 from dragoman.service.errors import TranslationError, quoted
 from dragoman.service.formats.skeleton import TagRules
@@ -38,7 +38,7 @@ from dragoman.service.languages.tags import language_of, name_of, regional_code
 from dragoman.service.pipeline.glossaries import checked_dictionary, checked_name, dictionary_for
 from dragoman.service.pipeline.request import Upload
 from dragoman.service.schema.requests import MAX_GLOSSARY_IDS, build_options, build_request, listed
-from dragoman.service.schema.results import JobState
+from dragoman.service.schema.results import JobState, Problem
 from dragoman.service.store.failures import StoreFullError
 from dragoman.service.store.records import (
     Dictionary,
@@ -70,15 +70,17 @@ REFUSED = {
     "custom_instructions": "These models take no instructions; leave out custom_instructions.",
 }
 
-ALL_METHODS = ["GET", "POST", "PUT", "PATCH", "DELETE"]
 
-
-class DeepLError(BaseModel):
+class DeepLError(ErrorBody):
     message: str
+
+    @classmethod
+    def of(cls, problem: Problem, status: int) -> Self:
+        return cls(message=problem.detail)
 
 
 class DeepLRoute(ProtocolRoute):
-    key_places = KeyPlaces(name="DeepL key", scheme="DeepL-Auth-Key", field="auth_key")
+    key_places = KeyPlaces(name="DeepL key", schemes=("DeepL-Auth-Key",), field="auth_key")
     errors = ErrorFormat(
         DeepLError, statuses={401: 403}, code_statuses={"quota_exceeded": 456, "not_finished": 503}
     )
@@ -642,10 +644,8 @@ async def delete_dictionary(call: KeyedCall, id: str, fields: PairFields) -> Non
     )
 
 
-# This comes last, as it matches whatever is left.
-@router.api_route("/v2/{rest:path}", methods=ALL_METHODS, include_in_schema=False)
-@router.api_route("/v3/{rest:path}", methods=ALL_METHODS, include_in_schema=False)
-async def not_offered(call: OpenCall) -> Response:
-    """Refuses with 400, as clients would retry a 501."""
-    message = "Of DeepL's API we offer translate, document, glossaries, languages and usage."
-    raise TranslationError("invalid_request", message)
+refuse_routes(
+    router,
+    ["/v2/{rest:path}", "/v3/{rest:path}"],
+    "Of DeepL's API we offer translate, document, glossaries, languages and usage.",
+)

@@ -1,7 +1,7 @@
 """LibreTranslate's protocol."""
 
 import asyncio
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 from urllib.parse import quote
 
 from fastapi import APIRouter, Response
@@ -10,7 +10,7 @@ from pydantic import BaseModel, BeforeValidator, Field
 
 from dragoman.model.backends.options import MEGABYTE
 from dragoman.service.api.bodies import KeyPlaces
-from dragoman.service.api.errors import ErrorFormat
+from dragoman.service.api.errors import ErrorBody, ErrorFormat
 from dragoman.service.api.fields import (
     ANY_CASE,
     Fields,
@@ -29,15 +29,19 @@ from dragoman.service.errors import TranslationError
 from dragoman.service.formats.table import SUFFIXES, translated_name
 from dragoman.service.languages.tags import name_of, named_language
 from dragoman.service.schema.requests import build_options, build_request, listed
-from dragoman.service.schema.results import Language
+from dragoman.service.schema.results import Language, Problem
 
 OWN_CODES = {"zt": "zh-Hant", "pb": "pt-BR"}
 DETECTIONS = 3
 BYTES_PER_CHARACTER = 12  # At worst, in a form.
 
 
-class LibreTranslateError(BaseModel):
+class LibreTranslateError(ErrorBody):
     error: str
+
+    @classmethod
+    def of(cls, problem: Problem, status: int) -> Self:
+        return cls(error=problem.detail)
 
 
 class LibreTranslateRoute(ProtocolRoute):

@@ -3,12 +3,13 @@
 import asyncio
 from datetime import datetime
 from functools import partial
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 from fastapi import APIRouter, Response
 from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
 from dragoman.service.api.fields import UploadForm
+from dragoman.service.api.protocols.openai import ChatModel, list_chat_models
 from dragoman.service.api.responses import (
     GIVES_EVENTS,
     GIVES_FILE,
@@ -51,6 +52,8 @@ router = APIRouter(route_class=ProtocolRoute, tags=["Dragoman"])
 
 class Models(BaseModel):
     models: list[ModelInfo]
+    object: Literal["list"] = "list"
+    data: list[ChatModel] = Field(description="What OpenAI's clients can name as their model.")
 
 
 class Languages(BaseModel):
@@ -101,7 +104,8 @@ async def score(call: MeteredCall, fields: ScoreRequest) -> Scores:
 
 @router.get("/v1/models")
 async def models(call: KeyedCall) -> Models:
-    return Models(models=await call.pipeline.describe_models())
+    described = await call.pipeline.describe_models()
+    return Models(models=described, data=list_chat_models(call.pipeline.router))
 
 
 @router.get("/v1/languages")

@@ -86,20 +86,25 @@ def test_every_example_works(stored, document):
     def requests_for(operation):
         """Yields the operation's examples, as arguments for httpx."""
         parameters = operation.get("parameters", [])
-        if query := {one["name"]: one["example"] for one in parameters if "example" in one}:
-            yield "params", query
+        query = {one["name"]: one["example"] for one in parameters if "example" in one}
+        if query and "requestBody" not in operation:
+            yield "params", {"params": query}
         for media_type, content in operation.get("requestBody", {}).get("content", {}).items():
             if media_type == "application/json":
-                yield "json", example_of(content)
+                yield (
+                    "json",
+                    {"json": content.get("example") or example_of(content), "params": query},
+                )
             else:  # /docs fills a form field by field.
                 fields = schema_of(content)["properties"].items()
-                yield "data", {name: one.get("example", one.get("default")) for name, one in fields}
+                form = {name: one.get("example", one.get("default")) for name, one in fields}
+                yield "data", {"data": form}
 
     deepl = {"Authorization": "DeepL-Auth-Key docs-key"}
     for method, path, operation in operations_of(document):
         for place, example in requests_for(operation):
             own_id, fields = new_id(path) if "{id}" in path else ("", {})
-            sent = {"params": {}} | {place: example | fields}
+            sent = {"params": {}} | example | ({place: example[place] | fields} if fields else {})
             sent["params"] |= {"api_key": "docs-key"}
             if "multipart/form-data" in operation.get("requestBody", {}).get("content", {}):
                 sent["files"] = {"file": ("a.txt", "Are you OK?")}

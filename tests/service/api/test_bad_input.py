@@ -59,7 +59,8 @@ def test_schemathesis_finds_nothing(folders, tmp_path):
     # A schema cannot say which languages are served, so a valid body may still be refused.
     options = "--seed 1 --max-examples 150 --checks all --exclude-checks positive_data_acceptance"
     # The other protocols convert types and ignore fields, as their clients expect.
-    options += " --exclude-tag LibreTranslate --exclude-tag DeepL"
+    for protocol in ("LibreTranslate", "DeepL", "OpenAI", "Google", "Azure", "DeepLX"):
+        options += f" --exclude-tag {protocol}"
     program = Path(sys.executable).with_name("schemathesis")
     with LiveServer(folders["t5"], "--api-key", "key", "--device", "cpu") as server:
         command = [program, "run", f"{server.url}/openapi.json", "-H", "Authorization: Bearer key"]
