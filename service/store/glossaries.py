@@ -56,6 +56,11 @@ class GlossaryStore:
     def rename(self, owner: str, glossary: str, name: str) -> None:
         self._connection.execute(update(glossaries).where(_owned(owner, glossary)), {"name": name})
 
+    def replace(self, owner: str, glossary: str, name: str, own: Dictionary) -> GlossaryInfo:
+        """Replaces the glossary's name and one pair's terms."""
+        self.rename(owner, glossary, name)
+        return self.put(owner, glossary, [own])
+
     def put(
         self, owner: str, glossary: str, own: Sequence[Dictionary], merges: bool = False
     ) -> GlossaryInfo:
@@ -130,7 +135,7 @@ def _of_pair(glossary: str, source: str, target: str) -> ColumnElement[bool]:
 
 
 def _unknown() -> TranslationError:
-    return TranslationError("not_found", "This key has no glossary of that id.")
+    return TranslationError("not_found", "No glossary of that id was found.")
 
 
 def _lacks(source: str, target: str) -> TranslationError:

@@ -123,7 +123,7 @@ def _of_file(job: str, name: str) -> ColumnElement[bool]:
 
 
 def _unknown() -> TranslationError:
-    return TranslationError("not_found", "This key has no job of that id; it may have expired.")
+    return TranslationError("not_found", "No job of that id was found; it may have expired.")
 
 
 class ClaimableJob(NamedTuple):

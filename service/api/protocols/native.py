@@ -24,7 +24,7 @@ from dragoman.service.api.responses import (
 from dragoman.service.api.route_class import KeyedCall, MeteredCall, ProtocolRoute
 from dragoman.service.core import ReadUsage, WhyJobsWait
 from dragoman.service.jobs import storing
-from dragoman.service.pipeline.glossaries import checked_dictionary, checked_name
+from dragoman.service.pipeline.glossaries import checked_dictionary, checked_name, dictionary_for
 from dragoman.service.pipeline.stream import file_events
 from dragoman.service.schema.requests import (
     DetectRequest,
@@ -132,6 +132,16 @@ class NewGlossary(Strict):
     entries: dict[str, str] = Field(description="Source terms and their translations.")
 
 
+class ChangedGlossary(Strict):
+    model_config = ConfigDict(json_schema_extra={"examples": [EXAMPLE]})
+    max_items: ClassVar[int] = MAX_STORED_TERMS
+
+    name: str
+    source: str | None = Field(default=None, max_length=64, description="Or the first pair's.")
+    target: str | None = Field(default=None, max_length=64, description="Or the first pair's.")
+    entries: dict[str, str] = Field(description="They replace all of that pair's.")
+
+
 class GlossaryPair(BaseModel):
     source: str
     target: str
@@ -190,6 +200,20 @@ async def get_glossary(call: KeyedCall, id: str) -> WholeGlossary:
         source, target, *_others = info.dictionaries[0]
         entries = await call.store.read(lambda db: db.glossaries.terms(info.id, source, target))
     return WholeGlossary(**dict(_described(info)), entries=entries)
+
+
+@router.put("/v1/glossaries/{id}")
+async def replace_glossary(call: KeyedCall, id: str, fields: ChangedGlossary) -> StoredGlossary:
+    """Replaces its name, and the entries of one of its pairs. Its id stays."""
+    name = checked_name(fields.name)
+    info = await call.store.read(lambda db: db.glossaries.find(call.tenant, id))
+    first = _described(info)
+    source, target = fields.source or first.source or "", fields.target or first.target or ""
+    if info.dictionaries:
+        source, target, *_others = dictionary_for(info, source, target)
+    own = await asyncio.to_thread(checked_dictionary, source, target, fields.entries.items())
+    info = await call.store.change(lambda db: db.glossaries.replace(call.tenant, id, name, own))
+    return _described(info)
 
 
 @router.delete("/v1/glossaries/{id}", status_code=204)

@@ -50,6 +50,32 @@ def test_the_longest_term_wins_and_then_the_first_glossary(stored):
     assert text_of(stored, "dibo", glossary_id=first, glossary={"dibo": "Null"}) == "Null"
 
 
+def test_put_replaces_the_name_and_the_entries_at_once(stored):
+    route = f"/v1/glossaries/{(own := create(stored))}"
+    assert text_of(stored, "dibo", glossary_id=own) == "Zug"
+    changes = {"name": "Bahn", "entries": {"dibo": "Bus"}}
+    assert stored.client.put(route, json=changes).json()["entry_count"] == 1
+    assert text_of(stored, "dibo", glossary_id=own) == "Bus"
+
+    assert stored.client.put(route, json=NEW, headers=bearer("support")).status_code == 404
+    for wrong in ({"entries": {}}, {"name": " "}, {"target": "fr"}, {"source": "not a tag"}):
+        assert stored.client.put(route, json=NEW | wrong).status_code == 400
+    assert changes.items() <= stored.client.get(route).json().items()
+
+
+def test_put_leaves_the_other_pairs(stored, client):
+    pairs = [MultilingualGlossaryDictionaryEntries("en", to, {"a": "b"}) for to in ("fr", "de")]
+    own = client.create_multilingual_glossary("Two", pairs).glossary_id
+    found = stored.client.put(f"/v1/glossaries/{own}", json=NEW).json()["pairs"]
+    assert {one["target"]: one["entry_count"] for one in found} == {"fr": 1, "de": 2}
+
+    for target in ("fr", "de"):
+        client.delete_multilingual_glossary_dictionary(own, source_lang="en", target_lang=target)
+    unnamed = {"name": "None", "entries": {"a": "b"}}
+    assert stored.client.put(f"/v1/glossaries/{own}", json=unnamed).status_code == 400
+    assert stored.client.put(f"/v1/glossaries/{own}", json=NEW).json()["entry_count"] == 2
+
+
 def test_only_its_key_sees_it_and_only_until_it_is_deleted(stored):
     own = create(stored)
     route, other = f"/v1/glossaries/{own}", bearer("support")
