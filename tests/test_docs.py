@@ -58,6 +58,7 @@ def server():
         "resources",
         "teams",
         "models",
+        "corpora",
         "compatibility",
         "import",
         "training",

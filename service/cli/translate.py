@@ -47,6 +47,12 @@ def translate(
         Path | None,
         typer.Option(help="Where files go; {lang} is the target. By default beside the source."),
     ] = None,
+    lines: Annotated[
+        bool,
+        typer.Option(
+            "--lines", help="A corpus: one line out for each line in. With --output it resumes."
+        ),
+    ] = False,
     force: Annotated[
         bool, typer.Option("--force", help="Translate all of our own text in the output again.")
     ] = False,
@@ -92,7 +98,7 @@ def translate(
         refuse_settings_for_a_server(given)
     if glossary_id and not server:
         raise typer.BadParameter("--glossary-id needs --server.")
-    if file and (text is not None or stream or format != "text"):
+    if file and not lines and (text is not None or stream or format != "text"):
         raise typer.BadParameter(
             "--file takes no TEXT, --stream or --format; its name gives its format."
         )
@@ -104,13 +110,15 @@ def translate(
         "accept": accept,
         "report": report,
     }
-    if not file and (flag := next((name for name, value in of_files.items() if value), None)):
+    if lines:
+        _refuse_beside_lines(text, to, of_files | {"stream": stream})
+    elif not file and (flag := next((name for name, value in of_files.items() if value), None)):
         raise typer.BadParameter(f"--{flag} needs --file.")
     if check and (force or accept):
         raise typer.BadParameter("--check changes nothing, so it takes no --force or --accept.")
     if force and accept:
         raise typer.BadParameter("--force would replace what --accept accepts; give one of them.")
-    if text is None and not file:
+    if text is None and not (file or lines):
         text = decode(sys.stdin.buffer.read(), "Standard input", [source])
     fields: dict[str, Any] = {
         "source": source,
@@ -125,7 +133,7 @@ def translate(
         build_request(text=text or "", target=tag, glossary=terms, **fields)
         for tag, terms in zip(tags, _glossaries(glossary, source, tags), strict=True)
     ]
-    if file:
+    if file and not lines:
         from dragoman.service.cli.files import FileRun, ReviewReport
         from dragoman.service.cli.planning import plan
         from dragoman.service.formats.updating import UpdateRules
@@ -146,6 +154,15 @@ def translate(
         if server and (task := asyncio.current_task()):  # As after Ctrl-C, its job is then deleted.
             asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
         translator = _make_translator(server, api_key, given)
+        if lines:
+            from dragoman.service.cli.corpus import CorpusRun
+
+            models = [given.get(name) for name in ("model", "pair", "languages", "revision")]
+            with CorpusRun.opened(file, output, requests[0], models, force) as corpus:
+                await corpus.skip_what_is_done()
+                async with started(translator):
+                    await corpus.translate(translator, strict)
+            return
         async with started(translator):
             if file:
                 await file_run.translate(translator)
@@ -162,6 +179,19 @@ def translate(
             return asyncio.run(run())
     except asyncio.CancelledError:
         raise typer.Exit(128 + signal.SIGTERM) from None
+
+
+def _refuse_beside_lines(text: str | None, to: str, flags: dict[str, Any]) -> None:
+    """Refuses what makes no sense for a corpus."""
+    if text is not None:
+        raise typer.BadParameter("--lines reads --file or standard input, and takes no TEXT.")
+    if "," in to:
+        raise typer.BadParameter("--lines takes one language in --to.")
+    if flags["force"] and not flags["output"]:
+        raise typer.BadParameter("--force needs --output.")
+    for name, value in flags.items():
+        if value and name not in ("output", "force"):
+            raise typer.BadParameter(f"--lines takes no --{name}.")
 
 
 def _make_translator(
