@@ -85,7 +85,9 @@ async def answer_all(client, requests, at_once):
 
     async def send_one_by_one():
         for number, queries in pending:
-            with closing(client.open_request(str(number), is_job=False)) as request:
+            with closing(
+                client.open_request(str(number), is_job=False, keys={"model": "model"})
+            ) as request:
                 request.submit("model", dict(enumerate(queries)))
                 while request.owed:
                     await request.receive()

@@ -6,6 +6,7 @@ process itself, and as a message from an HTTP worker.
 """
 
 import asyncio
+import logging
 import socket
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Sequence
@@ -16,8 +17,11 @@ from dragoman.service.concurrency import in_background
 from dragoman.service.engine.client import error_for
 from dragoman.service.errors import TranslationError
 from dragoman.service.processes.counters import CounterFile, SharedCounters
+from dragoman.service.registry.lineups import Lineup
 from dragoman.service.registry.model_files import ModelFiles
+from dragoman.service.registry.offer import Offer
 from dragoman.service.registry.registry import Registry
+from dragoman.service.registry.reload import Reload
 from dragoman.service.registry.routed import RoutedModel
 from dragoman.service.registry.selection import select_models
 from dragoman.service.schema.results import JobError, KeyUsage, ModelInfo
@@ -29,6 +33,8 @@ from dragoman.service.telemetry.scraping import Scraper
 from dragoman.service.tenants.keys import Keys, name_of_tenant
 from dragoman.service.tenants.usage import Ledger
 from dragoman.service.text.checks import MESSAGES
+
+log = logging.getLogger(__name__)
 
 T = TypeVar("T", covariant=True)
 
@@ -51,8 +57,11 @@ class CoreAccess(Protocol):
     @property
     def keys(self) -> Keys | None: ...
 
-    async def start(self) -> Sequence[RoutedModel]:
-        """Returns the models as this process has opened them, once the engine runs."""
+    async def start(self) -> None:
+        """Returns once the engine runs."""
+
+    async def open_models(self, offers: Sequence[Offer]) -> Sequence[RoutedModel]:
+        """Returns the latest lineup's models for this process, opening those that are new to it."""
 
     async def ask(self, question: Question[T]) -> T: ...
 
@@ -80,12 +89,24 @@ class Core:
         self.scraper = Scraper(self.counters, MESSAGES)
         self.jobs_changed = asyncio.Event()
         self.why_unready: str | None = None  # Though the engine may run.
+        self._models: Sequence[RoutedModel] = ()  # Of the latest lineup.
 
-    async def start(self) -> Sequence[RoutedModel]:
+    async def start(self) -> None:
         """Downloads, loads and warms up the models that are not on demand."""
-        offers, models = await in_background(lambda: select_models(self.settings))
+        offers, self._models = await in_background(lambda: select_models(self.settings))
         await self.registry.start(offers)
-        return models
+
+    async def open_models(self, offers: Sequence[Offer]) -> Sequence[RoutedModel]:
+        """Returns the latest lineup's models, which were opened when they were chosen."""
+        return self._models
+
+    async def reload(self, settings: Settings) -> bool:
+        """Serves the models of these settings as they now are, and returns whether all could be."""
+        reload = Reload(self.registry, self.counters, self._models)
+        self._models = await reload.prepare(settings)
+        if not (has_switched := await self.registry.switch_to([m.offer for m in self._models])):
+            log.error("An HTTP worker has not yet taken up the new models, and serves the old.")
+        return has_switched and not reload.has_failures
 
     async def ask(self, question: Question[T]) -> T:
         return await question.answer(self)
@@ -114,11 +135,16 @@ class SpendRate(Question[None]):
 class LoadModels(Question[dict[str, ModelFiles]]):
     """Waits until these leased models are loaded, and gives the files of all that are."""
 
-    names: Collection[str]
+    keys: Collection[str]
 
     async def answer(self, core: Core) -> dict[str, ModelFiles]:
-        await core.registry.wait_for(self.names)
+        await core.registry.wait_for(self.keys)
         return core.registry.locate_loaded()
+
+
+class ReadLineup(Question[Lineup]):
+    async def answer(self, core: Core) -> Lineup:
+        return core.registry.lineup
 
 
 class DescribeModels(Question[list[ModelInfo]]):

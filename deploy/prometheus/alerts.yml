@@ -41,3 +41,15 @@ groups:
         for: 2m
         labels: { severity: critical }
         annotations: { summary: Glossaries and jobs get 503. The log has the cause. }
+      - alert: DragomanReloadFailed
+        expr: dragoman_last_reload_failed == 1
+        for: 2m
+        labels: { severity: warning }
+        annotations: { summary: A reload failed and the old models still serve. The log has the cause. }
+      - alert: DragomanManyWarnings
+        expr: |
+          sum by (job, model, version) (increase(dragoman_sentences_warned_total[15m]))
+            / (sum by (job, model, version) (increase(dragoman_sentences_translated_total[15m])) >= 200) > 0.1
+        for: 10m
+        labels: { severity: warning }
+        annotations: { summary: Over 10% of this model version's sentences have a warning. }

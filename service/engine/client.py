@@ -10,6 +10,7 @@ import itertools
 import logging
 import os
 import socket
+from collections.abc import Mapping
 
 from dragoman.model.errors import NotFiniteError
 from dragoman.model.search.query import Query
@@ -56,8 +57,9 @@ class EngineClient:
         """Raises `not_ready` while the engine is being replaced."""
         self._connect()
 
-    def open_request(self, tenant: str, is_job: bool) -> "EngineRequest":
-        return EngineRequest(self._connect(), next(self._numbers), tenant, is_job)
+    def open_request(self, tenant: str, is_job: bool, keys: Mapping[str, str]) -> "EngineRequest":
+        """Opens a request. `keys` says, by a model's name, which version is to answer it."""
+        return EngineRequest(self._connect(), next(self._numbers), tenant, is_job, keys)
 
     def close(self) -> None:
         if self._connection:
@@ -104,13 +106,19 @@ class EngineRequest:
     """One request's dealings with the engine. All its queries go to the same engine."""
 
     def __init__(
-        self, connection: _EngineConnection, number: int, tenant: str, is_job: bool
+        self,
+        connection: _EngineConnection,
+        number: int,
+        tenant: str,
+        is_job: bool,
+        keys: Mapping[str, str],
     ) -> None:
         self.owed = 0  # Queries that are not yet answered.
         self._connection = connection
         self._number = number
         self._tenant = tenant
         self._is_job = is_job
+        self._keys = keys
         self._updates: list[Update] = []
         self._failure: FailureKind | None = None
         self._waiting: asyncio.Future[None] | None = None
@@ -122,7 +130,8 @@ class EngineRequest:
             self.fail("not_ready")
             return
         self.owed += len(queries)
-        self._connection.send(Submit(self._number, self._tenant, model, queries, self._is_job))
+        key = self._keys[model]
+        self._connection.send(Submit(self._number, self._tenant, key, queries, self._is_job))
 
     async def receive(self) -> list[Update]:
         """Returns all updates that have come, and at least one."""

@@ -22,6 +22,15 @@ REQUESTS_PER_CLIENT = 2**40
 RUNNING_ENGINE = ("running engine",)
 
 
+def model_key(name: str, first_lineup: int) -> str:
+    """Returns what the engine and the leases call one version of a model."""
+    return f"{name}\0{first_lineup}" if first_lineup else name
+
+
+def model_name(key: str) -> str:
+    return key.partition("\0")[0]
+
+
 def accept_client(door: socket.socket) -> tuple[int, socket.socket]:
     """Returns the process id and the socket of the next client that has come through the door."""
     pid, [descriptor], _, _ = socket.recv_fds(door, 32, 1)
@@ -29,7 +38,7 @@ def accept_client(door: socket.socket) -> tuple[int, socket.socket]:
 
 
 class Load(NamedTuple):
-    model: str  # The name by which all later messages know it.
+    model: str  # The key by which all later messages know it.
     path: Path
     backend: BackendOptions
     memory_cache_bytes: int

@@ -37,6 +37,7 @@ from dragoman.service.engine.messages import (
     Submit,
     Unload,
     accept_client,
+    model_name,
 )
 from dragoman.service.engine.scheduler import ModelScheduler
 from dragoman.service.processes.channel import (
@@ -265,8 +266,8 @@ class EngineLoop:
 
 
 def _record(report: Report, counters: SharedCounters) -> None:
-    """Brings a model's metrics up to date."""
-    model = report.model
+    """Brings a model's metrics up to date. Each version has its own part of the gauges."""
+    model = model_name(key := report.model)
     for step in report.steps:
         metrics.BATCH_ROWS.observe(counters, step.rows, model)
         metrics.INTER_TOKEN.observe(counters, step.seconds, model, times=step.continued)
@@ -274,11 +275,11 @@ def _record(report: Report, counters: SharedCounters) -> None:
         metrics.ENCODE_TIME.observe(counters, seconds, model)
     metrics.CACHE_HITS.add(counters, model, amount=report.cache_hits)
     metrics.CACHE_MISSES.add(counters, model, amount=report.cache_misses)
-    metrics.CACHE_BYTES.set(counters, report.cache_bytes, model)
-    metrics.RUNNING.set(counters, report.running, model)
-    metrics.WAITING.set(counters, report.waiting, model)
-    metrics.IN_FLIGHT.set(counters, report.running + report.waiting, model)
-    metrics.SLOTS_USED.set(counters, report.slots_used, model)
+    metrics.CACHE_BYTES.set(counters, report.cache_bytes, model, key)
+    metrics.RUNNING.set(counters, report.running, model, key)
+    metrics.WAITING.set(counters, report.waiting, model, key)
+    metrics.IN_FLIGHT.set(counters, report.running + report.waiting, model, key)
+    metrics.SLOTS_USED.set(counters, report.slots_used, model, key)
 
 
 def _warm_up(engine: Engine, rules: TokenRules, run_others: Callable[[], None]) -> None:

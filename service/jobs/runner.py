@@ -66,12 +66,12 @@ class JobRunner:
 
     async def run(self) -> None:
         """Runs jobs until it is cancelled, and then gives them back for another server."""
-        models, jobs_changed = models_digest(self._pipeline), self._core.jobs_changed
+        jobs_changed = self._core.jobs_changed
         try:
             while True:
                 jobs_changed.clear()
                 try:
-                    await self._take_turn(models)
+                    await self._take_turn(models_digest(self._pipeline))  # SIGHUP changes it.
                 except TranslationError:
                     pass  # The store has logged why it is down.
                 except Exception as error:

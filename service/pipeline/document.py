@@ -45,3 +45,7 @@ class Document:
     @property
     def models(self) -> list[str]:
         return [leg.model.name for leg in self.routing.route.legs if self.sentences]
+
+    @property
+    def model_versions(self) -> list[str]:
+        return [leg.model.version for leg in self.routing.route.legs if self.sentences]

@@ -2,9 +2,8 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Collection, Iterator, Sequence
-from contextlib import asynccontextmanager, closing, contextmanager
+from contextlib import AbstractContextManager, asynccontextmanager, closing, contextmanager
 from dataclasses import replace
-from typing import NamedTuple
 
 from dragoman.model.backends.options import MEGABYTE
 from dragoman.service.concurrency import Cancellation, Slices, in_background
@@ -16,12 +15,13 @@ from dragoman.service.formats.skeleton import TagRules
 from dragoman.service.languages.detection import Detector
 from dragoman.service.pipeline.document import Document
 from dragoman.service.pipeline.glossaries import StoredGlossaries
+from dragoman.service.pipeline.lineup import LineupFollower, OpenLineup
 from dragoman.service.pipeline.parse import SMALL_DOCUMENT, DocumentWorkers, parse
 from dragoman.service.pipeline.partial import parse_partly, set_aside_overlong
 from dragoman.service.pipeline.reply import build_file_reply, build_reply
 from dragoman.service.pipeline.reporting import report_reply, report_work
 from dragoman.service.pipeline.request import Request, Upload, file_request, text_request
-from dragoman.service.pipeline.route import ModelOpener, RouteFinder, detect, route
+from dragoman.service.pipeline.route import RouteFinder, detect, route
 from dragoman.service.pipeline.score import Scoring
 from dragoman.service.pipeline.split import RequestLimits, split
 from dragoman.service.pipeline.stream import Event, Stream
@@ -37,14 +37,6 @@ from dragoman.service.tenants.limits import Caller, Permit, ServerLimits
 SHUTTING_DOWN = "The translator is shutting down; send the request again."
 
 
-class _Loaded(NamedTuple):
-    """What exists once the models are loaded."""
-
-    router: Router
-    detector: Detector
-    opener: ModelOpener
-
-
 class Pipeline:
     def __init__(self, settings: Settings, core: CoreAccess | None = None) -> None:
         """Without a server's `core`, it has one of its own."""
@@ -57,16 +49,17 @@ class Pipeline:
         self._glossaries = StoredGlossaries(self.store)
         self._workers = DocumentWorkers(settings, self.slices)
         self._running: set[Cancellation] = set()
-        self._loaded: _Loaded | None = None
+        self._lineups = LineupFollower(self.core, settings.max_beams)
+        self._detector: Detector | None = None  # Set once the models are loaded too.
         self._is_closed = False
 
     async def _run(self, request: Request) -> Reply:
         """Leads a request through its phases. A hang-up or a deadline cancels it wherever it is."""
         slices, caller = self.slices, request.caller
-        with Permit(self.limits, caller, request.whole) as permit:
+        with self._holding_models() as lineup, Permit(self.limits, caller, request.whole) as permit:
             with self._cancellable(len(request.inputs), caller):
                 with span("admit"):
-                    routes = await self._admit(request)
+                    routes = await self._admit(request, lineup.router)
                 with span("parse"):
                     parsing = parse_partly if request.is_partial else parse
                     await parsing(request, routes, self._workers)
@@ -76,7 +69,7 @@ class Pipeline:
                     limits = await slices.run(split(request, self.settings.max_sentences))
                 with span("reserve"):
                     await self._reserve(
-                        permit, limits.sentences, request.characters, request.models
+                        permit, lineup, limits.sentences, request.characters, request.models
                     )
                     if request.is_partial and request.options.format == "raw":
                         limits.sentences -= await slices.run(set_aside_overlong(request))
@@ -88,16 +81,21 @@ class Pipeline:
                     characters=permit.characters,
                 )
                 with span("translate"):
-                    last = await self._translate(request, limits, permit)
+                    last = await self._translate(request, lineup, limits, permit)
                 with span("write"):
                     await self._write(request, last)
                     reply = await slices.run(build_reply(request))
             permit.count_usage()
-            report_reply(request, reply, self.core.counters)
+            report_reply(request, reply, lineup.models, self.core.counters)
             if request.stream:  # What is unread takes memory, so it stays in flight.
                 with self._cancellable(0, caller, has_deadline=False):
                     await request.stream.finish(reply)
             return reply
+
+    def _holding_models(self) -> AbstractContextManager[OpenLineup]:
+        """Gives a request the present versions of the models, which no reload takes from it."""
+        self._when_loaded()
+        return self._lineups.holding()
 
     @contextmanager
     def _cancellable(self, texts: int, caller: Caller, has_deadline: bool = True) -> Iterator[None]:
@@ -120,9 +118,9 @@ class Pipeline:
             if timer:
                 timer.cancel()
 
-    async def _admit(self, request: Request) -> RouteFinder:
+    async def _admit(self, request: Request, router: Router) -> RouteFinder:
         """Finds the glossaries, and refuses an unknown pair or a full server before real work."""
-        router, detector, _ = self._when_loaded()
+        detector = self._when_loaded()
         options, chosen = await self._glossaries.choose(request.options, request.caller.tenant)
         if self.settings.beam_size and not (options.beam_size or options.samples):
             options = options.model_copy(update={"beam_size": self.settings.beam_size})
@@ -136,19 +134,24 @@ class Pipeline:
         return routes
 
     async def _reserve(
-        self, permit: Permit, sentences: int, characters: int, models: Collection[str]
+        self,
+        permit: Permit,
+        lineup: OpenLineup,
+        sentences: int,
+        characters: int,
+        models: Collection[str],
     ) -> None:
         """Takes what the work needs, and waits for any model that is loaded on demand."""
         self._engine.check_running()
-        are_loaded = permit.take_work(sentences, characters, models)
-        await self._when_loaded().opener.open(models, are_loaded)
+        keys = [lineup.keys[name] for name in models]
+        await lineup.opener.open(keys, are_loaded=permit.take_work(sentences, characters, keys))
 
     async def _translate(
-        self, request: Request, limits: RequestLimits, permit: Permit
+        self, request: Request, lineup: OpenLineup, limits: RequestLimits, permit: Permit
     ) -> list[Document]:
         """Translates all sentences. It writes each document once it is whole, but for the last."""
-        detector, max_beams = self._when_loaded().detector, self.settings.max_beams
-        with closing(self._open_engine(request.caller)) as engine:
+        detector, max_beams = self._when_loaded(), self.settings.max_beams
+        with closing(self._open_engine(request.caller, lineup)) as engine:
             translating = Translating(request, limits, engine, detector, max_beams)
             while True:
                 if request.on_progress:
@@ -160,8 +163,8 @@ class Pipeline:
                 if request.stream:  # Its client can have nearly all of it, and then leave.
                     permit.count_usage()
 
-    def _open_engine(self, caller: Caller) -> EngineRequest:
-        return self._engine.open_request(caller.tenant, caller.is_job or caller.is_low)
+    def _open_engine(self, caller: Caller, lineup: OpenLineup) -> EngineRequest:
+        return self._engine.open_request(caller.tenant, caller.is_job or caller.is_low, lineup.keys)
 
     async def _write(self, request: Request, documents: list[Document]) -> None:
         await write(documents, request, self._workers, self.slices)
@@ -209,7 +212,7 @@ class Pipeline:
 
     async def check_job(self, upload: Upload, tenant: str) -> None:
         """Refuses what is sure to fail, as far as that shows without parsing."""
-        await self._admit(file_request(upload, Caller(tenant, is_job=True), None))
+        await self._admit(file_request(upload, Caller(tenant, is_job=True), None), self.router)
         self.limits.quotas.check(tenant, 1)
 
     @asynccontextmanager
@@ -236,7 +239,7 @@ class Pipeline:
         self, texts: Sequence[str], count: int = 1, tenant: str = ""
     ) -> list[list[Detection]]:
         """Returns each text's likeliest languages. It counts as a request, but uses no quota."""
-        router, detector, _ = self._when_loaded()
+        router, detector = self.router, self._when_loaded()
         with self._cancellable(len(texts), Caller(tenant)):
             found = await self.slices.run(detect(texts, count, detector, router))
         self.limits.quotas.count(tenant, 0)
@@ -245,15 +248,18 @@ class Pipeline:
     async def score(self, request: ScoreRequest, tenant: str = "") -> list[Score]:
         """Returns how likely the model finds each given translation."""
         options = Options(format="raw", **request.model_dump(exclude={"text", "translation"}))
-        router, detector, _ = self._when_loaded()
         texts, caller = listed(request.text), Caller(tenant)
-        with Permit(self.limits, caller) as permit, self._cancellable(len(texts), caller):
-            scoring = Scoring(request, RouteFinder(router, detector, options))
+        with (
+            self._holding_models() as lineup,
+            Permit(self.limits, caller) as permit,
+            self._cancellable(len(texts), caller),
+        ):
+            scoring = Scoring(request, RouteFinder(lineup.router, self._when_loaded(), options))
             models = await self.slices.run(scoring.route())
-            await self._reserve(permit, scoring.unfinished, sum(map(len, texts)), models)
+            await self._reserve(permit, lineup, scoring.unfinished, sum(map(len, texts)), models)
             report_work(scoring.routes, texts=len(texts), characters=permit.characters)
             queries = await self.slices.run(scoring.queries())
-            with closing(self._open_engine(caller)) as engine:
+            with closing(self._open_engine(caller, lineup)) as engine:
                 for model, own in queries.items():
                     engine.submit(model, own)
                 while scoring.unfinished:
@@ -262,9 +268,12 @@ class Pipeline:
             return scoring.scores()
 
     async def start(self) -> None:
-        models, detector = await asyncio.gather(self.core.start(), in_background(Detector))
-        router = Router(models, self.settings.max_beams)
-        self._loaded = _Loaded(router, detector, ModelOpener(self.core, models))
+        _, self._detector = await asyncio.gather(self._lineups.start(), in_background(Detector))
+
+    def follow_reloads(self) -> None:
+        """Starts to take up the core's models, if a reload has changed them."""
+        if self._detector is not None:
+            self._lineups.follow()
 
     async def end_requests(self) -> None:
         """Fails those in flight and all later ones with `not_ready`, and waits for their end."""
@@ -276,6 +285,7 @@ class Pipeline:
 
     async def close(self) -> None:
         await self.end_requests()
+        self._lineups.close()
         await self._workers.close()
         self._engine.close()
         await self.core.close()
@@ -283,7 +293,8 @@ class Pipeline:
     @property
     def router(self) -> Router:
         """The router of the served models. It raises `not_ready` until they are loaded."""
-        return self._when_loaded().router
+        self._when_loaded()
+        return self._lineups.current.router
 
     async def describe_models(self) -> list[ModelInfo]:
         self._when_loaded()
@@ -293,9 +304,10 @@ class Pipeline:
         self._when_loaded()
         await self.core.ask(CheckReady())
 
-    def _when_loaded(self) -> _Loaded:
+    def _when_loaded(self) -> Detector:
+        """Returns the detector, or raises `not_ready` unless requests can be served."""
         if self._is_closed:
             raise TranslationError("not_ready", SHUTTING_DOWN)
-        if self._loaded is None:
+        if self._detector is None:
             raise TranslationError("not_ready", "The model is still loading; try again shortly.")
-        return self._loaded
+        return self._detector

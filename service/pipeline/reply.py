@@ -34,6 +34,7 @@ def build_reply(request: Request) -> Steps[Reply]:
                 text=document.content if isinstance(document.content, str) else "",
                 source=document.routing.route.source,
                 models=document.models,
+                model_versions=document.model_versions,
                 finish_reason="length" if is_cut else "stop",
                 warnings=warnings,
                 score=worst_score(document.sentences),
@@ -65,6 +66,8 @@ def build_file_reply(request: Request, reply: Reply) -> Steps[FileReply]:
     return FileReply(
         content=document.content,
         warnings=reply.translations[0].warnings,
+        models=reply.translations[0].models,
+        model_versions=reply.translations[0].model_versions,
         record=document.record,
         counts=Counts.model_validate(document.update.counts),
         review=(yield from review_of(document, request.is_reviewed)),

@@ -1,9 +1,10 @@
 """Reports a request to the access log and the metrics."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from dragoman.service.pipeline.request import Request
 from dragoman.service.processes.counters import SharedCounters
+from dragoman.service.registry.routed import RoutedModel
 from dragoman.service.registry.router import Route
 from dragoman.service.schema.results import Reply
 from dragoman.service.telemetry import metrics
@@ -21,7 +22,9 @@ def report_work(routes: Iterable[Route], **counts: int) -> None:
             note.models.update((model.name, model.version) for model in opened)
 
 
-def report_reply(request: Request, reply: Reply, counters: SharedCounters) -> None:
+def report_reply(
+    request: Request, reply: Reply, models: Mapping[str, RoutedModel], counters: SharedCounters
+) -> None:
     """Counts an answered request in the metrics, and notes its outcome for the log."""
     meter, timing = request.meter, reply.timing
     for model, usage in meter.by_model.items():
@@ -30,6 +33,10 @@ def report_reply(request: Request, reply: Reply, counters: SharedCounters) -> No
         metrics.QUEUE_TIME.observe(counters, timing.queue_ms / 1000, model)
         metrics.INPUT_TOKENS.add(counters, model, amount=usage["input_tokens"])
         metrics.OUTPUT_TOKENS.add(counters, model, amount=usage["output_tokens"])
+    for model, sentences in meter.sentences.items():
+        labels = model, models[model].version
+        metrics.SENTENCES.add(counters, *labels, amount=sentences)
+        metrics.SENTENCES_WARNED.add(counters, *labels, amount=meter.sentences_warned[model])
     for model, code in meter.warnings:
         metrics.WARNINGS.add(counters, model, code)
     if note := current_note():

@@ -2,8 +2,8 @@
 
 import math
 import time
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -31,6 +31,7 @@ class UsageMeter:
             lambda: dict.fromkeys(USAGE_FIELDS, 0)
         )
         self.warnings: list[tuple[str, str]] = []  # A model and a code, for each sentence.
+        self.sentences, self.sentences_warned = Counter[str](), Counter[str]()  # By model.
         self._arrived_at = time.monotonic()
         self._submitted_at = self._admitted_at = self._first_token_at = math.inf
         self._encode_seconds = 0.0
@@ -48,8 +49,10 @@ class UsageMeter:
         self._admitted_at = min(self._admitted_at, outcome.admitted_at)
         self._first_token_at = min(self._first_token_at, outcome.first_token_at)
 
-    def count_sentence(self, model: str, warnings: Iterable[str]) -> None:
-        """Counts a finished sentence's warnings towards the last model of its route."""
+    def count_sentence(self, model: str, warnings: Collection[str]) -> None:
+        """Counts a finished sentence and its warnings towards the last model of its route."""
+        self.sentences[model] += 1
+        self.sentences_warned[model] += bool(warnings)
         self.warnings += [(model, code) for code in warnings]
 
     def usage(self) -> Usage:

@@ -165,26 +165,26 @@ class ModelOpener:
 
     def __init__(self, core: CoreAccess, models: Sequence[RoutedModel]) -> None:
         self._core = core
-        self._on_demand = {model.name: model for model in models if model.opened is None}
+        self._on_demand = {one.offer.key: one for one in models if one.offer.is_on_demand}
         self._one_at_a_time = asyncio.Lock()
 
-    async def open(self, names: Collection[str], are_loaded: bool) -> None:
+    async def open(self, keys: Collection[str], are_loaded: bool) -> None:
         """Makes leased models ready for use, having the core load them unless it has."""
         if not are_loaded:
-            await self._core.ask(LoadModels(names))
-        for name in names:
-            if (model := self._on_demand.get(name)) and model.opened is None:
+            await self._core.ask(LoadModels(keys))
+        for key in keys:
+            if (model := self._on_demand.get(key)) and model.opened is None:
                 async with self._one_at_a_time:
                     if model.opened is None:
-                        await self._open(model, await self._core.ask(LoadModels([name])))
+                        await self._open(model, await self._core.ask(LoadModels([key])))
 
     async def _open(self, model: RoutedModel, loaded: dict[str, ModelFiles]) -> None:
-        unloaded = [m for m in self._on_demand.values() if m.opened and m.name not in loaded]
+        unloaded = [m for key, m in self._on_demand.items() if m.opened and key not in loaded]
         for other in unloaded:
             other.close()
         if unloaded:
             gc.collect()  # Their caches are cycles, and each tokenizer takes some ten megabytes.
-        files = loaded[model.name]
+        files = loaded[model.offer.key]
         try:
             model.opened = await in_background(partial(ServedModel, model.offer.settings, files))
         except ModelError as error:

@@ -103,12 +103,18 @@ class ModelFiles:
             self._stamps = present._stamps
         return present._stamps
 
+    def is_same_in_place(self, other: "ModelFiles") -> bool:
+        """Whether the other has these very paths and this content. Only touched files are read."""
+        if self._stamps.keys() != other._stamps.keys():
+            return False
+        return self._stamps == other._stamps or self.hashes() == other.hashes()
+
     def require_same_as(self, other: "ModelFiles") -> None:
         """Raises unless the other files have the same content."""
         if self.hashes() != other.hashes():
             raise ModelError(
-                f"The files of {self.path} have changed since it was first loaded; restart to "
-                "serve the new ones, or put the old ones back."
+                f"The files of {self.path} have changed since it was first loaded; restart or "
+                "send SIGHUP to serve the new ones, or put the old ones back."
             )
 
     def require_untouched_since(self, stamps: Stamps) -> None:

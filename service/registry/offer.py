@@ -7,6 +7,7 @@ from pathlib import Path
 
 from dragoman.model.errors import ModelError
 from dragoman.model.hub import FORBIDDEN, Hub
+from dragoman.service.engine.messages import model_key
 from dragoman.service.registry.firefox import FirefoxModel
 from dragoman.service.registry.model_files import ModelFiles, ModelSettings
 from dragoman.service.registry.served import ServedModel
@@ -23,6 +24,12 @@ class Offer:
     files: ModelFiles | None = None  # None for a model that is fetched and loaded on demand.
     firefox: FirefoxModel | None = None
     notices: tuple[str, ...] = ()  # Why it is served in the place of a better one.
+    first_lineup: int = 0  # The number of the reload that brought it.
+
+    @property
+    def key(self) -> str:
+        """What the engine and the leases call it, as two versions can be loaded at once."""
+        return model_key(self.name, self.first_lineup)
 
     @property
     def is_on_demand(self) -> bool:

@@ -1,4 +1,4 @@
-"""The offered models by name: it fetches and loads each on demand, and unloads idle ones."""
+"""The offered models by key: it loads each on demand, and unloads idle and replaced ones."""
 
 import asyncio
 import logging
@@ -22,6 +22,7 @@ from dragoman.service.engine.supervisor import EngineSupervisor
 from dragoman.service.errors import TranslationError
 from dragoman.service.processes.counters import SharedCounters
 from dragoman.service.registry.leases import Leases
+from dragoman.service.registry.lineups import Lineup, LineupHolds
 from dragoman.service.registry.model_files import ModelFiles
 from dragoman.service.registry.offer import Offer
 from dragoman.service.schema.results import ModelInfo, ModelState
@@ -38,6 +39,8 @@ DOWNLOADS_AT_ONCE = 4
 LONGEST_PAUSE_SECONDS = 120
 RETRY_WHILE_LOADING_SECONDS = 5
 BUDGET_CHECK_SECONDS = 0.2  # While leases keep more models loaded than the budget allows.
+SWITCH_SECONDS = 30  # For all processes to take up a new lineup.
+SWITCH_CHECK_SECONDS, DRAIN_CHECK_SECONDS = 0.02, 0.2
 TOKENIZER_BYTES = 12 * MEGABYTE  # For 32,000 pieces, in each HTTP process.
 WORKER_BYTES = 200 * MEGABYTE  # Its interpreter, libraries and language detector.
 
@@ -91,6 +94,7 @@ class _OfferState:
     failure: str | None = None  # Of its last load.
     failures_in_a_row: int = 0
     retry_at: float = 0
+    lineups: range | None = None  # Those that had it, once it has been replaced or taken away.
 
     @property
     def is_loaded(self) -> bool:
@@ -127,7 +131,11 @@ class Registry:
         self._leases = Leases(counters)
         self._budget_check: asyncio.TimerHandle | None = None
         self._count_workers = count_workers
-        self._entries: dict[str, _OfferState] = {}
+        self._holds = LineupHolds(counters)
+        self._drain_check: asyncio.TimerHandle | None = None
+        self.lineup = Lineup(0, [])
+        self._entries: dict[str, _OfferState] = {}  # With versions that are coming or going.
+        self._shown: dict[str, _OfferState] = {}  # By name: what all processes route by.
         self._shares = 1
         self._downloading = asyncio.Semaphore(DOWNLOADS_AT_ONCE)
         self._one_load_at_a_time = asyncio.Lock()
@@ -135,19 +143,18 @@ class Registry:
 
     @property
     def offers(self) -> list[Offer]:
-        return [entry.offer for entry in self._entries.values()]
+        return self.lineup.offers
 
     async def start(self, offers: Sequence[Offer]) -> None:
         """Starts the engine, and loads the models that are not on demand."""
         await self.engine.launch()
-        hub, on_demand = self._settings.hub(), sum(offer.is_on_demand for offer in offers)
-        self._shares = len(offers) - on_demand + min(on_demand, ON_DEMAND_SHARES)
+        hub, self._shares = self._settings.hub(), _cache_shares(offers)
         self._device = device = await self.engine.load(
             CheckDevice(self._settings.backend_options())
         )
         self._log_once(device)
         self.workers = self._count_workers(device.device != "cpu") if self._count_workers else 1
-        self._budget = budget_for(self._settings, device, self.workers, on_demand > 0)
+        self._budget = budget_for(self._settings, device, self.workers, _any_on_demand(offers))
         paths = await in_background(lambda: [offer.find_on_disk(hub) for offer in offers])
         if hub.offline and (missing := paths.count(None)):
             log.warning(
@@ -157,12 +164,88 @@ class Registry:
                 len(offers),
                 FORBIDDEN,
             )
+        self.lineup = Lineup(0, list(offers))
         for offer, path in zip(offers, paths, strict=True):
-            entry = self._entries[offer.name] = _OfferState(offer, path, device)
+            entry = _OfferState(offer, path, device)
+            self._entries[offer.key] = self._shown[offer.name] = entry
             if offer.files:
                 await self._load(entry, offer.files)
             self._record_state(entry)
         self.engine.supervise()
+
+    async def add(self, offer: Offer, replaces: Offer | None) -> None:
+        """Takes in an offer for the next lineup, and loads it, or raises.
+
+        One that is on demand is loaded now only if the one that it replaces is.
+        """
+        hub = self._settings.hub()
+        entry = _OfferState(
+            offer, await in_background(partial(offer.find_on_disk, hub)), self._device
+        )
+        self._entries[offer.key] = entry
+        try:
+            if offer.files or (replaces and self._entries[replaces.key].is_loaded):
+                files = await in_background(partial(offer.fetch, hub, None))
+                entry.path = files.path
+                await self._load(entry, files)
+        except Exception:
+            del self._entries[offer.key]
+            raise
+
+    async def switch_to(self, offers: Sequence[Offer]) -> bool:
+        """Makes these offers the lineup, and returns whether all processes took it up in time.
+
+        Those that it lacks are unloaded once their last request has ended.
+        """
+        number, keys = self.lineup.number + 1, {offer.key for offer in offers}
+        for offer in self.offers:
+            if offer.key not in keys:
+                self._entries[offer.key].lineups = range(offer.first_lineup, number)
+        if (any_on_demand := _any_on_demand(offers)) != _any_on_demand(self.offers):
+            self._budget = budget_for(self._settings, self._device, self.workers, any_on_demand)
+        self.lineup, self._shares = Lineup(number, list(offers)), _cache_shares(offers)
+        self._holds.publish(number)
+        give_up_at = time.monotonic() + SWITCH_SECONDS
+        while not self._holds.do_all_route_by(number) and time.monotonic() < give_up_at:
+            await asyncio.sleep(SWITCH_CHECK_SECONDS)
+        self._show_lineup()
+        self._remove_drained()
+        self._keep_within_budget()
+        return self._holds.do_all_route_by(number)
+
+    def _show_lineup(self) -> None:
+        """Has `describe`, the metrics and the log tell of the latest lineup."""
+        before, counters = self._shown, self._counters
+        self._shown = {offer.name: self._entries[offer.key] for offer in self.offers}
+        for name, old in before.items():
+            if self._shown.get(name) is not old and old.version:
+                metrics.MODEL_INFO.set(counters, 0, name, old.version)
+            if name not in self._shown:
+                log.info("%s is no longer served.", name)
+                metrics.MODEL_BYTES.set(counters, 0, name)
+                for state in get_args(ModelState):
+                    metrics.MODEL_STATE.set(counters, 0, name, state)
+        for name, entry in self._shown.items():
+            self._record_state(entry)
+            if before.get(name) is not entry and entry.version:
+                log.info("Serving version %s of %s.", entry.version, name)
+
+    def _remove_drained(self) -> None:
+        """Unloads the replaced models that no request can reach. It looks again for the others."""
+        if self._drain_check:
+            self._drain_check.cancel()
+        for key, entry in list(self._entries.items()):
+            is_busy = entry.loading or self._one_load_at_a_time.locked()
+            if not entry.lineups or is_busy or self._shown.get(entry.offer.name) is entry:
+                continue
+            if not self._holds.is_any_held(entry.lineups):
+                if entry.is_loaded:
+                    self._drop(entry)
+                    log.info("Unloaded version %s of %s.", entry.version, entry.offer.name)
+                del self._entries[key]
+        if any(entry.lineups for entry in self._entries.values()):
+            loop = asyncio.get_running_loop()
+            self._drain_check = loop.call_later(DRAIN_CHECK_SECONDS, self._remove_drained)
 
     def describe(self) -> list[ModelInfo]:
         return [
@@ -174,15 +257,15 @@ class Registry:
                 state=entry.state,
                 **asdict(entry.description),
             )
-            for name, entry in self._entries.items()
+            for name, entry in self._shown.items()
         ]
 
     def locate_loaded(self) -> dict[str, ModelFiles]:
-        return {name: e.files for name, e in self._entries.items() if e.is_loaded and e.files}
+        return {key: e.files for key, e in self._entries.items() if e.is_loaded and e.files}
 
-    async def wait_for(self, names: Collection[str]) -> None:
+    async def wait_for(self, keys: Collection[str]) -> None:
         """Waits until leased models are loaded. Each is loaded once, even if all who ask leave."""
-        entries = [entry for name in names if not (entry := self._entries[name]).is_loaded]
+        entries = [entry for key in keys if not (entry := self._entries[key]).is_loaded]
         for entry in entries:
             if entry.loading is None and time.monotonic() >= entry.retry_at:
                 entry.loading = asyncio.create_task(self._fetch_and_load(entry))
@@ -200,18 +283,18 @@ class Registry:
             # On the command line `left` is infinite.
             await asyncio.wait(loads, timeout=min(left, 60), return_when=asyncio.FIRST_COMPLETED)
 
-    def unload(self, name: str) -> bool:
+    def unload(self, key: str) -> bool:
         """Unloads a model unless it is leased, and returns whether it did."""
-        entry = self._entries[name]
-        if not (entry.is_loaded and self._leases.withdraw(name)):
+        entry = self._entries[key]
+        if not (entry.is_loaded and self._leases.withdraw(key)):
             return False
         self._drop(entry)
-        metrics.MODEL_EVICTIONS.add(self._counters, name)
+        metrics.MODEL_EVICTIONS.add(self._counters, entry.offer.name)
         return True
 
     async def close(self) -> None:
-        if self._budget_check:
-            self._budget_check.cancel()
+        for check in filter(None, (self._budget_check, self._drain_check)):
+            check.cancel()
         if loads := [entry.loading for entry in self._entries.values() if entry.loading]:
             for loading in loads:
                 loading.cancel()
@@ -244,19 +327,19 @@ class Registry:
             self._record_state(entry)
 
     async def _load(self, entry: _OfferState, files: ModelFiles) -> None:
-        name, settings = entry.offer.name, self._settings
+        key, settings = entry.offer.key, self._settings
         async with self._one_load_at_a_time:
             self._unload_idle_models(room_needed=entry.footprint)
             # The device is chosen once, or an engine that replaces a broken one might take the CPU.
             backend = replace(settings.backend_options(), device=self._device.device)
             cache_bytes = settings.memory_cache_mb * MEGABYTE // self._shares
-            load = Load(name, files.path, backend, cache_bytes, files.adapter)
+            load = Load(key, files.path, backend, cache_bytes, files.adapter)
             await self._load_unchanged(entry, load, files)
             entry.load, entry.files, entry.version = load, files, entry.offer.version_of(files)
             tokenizers = self.workers if entry.offer.is_on_demand else 0  # The others' stay open.
             entry.footprint = footprint_of(entry.description, cache_bytes, tokenizers)
-            self._leases.mark_loaded(name)
-        metrics.MODEL_LOADS.add(self._counters, name)
+            self._leases.mark_loaded(key)
+        metrics.MODEL_LOADS.add(self._counters, entry.offer.name)
         self._keep_within_budget()
 
     async def _load_unchanged(self, entry: _OfferState, load: Load, files: ModelFiles) -> None:
@@ -285,12 +368,13 @@ class Registry:
         request tries again, and is told the cause.
         """
         async with self._one_load_at_a_time:
-            for name, entry in self._entries.items():
+            for entry in list(self._entries.values()):
+                name = entry.offer.name
                 try:
                     if entry.load and entry.files:
                         await self._load_unchanged(entry, entry.load, entry.files)
                 except ModelError as error:
-                    is_only_model = len(self._entries) == 1 and not entry.offer.is_on_demand
+                    is_only_model = self.offers == [entry.offer] and not entry.offer.is_on_demand
                     if is_only_model or self.engine.process.ended.is_set():
                         raise
                     log.error("%s cannot be loaded again: %s", name, error)
@@ -299,8 +383,8 @@ class Registry:
 
     def _drop(self, entry: _OfferState) -> None:
         entry.load = None
-        self._leases.mark_unloaded(entry.offer.name)
-        self.engine.unload(entry.offer.name)
+        self._leases.mark_unloaded(entry.offer.key)
+        self.engine.unload(entry.offer.key)
         self._record_state(entry)
 
     def _keep_within_budget(self) -> None:
@@ -316,20 +400,35 @@ class Registry:
     def _unload_idle_models(self, room_needed: Footprint) -> None:
         """Unloads idle models, oldest use first, until both memories have that much room.
 
-        If nothing is needed, the last one used stays, even beyond the budget.
+        If nothing is needed, the last one used stays, even beyond the budget. Versions that are
+        coming or going stay too, and do not count: their files may be gone.
         """
-        loaded = [name for name, entry in self._entries.items() if entry.is_loaded]
-        loaded.sort(key=self._leases.last_use)
-        for name in loaded if any(room_needed) else loaded[:-1]:
-            if not self._has_room_for(room_needed):
-                self.unload(name)
+        coming = {e.offer.name for e in self._entries.values() if self._is_coming(e.offer)}
+        loaded = [entry.offer for entry in self._loaded_of_lineup()]
+        loaded.sort(key=lambda offer: self._leases.last_use(offer.key))
+        for offer in loaded if any(room_needed) else loaded[:-1]:
+            if not self._has_room_for(room_needed) and offer.name not in coming:
+                self.unload(offer.key)
+
+    def _is_coming(self, offer: Offer) -> bool:
+        return offer.first_lineup > self.lineup.number
+
+    def _loaded_of_lineup(self) -> list[_OfferState]:
+        loaded = (entry for entry in self._entries.values() if entry.is_loaded)
+        return [entry for entry in loaded if not (entry.lineups or self._is_coming(entry.offer))]
 
     def _has_room_for(self, needed: Footprint) -> bool:
-        footprints = (entry.footprint for entry in self._entries.values() if entry.is_loaded)
+        footprints = (entry.footprint for entry in self._loaded_of_lineup())
         return reduce(Footprint.plus, footprints, needed).fits(self._budget)
 
     def _record_state(self, entry: _OfferState) -> None:
         counters, name = self._counters, entry.offer.name
+        if self._shown.get(name) is not entry:
+            return
+        if entry.version:
+            metrics.MODEL_INFO.set(counters, 1, name, entry.version)
+            for by_version in metrics.SENTENCES, metrics.SENTENCES_WARNED:
+                by_version.add(counters, name, entry.version, amount=0)
         for state in get_args(ModelState):
             metrics.MODEL_STATE.set(counters, state == entry.state, name, state)
         loaded_bytes = int(sum(entry.footprint)) if entry.is_loaded else 0
@@ -345,6 +444,16 @@ class Registry:
                 if line not in self._logged:
                     self._logged.add(line)
                     log.log(level, line)
+
+
+def _any_on_demand(offers: Sequence[Offer]) -> bool:
+    return any(offer.is_on_demand for offer in offers)
+
+
+def _cache_shares(offers: Sequence[Offer]) -> int:
+    """Returns into how many parts the memory cache is divided."""
+    on_demand = sum(offer.is_on_demand for offer in offers)
+    return len(offers) - on_demand + min(on_demand, ON_DEMAND_SHARES)
 
 
 def unavailable(name: str, error: Exception, path: Path | None) -> TranslationError:

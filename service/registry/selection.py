@@ -7,6 +7,7 @@ from itertools import permutations
 
 from dragoman.model.errors import ModelError
 from dragoman.model.families.marian_native import MarianNative
+from dragoman.model.hub import Hub
 from dragoman.service.languages.tags import (
     PIVOT,
     code_of,
@@ -33,6 +34,7 @@ from dragoman.service.settings import Settings
 log = logging.getLogger(__name__)
 
 Pair = tuple[str, str]
+Finder = Callable[[ModelSettings, Hub], ServedModel | None]
 ALL = "all"
 LIST_SECONDS = 5  # With no model named, how long the start waits for Firefox's list.
 FALLBACK_NOTICE = (
@@ -44,9 +46,14 @@ FALLBACK_NOTICE = (
 )
 
 
-def select_models(settings: Settings) -> tuple[list[Offer], list[RoutedModel]]:
-    """Returns the models to serve, as the registry and as a router know them."""
-    models = _named_models(settings) if settings.names_models else _default_models(settings)
+def select_models(
+    settings: Settings, find: Finder = ServedModel.find
+) -> tuple[list[Offer], list[RoutedModel]]:
+    """Returns the models to serve, as the registry and as a router know them.
+
+    `find` opens each `--model`, and may give None to leave it out.
+    """
+    models = _named_models(settings, find) if settings.names_models else _default_models(settings)
     offers = [model.offer for model in models]
     if any(offer.is_on_demand for offer in offers):
         _log_one_way_languages(models)
@@ -76,13 +83,13 @@ def _fallback(settings: Settings, cause: ModelError) -> RoutedModel:
     return RoutedModel.of_served(served, notices=(FALLBACK_NOTICE,))
 
 
-def _named_models(settings: Settings) -> list[RoutedModel]:
+def _named_models(settings: Settings, find: Finder) -> list[RoutedModel]:
     """Returns each `--model`, then those for the pairs and languages that are not yet served.
 
     All but those of `--languages` are downloaded and opened.
     """
     hub = settings.hub()
-    served = [ServedModel.find(ModelSettings.parse(value), hub) for value in settings.model]
+    served = [one for value in settings.model if (one := find(ModelSettings.parse(value), hub))]
 
     def is_served(pair: Pair) -> bool:
         return any(model.tasks.find(*pair) for model in served)

@@ -56,6 +56,7 @@ class Translation(BaseModel):
     text: str
     source: str
     models: list[str]
+    model_versions: list[str] = Field(default=[], description="The version of each of `models`.")
     finish_reason: Literal["stop", "length", "error"]
     warnings: list[Notice]
     score: float | None = Field(
@@ -133,6 +134,8 @@ class ReviewItem(BaseModel):
 
 class FileReport(BaseModel):
     warnings: list[Notice]
+    models: list[str] = []
+    model_versions: list[str] = Field(default=[], description="The version of each of `models`.")
     record: str | None = Field(description="For a message file: to send with its next update.")
     counts: Counts
     review: list[ReviewItem] = Field(description="What is stale; with `review`, also what is ours.")

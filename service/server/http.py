@@ -57,6 +57,10 @@ class HttpServer(uvicorn.Server):
         gc.freeze()  # Or each full collection walks every imported module while clients wait.
         gc.set_threshold(GC_ALLOCATIONS)
 
+    async def on_tick(self, counter: int) -> bool:
+        self.pipeline.follow_reloads()
+        return await super().on_tick(counter)
+
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         async def give_up() -> None:
             await asyncio.sleep(self.settings.drain_delay + self.settings.drain_timeout)

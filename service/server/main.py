@@ -20,6 +20,7 @@ from dragoman.service.jobs.runner import JobRunner
 from dragoman.service.pipeline.pipeline import Pipeline
 from dragoman.service.server.config import read_settings
 from dragoman.service.server.http import HttpServer, listen, url_of
+from dragoman.service.server.reloading import ModelReloader
 from dragoman.service.server.workers import HttpWorkers, MakeRoom, ReloadKeys
 from dragoman.service.settings import Settings
 from dragoman.service.store.downloads import Downloads
@@ -45,7 +46,9 @@ class MainServer(HttpServer):
     HTTP processes, it then leaves the port to them: they would all wait for its share of the work.
     """
 
-    def __init__(self, settings: Settings, listener: socket.socket) -> None:
+    def __init__(
+        self, settings: Settings, flags: Mapping[str, Any], listener: socket.socket
+    ) -> None:
         self._listener = listener
         self._downloads = Downloads(settings)
         self._keys = keys = Keys(settings)
@@ -57,6 +60,8 @@ class MainServer(HttpServer):
             settings, self._core.counters, partial(self._workers.tell, MakeRoom())
         )
         self._jobs: asyncio.Task[None] | None = None
+        self._reloader = ModelReloader(self._core, flags)
+        self._reloading: asyncio.Task[None] | None = None
         self._should_reload = False
         super().__init__(Services(pipeline, keys, keyless, self._downloads))
 
@@ -74,7 +79,7 @@ class MainServer(HttpServer):
                 loading.result()
         finally:
             signal.signal(signal.SIGHUP, signal.SIG_IGN)  # Python drops its handlers as it exits.
-            for task in (loading, *chores):
+            for task in filter(None, (loading, self._reloading, *chores)):
                 task.cancel()
             await self._stop_jobs()
             await self._workers.close()
@@ -90,6 +95,8 @@ class MainServer(HttpServer):
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         loop, settings = asyncio.get_running_loop(), self.settings
         kill_at = loop.time() + settings.drain_delay + settings.drain_timeout
+        if self._reloading:
+            self._reloading.cancel()
         self._workers.drain()
         self._listener.close()  # Or connections would queue up once nobody accepts them.
         await asyncio.gather(super().shutdown(sockets), self._stop_jobs())
@@ -104,10 +111,11 @@ class MainServer(HttpServer):
     async def on_tick(self, counter: int) -> bool:
         if self._should_reload:
             self._should_reload = False
-            log.info("Reading the keys again after SIGHUP.")
+            log.info("Reading the keys and the models again after SIGHUP.")
             self._keys.reload()
             self.reload_certificate()
             self._workers.tell(ReloadKeys())
+            self._reloader.wanted.set()
         return await super().on_tick(counter)
 
     async def _stop_jobs(self) -> None:
@@ -139,6 +147,7 @@ class MainServer(HttpServer):
             log.info("%d HTTP workers are running.", count)
         self._core.why_unready = None
         self._jobs = asyncio.create_task(JobRunner(self.pipeline, self._core).run())
+        self._reloading = asyncio.create_task(self._reloader.keep_reloading())
         if on_demand := sum(offer.is_on_demand for offer in self._core.registry.offers):
             message = "Serving %d models at %s, each loaded at its first use"
             log.info(message, on_demand, url, extra={"url": url})
@@ -162,4 +171,4 @@ def serve(flags: Mapping[str, Any]) -> None:
     configure_logs(settings.log_format)
     raise_descriptor_limit()
     with tracing(), listen(settings) as listener:
-        uvloop.run(MainServer(settings, listener).run_until_stopped())
+        uvloop.run(MainServer(settings, flags, listener).run_until_stopped())

@@ -20,6 +20,7 @@ from dragoman.service.errors import TranslationError
 from dragoman.service.pipeline.pipeline import Pipeline
 from dragoman.service.processes.channel import Peer, Ping, connect_to_parent, inherited_descriptors
 from dragoman.service.processes.counters import CounterFile, SharedCounters
+from dragoman.service.registry.offer import Offer
 from dragoman.service.registry.routed import RoutedModel
 from dragoman.service.server.http import HttpServer
 from dragoman.service.server.workers import (
@@ -51,13 +52,20 @@ class RemoteCore:
         self.door = socket.socket(fileno=door)
         self.keys = start.keys
         self.store = Store(start.settings.database, partial(self.ask, HoldDefaultDatabase()))
-        self._offers = start.offers
+        self._models: dict[str, RoutedModel] = {}  # Of the last lineup, by key.
         self._parent = parent
         self._numbers = itertools.count()
         self._answers: dict[int, asyncio.Future[Any]] = {}
 
-    async def start(self) -> Sequence[RoutedModel]:
-        return await in_background(lambda: [*map(RoutedModel.of_offer, self._offers)])
+    async def start(self) -> None:
+        """Returns at once, as the engine runs before any worker does."""
+
+    async def open_models(self, offers: Sequence[Offer]) -> Sequence[RoutedModel]:
+        def open_new() -> dict[str, RoutedModel]:
+            return {o.key: self._models.get(o.key) or RoutedModel.of_offer(o) for o in offers}
+
+        self._models = await in_background(open_new)
+        return list(self._models.values())
 
     async def ask(self, question: Question[T]) -> T:
         number = next(self._numbers)
@@ -119,7 +127,9 @@ class WorkerServer(HttpServer):
 
 def main() -> None:
     channel = connect_to_parent()
-    [start] = channel.receive(wait=True)  # Nothing else comes until this process is serving.
+    [start] = channel.receive(
+        wait=True
+    )  # Nothing else comes unasked until this process is serving.
     configure_logs(start.settings.log_format)
     listener, door, *counters = inherited_descriptors()
     try:

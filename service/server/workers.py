@@ -10,7 +10,6 @@ from dragoman.service.core import Core, Question
 from dragoman.service.errors import TranslationError, internal_error
 from dragoman.service.processes.counters import CounterFile
 from dragoman.service.processes.supervisor import Supervisor
-from dragoman.service.registry.offer import Offer
 from dragoman.service.settings import Settings
 from dragoman.service.telemetry import metrics
 from dragoman.service.telemetry.logs import stack_of
@@ -27,7 +26,6 @@ class Start(NamedTuple):
 
     settings: Settings
     keys: Keys
-    offers: list[Offer]
 
 
 class Serving(NamedTuple):
@@ -111,7 +109,7 @@ class WorkerSupervisor(Supervisor):
         others = [file.descriptor for file in core.counters.files if file is not self.counters]
         sockets = workers.listener.fileno(), core.door.fileno()
         self._has_started.clear()
-        self.process.send(Start(core.settings, workers.keys, core.registry.offers))
+        self.process.send(Start(core.settings, workers.keys))
         await self.process.start(WORKER_MODULE, [*sockets, self.counters.descriptor, *others])
         core.scraper.workers.add(self.process.pid)
         await asyncio.wait_for(self._has_started.wait(), SILENT_SECONDS)

@@ -30,7 +30,10 @@ class CounterMetric(Metric):
 
 
 class GaugeMetric(Metric):
-    """A value that one process sets, and that is zero once that process has ended."""
+    """A value that one process sets, and that is zero once that process has ended.
+
+    Labels beyond its own name parts of it, which are added up.
+    """
 
     def __init__(self, name: str, text: str, *labels: str) -> None:
         super().__init__(name, text, *labels)
@@ -64,6 +67,8 @@ JOBS_RUNNING = GaugeMetric("jobs_running", "Jobs here.")
 DATABASE_UP = GaugeMetric("database_up", "0 while it cannot be used.")
 ENGINE_RESTARTS = CounterMetric("engine_restarts", "Times the engine died or hung.")
 WORKER_RESTARTS = CounterMetric("worker_restarts", "Times an HTTP worker died or hung.")
+RELOADS = CounterMetric("reloads", "Reloads of the models: ok or failed.", "outcome")
+RELOAD_FAILED = GaugeMetric("last_reload_failed", "1 from a failed reload until one succeeds.")
 
 # From the pipeline.
 FIRST_TOKEN = HistogramMetric("time_to_first_token_seconds", "Arrival to first token.")
@@ -73,6 +78,12 @@ INPUT_TOKENS = CounterMetric("input_tokens", "Source tokens of answered requests
 OUTPUT_TOKENS = CounterMetric("output_tokens", "Target tokens of answered requests.", "model")
 WARNINGS = CounterMetric(
     "sentence_warnings", "Sentences of answered requests that have a warning.", "model", "code"
+)
+SENTENCES = CounterMetric(
+    "sentences_translated", "Sentences of answered requests.", "model", "version"
+)
+SENTENCES_WARNED = CounterMetric(
+    "sentences_warned", "Those that have any warning.", "model", "version"
 )
 
 # From the engine.
@@ -95,6 +106,7 @@ MODEL_LOAD_FAILURES = CounterMetric(
     "model_load_failures", "Times it could not be fetched or loaded.", "model"
 )
 MODEL_EVICTIONS = CounterMetric("model_evictions", "Times it was unloaded to make room.", "model")
+MODEL_INFO = GaugeMetric("model_info", "1 for the version that is served.", "model", "version")
 MODEL_STATE = GaugeMetric("model_state", "1 for its state.", "model", "state")
 MODEL_BYTES = GaugeMetric(
     "model_bytes", "What it counts towards the budgets, host and GPU together.", "model"

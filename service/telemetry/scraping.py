@@ -59,7 +59,10 @@ class Scraper(Collector):
     def _counter_or_gauge(
         self, metric: Metric, at_zero: list[tuple[str, ...]]
     ) -> prometheus_client.Metric:
-        values = dict.fromkeys(at_zero, 0.0) | self._counters.totals(metric.kind)
+        values = defaultdict(float, dict.fromkeys(at_zero, 0.0))
+        for labels, value in self._counters.totals(metric.kind).items():
+            if value or metric is not metrics.MODEL_INFO:
+                values[labels[: len(metric.labels)]] += value
         if isinstance(metric, CounterMetric):
             counter = CounterMetricFamily(metric.name, metric.text, labels=metric.labels)
             for labels, value in values.items():

@@ -190,3 +190,37 @@ tests:
         exp_alerts:
           - exp_labels: { job: down, severity: critical }
             exp_annotations: { summary: Glossaries and jobs get 503. The log has the cause. }
+  - name: DragomanManyWarnings names the version, and ignores one with few sentences
+    interval: 1m
+    input_series:
+      - series: 'dragoman_sentences_warned_total{job="dragoman", model="prod", version="good"}'
+        values: 0+90x30
+      - series: 'dragoman_sentences_translated_total{job="dragoman", model="prod", version="good"}'
+        values: 0+1000x30
+      - series: 'dragoman_sentences_warned_total{job="dragoman", model="prod", version="bad"}'
+        values: 0+11x30
+      - series: 'dragoman_sentences_translated_total{job="dragoman", model="prod", version="bad"}'
+        values: 0+100x30
+      - series: 'dragoman_sentences_warned_total{job="dragoman", model="prod", version="rare"}'
+        values: 0+5x30
+      - series: 'dragoman_sentences_translated_total{job="dragoman", model="prod", version="rare"}'
+        values: 0+5x30
+    alert_rule_test:
+      - eval_time: 30m
+        alertname: DragomanManyWarnings
+        exp_alerts:
+          - exp_labels: { job: dragoman, model: prod, version: bad, severity: warning }
+            exp_annotations: { summary: Over 10% of this model version's sentences have a warning. }
+  - name: DragomanReloadFailed fires until a reload succeeds
+    interval: 1m
+    input_series:
+      - series: 'dragoman_last_reload_failed{job="failed"}'
+        values: 0x10 1x10
+      - series: 'dragoman_last_reload_failed{job="mended"}'
+        values: 1x10 0x10
+    alert_rule_test:
+      - eval_time: 20m
+        alertname: DragomanReloadFailed
+        exp_alerts:
+          - exp_labels: { job: failed, severity: warning }
+            exp_annotations: { summary: A reload failed and the old models still serve. The log has the cause. }
