@@ -12,8 +12,10 @@ import pytest
 from dragoman.service.pipeline import pipeline as pipeline_module
 from dragoman.service.schema.requests import build_request
 from tests.service.registry.test_model_versions import version_of
+from tests.support.firefox import Mirror
 from tests.support.pipelines import started
 from tests.support.server import BOOK, PAIR, Endpoint, sending, start, wait_until, wait_until_busy
+from tests.support.stored_models import model_bytes, vocabulary
 from tests.support.workers import endpoint_of, workers_of
 
 TEXT, OPTIONS = "Baba dibo fulo.", {"max_new_tokens": 9, "format": "raw"}
@@ -170,3 +172,22 @@ def test_models_come_and_go_and_one_that_fails_leaves_the_old(folders, endless, 
         assert server.wait_for_job(job)["state"] == "done"
         report = server.client.get(f"{job}/report").json()
         assert (report["models"], report["model_versions"]) == (["prod"], [new])
+
+
+@pytest.mark.slow
+def test_languages_are_added_and_a_loaded_model_on_demand_stays(folders, tmp_path):
+    config = tmp_path / "dragoman.toml"
+    name_models(config, folders["marian"])
+    with Mirror() as mirror:
+        for seed, pair in enumerate(("en-fr", "fr-en", "en-ja", "ja-en")):
+            mirror.add(pair, model_bytes(seed, 1), [vocabulary()])
+        flags = "--config", config, "--firefox-url", mirror.url
+        with start(None, *flags, env={"HF_HOME": str(tmp_path)}) as server:
+            for languages, target in ("en,fr", "fr"), ("en,fr,ja", "ja"):
+                assert server.post(TEXT, target=target).json()["code"] == "unsupported_language"
+                config.write_text(f'model = "{folders["marian"]}"\nlanguages = "{languages}"')
+                assert reload(server)
+                assert versions(server)[f"firefox/en-{target}"] is None
+                assert answer(server, target=target)[0] == versions(server)[f"firefox/en-{target}"]
+            answer(server, target="fr")
+            assert server.metric("model_loads_total") == 3
