@@ -2,7 +2,13 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Collection, Iterator, Sequence
-from contextlib import AbstractContextManager, asynccontextmanager, closing, contextmanager
+from contextlib import (
+    AbstractContextManager,
+    asynccontextmanager,
+    closing,
+    contextmanager,
+    nullcontext,
+)
 from dataclasses import replace
 
 from dragoman.model.backends.options import MEGABYTE
@@ -53,10 +59,11 @@ class Pipeline:
         self._detector: Detector | None = None  # Set once the models are loaded too.
         self._is_closed = False
 
-    async def _run(self, request: Request) -> Reply:
+    async def _run(self, request: Request, held: OpenLineup | None = None) -> Reply:
         """Leads a request through its phases. A hang-up or a deadline cancels it wherever it is."""
         slices, caller = self.slices, request.caller
-        with self._holding_models() as lineup, Permit(self.limits, caller, request.whole) as permit:
+        models = nullcontext(held) if held else self._holding_models()
+        with models as lineup, Permit(self.limits, caller, request.whole) as permit:
             with self._cancellable(len(request.inputs), caller):
                 with span("admit"):
                     routes = await self._admit(request, lineup.router)
@@ -183,16 +190,20 @@ class Pipeline:
     ) -> list[Reply]:
         """Translates requests in turn, within the limits of one. They count only if all succeed."""
         caller, texts = Caller(tenant), sum(len(one.texts) for one in requests)
-        with Permit(self.limits, caller) as whole, self._cancellable(texts, caller):
+        with (
+            self._holding_models() as lineup,
+            Permit(self.limits, caller) as whole,
+            self._cancellable(texts, caller),
+        ):
             size = sum(len(text) for one in requests for text in one.texts)
             if size > (megabytes := self.settings.max_body_mb) * MEGABYTE:
                 message = f"A request's texts, once for each target, are at most {megabytes} MB."
                 raise TranslationError("too_large", message)
             parts = [replace(text_request(one, tenant), whole=whole) for one in requests]
             for part in parts:  # What is sure to fail does so before any work.
-                await self._admit(part)
+                await self._admit(part, lineup.router)
             self.limits.quotas.check(tenant, size)
-            replies = [await self._run(part) for part in parts]
+            replies = [await self._run(part, lineup) for part in parts]
             whole.count_usage()
             return replies
 
