@@ -7,7 +7,7 @@ from dragoman.model.checkpoint import Checkpoint
 from dragoman.model.errors import ModelError
 from dragoman.model.families.bart import Bart
 from dragoman.model.families.configured import ConfiguredCheckpoint
-from dragoman.model.families.ctranslate2 import CTranslate2, converted_files, is_converted
+from dragoman.model.families.ctranslate2 import WEIGHTS, CTranslate2, converted_files, is_converted
 from dragoman.model.families.marian import Marian
 from dragoman.model.families.marian_native import MarianNative, find_model_file, find_vocabularies
 from dragoman.model.families.multilingual import M2M100, MBart
@@ -78,5 +78,7 @@ def files_of(path: Path, adapter: Path | None = None) -> list[Path]:
 
 
 def _native_file(path: Path) -> Path | None:
+    if path.name == WEIGHTS and path.is_file() and is_converted(path.parent):
+        raise ModelError(f"{path} is CTranslate2's; give its folder.")
     is_configured = (path / "config.json").exists() or adapter_files(path)[0].exists()
     return None if is_configured else find_model_file(path)

@@ -18,10 +18,11 @@ from dragoman.model.families.marian import TAG as MARIAN_TAG
 from dragoman.model.families.multilingual import M2M100_TAG, MBART_TAG, NLLB_TAG, PIECES
 from dragoman.model.families.t5 import MADLAD_TAG
 from dragoman.model.json_tokenizer import JsonTokenizer
+from dragoman.model.moses import Merges, MosesSubwords
 from dragoman.model.package import ModelFolder
 from dragoman.model.spec import SearchOptions, Spec, TokenRules
 from dragoman.model.tokenizer import PieceTokenizer, Tokenizer
-from dragoman.model.vocabulary import NO_TAGS, Subwords, own_vocabulary
+from dragoman.model.vocabulary import NO_TAGS, Side, Subwords, own_vocabulary
 
 VOCABULARIES = tuple(
     f"{side}_vocabulary.{kind}"
@@ -35,9 +36,10 @@ SPLITTERS = (
     ("source.spm", "target.spm"),
     *((name, name) for name in ("sentencepiece.model", PIECES, "spiece.model")),
 )
+MERGES = "bpe.model"  # What some of Argos's packages have in their place.
 TEXT_FILES = (
     *dict.fromkeys(name for pair in SPLITTERS for name in pair),
-    *("tokenizer.json", "tokenizer_config.json", "metadata.json"),
+    *("tokenizer.json", "tokenizer_config.json", "metadata.json", MERGES),
 )
 NAMED_PAIR = re.compile(r"(?:quickmt|opus-mt(?:-tc-b[a-z]+)?)-([a-z]{2,3})-([a-z]{2,3})(?![a-z])")
 FILLER = re.compile(r"<blank>|<mask>|<extra_id_\d+>|madeupword\d+")  # Tokens that are no text.
@@ -88,16 +90,17 @@ class ConvertedText:
         )
 
     def read_tokenizer(self) -> Tokenizer:
-        if not (names := next((p for p in SPLITTERS if all(map(self._files.has, p))), None)):
+        if names := next((pair for pair in SPLITTERS if all(map(self._files.has, pair))), None):
+            source, target = map(self._side, names, (self._source, self._target))
+        elif self._is_argos and self._files.has(MERGES):
+            source, target = self._moses_sides()
+        else:
             return self._read_json_tokenizer()
         # OpenNMT's models, known by their padding, and Argos's end a source only if they say so.
         is_open = self._is_argos or ("<blank>" in self._source and names not in QUICKMT_SPLITTERS)
         has_end = self._config["add_source_eos"] or not is_open
-        return PieceTokenizer(
-            self._side(names[0], self._source),
-            self._side(names[1], self._target),
-            [self._id(self._source, self._config["eos_token"])] if has_end else [],
-        )
+        end = [self._id(self._source, self._config["eos_token"])] if has_end else []
+        return PieceTokenizer(source, target, end)
 
     def read_tasks(self, tokenizer: Tokenizer, start: int) -> list[Task]:
         has_start = self._config["add_source_bos"]
@@ -190,26 +193,37 @@ class ConvertedText:
         # Of a piece that is listed twice, the first id counts.
         return {piece: i for i, piece in reversed([*enumerate(pieces)])}
 
-    def _side(self, name: str, vocabulary: dict[str, int]) -> Subwords:
+    def _side(self, name: str, vocabulary: dict[str, int]) -> Side:
         """Splits with the SentencePiece model of that name, whose own ids may be others."""
         splitter, content = SentencePieceProcessor(), self._files.read(name)
         with self._files.reading(name):
             splitter.load_from_serialized_proto(content)
             if 10 * len(vocabulary.keys() & own_vocabulary(splitter)) < len(vocabulary):
                 raise ValueError("it has under a tenth of this model's pieces")
-        named = [self._config["bos_token"], self._config["eos_token"], self._forced]
-        special = {
-            vocabulary.get(piece) for piece in (*named, *filter(FILLER.fullmatch, vocabulary))
-        }
         unknown = {"<unk>": vocabulary[self._config["unk_token"]]}
-        return Subwords(splitter, vocabulary | unknown, self._tag, special)
+        return Subwords(splitter, vocabulary | unknown, self._tag, self._special(vocabulary))
+
+    def _moses_sides(self) -> list[Side]:
+        content = self._files.read(MERGES)
+        with self._files.reading(MERGES):
+            merges = Merges(content.decode())
+        unknown = self._config["unk_token"]
+        return [
+            MosesSubwords(
+                own, own[unknown], self._special(own), self._string(self._metadata, key), cut
+            )
+            for own, key, cut in (
+                (self._source, "from_code", merges),
+                (self._target, "to_code", None),
+            )
+        ]
+
+    def _special(self, vocabulary: dict[str, int]) -> set[int | None]:
+        """Returns the ids of the tokens that are no text."""
+        named = [self._config["bos_token"], self._config["eos_token"], self._forced]
+        return {vocabulary.get(piece) for piece in (*named, *filter(FILLER.fullmatch, vocabulary))}
 
     def _read_json_tokenizer(self) -> Tokenizer:
-        if self._files.has("bpe.model"):
-            raise ModelError(
-                f"{self._path} has bpe.model, for Moses and BPE, which is not supported; only "
-                "SentencePiece is."
-            )
         if self._is_argos or not self._files.has("tokenizer.json"):
             raise MissingFileError(
                 f"{self._path} has no tokenizer; copy the original model's into it: source.spm and "

@@ -21,10 +21,19 @@ WIDTH, HIDDEN = 32, 48
 
 
 class Converter(TransformersConverter):
+    def load_model(self, *arguments, **options):
+        """Gives mBART the setting that its published configs have."""
+        model = super().load_model(*arguments, **options)
+        if model.config.model_type == "mbart":
+            model.config.normalize_before = True
+        return model
+
     def load_tokenizer(self, *arguments, **options):
         """Puts M2M100's tags into its vocabulary, as `transformers` did before version 5."""
         tokenizer = super().load_tokenizer(*arguments, **options)
         vocabulary = tokenizer.get_vocab() | getattr(tokenizer, "lang_token_to_id", {})
+        if "<s>" in vocabulary:  # mBART-50's tokenizer no longer names it.
+            tokenizer.bos_token = "<s>"
         tokenizer.get_vocab = lambda: vocabulary
         return tokenizer
 

@@ -3,6 +3,7 @@
 import json
 import random
 import shutil
+import string
 import zipfile
 from dataclasses import replace
 from functools import partial
@@ -82,15 +83,19 @@ def ours(path, beams=1, texts=TEXTS, precision="float32", limit=LIMIT):
 def theirs(folder, sources, beams=1, prefix=(), limit=LIMIT, precision="float32", **options):
     """Returns the ids that CTranslate2 gives for lists of pieces, without the prefix."""
     translator = ctranslate2.Translator(str(folder), compute_type=precision, intra_threads=1)
+    config = folder / "config.json"
+    # Without a start token of its own, it takes the prefix's first, and does not return that.
+    starts = config.exists() and not json.loads(config.read_text())["decoder_start_token"]
+    given = len(prefix) - starts
     results = translator.translate_batch(
         sources,
         [list(prefix)] * len(sources) if prefix else None,
         beam_size=beams,
-        max_decoding_length=limit + len(prefix),
+        max_decoding_length=limit + given,
         **options,
     )
     ids = {piece: i for i, piece in enumerate(pieces_of(folder, "target"))}
-    return [[ids[piece] for piece in one.hypotheses[0][len(prefix) :]] for one in results]
+    return [[ids[piece] for piece in one.hypotheses[0][given:]] for one in results]
 
 
 def split(folder, name="sentencepiece.model", before=(), after=(), texts=TEXTS):
@@ -152,6 +157,8 @@ def slow(*values):
         slow("gated-t5", [], ["</s>"], []),
         slow("tagged-marian", [">>cmn<<"], ["</s>"], []),
         slow("madlad", ["▁", "<2de>"], ["</s>"], []),
+        slow("mbart50", ["af_ZA"], ["</s>"], ["</s>", "af_ZA"]),
+        slow("mbart25", [], ["</s>", "ar_AR"], ["ar_AR"]),
         slow("nllb", ["ace_Arab"], ["</s>"], ["ace_Arab"]),
     ],
 )
@@ -250,6 +257,39 @@ def test_a_packages_target_prefix_is_forced(plain, tmp_path):
     assert ours(package) == theirs(plain, split(plain), prefix=[piece])
 
 
+@pytest.fixture
+def bpe_package(make, tmp_path):
+    def respell(spec):
+        letters = [*string.ascii_letters, *"ü.,", "ba", "do"]
+        for (pieces,) in spec._vocabularies.values():
+            own = [*letters, *(f"{letter}@@" for letter in letters)]
+            pieces[4:] = [*own, *(f"w{i}" for i in range(len(pieces) - 4 - len(own)))]
+
+    folder = make(change=respell)
+    (folder / "sentencepiece.model").unlink()
+    (folder / "bpe.model").write_text("#version: 0.2\nb a\nd o</w>\n")
+    return folder, pack_for_argos(folder, tmp_path / "bpe.argosmodel")
+
+
+def test_a_package_with_bpe_gives_ctranslate2s_tokens(bpe_package):
+    folder, package = bpe_package
+    pieces = ["A", "ba@@", "do", ",", "d@@", "o@@", "b@@", "a", "."]
+    assert ours(package, texts=["A bado, doba."]) == theirs(folder, [pieces])
+    tokenizer = open_checkpoint(package).tokenizer
+    assert [*map(tokenizer.piece, tokenizer.encode("A bado, doba."))] == pieces
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("format", ["raw", "text", "html"])
+def test_a_package_with_bpe_streams_what_it_answers(bpe_package, format):
+    options = Options(source="en", target="de", format=format, alignment=True)
+    with Translator(bpe_package[1], device="cpu", threads=1) as translator:
+        for text in (*TEXTS, "It's <b>“so”</b> … {name} & 中.", "\u200b"):
+            *deltas, reply = translator.stream(text, options)
+            assert "".join(delta.text for delta in deltas) == reply.translations[0].text
+            assert "@@" not in reply.translations[0].text
+
+
 @pytest.mark.slow
 def test_a_package_is_served(plain, tmp_path):
     package = pack_for_argos(plain, tmp_path / "a.argosmodel")
@@ -337,6 +377,11 @@ def test_an_unfit_archive_is_refused(plain, tmp_path):
     assert "one model/model.bin, but has 2" in refusal({"../model/model.bin": b""})
     assert "another method than deflate" in refusal({}, zipfile.ZIP_BZIP2)
     assert [file.name for file in tmp_path.iterdir()] == ["a.argosmodel"]
+
+
+def test_its_weights_alone_are_not_taken_for_marians(plain):
+    with pytest.raises(ModelError, match="is CTranslate2's; give its folder"):
+        files_of(plain / "model.bin")
 
 
 def test_it_cannot_be_fine_tuned(plain):
