@@ -54,6 +54,7 @@ def server():
         "README",
         "api",
         "text",
+        "examples",
         "locales",
         "resources",
         "teams",

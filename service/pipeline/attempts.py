@@ -5,9 +5,9 @@ keeps retries readable without a task for each of thousands of sentences.
 """
 
 from bisect import bisect_left
-from collections.abc import Generator, Iterable, Sequence
+from collections.abc import Generator, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple, TypeAlias, TypeVar
+from typing import NamedTuple, Protocol, TypeAlias, TypeVar
 
 from dragoman.model.search.query import Guide, Query
 from dragoman.model.spec import Floats, SearchOptions
@@ -95,6 +95,24 @@ class Input(NamedTuple):
     text: str
     ids: list[int]
     prefix: Prefix
+    stand_ins: Mapping[str, str] = {}  # The word in `text` for each protected span's translation.
+
+
+class Steering(Protocol):
+    """Gives a sentence's searches their guides."""
+
+    @property
+    def flatters(self) -> bool:
+        """Whether its guides make a poor translation seem likely, which would blind the checks."""
+
+    def guide(self, given: Input) -> Calls[Guide]:
+        """Returns the guide for one input."""
+
+    def has_misled(self, given: Input, translation: str) -> bool:
+        """Whether a translation shows a fault that its guide is known to cause."""
+
+    def for_second_attempts(self) -> "Steering":
+        """Returns what steers the attempts to mend a translation."""
 
 
 class Output(NamedTuple):
@@ -148,7 +166,8 @@ class Attempts:
     rank: HypothesisChoice | None = None  # each of which takes one of the hypotheses.
     # What the checks found before any mending. Alternatives start with those of the translation.
     first_faults: frozenset[str] = frozenset()
-    guide: Guide | None = None  # For every search.
+    steering: Steering | None = None
+    is_growing: bool = False  # The sentence is not whole yet, so it is not checked.
 
     warnings: set[str] = field(default_factory=set)
     alignments: list[Alignment] = field(default_factory=list)
@@ -166,7 +185,8 @@ class Attempts:
             self.rankings,
             self.rank,
             self.first_faults,
-            self.guide,
+            self.steering,
+            self.is_growing,
         )
 
     def adopt(self, trial: "Attempts") -> None:
@@ -194,7 +214,9 @@ class Attempts:
         text = prefix.lead(tokenizer.decode(tokens))
         return self.accept(self._rendering(source, ids, output, tokens, text, warnings))
 
-    def attempt(self, source: Traced, is_live: bool, start: str) -> Calls[Rendering]:
+    def attempt(
+        self, source: Traced, is_live: bool, start: str, stand_ins: Mapping[str, str] | None = None
+    ) -> Calls[Rendering]:
         """Translates one input, and repairs a loop or a capital that the model cannot write.
 
         `start` is the prefix as the model is to see it.
@@ -203,8 +225,11 @@ class Attempts:
         ids, prefix = direction.encode(source.text), Prefix.of(start, direction)
         if len(ids) > direction.max_length:  # Only by characters that normalise into many.
             return Rendering(Traced("", []), {"empty_translation"})
-        given = Input(source.text, ids, prefix)
+        given = Input(source.text, ids, prefix, stand_ins or {})
         output = yield from self._search(given, is_live)
+        if self.steering and self.steering.has_misled(given, tokenizer.decode(output.tokens)):
+            self.steering = self.steering.for_second_attempts()
+            output = yield from self._search(given, is_live=False)
         tokens = [*prefix.ids, *output.tokens]
         decoded = tokenizer.decode(tokens)
         has_looped = find_loop(decoded, source.text + start) is not None
@@ -269,18 +294,25 @@ class Attempts:
         self, given: Input, search: SearchOptions, is_live: bool = False, ranked: bool = False
     ) -> Calls[list[Output]]:
         """Calls the model once, and returns its result followed by any ranked hypotheses."""
-        query = self.direction.query(given.ids, given.prefix.ids)._replace(
+        steering = self.steering
+        guide = (yield from steering.guide(given)) if steering else None
+        plain = self.direction.query(given.ids, given.prefix.ids)
+        query = plain._replace(
             options=search,
             streamed=is_live,
             scored=True,
             ranked=ranked,
             aligned=bool(self.marks or self.reports_alignment),
-            guide=self.guide,
+            guide=guide,
         )
         answer = yield ModelCall(self.direction, query, given.prefix, given.text)
         attention = iter(answer.outcome.alignments)
         is_cut = answer.outcome.finish_reason == "length"
-        outputs = [Output(answer.tokens, is_cut, next(attention, None), answer.log_probabilities)]
+        scores: Sequence[float] = answer.log_probabilities
+        if guide and steering and steering.flatters and not (self.is_growing or is_cut):
+            unguided = yield ModelCall(self.direction, plain._replace(targets=[answer.tokens]))
+            [scores] = unguided.outcome.scores
+        outputs = [Output(answer.tokens, is_cut, next(attention, None), scores)]
         for tokens, reason, score in answer.outcome.hypotheses:
             outputs.append(Output(tokens, reason == "length", next(attention, None), score=score))
         return outputs

@@ -1,19 +1,157 @@
-"""Makes the guides by which a request steers its searches."""
+"""Makes the guide that steers a search: by `logit_bias`, examples, and what was shown before.
 
-from collections.abc import Mapping
+Examples are followed as in Zhang and others, "Guiding neural machine translation with retrieved
+translation pieces" (2018): each short run of their targets' tokens earns a bonus.
+"""
 
-from dragoman.model.search.query import BAN, Guide
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
+from typing import TypeAlias
+
+from dragoman.model.search.query import BAN, Context, Guide
+from dragoman.model.tokenizer import Tokenizer
 from dragoman.service.errors import TranslationError
+from dragoman.service.pipeline.attempts import Calls, Input, ModelCall
 from dragoman.service.registry.served import Direction
 from dragoman.service.schema.requests import MAX_BIAS
+from dragoman.service.text.examples import WORD, NearExample, own_spans, repeats_itself
+from dragoman.service.text.marks import QUOTES
+
+LONGEST_PIECE = 4  # Tokens.
+EXAMPLE_WEIGHT = 4.0  # For each piece that a token completes, times its example's similarity.
+# A word of an example is its own if the new sentence lowers its log-probability by more than this.
+LARGEST_DROP = 1.5
+PREVIOUS_BONUS = 4.0
+PREVIOUS_CONTEXT = 5  # Tokens.
+
+_MARKS = re.compile(rf"[{QUOTES}()\[\]（）]")
+
+Pieces: TypeAlias = dict[Context, dict[int, float]]
 
 
-def bias_guide(logit_bias: Mapping[int, float], direction: Direction) -> Guide | None:
-    """Returns the guide for `logit_bias`, and refuses a token that the model does not have."""
-    if not logit_bias:
-        return None
+def bias_of(logit_bias: Mapping[int, float], direction: Direction) -> dict[int, float]:
+    """Returns the bonuses for `logit_bias`, and refuses a token that the model does not have."""
     model = direction.model
-    if max(logit_bias) >= (size := model.checkpoint.spec.target_vocabulary):
+    if logit_bias and max(logit_bias) >= (size := model.checkpoint.spec.target_vocabulary):
         message = f"logit_bias: the token ids of {model.name} are from 0 to {size - 1}."
         raise TranslationError("invalid_request", message)
-    return {(): {token: BAN if bias == -MAX_BIAS else bias for token, bias in logit_bias.items()}}
+    return {token: BAN if bias == -MAX_BIAS else bias for token, bias in logit_bias.items()}
+
+
+@dataclass(slots=True)
+class Guidance:
+    """The `Steering` of one sentence's searches, in its route's last direction."""
+
+    direction: Direction
+    bias: Mapping[int, float]
+    examples: Sequence[NearExample]
+    previous: str
+    # Of each example's target tokens, given its own source.
+    _own_scores: dict[NearExample, Sequence[float]] = field(default_factory=dict)
+
+    @property
+    def flatters(self) -> bool:
+        return bool(self.examples or self.previous)
+
+    def for_second_attempts(self) -> "Guidance":
+        return replace(self, examples=())  # They may have caused the fault.
+
+    def has_misled(self, given: Input, translation: str) -> bool:
+        # A piece earns its bonus each time that it is written.
+        known = [given.text, *(example.target for example in self.examples)]
+        return bool(self.examples) and repeats_itself(translation, known)
+
+    def guide(self, given: Input) -> Calls[Guide]:
+        parts = [(yield from self._example_pieces(given)), self._previous_pieces(given)]
+        guide: Pieces = defaultdict(dict, {(): dict(self.bias)})
+        for part in parts:
+            for context, bonuses in part.items():
+                for token, bonus in bonuses.items():
+                    guide[context][token] = guide[context].get(token, 0) + bonus
+        return {context: bonuses for context, bonuses in guide.items() if bonuses}
+
+    def _previous_pieces(self, given: Input) -> Pieces:
+        """Favours the next token of what was shown, for a row that has just written the last."""
+        previous, pieces = self.previous, defaultdict[Context, dict[int, float]](dict)
+        for text, word in given.stand_ins.items():
+            previous = previous.replace(text, word)
+        # A sentence may reach the model in parts, cut at its quotation marks and brackets.
+        texts = [part.lstrip(",.;: ") for part in _MARKS.split(previous)]
+        if _MARKS.search(given.text):
+            texts = [previous, previous.lstrip(QUOTES)]
+        opening, tokenizer = self.direction.task.opening, self.direction.tokenizer
+        for text in filter(str.strip, texts):
+            path = (*opening, *tokenizer.encode_target(text.strip()))
+            for place in range(len(opening), min(len(path), self.direction.max_length)):
+                context = path[max(0, place - PREVIOUS_CONTEXT) : place]
+                pieces[context][path[place]] = PREVIOUS_BONUS
+        return pieces
+
+    def _example_pieces(self, given: Input) -> Calls[Pieces]:
+        """Favours the runs of the examples' targets that also suit this input."""
+        direction, tokenizer = self.direction, self.direction.tokenizer
+        opening, end = direction.task.opening, direction.model.checkpoint.rules.end
+        targets = {}
+        for example in self.examples:
+            source = direction.encode(example.source)
+            target = [*tokenizer.encode_target(example.target), end]
+            if max(len(source), len(opening) + len(target)) <= direction.max_length:
+                targets[example] = target
+                if example not in self._own_scores:
+                    [self._own_scores[example]] = yield from self._scores(source, [target])
+        pieces: Pieces = defaultdict(dict)
+        scores = (yield from self._scores(given.ids, [*targets.values()])) if targets else ()
+        for (example, target), new in zip(targets.items(), scores, strict=True):
+            drops = [a - b for a, b in zip(self._own_scores[example], new, strict=True)]
+            usable = _usable(tokenizer, example, given.text, target, drops)
+            path = [opening[-1], *(t if ok else None for t, ok in zip(target, usable, strict=True))]
+            for context, token in _runs(path):
+                if context or token != end:  # Or it would end every translation early.
+                    bonus = EXAMPLE_WEIGHT * example.similarity
+                    pieces[context][token] = max(pieces[context].get(token, 0), bonus)
+        return pieces
+
+    def _scores(self, ids: list[int], targets: list[list[int]]) -> Calls[Sequence[Sequence[float]]]:
+        query = self.direction.query(ids)._replace(targets=targets)
+        return (yield ModelCall(self.direction, query)).outcome.scores
+
+
+def _runs(path: Sequence[int | None]) -> Iterator[tuple[Context, int]]:
+    """Yields each short run without a gap, as a context and its last token. The first is given."""
+    run: Context = ()
+    for place, token in enumerate(path):
+        run = () if token is None else (*run, token)[-LONGEST_PIECE:]
+        for start in range(len(run) if place else 0):
+            yield run[start:-1], run[-1]
+
+
+def _usable(
+    tokenizer: Tokenizer, example: NearExample, sentence: str, target: list[int], drops: list[float]
+) -> list[bool]:
+    """Says which of an example's target tokens may be followed, a whole word at a time.
+
+    Its numbers and names may not, nor a word that is much likelier after the example's source than
+    after the sentence: that word translates something which the sentence does not say.
+    """
+    text = tokenizer.decode(target)
+    ends = [len(tokenizer.decode(target[:count])) for count in range(len(target) + 1)]
+    own = set(own_spans(example._replace(target=text), sentence))
+    usable = [
+        token != tokenizer.target_unknown and drop <= LARGEST_DROP
+        for token, drop in zip(target, drops, strict=True)
+    ]
+    for word in WORD.finditer(text):
+        first, last = word.span()
+        # A token that is only a word's mark decodes to nothing, and belongs to the word after it.
+        inside = [
+            index
+            for index, (start, stop) in enumerate(pairwise(ends))
+            if (start < last and stop > first) or (start == stop and first - 1 <= stop < last)
+        ]
+        if word.span() in own or not sum(drops[index] for index in inside) <= LARGEST_DROP:
+            for index in inside:
+                usable[index] = False
+    return usable

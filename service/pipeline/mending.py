@@ -103,7 +103,7 @@ class Mender:
 
         record = attempts.trial(attempts.marks)
         result = yield from self.translate(record, source, kept, is_live)
-        if record.warnings & UNFINISHED:
+        if record.warnings & UNFINISHED or attempts.is_growing:
             attempts.adopt(record)
             return result
         may_mend = may_mend and not is_live
@@ -187,6 +187,8 @@ class Mender:
     ) -> Calls[Contender]:
         """Translates a source again, in a record of its own."""
         record = self.attempts.trial(self.attempts.marks)
+        if record.steering:
+            record.steering = record.steering.for_second_attempts()
         record.rank, record.rankings = rank, self._rankings if rank else None
         return Contender((yield from self.translate(record, source, kept, False)), record)
 

@@ -230,8 +230,9 @@ class ProtectingTranslator:
         unreadable = self.attempts.direction.alphabet.unreadable
         for words in stand_ins(source.text, kept, unreadable, self.counter):
             masked = substitute(source, kept, set_apart(source.text, kept, words))
+            by_text = {item.text: word for item, word in zip(kept, words, strict=True)}
             for start in self._starts(kept, words):
-                rendering = yield from self.attempts.attempt(masked, is_live=False, start=start)
+                rendering = yield from self.attempts.attempt(masked, False, start, by_text)
                 result = rendering.result.upper() if shouting else rendering.result
                 if (restored := restore(result, source, kept, words)) is not None:
                     if not self._shows_count(kept, words):

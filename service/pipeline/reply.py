@@ -38,6 +38,7 @@ def build_reply(request: Request) -> Steps[Reply]:
                 finish_reason="length" if is_cut else "stop",
                 warnings=warnings,
                 score=worst_score(document.sentences),
+                exact_match=_is_exact(document) if options.examples else None,
                 alignment=list(alignments) if options.alignment else None,
                 alternatives=document.alternatives,
                 source_confidence=document.routing.confidence,
@@ -57,6 +58,10 @@ def _refused(error: TranslationError) -> Translation:
     return Translation(
         text="", source="und", models=[], finish_reason="error", warnings=[], error=problem
     )
+
+
+def _is_exact(document: Document) -> bool:
+    return bool(document.sentences) and all(one.approved for one in document.sentences)
 
 
 def build_file_reply(request: Request, reply: Reply) -> Steps[FileReply]:

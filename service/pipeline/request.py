@@ -5,6 +5,7 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 from dragoman.service.engine.messages import Outcome
@@ -18,7 +19,8 @@ from dragoman.service.pipeline.stream import Stream
 from dragoman.service.schema.requests import Options, TranslateRequest
 from dragoman.service.schema.results import Progress, Timing, Usage
 from dragoman.service.tenants.limits import Caller, Permit
-from dragoman.service.text.glossary import TermIndex
+from dragoman.service.text.examples import ExampleIndex
+from dragoman.service.text.glossary import Glossary, TermIndex
 
 USAGE_FIELDS = tuple(Usage.model_fields)
 
@@ -93,7 +95,13 @@ class Request:
     documents: list[Document] = field(default_factory=list)  # One for each input that goes on.
     refusals: dict[int, TranslationError] = field(default_factory=dict)  # By the input's index.
     glossaries: list[TermIndex] = field(default_factory=list)  # Stored ones.
+    examples: ExampleIndex = field(default_factory=ExampleIndex)  # Filled by `split`.
     meter: UsageMeter = field(default_factory=UsageMeter)
+
+    @cached_property
+    def glossary(self) -> Glossary:
+        """Its own terms and the stored ones, which are all known once it is parsed."""
+        return Glossary(TermIndex(self.options.glossary), *self.glossaries)
 
     @property
     def size(self) -> int:
@@ -150,4 +158,6 @@ def file_request(
     upload: Upload, caller: Caller, on_progress: Callable[[Progress], None] | None
 ) -> Request:
     file, options, glossary_file = upload
+    if options.previous or options.unfinished:
+        raise TranslationError("invalid_request", "previous and unfinished do not apply to a file.")
     return Request([source_of(file)], options, caller, glossary_file, on_progress=on_progress)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from dragoman.service.engine.messages import Outcome
 from dragoman.service.languages.detection import Detector
+from dragoman.service.languages.tags import language_of
 from dragoman.service.pipeline.alignment import across_pivot
 from dragoman.service.pipeline.attempts import (
     Answer,
@@ -16,17 +17,19 @@ from dragoman.service.pipeline.attempts import (
     ModelCall,
     Rankings,
 )
-from dragoman.service.pipeline.guiding import bias_guide
+from dragoman.service.pipeline.guiding import Guidance, bias_of
 from dragoman.service.pipeline.protecting import ProtectingTranslator
 from dragoman.service.registry.router import Route
 from dragoman.service.schema.requests import Options
 from dragoman.service.schema.results import UNFINISHED, Alignment
 from dragoman.service.text.checks import DOUBTS
+from dragoman.service.text.examples import ExampleIndex, NearExample
 from dragoman.service.text.glossary import Glossary
+from dragoman.service.text.live import shown_length
 from dragoman.service.text.plurals import Count
 from dragoman.service.text.splitting import Beginning, Span
 from dragoman.service.text.syntaxes import Syntaxes
-from dragoman.service.text.traced import Traced
+from dragoman.service.text.traced import Traced, trace
 
 # An alternative is dropped if it has one of these warnings and the translation itself has not.
 FLAWS = {*UNFINISHED, "translated_around", *DOUBTS}
@@ -43,6 +46,7 @@ class SentenceSettings(NamedTuple):
     detector: Detector
     max_beams: int
     is_live: bool  # Text is wanted as it settles.
+    examples: ExampleIndex
 
 
 class Variant(NamedTuple):
@@ -58,6 +62,9 @@ class Sentence:
     """A sentence's span and, once it is started, its calls of the model and its translation."""
 
     span: Span
+    approved: str | None = None  # Its translation, if an example has this very source.
+    is_growing: bool = False  # It is the last of an unfinished text, and has not ended.
+    previous: str = ""  # What was last shown of its translation.
     call: ModelCall | None = None  # The one under way,
     tokens: list[int] = field(default_factory=list)  # and its answer so far.
     log_probabilities: list[float] = field(default_factory=list)
@@ -136,20 +143,30 @@ class Sentence:
         options, prefix = settings.options, beginning.text
         common = settings.detector, settings.max_beams, marks, options.alignment
         *pivots, last = settings.route.directions
+        bias = bias_of(options.logit_bias, last)
+        if self.approved is not None:
+            self._attempts = (Attempts(last, *common),)
+            self.text, self.origins = self._stored(source.gives(self.approved))
+            self.finished = True
+            return
+        examples = (yield from self._near_examples(source, settings)) if settings.examples else []
         for direction in pivots:
-            attempts = Attempts(direction, *common)
+            attempts = Attempts(direction, *common, is_growing=self.is_growing)
             self._attempts += (attempts,)
             source = yield from self._translate(attempts, source, settings, is_live=False)
             settings = settings._replace(glossary=settings.glossary.onward)
         rankings: Rankings | None = {} if options.alternatives else None
-        guide = bias_guide(options.logit_bias, last)
-        attempts = Attempts(last, *common, prefix, rankings, guide=guide)
+        attempts = Attempts(last, *common, prefix, rankings, is_growing=self.is_growing)
+        if bias or examples or self.previous:
+            attempts.steering = Guidance(last, bias, examples, self.previous)
         self._attempts += (attempts,)
-        is_live = settings.is_live and not beginning.is_whole
+        is_live = settings.is_live and not (beginning.is_whole or self.is_growing or examples)
         result = yield from self._translate(attempts, source, settings, is_live)
         if beginning.is_whole:
             result = result.part(0, len(prefix)) if result.text.startswith(prefix) else result
             attempts.warnings -= DOUBTS  # A person wrote all of it.
+        if self.is_growing:
+            result = result.part(0, shown_length(result.text, self.previous))
         self.text, self.origins = self._stored(result)
         self.finished = True
         if not result.text.startswith(prefix):
@@ -157,6 +174,19 @@ class Sentence:
         if rankings is not None and not beginning.is_whole:
             yield from self._find_variants(source, settings, prefix)
             rankings.clear()
+
+    def _near_examples(
+        self, source: Traced, settings: SentenceSettings
+    ) -> Calls[list[NearExample]]:
+        """Returns the examples to follow, with their sources as the last model would get them."""
+        language = language_of(settings.route.source)
+        examples = settings.examples.nearest(source.text, language, settings.syntaxes)
+        for direction in settings.route.directions[:-1]:
+            attempts = Attempts(direction, settings.detector, settings.max_beams, ())
+            for index, example in enumerate(examples):
+                pivot = yield from attempts.attempt(trace(example.source), False, "")
+                examples[index] = example._replace(source=pivot.result.text)
+        return examples
 
     def _find_variants(
         self, source: Traced, settings: SentenceSettings, prefix: str

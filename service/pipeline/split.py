@@ -1,14 +1,17 @@
 """Splits a request's passages into sentences. This is cheap, so limits are checked on it."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 
 from dragoman.service.concurrency import Steps
 from dragoman.service.errors import TranslationError, too_many_sentences
 from dragoman.service.languages.tags import language_of
+from dragoman.service.pipeline.passage import SplitPassage
 from dragoman.service.pipeline.request import Request
 from dragoman.service.pipeline.sentence import Sentence
 from dragoman.service.registry.router import Route
 from dragoman.service.schema.requests import Options
+from dragoman.service.text.live import is_ended
 from dragoman.service.text.splitting import Span, bounded, find_sentences
 
 VERSIONS_PER_SENTENCE = 5  # Translations and alternatives, for each sentence that is allowed.
@@ -66,17 +69,53 @@ def _too_large(limit: str) -> TranslationError:
 def split(request: Request, max_sentences: int) -> Steps[RequestLimits]:
     size = sum(document.size for document in request.documents)
     limits = RequestLimits(request.options, size, max_sentences)
+    options = request.options
+    yield from request.examples.add((one.source, one.target) for one in options.examples)
     for document in request.documents:
+        route = document.routing.route
         for passage in document.passages:
-            for spans in _spans(passage.text, document.routing.route, request.options):
+            whole = _approved_whole(passage, route, request)
+            for spans in [[whole]] if whole else _spans(passage.text, route, options):
                 for start, end in spans:
                     limits.count_source(end - start)
-                    passage.sentences.append(Sentence((start, end)))
+                    approved = _approved(passage, (start, end), request)
+                    passage.sentences.append(Sentence((start, end), approved))
                 yield
             document.sentences += passage.sentences
             yield
+        if options.unfinished and document.sentences:
+            _mark_growing(document.passages[0], language_of(route.source))
         document.unfinished = len(document.sentences)
     return limits
+
+
+def _approved(passage: SplitPassage, span: Span, request: Request) -> str | None:
+    """Returns the translation that an example has for this part of a passage, if it can stand."""
+    # An example tells neither where elements go nor which plural form it is.
+    if not request.examples or passage.counter or request.options.target_prefix:
+        return None
+    marks = passage.marks or ()
+    if bisect_right(marks, span[0]) < bisect_left(marks, span[1]):
+        return None
+    text = passage.text[slice(*span)]
+    is_wrapped = request.options.split == "paragraphs"
+    return request.examples.exact(" ".join(text.split()) if is_wrapped else text, request.glossary)
+
+
+def _approved_whole(passage: SplitPassage, route: Route, request: Request) -> Span | None:
+    """Returns the span of a passage without its outer spaces, if an example has all of that."""
+    options, text = request.options, passage.text
+    if not (request.examples and route.legs) or options.split == "lines" or options.unfinished:
+        return None
+    span = len(text) - len(text.lstrip()), len(text.rstrip())
+    return None if _approved(passage, span, request) is None else span
+
+
+def _mark_growing(passage: SplitPassage, language: str) -> None:
+    """Marks the last sentence of an unfinished text, unless it has ended."""
+    last = passage.sentences[-1]
+    if not is_ended(passage.text[last.span[0] :], language):
+        last.is_growing, last.approved = True, None
 
 
 def _spans(text: str, route: Route, options: Options) -> Iterator[list[Span]]:

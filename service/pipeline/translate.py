@@ -15,7 +15,6 @@ from dragoman.service.pipeline.request import Request
 from dragoman.service.pipeline.sentence import Sentence, SentenceSettings
 from dragoman.service.pipeline.split import RequestLimits
 from dragoman.service.schema.results import Progress
-from dragoman.service.text.glossary import Glossary, TermIndex
 from dragoman.service.text.splitting import Beginning, share_prefix
 
 # A sentence under way can take a hundred times the memory of its text, so only this many
@@ -41,7 +40,6 @@ class Translating:
         self._detector = detector
         self._max_beams = max_beams
         self._beginnings: dict[Sentence, Beginning] = {}  # Of the document being started.
-        self._glossary = Glossary(TermIndex(request.options.glossary), *request.glossaries)
         self._unstarted = (
             (document, passage, sentence)
             for document in request.documents
@@ -93,15 +91,19 @@ class Translating:
         settings = SentenceSettings(
             route,
             options,
-            self._glossary,
+            self._request.glossary,
             passage.syntaxes,
             passage.counter,
             self._detector,
             self._max_beams,
             is_live,
+            self._request.examples,
         )
         if options.target_prefix and sentence is document.sentences[0]:
             self._beginnings = _beginnings(document, options.target_prefix)
+        if options.previous and sentence is document.sentences[0]:
+            for one, shown in _beginnings(document, options.previous).items():
+                one.previous = shown.text
         passage.start(sentence, settings, self._beginnings.get(sentence, Beginning()))
         self._characters += sentence.length
         self._started.append((document, sentence))

@@ -17,6 +17,9 @@ MAX_GLOSSARY_IDS = 5
 MAX_EXCLUDED = 100
 MAX_BIASED_TOKENS = 300
 MAX_BIAS = 100
+MAX_EXAMPLES = 5000
+MAX_EXAMPLE_LENGTH = 2000
+MAX_PREVIOUS = 10_000
 MARKUP_MARKS = {"html": "<", "xml": "<", "markdown": "<*`["}
 Texts = str | Annotated[list[str], Field(fail_fast=True)]
 
@@ -40,6 +43,22 @@ Bias = Annotated[float, Field(ge=-MAX_BIAS, le=MAX_BIAS)]
 
 class Strict(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True, frozen=True, allow_inf_nan=False)
+
+
+class ApprovedPair(Strict):
+    """An approved translation."""
+
+    source: str = Field(max_length=MAX_EXAMPLE_LENGTH)
+    target: str = Field(max_length=MAX_EXAMPLE_LENGTH)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _check_sides(cls, given: object) -> object:
+        if isinstance(given, dict):
+            sides = given.get("source"), given.get("target")
+            if not all(isinstance(side, str) and side.strip() for side in sides):
+                raise ValueError("each needs a source and a target, as text that is not blank")
+        return given
 
 
 class Pair(Strict):
@@ -70,6 +89,20 @@ class Options(Pair):
     )
     glossary_id: str | Annotated[list[str], Field(max_length=MAX_GLOSSARY_IDS)] | None = Field(
         default=None, description="A stored glossary, or several, of which the first counts most."
+    )
+    examples: list[ApprovedPair] = Field(
+        default=[],
+        max_length=MAX_EXAMPLES,
+        fail_fast=True,
+        description="Approved translations. An exact match is returned; near ones are followed.",
+    )
+    previous: str = Field(
+        default="",
+        max_length=MAX_PREVIOUS,
+        description="The translation last shown for an earlier form of this text, to keep to.",
+    )
+    unfinished: bool = Field(
+        default=False, description="The text is still growing, so its last words are held back."
     )
     alignment: AlignmentKind = Field(
         default=False, description="Adds each sentence's cross-attention, between tokens or words."
@@ -124,6 +157,10 @@ class Options(Pair):
             raise ValueError("the format raw takes no glossary")
         if self.format != "text" and self.split != "sentences":
             raise ValueError("split applies only to the format text")
+        if (self.previous or self.unfinished) and (self.format != "text" or self.target_prefix):
+            raise ValueError("previous and unfinished need the format text, and no target_prefix")
+        if self.unfinished and (self.alternatives or self.alignment or self.tokens):
+            raise ValueError("an unfinished text has no alternatives, alignment or tokens")
         return self
 
 
@@ -143,6 +180,12 @@ class TranslateRequest(Options):
     @property
     def texts(self) -> list[str]:
         return listed(self.text)
+
+    @model_validator(mode="after")
+    def _check_previous(self) -> Self:
+        if self.previous and len(self.texts) != 1:
+            raise ValueError("previous applies to one text")
+        return self
 
 
 class UpdateOptions(Strict):

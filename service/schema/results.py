@@ -64,6 +64,7 @@ class Translation(BaseModel):
         description="A token's mean log-probability, in the worst sentence; null if none needed "
         "a model.",
     )
+    exact_match: bool | None = _optional("With `examples`: all of it is theirs, as they stand.")
     alignment: list[Alignment] | None = _optional()
     alternatives: list[Alternative] | None = _optional()
     source_confidence: float | None = _optional("If `source` was detected.")

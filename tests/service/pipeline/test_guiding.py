@@ -4,7 +4,11 @@ import json
 
 import pytest
 
-from tests.support.server import PAIR
+from dragoman.service.library import Options, Translator
+from dragoman.service.pipeline import guiding
+from dragoman.service.registry.catalogue import FALLBACK_MODEL
+from tests.support.checkpoints import sentences
+from tests.support.server import PAIR, start
 
 RAW = {"format": "raw", "max_new_tokens": 6}
 
@@ -50,3 +54,161 @@ def test_a_form_takes_logit_bias_as_json(server):
         "/v1/translate/file", data=fields, files={"file": ("a.txt", "Ba.")}
     )
     assert "are from 0 to" in response.text
+
+
+def translated(server, text, **fields):
+    return server.translate(text, **fields)["translations"][0]
+
+
+def pairs(*sides):
+    return [{"source": a, "target": b} for a, b in zip(sides[::2], sides[1::2], strict=True)]
+
+
+EXAMPLES = pairs("Baba. Dibo.", "Beide.", "Baba.", "Eins & zwei.", "Open the door", "Tor auf")
+
+
+@pytest.mark.parametrize(
+    ("text", "format", "expected"),
+    [
+        (" Baba. Dibo.\n", "text", " Beide.\n"),
+        ("Baba.\n\nOpen the door", "text", "Eins & zwei.\n\nTor auf"),
+        ("<p><b>Baba.</b></p>", "html", "<p><b>Eins &amp; zwei.</b></p>"),
+    ],
+)
+def test_an_exact_match_is_returned_without_the_model(server, text, format, expected):
+    reply = server.translate(text, examples=EXAMPLES, format=format)
+    [found] = reply["translations"]
+    assert (found["text"], found["exact_match"], found["score"]) == (expected, True, None)
+    assert reply["usage"]["output_tokens"] == 0
+    events = server.stream(text, examples=EXAMPLES, format=format, tokens=True)
+    assert "".join(data["text"] for name, data in events if name == "delta") == expected
+
+
+def test_a_text_is_no_exact_match_if_a_model_or_a_glossary_had_a_say(server):
+    partly = translated(server, "Baba.\nKelo.", examples=EXAMPLES)
+    assert (partly["text"].split("\n")[0], partly["exact_match"]) == ("Eins & zwei.", False)
+    termed = translated(server, "Open the door", examples=EXAMPLES, glossary={"door": "Pforte"})
+    assert ("Pforte" in termed["text"], termed["exact_match"]) == (True, False)
+
+
+def test_a_form_takes_examples_as_json(server):
+    fields, files = PAIR | {"examples": json.dumps(EXAMPLES)}, {"file": ("a.txt", "Baba.")}
+    assert server.client.post("/v1/translate/file", data=fields, files=files).text == "Eins & zwei."
+
+
+@pytest.mark.parametrize(
+    ("fields", "cause"),
+    [
+        ({"examples": [{"source": "a"}]}, "a source and a target"),
+        ({"examples": pairs("a", " ")}, "not blank"),
+        ({"examples": pairs("a", "b" * 2001)}, "2000"),
+        ({"examples": pairs("a", "b") * 5001}, "5000"),
+        ({"previous": "a", "format": "html"}, "the format text"),
+        ({"unfinished": True, "alternatives": 1}, "no alternatives"),
+        ({"previous": "a", "text": ["a", "b"]}, "one text"),
+    ],
+)
+def test_bad_examples_and_live_fields_are_refused_with_their_cause(server, fields, cause):
+    response = server.client.post("/v1/translate", json={"text": "Baba."} | PAIR | fields)
+    assert response.json()["code"] == "invalid_request"
+    assert cause in response.text
+
+
+def test_only_the_growing_sentence_is_held_back_on_a_stream_too(server):
+    text, fields = "Baba.\nDibo kelo", {"examples": EXAMPLES, "max_new_tokens": 2}
+    assert translated(server, text, **fields)["text"] != "Eins & zwei.\n"
+    assert translated(server, text, unfinished=True, **fields)["text"] == "Eins & zwei.\n"
+    events = server.stream(text, unfinished=True, **fields)
+    assert "".join(data["text"] for name, data in events if name == "delta") == "Eins & zwei.\n"
+
+
+def test_near_examples_and_previous_steer_the_search(folders, monkeypatch):
+    """A model with random weights takes far more persuading than a trained one."""
+    monkeypatch.setattr(guiding, "EXAMPLE_WEIGHT", 50)
+    monkeypatch.setattr(guiding, "PREVIOUS_BONUS", 50)
+    with Translator(folders["t5"], device="cpu", threads=1) as translator:
+
+        def translate(**fields):
+            options = Options(max_new_tokens=12, **PAIR, **fields)
+            return translator.translate("Baba dibo", options).translations[0].text
+
+        plain, target = translate(), sentences(1)[0][:9].strip()
+        assert not plain.startswith(target)
+        assert translate(examples=pairs("Open the door", target)) == plain
+        assert translate(examples=pairs("Baba  dibo", target)) == target
+        assert translate(previous=target).startswith(target)
+
+
+@pytest.fixture(scope="module")
+def real():
+    with start(FALLBACK_MODEL) as running:
+        yield running
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("text", "example", "wanted", "unwanted"),
+    [
+        (
+            "You can now remove the selected folder from the list.",
+            (
+                "You can now remove the selected file from the list.",
+                "Du kannst jetzt die markierte Datei aus der Liste entfernen.",
+            ),
+            "Du kannst jetzt",
+            "Datei",
+        ),
+        (
+            "Anna has sent 12 messages to the group.",
+            (
+                "Peter has sent 7 messages to the group.",
+                "Peter hat 7 Nachrichten an die Runde geschickt.",
+            ),
+            "Anna hat 12 Nachrichten an die Runde",
+            "Peter",
+        ),
+        (
+            "The meeting starts on Monday at the main office.",
+            (
+                "The meeting starts on Friday at the main office.",
+                "Die Besprechung beginnt am Freitag in der Zentrale.",
+            ),
+            "Besprechung beginnt am Montag",
+            "Freitag",
+        ),
+        (
+            "The file could be saved.",
+            ("The file could not be saved.", "Die Datei konnte nicht gespeichert werden."),
+            "gespeichert",
+            "nicht",
+        ),
+        (
+            "Disable the automatic update of the list.",
+            (
+                "Enable the automatic update of the list.",
+                "Automatische Aktualisierung der Liste aktivieren.",
+            ),
+            "eaktivieren",
+            " aktivieren",
+        ),
+        (
+            "Could not open the file {name}.",
+            ("Could not open the file {path} here.", "Kann die Datei {path} hier nicht öffnen."),
+            "{name}",
+            "{path}",
+        ),
+    ],
+)
+def test_a_real_model_takes_an_examples_words_but_not_its_facts(
+    real, text, example, wanted, unwanted
+):
+    found = translated(real, text, examples=pairs(*example))["text"]
+    assert wanted in found
+    assert unwanted not in found
+
+
+@pytest.mark.slow
+def test_a_real_model_keeps_to_what_was_shown(real):
+    text, previous = "The train to Berlin is late again today.", "Die Bahn nach Berlin"
+    assert not translated(real, text)["text"].startswith(previous)
+    assert translated(real, text, previous=previous)["text"].startswith(previous)

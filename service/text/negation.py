@@ -1,0 +1,33 @@
+"""Counts a sentence's negations, in the languages whose words for them are listed here."""
+
+import re
+
+_WORDS = {
+    "cs": "ne není nelze nikdy žádn[ýáé] bez",
+    "da": "ikke ingen intet aldrig uden",
+    "de": "nicht nichts kein(?:e[mnrs]?)? nie niemals niemand ohne weder",
+    "en": r"not no none never nothing nobody neither nor without cannot unable \w+n['’]t",
+    "es": "no nunca nada nadie ningún ningun[oa] sin ni",
+    "fr": "ne n(?=['’]) non sans",
+    "it": "non nessun[oa]? mai niente senza",
+    "nb": "ikke ingen intet aldri uten",
+    "nl": "niet niets geen nooit niemand zonder",
+    "pl": "nie nigdy żaden żadn[ae] bez brak",
+    "pt": "não nunca nada ninguém nenhuma? sem nem",
+    "ro": "nu niciun nicio niciodată nimic fără",
+    "ru": "не нет ни нельзя никогда без",
+    "sv": "inte ej ingen inget inga aldrig utan",
+    "uk": "не ні немає ніколи без",
+}
+_NEGATIONS = {
+    **{code: re.compile(rf"\b(?:{'|'.join(words.split())})\b") for code, words in _WORDS.items()},
+    "ja": re.compile("ない|ません|なかった"),
+    "ko": re.compile("않|없|못"),
+    "zh": re.compile("[不没沒未无無勿]"),
+}
+
+
+def count_negations(sentence: str, language: str) -> int:
+    """Counts the words that negate; 0 in a language that is not listed."""
+    pattern = _NEGATIONS.get(language)
+    return len(pattern.findall(sentence.lower())) if pattern else 0

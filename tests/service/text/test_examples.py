@@ -1,0 +1,71 @@
+"""Finding examples."""
+
+import pytest
+
+from dragoman.service.text.examples import ExampleIndex, NearExample, own_spans, repeats_itself
+from dragoman.service.text.glossary import Glossary, TermIndex
+from dragoman.service.text.syntaxes import MESSAGE
+
+
+def index_of(*pairs):
+    index = ExampleIndex()
+    list(index.add(pairs))
+    return index
+
+
+def test_an_exact_match_ignores_only_outer_spaces_and_the_form_of_accents():
+    index = index_of(("Cafe\u0301 open", "old"), (" Café open\n", "Café offen"))
+    found = [index.exact(text, Glossary()) for text in ("Café open ", "café open", "Café open.")]
+    assert found == ["Café offen", None, None]
+
+
+@pytest.mark.parametrize(("term", "expected"), [("Ordner", "Ordner öffnen"), ("Mappe", None)])
+def test_a_glossary_wins_over_an_exact_match(term, expected):
+    index = index_of(("Open folder", "Ordner öffnen"))
+    assert index.exact("Open folder", Glossary(TermIndex({"folder": term}))) == expected
+
+
+def test_the_nearest_come_first_and_distant_ones_not_at_all():
+    index = index_of(
+        ("save the old list", "a"), ("it rains here now", "b"), ("Save the old file", "c")
+    )
+    found = index.nearest("Save the new file!", "en", MESSAGE)
+    assert [(one.target, one.similarity) for one in found] == [("c", 0.75), ("a", 0.5)]
+
+
+def test_characters_are_compared_in_a_script_without_spaces():
+    [found] = index_of(("打开文件", "Open file")).nearest("打开文档", "zh", MESSAGE)
+    assert found.similarity == 0.75
+
+
+@pytest.mark.parametrize(
+    ("language", "plain", "negated"),
+    [
+        ("en", "You can save the file", "You can’t save the file"),
+        ("fr", "Le fichier est ouvert", "Le fichier n'est pas ouvert"),
+        ("zh", "文件存在", "文件不存在"),
+    ],
+)
+def test_an_example_that_differs_in_a_negation_is_left_out(language, plain, negated):
+    index = index_of((plain, "yes"), (negated, "no"))
+    found = [index.nearest(text, language, MESSAGE) for text in (plain, negated)]
+    assert [[one.target for one in own] for own in found] == [["yes"], ["no"]]
+
+
+def test_placeholders_become_stand_ins_and_must_agree():
+    index = index_of(("Move {a} to {b}", "Nach {b} kommt {a}"), ("Move {a} to it", "Nach {c}"))
+    [found] = index.nearest("Move {x} to {y}", "en", MESSAGE)
+    assert found[:2] == ("Move Zorbek to Valtrix", "Nach Valtrix kommt Zorbek")
+
+
+def test_a_repeat_counts_unless_the_source_or_an_example_has_one():
+    twice = "In diesem Jahr hat sie in diesem Jahr eröffnet."
+    assert repeats_itself(twice, ["This year it opened."])
+    assert not repeats_itself(twice, ["In this year, and only in this year."])
+    assert not repeats_itself("In der Stadt und in der Bahn.", [])
+
+
+def test_numbers_and_names_that_the_sentence_lacks_are_the_examples_own():
+    example = NearExample("Anna and Bob have twelve or 3", "Anna und Bob haben 12 oder 3", 1)
+    spans = own_spans(example, "Eve and Bob have 3")
+    assert [example.target[slice(*span)] for span in spans] == ["Anna", "12"]
