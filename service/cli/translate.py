@@ -21,6 +21,7 @@ from dragoman.service.cli.common import (
     use_utf8_output,
     with_settings,
 )
+from dragoman.service.cli.live import translate_live
 from dragoman.service.formats.charsets import decode, read_text
 from dragoman.service.schema.requests import Options, TranslateRequest, UpdateOptions, build_request
 from dragoman.service.schema.results import Delta, Reply
@@ -86,6 +87,9 @@ def translate(
         str, typer.Option(help="sentences, paragraphs (soft wraps) or lines.")
     ] = "sentences",
     stream: Annotated[bool, typer.Option("--stream", help="Print text as it settles.")] = False,
+    live: Annotated[
+        bool, typer.Option("--live", help="Each line is the text so far; an empty one ends it.")
+    ] = False,
     format: Format = "text",
     beam_size: BeamSize = None,
     server: Annotated[str | None, typer.Option(help="Use the server at this URL.")] = None,
@@ -118,7 +122,11 @@ def translate(
         raise typer.BadParameter("--check changes nothing, so it takes no --force or --accept.")
     if force and accept:
         raise typer.BadParameter("--force would replace what --accept accepts; give one of them.")
-    if text is None and not (file or lines):
+    if live and (text is not None or file or lines or stream or format != "text" or "," in to):
+        raise typer.BadParameter(
+            "--live reads standard input for one target: no --file, --lines, --stream or --format."
+        )
+    if text is None and not (file or lines or live):
         text = decode(sys.stdin.buffer.read(), "Standard input", [source])
     fields: dict[str, Any] = {
         "source": source,
@@ -168,7 +176,9 @@ def translate(
                 await file_run.translate(translator)
                 return
             has_warnings = False
-            for request in requests:
+            if live:
+                has_warnings = await translate_live(translator, requests[0])
+            for request in () if live else requests:
                 label = f"{request.target}: " if len(requests) > 1 else ""
                 has_warnings |= await _print_translation(translator, request, stream, label)
             if strict and has_warnings:
