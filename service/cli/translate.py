@@ -4,6 +4,7 @@ import asyncio
 import math
 import signal
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -23,7 +24,14 @@ from dragoman.service.cli.common import (
 )
 from dragoman.service.cli.live import translate_live
 from dragoman.service.formats.charsets import decode, read_text
-from dragoman.service.schema.requests import Options, TranslateRequest, UpdateOptions, build_request
+from dragoman.service.schema.requests import (
+    MAX_EXAMPLE_LENGTH,
+    MAX_EXAMPLES,
+    Options,
+    TranslateRequest,
+    UpdateOptions,
+    build_request,
+)
 from dragoman.service.schema.results import Delta, Reply
 from dragoman.service.settings import Settings
 
@@ -83,6 +91,13 @@ def translate(
     glossary_id: Annotated[
         str | None, typer.Option(help="A glossary that is stored on the --server.")
     ] = None,
+    examples: Annotated[
+        Path | None,
+        typer.Option(help="Approved translations: TMX, XLIFF, .po or a table. May hold {lang}."),
+    ] = None,
+    no_examples: Annotated[
+        bool, typer.Option("--no-examples", help="Do not follow people's entries in the output.")
+    ] = False,
     split: Annotated[
         str, typer.Option(help="sentences, paragraphs (soft wraps) or lines.")
     ] = "sentences",
@@ -113,6 +128,7 @@ def translate(
         "exclude": exclude,
         "accept": accept,
         "report": report,
+        "no-examples": no_examples,
     }
     if lines:
         _refuse_beside_lines(text, to, of_files | {"stream": stream})
@@ -138,8 +154,13 @@ def translate(
     }
     tags = list(dict.fromkeys(tag.strip() for tag in to.split(",")))
     requests = [
-        build_request(text=text or "", target=tag, glossary=terms, **fields)
-        for tag, terms in zip(tags, _glossaries(glossary, source, tags), strict=True)
+        build_request(text=text or "", target=tag, glossary=terms, examples=approved, **fields)
+        for tag, terms, approved in zip(
+            tags,
+            _glossaries(glossary, source, tags),
+            _examples(examples, source, tags),
+            strict=True,
+        )
     ]
     if file and not lines:
         from dragoman.service.cli.files import FileRun, ReviewReport
@@ -147,7 +168,12 @@ def translate(
         from dragoman.service.formats.updating import UpdateRules
 
         targets = [Options(**request.model_dump(exclude={"text"})) for request in requests]
-        update = UpdateOptions(force=force, exclude=exclude or [], review=report is not None)
+        update = UpdateOptions(
+            force=force,
+            exclude=exclude or [],
+            review=report is not None,
+            own_examples=not no_examples,
+        )
         rules = UpdateRules(**update.model_dump())
         planned = plan(file, output, targets, rules.exclude)
         file_run = FileRun(planned, rules, ReviewReport(report) if report else None, strict)
@@ -225,6 +251,27 @@ def _glossaries(path: Path | None, source: str | None, targets: list[str]) -> li
 
     table, is_shared = read_text(path, [source, *targets]), len(targets) > 1
     return [read_glossary(table, str(path), target, source, is_shared) for target in targets]
+
+
+def _examples(
+    path: Path | None, source: str | None, targets: list[str]
+) -> Iterator[list[dict[str, str]]]:
+    """Yields, for each target, the examples of the file, if there is one."""
+    if path is None:
+        yield from ([] for _ in targets)
+        return
+    from dragoman.service.formats.tables.examples import read_examples
+
+    if len(targets) > 1 and "{lang}" not in str(path) and path.suffix.lower() != ".tmx":
+        raise typer.BadParameter("For several targets, --examples needs {lang} or a TMX file.")
+    for target in targets:
+        own = Path(str(path).replace("{lang}", target))
+        pairs = read_examples(own, source, target).items()
+        usable = [pair for pair in pairs if max(map(len, pair)) <= MAX_EXAMPLE_LENGTH]
+        if len(usable) > MAX_EXAMPLES:
+            message = f"{own} has {len(usable):,} examples; at most {MAX_EXAMPLES:,} can be used."
+            raise typer.BadParameter(message)
+        yield [{"source": text, "target": translation} for text, translation in usable]
 
 
 async def _print_translation(

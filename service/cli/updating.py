@@ -90,7 +90,7 @@ def _examine(task: FileTask, file: File) -> tuple[Updating, FileUpdate]:
         return updating, _update_of(updating)
     named = named_language(task.options.source)
     parsed = _parse_locally(file, code_of(named) if named else None, task.options.target)
-    updating, (counts, findings, earlier) = parsed.template.updating, parsed.update
+    updating, (counts, findings, earlier, _) = parsed.template.updating, parsed.update
     findings += (
         Finding("kept", one.where, "", "", [one.message]) for one in updating.file_warnings
     )

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from dragoman.service.formats.format import Source
+from dragoman.service.formats.messages.examples import as_examples
 from dragoman.service.formats.record import FormatWarning, digest, read_record
 from dragoman.service.formats.skeleton import (
     Limits,
@@ -42,6 +43,7 @@ class FileUpdate(NamedTuple):
     counts: Mapping[State, int]
     findings: list[Finding]
     warnings: list[FormatWarning]  # From earlier runs, of the translations that stay.
+    examples: Sequence[tuple[str, str]] = ()  # People's translations, for the new ones to follow.
 
 
 class SourceHints(NamedTuple):
@@ -99,8 +101,10 @@ def parse_document(source: Source, language: str | None, target: str, limits: Li
         raise too_deep(limits.max_depth) from None
     if parsing.warnings and FORMATS[source.format].takes_existing:
         parsing.warnings = updating.note_warnings(parsing.warnings, digest(source.content))
-    update = FileUpdate(updating.counts, updating.findings, updating.warnings)
-    updating.findings, updating.warnings = [], []  # Writing does not need them.
+    follows = parsing.passages and source.rules.own_examples
+    examples = as_examples(updating.approved.values()) if follows else []
+    update = FileUpdate(updating.counts, updating.findings, updating.warnings, examples)
+    updating.findings, updating.warnings, updating.approved = [], [], {}  # Not for writing.
     recorded = updating if FORMATS[source.format].takes_existing else None
     template = Template(source.format, skeleton, recorded, parsing.is_file, source.size)
     hints = SourceHints(parsing.stated_source, updating.sample if parsing.passages else "")

@@ -37,6 +37,7 @@ class UpdateRules(NamedTuple):
     exclude: Sequence[str] = ()  # Globs of the keys that are left alone.
     anchors: Sequence[str] = ()  # Those to which other files link.
     review: bool = False  # Our translations are listed, the unchanged ones among the findings.
+    own_examples: bool = True  # New translations follow those that people wrote in the file.
 
 
 class Existing(NamedTuple):
@@ -70,6 +71,8 @@ class Updating:
     counts: Counter[State] = field(default_factory=Counter)
     findings: list[Finding] = field(default_factory=list)
     warnings: list[FormatWarning] = field(default_factory=list)  # The record's, that still hold.
+    # The translations that a person wrote or approved and that are up to date, by their keys.
+    approved: dict[str, tuple[str, str]] = field(default_factory=dict)
     sample: str = ""  # The first of the messages that need no translating.
     # What the file files a target under. Targets for which it is the same have one translation.
     filed_under: Callable[[str], str] = code_of
@@ -134,6 +137,8 @@ class Updating:
 
         self._entries[name], self._keys[name] = entry, key
         self.counts[state] += 1
+        if existing and state == "kept" and not entry.is_ours and not existing.may_be_guess:
+            self.approved[key] = _as_text(source), _as_text(existing.text)
         self.warnings += entry.warnings
         if state == "stale":
             self._if_accepted[name] = own._replace(is_accepted=True, warnings=())

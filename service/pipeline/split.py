@@ -70,6 +70,8 @@ def split(request: Request, max_sentences: int) -> Steps[RequestLimits]:
     size = sum(document.size for document in request.documents)
     limits = RequestLimits(request.options, size, max_sentences)
     options = request.options
+    for document in request.documents:  # A file's own come first, so that the request's prevail.
+        yield from request.examples.add(document.update.examples if document.update else ())
     yield from request.examples.add((one.source, one.target) for one in options.examples)
     for document in request.documents:
         route = document.routing.route

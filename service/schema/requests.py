@@ -199,6 +199,9 @@ class UpdateOptions(Strict):
         default=[], description="Ids of a Markdown file's headings to which other files link."
     )
     review: bool = Field(default=False, description="Lists and scores our translations.")
+    own_examples: bool = Field(
+        default=True, description="Follows the translations that people wrote in `existing`."
+    )
 
 
 class DetectRequest(Strict):

@@ -121,6 +121,8 @@ def update_message(
         updating.leave(key, copied=None if existing else text)
         return None if existing else [text]
     name = updating.decide(key, text, existing, partial(_mismatch, message, find_placeholders))
+    if plural:  # One source has several translations.
+        updating.approved.pop(key, None)
     if name is None:
         return None
     parsing.counter = plural.counter if plural else None
