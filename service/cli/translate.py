@@ -167,7 +167,8 @@ def translate(
         from dragoman.service.cli.planning import plan
         from dragoman.service.formats.updating import UpdateRules
 
-        targets = [Options(**request.model_dump(exclude={"text"})) for request in requests]
+        names = set(Options.model_fields)
+        targets = [Options(**request.model_dump(include=names)) for request in requests]
         update = UpdateOptions(
             force=force,
             exclude=exclude or [],
