@@ -24,7 +24,7 @@ LONGEST_PIECE = 4  # Tokens.
 EXAMPLE_WEIGHT = 4.0  # For each piece that a token completes, times its example's similarity.
 # A word of an example is its own if the new sentence lowers its log-probability by more than this.
 LARGEST_DROP = 1.5
-PREVIOUS_BONUS = 4.0
+PREVIOUS_BONUS = 2.5
 PREVIOUS_CONTEXT = 5  # Tokens.
 
 _MARKS = re.compile(rf"[{QUOTES}()\[\]（）]")
@@ -94,11 +94,12 @@ class Guidance:
         """Favours the runs of the examples' targets that also suit this input."""
         direction, tokenizer = self.direction, self.direction.tokenizer
         opening, end = direction.task.opening, direction.model.checkpoint.rules.end
-        targets = {}
+        # A target far longer than the input is of no use, and its guide would be large.
+        targets, longest = {}, min(3 * len(given.ids) + 16, direction.max_length - len(opening))
         for example in self.examples:
             source = direction.encode(example.source)
             target = [*tokenizer.encode_target(example.target), end]
-            if max(len(source), len(opening) + len(target)) <= direction.max_length:
+            if len(source) <= direction.max_length and len(target) <= longest:
                 targets[example] = target
                 if example not in self._own_scores:
                     [self._own_scores[example]] = yield from self._scores(source, [target])

@@ -11,6 +11,7 @@ from dragoman.service.pipeline.request import Request
 from dragoman.service.pipeline.sentence import Sentence
 from dragoman.service.registry.router import Route
 from dragoman.service.schema.requests import Options
+from dragoman.service.text.examples import LONGEST_SOUGHT
 from dragoman.service.text.live import is_ended
 from dragoman.service.text.splitting import Span, bounded, find_sentences
 
@@ -95,6 +96,8 @@ def _approved(passage: SplitPassage, span: Span, request: Request) -> str | None
     """Returns the translation that an example has for this part of a passage, if it can stand."""
     # An example tells neither where elements go nor which plural form it is.
     if not request.examples or passage.counter or request.options.target_prefix:
+        return None
+    if span[1] - span[0] > LONGEST_SOUGHT:
         return None
     marks = passage.marks or ()
     if bisect_right(marks, span[0]) < bisect_left(marks, span[1]):

@@ -20,6 +20,7 @@ from dragoman.service.text.splitting import Beginning, share_prefix
 # A sentence under way can take a hundred times the memory of its text, so only this many
 # characters are. That is thousands of sentences, which fill any batch.
 WINDOW = 500_000
+GUIDED_WINDOW = 50_000  # A guide from examples takes ten times as much again.
 SUBMIT_EVERY = 64  # Sentences, so that the engine works while the rest are prepared.
 
 
@@ -48,7 +49,8 @@ class Translating:
         )
         self._started: list[tuple[Document, Sentence]] = []  # By their numbers.
         # A raw text may yet be refused as too long, which a stream can do only before it starts.
-        self._window = math.inf if request.options.format == "raw" else WINDOW
+        window = GUIDED_WINDOW if request.examples else WINDOW
+        self._window = math.inf if request.options.format == "raw" else window
         self._characters = 0  # Of the sentences under way.
         self._queries: dict[str, dict[int, Query]] = defaultdict(dict)  # To submit, by model.
         # Since the last `advance`, as an ordered set. Some documents need no model.

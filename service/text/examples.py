@@ -19,6 +19,7 @@ from dragoman.service.text.traced import trace
 MOST_NEAR = 3  # For one sentence. Each costs two passes of the model.
 CANDIDATES = 12  # Of which some may prove unusable.
 LEAST_SIMILARITY = 0.3
+LONGEST_SOUGHT = 8000  # Characters. No example is near a longer text.
 
 # A word, or one character of a script without spaces.
 WORD = regex.compile(r"(?V1)[\w--[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]]+|\w")
@@ -73,6 +74,8 @@ class ExampleIndex:
 
     def nearest(self, sentence: str, language: str, syntaxes: Syntaxes) -> list[NearExample]:
         """Returns the examples to follow, nearest first. None differs from it in a negation."""
+        if len(sentence) > LONGEST_SOUGHT:
+            return []
         coded = "".join(self._codes.get(word, "\0") for word in _words(_key(sentence)))
         found = process.extract(
             coded,

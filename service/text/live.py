@@ -4,7 +4,7 @@ import regex
 
 from dragoman.service.text.splitting import find_sentences
 
-HELD_BACK = 3  # Words. The last ones are those that further words of the source change most.
+HELD_BACK = 4  # Words. The last ones are those that further words of the source change most.
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _UNIT = regex.compile(rf"(?=[{_UNSPACED}])(\X)|[^\s{_UNSPACED}]+")

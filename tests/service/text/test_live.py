@@ -8,11 +8,11 @@ from dragoman.service.text.live import is_ended, shown_length
 @pytest.mark.parametrize(
     ("translation", "previous", "shown"),
     [
-        ("eins zwei drei vier fünf.", "", "eins zwei"),
+        ("eins zwei drei vier fünf sechs.", "", "eins zwei"),
         ("eins zwei.", "", ""),
         ("eins zwei drei vier.", "eins zwei drei", "eins zwei drei"),
-        ("eins zwo drei vier.", "eins zwei drei", "eins"),
-        ("我们明天早上去北京。", "", "我们明天早"),
+        ("eins zwo drei vier fünf.", "eins zwei drei", "eins"),
+        ("我们明天早上去北京。", "", "我们明"),
         ("我们明天早上去北京。", "我们明天早上", "我们明天早上"),
     ],
 )
