@@ -111,6 +111,12 @@ def parse_vtt(text: str, parsing: Parsing) -> Skeleton:
     return _parse(text, "vtt", parsing)
 
 
+def join_wrapped_lines(cue: str) -> str:
+    """Joins a cue's lines where a sentence runs on, and keeps the breaks at speakers and sounds."""
+    kept = {cut.end() - 1 for cut in _CUT.finditer(cue)}
+    return re.sub(r"(?<!\n)\n", lambda found: "\n" if found.start() in kept else " ", cue)
+
+
 def _parse(text: str, kind: str, parsing: Parsing) -> Skeleton:
     skeleton: Skeleton = []
     position = 0

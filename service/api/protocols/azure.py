@@ -75,6 +75,17 @@ def _check_version(version: str) -> str:
 class AzureFields(Fields):
     api_version: Annotated[Text, AfterValidator(_check_version), Field(alias="api-version")] = "3.0"
 
+    @model_validator(mode="before")
+    @classmethod
+    def _take_any_case(cls, values: Values) -> Values:
+        known = [*NOT_OFFERED, *(field.alias or name for name, field in cls.model_fields.items())]
+        spellings = {name.lower(): name for name in known}
+        return {spellings.get(name.lower(), name): value for name, value in values.items()}
+
+
+class AzureLanguagesFields(AzureFields):
+    scope: Annotated[str, ANY_CASE] = "translation"
+
 
 class AzureText(BaseModel):
     text: str
@@ -82,9 +93,11 @@ class AzureText(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _take_any_case(cls, values: object) -> Values:
-        if not isinstance(values, dict):
+        given = values.items() if isinstance(values, dict) else ()
+        fields = {name.lower(): value for name, value in given}
+        if not isinstance(fields.get("text"), str):
             raise ValueError('must be a list of objects, as [{"text": "Hello"}]')
-        return {name.lower(): value for name, value in values.items()}
+        return fields
 
 
 class AzureDetectFields(AzureFields):
@@ -159,6 +172,8 @@ async def translate(
     for name, off in NOT_OFFERED.items():
         if str(getattr(fields, name, off)).lower() != off.lower():
             raise TranslationError("invalid_request", f"{name} is not offered; leave it out.")
+    if any("<mstrans:dictionary" in text for text in fields.texts):
+        raise TranslationError("invalid_request", "The markup mstrans:dictionary is not offered.")
     targets = _targets_of(fields)
     shared = {
         "text": fields.texts,
@@ -196,8 +211,9 @@ async def detect(call: MeteredCall, fields: AzureDetectFields) -> list[AzureDete
 
 
 @router.get("/languages")
-async def languages(call: OpenCall, fields: AzureFields) -> AzureLanguages:
-    """The languages of the scope `translation`, which is the only one offered."""
+async def languages(call: OpenCall, fields: AzureLanguagesFields) -> AzureLanguages:
+    if "translation" not in fields.scope:
+        raise TranslationError("invalid_request", "Only the scope translation is offered.")
     return AzureLanguages(
         translation={
             _own_code(one.code): AzureLanguage(

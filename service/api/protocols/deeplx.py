@@ -53,6 +53,7 @@ class DeepLXTranslation(BaseModel):
     method: str = "Free"
 
 
+@router.post("/translate/", include_in_schema=False)
 @router.post("/translate")
 async def translate(
     call: MeteredCall, fields: DeepLXFields, response: Response

@@ -32,7 +32,7 @@ from dragoman.service.errors import TranslationError, quoted
 from dragoman.service.languages.tags import PIVOT, code_of, named_language, tag_of_name
 from dragoman.service.registry.router import Router
 from dragoman.service.schema.requests import TranslateRequest, build_request
-from dragoman.service.schema.results import Delta, Problem, Reply
+from dragoman.service.schema.results import Delta, Notice, Problem, Reply
 
 WORKING_FORM = (
     'Send the text alone as the user message, with "translation_options": {"source_lang": '
@@ -43,8 +43,8 @@ ERROR_TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_
 NOT_OFFERED: dict[str, tuple[JsonValue, ...]] = {
     "n": (1,),
     "logprobs": (False,),
-    "tool_choice": ("none", "auto"),
-    "function_call": ("none", "auto"),
+    "tools": ([],),
+    "functions": ([],),
     "modalities": (["text"],),
     "response_format": ({"type": "text"},),
 }
@@ -218,7 +218,7 @@ def _read_task(fields: ChatRequest, served: Router, max_texts: int) -> ChatTask:
     prompted = None if is_bare else read_prompt(Chat(system, last.text, max_texts))
     named[options.source_lang, options.target_lang] = None
     if not (prompted or any(target for _, target in named)) and holds_instruction(last.text):
-        raise _refusal("This is no chat model, and it does not know this prompt.")
+        raise _refusal("This is no chat model, and the message seems to hold an instruction.")
 
     task = prompted or ChatTask([last.text])
     pairs = [*named, (task.source, task.target), _pair_of(fields.model, served) or (None, None)]
@@ -245,16 +245,20 @@ def _build_request(fields: ChatRequest, task: ChatTask, served: Router) -> Trans
         source=task.source,
         target=task.target,
         model=fields.model if is_served else None,
-        split=task.split,
+        partial=task.is_partial,
         glossary=glossary,
         logit_bias=fields.logit_bias or {},
     )
 
 
 def _complete(reply: Reply, task: ChatTask, model: str) -> ChatCompletion:
+    """Returns the completion, or raises the first text's refusal if all of them were refused."""
     found, usage = reply.translations, reply.usage
+    if found and all(one.error for one in found) and (problem := found[0].error):
+        raise TranslationError(problem.code, problem.detail)
+    texts = [text if one.error else one.text for one, text in zip(found, task.texts, strict=True)]
     choice = ChatChoice(
-        message=ChatAnswer(content=task.join([one.text for one in found])),
+        message=ChatAnswer(content=task.join(texts)),
         finish_reason="length" if any(one.finish_reason == "length" for one in found) else "stop",
     )
     counts = ChatUsage(
@@ -263,6 +267,15 @@ def _complete(reply: Reply, task: ChatTask, model: str) -> ChatCompletion:
         total_tokens=usage.input_tokens + usage.output_tokens,
     )
     return ChatCompletion(model=model, choices=[choice], usage=counts)
+
+
+def _warnings_of(reply: Reply) -> list[Notice]:
+    warnings = []
+    for one in reply.translations:
+        warnings += one.warnings
+        if one.error:
+            warnings.append(Notice(code="untranslated", message=one.error.detail))
+    return warnings
 
 
 class ChunkWriter(EventWriter):
@@ -286,7 +299,7 @@ class ChunkWriter(EventWriter):
         chunks = [self._chunk({}, choice.finish_reason)]
         if self._includes_usage:
             chunks.append(self._chunk({}) | {"choices": [], "usage": whole.usage})
-        if warnings := [warning for one in reply.translations for warning in one.warnings]:
+        if warnings := _warnings_of(reply):
             chunks[-1]["warnings"] = warnings
         return b"".join([rest, *map(encode_event, chunks), b"data: [DONE]\n\n"])
 
@@ -324,7 +337,7 @@ async def complete_chat(
         writer = ChunkWriter(task, model, includes_usage)
         return EventStream(pipeline.stream(request, call.tenant), writer)
     reply = await pipeline.translate(request, call.tenant)
-    add_warnings(response, [warning for one in reply.translations for warning in one.warnings])
+    add_warnings(response, _warnings_of(reply))
     return _complete(reply, task, model)
 
 

@@ -14,7 +14,9 @@ from pydantic import BaseModel, Field, ValidationError
 
 from dragoman.service.api.bodies import decode_json
 from dragoman.service.errors import TranslationError
-from dragoman.service.schema.requests import MAX_GLOSSARY_TERMS, Split, refusal
+from dragoman.service.formats.subtitles import join_wrapped_lines
+from dragoman.service.languages.tags import tag_of_name
+from dragoman.service.schema.requests import MAX_GLOSSARY_TERMS, refusal
 
 
 class ChatTask(NamedTuple):
@@ -24,7 +26,7 @@ class ChatTask(NamedTuple):
     source: str | None = None
     target: str | None = None
     terms: Sequence[tuple[str, str]] = ()
-    split: Split = "sentences"
+    is_partial: bool = False  # A text that is refused comes back as it is, with a warning.
     # Makes the reply's content from the translations. If the content is streamed, it is also called
     # for each piece of the first.
     join: Callable[[list[str]], str] = "".join
@@ -49,6 +51,8 @@ _SUBTITLE_EDIT = re.compile(
 )
 _WEBLATE = re.compile(r"from language '([^'\n]{1,64})'\sto language '([^'\n]{1,64})'")
 _WEBLATE_GLOSSARY = "Use the following glossary during the translation:\n"
+WEBLATE_SCRIPTS = {"latin": "-Latn", "cyrillic": "-Cyrl"}
+LONGEST_SUBTITLE = 100_000  # Characters, which are read without a pause.
 WEBLATE_SEPARATOR = "\n==WEBLATE_PART==\n"
 
 
@@ -56,27 +60,38 @@ def _read_immersive(chat: Chat) -> ChatTask | None:
     if not (prompt := _IMMERSIVE.match(chat.user)):
         return None
     text = chat.user[prompt.end() :]
+    if text.startswith(("<yaml>", "```yaml")):  # Its keys would be translated.
+        return None
     # Texts and separators by turns. One text too many is enough for the request to be refused.
     parts = re.split(r"((?:\r?\n){1,2}%% ?(?:\r?\n){1,2})", text, maxsplit=chat.max_texts)
 
     def join(texts: list[str]) -> str:
         return "".join(map(str.__add__, ["", *parts[1::2]], texts))
 
-    return ChatTask(parts[::2], target=prompt[1], join=join)
+    # A page's paragraphs can be in any languages, as those of its language menu are.
+    return ChatTask(parts[::2], target=prompt[1], is_partial=len(parts) > 1, join=join)
 
 
 def _read_subtitle_edit(chat: Chat) -> ChatTask | None:
     if not (prompt := _SUBTITLE_EDIT.match(chat.user)):
         return None
     text = chat.user[prompt.end() :]
+    if len(text) > LONGEST_SUBTITLE:
+        message = f"This prompt's text is at most {LONGEST_SUBTITLE} characters; split it."
+        raise TranslationError("too_large", message)
     line_break = "<br />" if "<br />" in text else "\n"
     return ChatTask(
-        [text.replace(line_break, "\n")],
+        [join_wrapped_lines(text.replace(line_break, "\n"))],
         source=prompt[1],
         target=prompt[2],
-        split="paragraphs",  # A subtitle's sentence runs on over its lines.
         join=lambda texts: texts[0].replace("\n", line_break),
     )
+
+
+def _from_weblate(code: str) -> str:
+    """Returns a tag for a code with gettext's variant, as `sr@latin` or `de@formal`."""
+    language, _, variant = code.partition("@")
+    return language + WEBLATE_SCRIPTS.get(variant, "")
 
 
 def _read_weblate_parts(chat: Chat) -> ChatTask | None:
@@ -91,7 +106,8 @@ def _read_weblate_parts(chat: Chat) -> ChatTask | None:
     lines = table.split("\n", MAX_GLOSSARY_TERMS + 1)[: MAX_GLOSSARY_TERMS + 1]
     with suppress(csv.Error):
         terms = [(row[0], row[1]) for row in csv.reader(lines, "excel-tab") if len(row) == 2]
-        return ChatTask(texts, prompt[1], prompt[2], terms, join=WEBLATE_SEPARATOR.join)
+        source, target = map(_from_weblate, prompt.groups())
+        return ChatTask(texts, source, target, terms, join=WEBLATE_SEPARATOR.join)
     raise TranslationError("invalid_request", "The prompt's glossary is not a table with tabs.")
 
 
@@ -116,8 +132,8 @@ def _read_weblate_json(chat: Chat) -> ChatTask | None:
         raise refusal(error) from None
     return ChatTask(
         [one.source for one in batch.strings],
-        batch.source_language,
-        batch.target_language,
+        _from_weblate(batch.source_language),
+        _from_weblate(batch.target_language),
         [(term.source, term.target) for term in batch.glossary],
         join=lambda texts: json.dumps(texts, ensure_ascii=False),
         is_streamed=False,
@@ -126,17 +142,18 @@ def _read_weblate_json(chat: Chat) -> ChatTask | None:
 
 PROMPTS = [_read_weblate_json, _read_weblate_parts, _read_immersive, _read_subtitle_edit]
 
-# The openings of other tools' prompts, and of what people write to a chat model.
+# What other tools' prompts hold, and what people write to a chat model.
 _INSTRUCTION = re.compile(
-    r"""\W*(?:(?:please|kindly|now|(?:can|could|would|will)\ you|help\ me)\W+)*translate\b
-    | \W*(?:you\ are|act\ as|as\ an?|your\ task)\b[^\n]{0,200}?\btranslat
-    | .*?\btranslat\w+\b[^\n]{0,100}?\b(?:following|below)\b[^\n]{0,200}?[:\n]
-    | .*?\btranslat\w+\b[^\n.]{0,100}?\b(?:to|into)\ [^\n.:]{1,60}:
-    | .*?"target_?lang(?:uage)?"\s*:
-    | [^\n]{0,100}?翻[译譯][^\n]{0,100}?[:：\n]""",
-    re.IGNORECASE | re.VERBOSE | re.DOTALL,
+    r"""\btranslate\ (?:this|these|the\ (?:following|above|text|source)|each|below)\b
+    | \b(?:you\ are|act\ as)\ an?\ [\w\ ,-]{0,80}?\btranslat(?:or|ion)\b
+    | \btarget[_\ ]?lang(?:uage)?"?\s*:
+    | ^\W*(?:bitte\ )?(?:übersetze|tradui(?:s|sez)|traduce|traduci|traduza|переведи(?:те)?)\b
+    | 翻[译譯][成为為] | [请請][^\n。]{0,40}翻[译譯] | 翻訳(?:して(?:ください|[:：\n])|せよ)""",
+    re.IGNORECASE | re.VERBOSE,
 )
-OPENING = 2000  # Characters in which an instruction is looked for.
+_ORDER = re.compile(r"(?i)\btranslat(?:e\b[^\n.]{0,100}|ion [^\n.:]{0,60}(?=:))")
+_INTO = re.compile(r"(?i)\b(?:in)?to (?:(?:simplified|traditional|brazilian) )?([\w-]+)")
+REACH = 2000  # Characters, at each end of a text, in which an instruction is looked for.
 
 
 def read_prompt(chat: Chat) -> ChatTask | None:
@@ -145,5 +162,14 @@ def read_prompt(chat: Chat) -> ChatTask | None:
 
 
 def holds_instruction(text: str) -> bool:
-    """Whether a text opens like an order to translate, so that not all of it is to be."""
-    return _INSTRUCTION.match(text, 0, OPENING) is not None
+    """Whether a text seems to hold an order to translate, so that not all of it is to be."""
+    ends = text if len(text) <= 2 * REACH else f"{text[:REACH]}\n{text[-REACH:]}"
+    named = (name for order in _ORDER.findall(ends) for name in _INTO.findall(order))
+    return bool(_INSTRUCTION.search(ends)) or any(map(_is_language, named))
+
+
+def _is_language(word: str) -> bool:
+    """Whether a word is a language's name, or a tag that is no English word, as "the" could be."""
+    with suppress(TranslationError):
+        return tag_of_name(word) != word or len(word.partition("-")[0]) == 2
+    return False

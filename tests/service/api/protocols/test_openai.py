@@ -11,6 +11,7 @@ from tests.support.server import start, wait_until, wait_until_idle
 pytestmark = pytest.mark.clients
 
 TEXT, OTHER = "Where is the station?", "The train is late."
+SPANISH = "¿Dónde está la estación de tren, por favor?"
 ROUTE = "/v1/chat/completions"
 INTO_GERMAN = {"source_lang": "English", "target_lang": "German"}
 WEBLATE = "You translate text\nfrom language 'en'\nto language 'de'\nwith precision.\n"
@@ -89,6 +90,13 @@ def test_several_texts_come_back_parted_as_they_were(client, cloud):
     assert json.loads(content_of(client, batch)) == [first, second]
 
 
+def test_a_page_s_paragraph_in_another_language_stays_with_a_warning(client, cloud):
+    page = f"Translate to German:\n\n{SPANISH}\n%%\n{TEXT}"
+    assert content_of(client, page) == f"{SPANISH}\n%%\n{cloud.native(TEXT)}"
+    *_, last = chat(client, page, stream=True)
+    assert [warning["code"] for warning in last.warnings] == ["untranslated"]
+
+
 def test_terms_are_a_glossary(client):
     options = INTO_GERMAN | {"terms": [{"source": "dibo", "target": "Zug"}]}
     assert content_of(client, "dibo", translation_options=options) == "Zug"
@@ -146,11 +154,17 @@ IMAGE = {"type": "image_url", "image_url": {"url": "data:,"}}
     ("key", "fields", "status", "cause"),
     [
         ("secret", {"user": "Tell me a joke."}, 400, "names no target.*translation_options"),
-        ("secret", {"user": "Please translate into French: Hi", "model": "en:de"}, 400, "not know"),
+        (
+            "secret",
+            {"user": "Please translate into French: Hi", "model": "en:de"},
+            400,
+            "an instruction",
+        ),
         ("secret", {"user": "Translate to French:\n\nHi", "model": "en:de"}, 400, "names both"),
         ("secret", {"user": "Translate to German and be brief:\n\nHi"}, 400, "English name"),
         ("secret", {"user": [IMAGE], "model": "en:de"}, 400, "Only text"),
         ("secret", {"model": "en:ja", "stream": True}, 400, "ja is not served"),
+        ("secret", {"user": f"Translate to German:\n\n{SPANISH}\n%%\n{SPANISH}"}, 400, "Spanish"),
         ("secret", {"model": "en:de", "n": 2}, 400, "n is not offered"),
         ("secret", {"model": "en:de", "response_format": {"type": "json_object"}}, 400, "offered"),
         ("secret", {"translation_options": INTO_GERMAN, "logit_bias": {"5": 1}}, 400, "token ids"),
