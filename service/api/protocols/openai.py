@@ -240,6 +240,7 @@ def _build_request(fields: ChatRequest, task: ChatTask, served: Router) -> Trans
     glossary: dict[str, str] = {}
     for term, translation in task.terms:  # The first counts. An empty translation keeps the term.
         glossary.setdefault(term.strip(), translation.strip() or term.strip())
+    examples = fields.translation_options and fields.translation_options.tm_list
     return build_request(
         text=task.texts,
         source=task.source,
@@ -247,6 +248,7 @@ def _build_request(fields: ChatRequest, task: ChatTask, served: Router) -> Trans
         model=fields.model if is_served else None,
         partial=task.is_partial,
         glossary=glossary,
+        examples=[one.model_dump() for one in examples or ()],
         logit_bias=fields.logit_bias or {},
     )
 

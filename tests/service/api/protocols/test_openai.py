@@ -102,6 +102,11 @@ def test_terms_are_a_glossary(client):
     assert content_of(client, "dibo", translation_options=options) == "Zug"
 
 
+def test_tm_list_is_examples(client):
+    options = INTO_GERMAN | {"tm_list": [{"source": OTHER, "target": "Die Bahn verspätet sich."}]}
+    assert content_of(client, OTHER, translation_options=options) == "Die Bahn verspätet sich."
+
+
 def test_logit_bias_bans_a_token(client, cloud):
     key = {"Authorization": "Bearer secret"}
     body = {"text": OTHER, "source": "en", "target": "de", "tokens": True}
