@@ -44,12 +44,13 @@ def measure(server, lines, arguments, priority, size):
                 for first in range(arguments.clients)
             ]
             waits = sorted(wait for client in clients for wait in client.result())
+            answered = len(waits) * size * arguments.clients / (sum(waits) / 1000)
         finally:
             stop.set()
         filled = sum(fill.result() for fill in fills) / (time.perf_counter() - began)
     print(
         f"| {size} | {priority or 'none'} | {statistics.median(waits):.0f} "
-        f"| {waits[int(0.95 * len(waits))]:.0f} | {len(waits) * size / arguments.seconds:.0f} "
+        f"| {waits[int(0.95 * len(waits))]:.0f} | {answered:.0f} "
         f"| {filled:.0f} |"
     )
 
