@@ -89,12 +89,22 @@ function setUp(side) {
   });
 
   field.onclick = () => {
-    if (opened()) return;
-    open();
-    field.select();
+    if (!opened()) open();
+    if (opened()?.query === null) field.select();
+  };
+  // A click into the selected name would put the caret there, and a search would add to the name.
+  field.onmousedown = (event) => {
+    if (document.activeElement === field && !opened()?.query) event.preventDefault();
   };
   field.oninput = () => open(field.value);
-  field.onblur = () => opened() && close();
+  field.onblur = () => {
+    const picker = opened();
+    if (!picker) return;
+    const language = matches(picker.query)[picker.active];
+    // Leaving the field takes the active language; leaving the window does not.
+    if (language && document.activeElement !== field) choose(language);
+    else close();
+  };
   list.onmousedown = (event) => event.preventDefault(); // The field keeps the focus.
   field.onkeydown = (event) => {
     if (event.isComposing) return;

@@ -57,6 +57,24 @@ def test_a_picker_is_searched_by_name_own_name_or_tag(visit, polyglot):
     expect(ui.target).to_have_value("Spanish")
 
 
+def test_leaving_a_picker_chooses_and_a_second_click_starts_a_new_search(visit, polyglot):
+    ui = visit(polyglot.url)
+    expect(ui.target).to_have_value("German")
+    ui.target.fill("fre")
+    ui.page.keyboard.press("Tab")
+    expect(ui.target).to_have_value("French")
+    ui.target.click()
+    ui.target.click()
+    ui.page.keyboard.type("ger")
+    expect(ui.target).to_have_value("ger")
+    ui("h1").click()
+    expect(ui.target).to_have_value("German")
+    ui.target.click()
+    ui.page.keyboard.press("ArrowDown")
+    ui.page.keyboard.press("Tab")
+    expect(ui.target).to_have_value("Greek")
+
+
 def test_a_source_that_was_the_target_leaves_a_likely_target(visit, polyglot):
     ui = visit(polyglot.url)
     ui.choose(ui.source, "German")
