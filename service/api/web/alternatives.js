@@ -1,32 +1,38 @@
 // Other translations to pick from. The first one stays in the list.
 
+import { differences } from "./differences.js";
 import { byId, element, setText } from "./dom.js";
 import { currentTranslation } from "./request.js";
 import { memoized, watch } from "./state.js";
-import { updateTranslation } from "./translating.js";
+import { pickVersion } from "./translating.js";
 
 const list = byId("versions");
 
-function choice({ text, score }, version) {
-  const onchange = () => updateTranslation({ version, sentence: 0, word: null });
-  const radio = element("input", { type: "radio", name: "version", onchange });
-  const note = element(
-    "span",
-    { className: "muted" },
-    version ? `Score ${score.toFixed(2)}` : "Original",
-  );
+function marked(text, spans) {
+  const parts = spans.flatMap(({ start, end }, index) => [
+    text.slice(spans[index - 1]?.end ?? 0, start),
+    element("mark", {}, text.slice(start, end)),
+  ]);
+  return [...parts, text.slice(spans.at(-1)?.end ?? 0)];
+}
+
+function choice(parts, version) {
+  const onchange = () => pickVersion(version);
   return element(
     "label",
     {},
-    radio,
-    element("bdi", { lang: currentTranslation().request.target }, text),
-    note,
+    element("input", { type: "radio", name: "version", onchange }),
+    element("bdi", { lang: currentTranslation().request.target }, ...parts),
+    element("span", { className: "muted" }, version ? "" : "Original"),
   );
 }
 
-const drawChoices = memoized((versions) =>
-  list.replaceChildren(...(versions?.length > 1 ? versions.map(choice) : [])),
-);
+const drawChoices = memoized((versions) => {
+  if (!(versions?.length > 1)) return list.replaceChildren();
+  const texts = versions.map(({ text }) => text);
+  const parts = differences(texts).map((spans, version) => marked(texts[version], spans));
+  list.replaceChildren(...parts.map(choice));
+});
 
 function noteOf(translation) {
   if (!translation?.versions)
@@ -42,3 +48,10 @@ watch(() => {
     .querySelectorAll("input")
     .forEach((radio, version) => (radio.checked = version === translation.version));
 });
+
+// Typing and pasting go on in the text. The arrow keys and Tab stay with the list.
+list.onkeydown = ({ key, ctrlKey, metaKey, altKey }) => {
+  const isShortcut = (ctrlKey && !altKey) || metaKey; // AltGr comes as Ctrl with Alt.
+  const isTyping = key.length === 1 || ["Backspace", "Enter", "Dead", "Process"].includes(key);
+  if (isShortcut ? key === "v" : isTyping) byId("input").focus();
+};

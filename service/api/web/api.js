@@ -26,9 +26,13 @@ export async function post(route, body, signal) {
   return received((await send("POST", route, body, signal)).json(), signal);
 }
 
-export async function remove(route) {
+export async function put(route, body) {
+  return received((await send("PUT", route, body)).json());
+}
+
+export async function remove(route, signal) {
   try {
-    await send("DELETE", route);
+    await send("DELETE", route, null, signal);
   } catch (error) {
     if (error.code !== "not_found") throw error;
   }

@@ -4,7 +4,7 @@ import { getJson } from "./api.js";
 import { byId, counted, setText } from "./dom.js";
 import { servedPair } from "./languages.js";
 import { latestOnly, retrying, whileRetrying } from "./retrying.js";
-import { state, update, watch } from "./state.js";
+import { NO_WORK, state, update, watch } from "./state.js";
 
 const ROUTES = ["v1/languages", "v1/models", "frontend/settings"];
 
@@ -17,7 +17,9 @@ export const connect = latestOnly(async (signal) => {
     languages.sort((a, b) => a.name.localeCompare(b.name));
     const server = { languages, suffixes: settings.supportedFilesFormat };
     const pair = servedPair(state.source, state.target, languages);
-    update({ server, models, ...pair, connectionProblem: null });
+    // Only an accepted key clears the page, so that a mistyped one costs nobody their work.
+    const work = state.owner && state.owner !== state.key ? NO_WORK : {};
+    update({ ...work, owner: state.key, server, models, ...pair, connectionProblem: null });
   } catch (error) {
     signal.throwIfAborted();
     update({ connectionProblem: error.code === "unauthorized" ? null : error.message });

@@ -12,6 +12,7 @@ const STATUSES = {
   queued: "Waiting for its turn…",
   running: "Starting…",
   done: "Done",
+  removing: "Removing…",
 };
 
 const list = byId("document-list");
@@ -21,9 +22,12 @@ function translatedName({ name, target }) {
   return name.replace(/\.pot$/i, ".po").replace(/\.[^.]*$/, (suffix) => `.${target}${suffix}`);
 }
 
-function statusOf({ phase, done, total, notice }) {
+function statusOf({ phase, done, total, notice, target }) {
   if (phase === "running" && !done && loadingNotice()) return loadingNotice();
   if (notice) return notice;
+  if (phase === "done" && !total) {
+    return `Nothing was translated: it looks like ${nameOf(target)} already, or has no text.`;
+  }
   if (phase === "running" && total)
     return `${done.toLocaleString("en")} of ${counted(total, "sentence")}`;
   return STATUSES[phase];
@@ -37,7 +41,8 @@ function makeRow(id) {
     const lines = all.map(({ where, message }) => (where ? `${where}: ${message}` : message));
     warnings.replaceChildren(...lines.map((text) => element("li", {}, text)));
   });
-  dismiss.onclick = () => {
+  dismiss.onclick = ({ detail: clicks }) => {
+    if (clicks > 1) return; // The first click has moved this row under the pointer.
     removeDocument(id);
     byId("pick").focus();
   };
@@ -47,7 +52,8 @@ function makeRow(id) {
     const isOver = one.phase === "done" || one.phase === "failed";
     setText(name, `${one.name} into ${nameOf(one.target)}`);
     setText(status, statusOf(one));
-    status.ariaLive = isOver ? "polite" : "off"; // Progress would be announced twice a second.
+    // Progress would be announced twice a second.
+    status.ariaLive = isOver || one.notice ? "polite" : "off";
     status.classList.toggle("error", one.phase === "failed");
     progress.hidden = isOver;
     progress.ariaLabel = `Progress of ${one.name}`;
@@ -56,6 +62,7 @@ function makeRow(id) {
     if (resultOf(id)) Object.assign(save, { href: resultOf(id), download: translatedName(one) });
     setText(save, `Save ${translatedName(one)}`);
     setText(dismiss, isOver ? "Remove" : "Cancel");
+    dismiss.hidden = one.phase === "removing";
     dismiss.ariaLabel = `${dismiss.textContent} ${one.name}`;
     drawWarnings(one.warnings);
   }

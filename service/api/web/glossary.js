@@ -1,23 +1,34 @@
 // The current pair's glossary: typed terms, or one that the server stores.
 
-import { getJson, post, remove } from "./api.js";
+import { getJson, post, put, remove } from "./api.js";
 import { byId, counted, setAvailable, setText, setValue } from "./dom.js";
 import { assumedSource, isServed, nameOf, pairKey } from "./languages.js";
 import { latestOnly } from "./retrying.js";
 import { memoized, state, update, watch } from "./state.js";
-import { chosenGlossary, parseTerms, storedForPair, typedTerms, usedPair } from "./terms.js";
+import {
+  chosenGlossary,
+  linesOf,
+  parseTerms,
+  storedForPair,
+  typedTerms,
+  unusedTermsNotice,
+  usedPair,
+} from "./terms.js";
 
 const ROUTE = "v1/glossaries";
 
 const [terms, picker, name] = [byId("terms"), byId("stored-glossary"), byId("glossary-name")];
 
+const parsed = memoized(parseTerms);
+
 const list = latestOnly(async (signal, server) => {
   if (!server) return;
   try {
-    update({ glossaries: (await getJson(ROUTE, signal)).glossaries });
+    update({ glossaries: (await getJson(ROUTE, signal)).glossaries, isStoreDown: false });
   } catch (error) {
     signal.throwIfAborted();
     if (error.code === "store_unavailable") update({ glossaries: null });
+    if (!state.glossaries) update({ isStoreDown: true });
   }
 });
 
@@ -25,8 +36,7 @@ const readTerms = latestOnly(async (signal, id) => {
   if (!id) return;
   await reporting(async () => {
     const { entries } = await getJson(`${ROUTE}/${id}`, signal);
-    const lines = Object.entries(entries).map(([term, translation]) => `${term} = ${translation}`);
-    update({ storedTerms: { id, lines: lines.join("\n") } });
+    update({ storedTerms: { id, lines: linesOf(entries) } });
   });
 });
 
@@ -39,8 +49,22 @@ async function reporting(work) {
   }
 }
 
+/** The typed lines, or else the chosen glossary's; null while those are unknown. */
+function shownLines() {
+  const chosen = chosenGlossary();
+  if (!chosen) return typedTerms();
+  if (!isReadable(chosen) || state.storedTerms?.id !== chosen.id) return null;
+  return state.editedTerms[chosen.id] ?? state.storedTerms.lines;
+}
+
+// The server gives out the entries of a glossary's first pair only.
+const isReadable = (glossary) => usedPair(glossary) === glossary.pairs[0];
+
+const without = (object, unwanted) =>
+  Object.fromEntries(Object.entries(object).filter(([key]) => key !== unwanted));
+
 function canStore() {
-  const { count, problem } = parseTerms(typedTerms());
+  const { count, problem } = parsed(shownLines() ?? "");
   return count > 0 && !problem && !state.isStoring && isServed(assumedSource(), state.target);
 }
 
@@ -53,18 +77,43 @@ function choosing(id) {
   };
 }
 
-async function store() {
-  const pair = pairKey();
-  const { entries } = parseTerms(typedTerms());
-  const languages = { source: assumedSource(), target: state.target };
+/** Sends the name and the terms. Returns the stored glossary, or null if the key has changed. */
+async function send(method, route, languages) {
+  const { key } = state;
+  const { entries } = parsed(shownLines());
   const fields = { name: name.value.trim(), ...languages, entries };
   update({ isStoring: true });
-  const stored = await post(ROUTE, fields).finally(() => update({ isStoring: false }));
+  const stored = await method(route, fields).finally(() => update({ isStoring: false }));
+  return key === state.key ? stored : null;
+}
+
+/** Moves the typed terms to the server. No copy stays, which would apply after a deletion. */
+async function store() {
+  const pair = pairKey();
+  const stored = await send(post, ROUTE, { source: assumedSource(), target: state.target });
+  if (!stored) return;
   const hadFocus = byId("store-glossary").contains(document.activeElement);
   const others = (state.glossaries ?? []).filter(({ id }) => id !== stored.id);
-  update({ glossaries: [...others, stored], ...(pair === pairKey() && choosing(stored.id)) });
-  name.value = "";
+  update({
+    glossaries: [...others, stored],
+    typedTerms: without(state.typedTerms, pair),
+    ...(pair === pairKey() && choosing(stored.id)),
+  });
   if (hadFocus) picker.focus();
+}
+
+async function saveChanges() {
+  const [{ id }, lines] = [chosenGlossary(), shownLines()];
+  const stored = await send(put, `${ROUTE}/${id}`);
+  if (!stored) return;
+  update({
+    glossaries: state.glossaries?.map((one) => (one.id === id ? stored : one)) ?? null,
+    glossaryEdits: state.glossaryEdits + 1,
+    glossaryProblem: null,
+    ...(state.storedTerms?.id === id && { storedTerms: { id, lines } }),
+    // What was typed meanwhile is still to be saved.
+    ...(state.editedTerms[id] === lines && { editedTerms: without(state.editedTerms, id) }),
+  });
 }
 
 async function deleteChosen() {
@@ -74,10 +123,15 @@ async function deleteChosen() {
   await remove(`${ROUTE}/${chosen.id}`);
   update({
     glossaries: state.glossaries?.filter(({ id }) => id !== chosen.id) ?? null,
+    glossaryIds: Object.fromEntries(
+      Object.entries(state.glossaryIds).filter(([, id]) => id !== chosen.id),
+    ),
+    editedTerms: without(state.editedTerms, chosen.id),
     glossaryProblem: null,
   });
 }
 
+const drawName = memoized((text) => (name.value = text));
 const drawPicker = memoized(() => {
   const options = storedForPair().map(
     (one) => new Option(`${one.name} (${counted(usedPair(one).entry_count, "term")})`, one.id),
@@ -91,11 +145,10 @@ watch(() => {
   const chosen = chosenGlossary();
   // Opening the panel also lists them again, to show what others have stored.
   followServer(state.server, state.panels.glossary);
-  // The server gives out the entries of a glossary's first pair only.
-  const isReadable = chosen && usedPair(chosen) === chosen.pairs[0];
-  followChoice(isReadable && chosen.id);
+  followChoice(chosen && isReadable(chosen) && chosen.id, state.panels.glossary);
 
-  const typed = parseTerms(typedTerms());
+  const lines = shownLines();
+  const typed = parsed(lines ?? "");
   const count = chosen ? usedPair(chosen).entry_count : typed.count;
   const pair = state.server ? `${nameOf(assumedSource())} to ${nameOf(state.target)}` : "";
   setText(byId("glossary-summary"), count ? `${pair} · ${counted(count, "term")}` : pair);
@@ -105,23 +158,35 @@ watch(() => {
   byId("glossary-choice").hidden = !storedForPair().length;
   byId("delete-glossary").hidden = !chosen;
 
-  const isRead = isReadable && state.storedTerms?.id === chosen.id;
-  const storedLines = isRead ? state.storedTerms.lines : "";
-  setValue(terms, chosen ? storedLines : typedTerms());
-  terms.placeholder = chosen && !isReadable ? "Its terms are used, but cannot be shown here." : "";
-  terms.readOnly = Boolean(chosen) || !state.server;
-  byId("store-glossary").hidden = Boolean(chosen) || !state.glossaries;
+  setValue(terms, lines ?? "");
+  terms.placeholder =
+    chosen && !isReadable(chosen) ? "Its terms are used, but cannot be shown or changed here." : "";
+  terms.readOnly = lines === null || !state.server;
+  drawName(chosen?.name ?? "", chosen?.id, state.owner);
+  byId("store-glossary").hidden = lines === null || !state.glossaries;
+  setText(byId("store"), chosen ? "Save changes" : "Store on the server");
   setAvailable(byId("store"), canStore());
+  byId("unsaved").hidden = !chosen || lines === null || lines === state.storedTerms.lines;
 
   const refusal = state.glossaryProblem?.pair === pairKey() ? state.glossaryProblem.message : null;
-  setText(byId("glossary-problem"), refusal ?? (chosen ? null : typed.problem) ?? "");
+  setText(byId("glossary-problem"), refusal ?? typed.problem ?? "");
+  const notice = unusedTermsNotice();
+  setText(byId("unused-terms"), notice);
+  byId("dismiss-unused").hidden = !notice;
 });
 
-terms.oninput = () =>
-  update({ typedTerms: { ...state.typedTerms, [pairKey()]: terms.value }, glossaryProblem: null });
+terms.oninput = () => {
+  const id = chosenGlossary()?.id;
+  const [field, key] = id ? ["editedTerms", id] : ["typedTerms", pairKey()];
+  update({ [field]: { ...state[field], [key]: terms.value }, glossaryProblem: null });
+};
 picker.onchange = () => update(choosing(picker.value));
+byId("dismiss-unused").onclick = () => {
+  update(choosing(""));
+  byId("input").focus();
+};
 byId("delete-glossary").onclick = () => reporting(deleteChosen);
 byId("store-glossary").onsubmit = (event) => {
   event.preventDefault();
-  if (canStore()) reporting(store);
+  if (canStore()) reporting(chosenGlossary() ? saveChanges : store);
 };

@@ -2,6 +2,7 @@
 
 import { getBlob, getJson, post, remove, stream } from "./api.js";
 import { isConnected } from "./connection.js";
+import { nameOf, notServedNotice } from "./languages.js";
 import { currentOptions } from "./request.js";
 import { pause, retrying, whileRetrying } from "./retrying.js";
 import { state, update, watch } from "./state.js";
@@ -9,6 +10,8 @@ import { state, update, watch } from "./state.js";
 const POLLING_MS = 500;
 // A broken upload is not repeated: the server may have taken it, or cut it off as too large.
 const REFUSED_FOR_NOW = ["overloaded", "not_ready", "out_of_memory"];
+const PASSING = [...REFUSED_FOR_NOW, "unreachable", "store_unavailable"];
+const GONE = "The server no longer has it: it was deleted, or has expired. Choose the file again.";
 const LOST = "It was lost when the page was left. Choose the file again.";
 
 // What a reload loses, by the document's id.
@@ -16,7 +19,7 @@ const running = new Map(); // Controllers.
 const results = new Map(); // Addresses of translated files.
 
 export const resultOf = (id) => results.get(id);
-const jobIdOf = (id) => state.documents.find((one) => one.id === id).jobId;
+const documentOf = (id) => state.documents.find((one) => one.id === id);
 
 /** It keeps the languages and the glossary that are chosen now. */
 export function addDocument(file) {
@@ -26,24 +29,47 @@ export function addDocument(file) {
     name: file.name,
     target: options.target,
     jobId: null,
-    phase: "sending", // Then "queued" or "running", and "done" or "failed".
+    phase: "sending", // Then "queued" or "running", "done" or "failed", and "removing".
     done: 0, // Sentences,
     total: 0, // of so many.
     warnings: [],
     notice: null, // Why it waits or has failed.
   };
-  run(added.id, (signal) => send(added.id, formOf(file, options), signal));
+  run(added.id, (signal) => send(added.id, formOf(uploadOf(file), options), signal));
   update({ documents: [...state.documents, added] });
 }
 
-export async function removeDocument(id) {
-  const jobId = jobIdOf(id);
+/** Removes a document. Its row stays until the server has deleted its job. */
+export function removeDocument(id) {
+  if (!documentOf(id).jobId) return drop(id);
+  release(id);
+  change(id, { phase: "removing", notice: null });
+}
+
+/** Tries once to delete every job, with the present key, and returns how many are left. */
+export async function deleteAllJobs() {
+  const jobs = state.documents.filter(({ jobId }) => jobId);
+  const outcomes = await Promise.allSettled(jobs.map(({ jobId }) => remove(`v1/jobs/${jobId}`)));
+  return outcomes.filter(({ status }) => status === "rejected").length;
+}
+
+async function deleteJob(id, jobId, signal) {
+  const onProblem = (problem) =>
+    change(id, { notice: `It is still on the server. ${whileRetrying(problem)}` });
+  await retrying(() => remove(`v1/jobs/${jobId}`, signal), signal, onProblem, PASSING);
+  drop(id);
+}
+
+function drop(id) {
+  update({ documents: state.documents.filter((one) => one.id !== id) });
+}
+
+/** Stops the page's work on a document, and frees its translated file. */
+function release(id) {
   running.get(id)?.abort();
   URL.revokeObjectURL(results.get(id));
   running.delete(id);
   results.delete(id);
-  update({ documents: state.documents.filter((one) => one.id !== id) });
-  if (jobId) await remove(`v1/jobs/${jobId}`).catch(() => {}); // Or else it expires by itself.
 }
 
 function change(id, changes) {
@@ -59,13 +85,31 @@ async function run(id, work) {
     await work(signal);
   } catch (error) {
     if (signal.aborted) return;
-    if (error.code === "unauthorized" && jobIdOf(id)) {
+    if (error.code === "unauthorized" && documentOf(id).jobId) {
       running.delete(id);
       change(id, { notice: "It needs an API key to go on." });
     } else {
-      change(id, { phase: "failed", notice: error.message });
+      fail(id, error);
     }
   }
+}
+
+/** Marks a document as failed. A refusal that names ids or fields is put in the page's terms. */
+function fail(id, { code, message }) {
+  const [, language] = message.match(/^Text 1 seems to be (.+?);/) ?? [];
+  let notice = message;
+  if (code === "not_found" && documentOf(id).jobId && !message.includes("glossary")) notice = GONE;
+  if (code === "unsupported_language" && language) {
+    notice = notServedNotice(language, nameOf(documentOf(id).target));
+  }
+  change(id, { phase: "failed", notice });
+}
+
+/** What to send. Of an unsupported file that is the name alone, or its size might be blamed. */
+function uploadOf(file) {
+  const name = file.name.toLowerCase();
+  const isSupported = state.server.suffixes.some((suffix) => name.endsWith(suffix));
+  return isSupported ? file : new File([], file.name);
 }
 
 function formOf(file, options) {
@@ -97,13 +141,14 @@ async function send(id, form, signal) {
 }
 
 async function follow(id, jobId, signal) {
-  const passing = [...REFUSED_FOR_NOW, "unreachable", "store_unavailable"];
-  const ask = (get, route) => retrying(() => get(route, signal), signal, reporter(id), passing);
+  const ask = (get, route) => retrying(() => get(route, signal), signal, reporter(id), PASSING);
   while (true) {
     const job = await ask(getJson, `v1/jobs/${jobId}`);
-    if (job.state === "failed") return change(id, { phase: "failed", notice: job.error.message });
-    if (job.state === "done")
-      return finish(id, await ask(getBlob, `v1/jobs/${jobId}/result`), job.warnings);
+    if (job.state === "failed") return fail(id, job.error);
+    if (job.state === "done") {
+      const content = await ask(getBlob, `v1/jobs/${jobId}/result`);
+      return finish(id, content, job.warnings, job.sentences);
+    }
     const notice = job.error?.message ?? null;
     change(id, { phase: job.state, done: job.sentences_done, total: job.sentences, notice });
     await pause(POLLING_MS, signal);
@@ -118,21 +163,23 @@ async function sendAsStream(id, form, signal) {
   });
   const characters = atob(content.replaceAll("-", "+").replaceAll("_", "/"));
   const bytes = new Uint8Array(characters.length).map((_, index) => characters.charCodeAt(index));
-  finish(id, bytes, warnings);
+  finish(id, bytes, warnings, documentOf(id).total);
 }
 
-function finish(id, content, warnings) {
+function finish(id, content, warnings, total) {
   // With this type a browser neither runs the file nor changes its name.
   results.set(id, URL.createObjectURL(new Blob([content], { type: "application/octet-stream" })));
-  change(id, { phase: "done", warnings, notice: null });
+  change(id, { phase: "done", warnings, total, notice: null });
 }
 
-// After a reload or a new key, jobs are taken up again.
 watch(() => {
+  for (const id of running.keys()) if (!documentOf(id)) release(id);
+  // After a reload, or once the key works again, jobs are taken up.
   if (!isConnected()) return;
   for (const { id, jobId, phase } of state.documents) {
     if (phase === "failed" || running.has(id)) continue;
-    if (jobId) run(id, (signal) => follow(id, jobId, signal));
+    if (phase === "removing") run(id, (signal) => deleteJob(id, jobId, signal));
+    else if (jobId) run(id, (signal) => follow(id, jobId, signal));
     else change(id, { phase: "failed", notice: LOST });
   }
 });

@@ -2,8 +2,8 @@
 
 import { connect } from "./connection.js";
 import { byId, counted, setText } from "./dom.js";
-import { removeDocument } from "./jobs.js";
-import { state, update, watch } from "./state.js";
+import { deleteAllJobs } from "./jobs.js";
+import { NO_WORK, state, update, watch } from "./state.js";
 
 const NOTHING_FETCHED = {
   server: null,
@@ -12,17 +12,22 @@ const NOTHING_FETCHED = {
   glossaries: null,
   storedTerms: null,
   glossaryProblem: null,
+  isStoreDown: false,
+  leftBehind: 0,
 };
 
+function problemOf({ needsKey, key, leftBehind }) {
+  if (needsKey && key) return "The server does not accept this key.";
+  if (!leftBehind) return "";
+  return `The server keeps ${counted(leftBehind, "file")} that could not be removed, until expiry.`;
+}
+
 watch(() => {
-  byId("forget-key").hidden = !state.key || state.needsKey;
+  byId("forget-key").hidden = !state.key && !state.owner;
 
   const appears = state.needsKey && byId("key-form").hidden;
   byId("key-form").hidden = !state.needsKey;
-  setText(
-    byId("key-problem"),
-    state.needsKey && state.key ? "The server does not accept this key." : "",
-  );
+  setText(byId("key-problem"), problemOf(state));
   // Someone who is typing keeps the focus.
   const isUntouched = !state.server && !state.text;
   if (appears && isUntouched) byId("key").focus();
@@ -37,10 +42,12 @@ byId("key-form").onsubmit = (event) => {
 };
 
 // Jobs go with the key, as the page could neither follow nor cancel them without it.
-byId("forget-key").onclick = () => {
+byId("forget-key").onclick = async () => {
   const files = counted(state.documents.length, "file");
   if (state.documents.length && !confirm(`Forget the key, and remove its ${files}?`)) return;
-  for (const { id } of state.documents) removeDocument(id);
-  update({ key: "", ...NOTHING_FETCHED });
+  const deleting = deleteAllJobs();
+  update({ key: "", owner: "", ...NO_WORK, ...NOTHING_FETCHED });
   connect();
+  const leftBehind = await deleting;
+  if (!state.key) update({ leftBehind });
 };

@@ -46,6 +46,12 @@ export function nameOf(code) {
   return served().find((language) => language.code === code)?.name ?? nameIn("en", code);
 }
 
+/** Says that a detected language is not served. Both languages are given by name. */
+export function notServedNotice(source, target) {
+  const cause = `This looks like ${source}, which this server cannot translate into ${target}.`;
+  return `${cause} If it is another language, choose that above.`;
+}
+
 export function nameIn(language, code) {
   try {
     return new Intl.DisplayNames(language, { type: "language" }).of(code);

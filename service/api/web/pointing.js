@@ -49,11 +49,15 @@ function pointAt(target) {
   const translation = currentTranslation();
   if (!translation?.versions) return;
   const { sentence = translation.sentence, word } = target?.dataset ?? {};
-  updateTranslation({ sentence: Number(sentence), word: target ? Number(word) : null });
+  const place = { sentence: Number(sentence), word: target ? Number(word) : null };
+  if (place.sentence !== translation.sentence || place.word !== translation.word) {
+    updateTranslation(place);
+  }
 }
 
 for (const area of [output, map]) {
-  area.onpointerover = ({ target }) => pointAt(target.closest("[data-word]"));
+  // Not `pointerover`, which also comes when the keys scroll a word under a resting pointer.
+  area.onpointermove = area.onpointerdown = ({ target }) => pointAt(target.closest("[data-word]"));
   area.onpointerleave = ({ pointerType }) => pointerType === "touch" || pointAt(null);
 }
 output.onblur = () => pointAt(null);
@@ -64,6 +68,8 @@ output.onkeydown = (event) => {
   event.preventDefault();
   const forward = output.matches(":dir(rtl)") ? -step : step;
   const lit = words.findIndex((word) => word.classList.contains("lit"));
-  pointAt(lit < 0 ? words[0] : words.at((lit + forward) % words.length));
+  const word = lit < 0 ? words[0] : words.at((lit + forward) % words.length);
+  pointAt(word);
+  center(output, word);
 };
 input.onscroll = alignBackdrop;

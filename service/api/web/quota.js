@@ -7,6 +7,8 @@ import { currentTranslation } from "./request.js";
 import { latestOnly } from "./retrying.js";
 import { memoized, state, update, watch } from "./state.js";
 
+const POLLING_MS = 20_000;
+
 const ask = latestOnly(async (signal, server) => {
   if (!server) return;
   try {
@@ -25,11 +27,17 @@ const followSpending = memoized(ask);
 
 watch(() => {
   const translation = currentTranslation();
-  const finishedFiles = state.documents.filter(({ phase }) => phase === "done").length;
+  const phases = state.documents.map(({ phase }) => phase).join();
   // Without a quota, it asks once for each connection.
-  const spending = [translation?.reply, translation?.versions, finishedFiles];
+  const hasFailed = translation?.phase === "failed";
+  const spending = [translation?.reply, translation?.versions, hasFailed, phases];
   followSpending(isConnected() && state.server, ...spending.map((one) => state.quota && one));
 
   byId("quota").hidden = !state.quota;
   setText(byId("quota"), state.quota ? describe(state.quota) : "");
 });
+
+// Other clients spend the same quota.
+const refresh = () => state.quota && isConnected() && !document.hidden && ask(state.server);
+window.onfocus = window.ononline = refresh;
+setInterval(refresh, POLLING_MS);

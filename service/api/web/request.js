@@ -5,6 +5,7 @@ import { guessFormat } from "./formats.js";
 import { memoized, state } from "./state.js";
 import { chosenGlossary, parseTerms, typedTerms } from "./terms.js";
 
+// A last argument only tells `memoized` that a stored glossary has changed.
 const optionsOf = memoized((source, target, glossaryId, lines) => {
   const options = source === "auto" ? { target } : { source, target };
   if (glossaryId) return { ...options, glossary_id: glossaryId };
@@ -20,7 +21,8 @@ const requestOf = memoized((text, format, options) => ({
 
 /** For text and files alike. */
 export function currentOptions() {
-  return optionsOf(state.source, state.target, chosenGlossary()?.id, typedTerms());
+  const id = chosenGlossary()?.id;
+  return optionsOf(state.source, state.target, id, id ? "" : typedTerms(), state.glossaryEdits);
 }
 
 /** It stays the same object until something in it changes. */
@@ -45,5 +47,5 @@ export function currentTranslation() {
 export function currentResult() {
   const translation = currentTranslation();
   if (translation?.phase !== "done") return null;
-  return translation.versions?.[translation.version] ?? translation.reply.translations[0];
+  return translation.versions?.[translation.version] ?? translation.shown;
 }

@@ -60,8 +60,7 @@ const drawReply = memoized((reply) => {
   );
   show("cached", () => {
     const share = usage.cached_input_tokens / usage.input_tokens;
-    if (share === 0) return "Not cached";
-    return share === 1 ? "Cached" : `${Math.floor(100 * share)}% cached`;
+    return `${Math.floor(100 * share)}% of the text`;
   });
   setText(byId("route"), translations?.[0].models.join(" → ") ?? "");
   byId("warnings").replaceChildren(...(translations?.[0].warnings ?? []).map(warningItem));

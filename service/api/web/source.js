@@ -1,10 +1,10 @@
 // The text to translate, with its format and the swap of languages.
 
-import { byId, setAvailable, setText, setValue } from "./dom.js";
+import { byId, counted, setAvailable, setText, setValue } from "./dom.js";
 import { FORMAT_NAMES, guessFormat } from "./formats.js";
 import { assumedSource, isServed } from "./languages.js";
 import { currentResult, currentTranslation } from "./request.js";
-import { state, update, watch } from "./state.js";
+import { memoized, state, update, watch } from "./state.js";
 
 const input = byId("input");
 
@@ -33,8 +33,16 @@ function undoSwap() {
   input.focus();
 }
 
+/** Counts code points, as the server does for a quota. */
+const countOf = memoized((text, hasQuota) => {
+  const count = counted([...text].length, "character");
+  return hasQuota ? `${count}, charged again after each change` : count;
+});
+
 watch(() => {
   setValue(input, state.text);
+  setText(byId("count"), state.text ? countOf(state.text, Boolean(state.quota)) : "");
+  byId("clear").hidden = !state.text;
 
   const guess = guessFormat(state.text);
   setValue(byId("format"), state.format);
@@ -55,6 +63,11 @@ byId("format").onchange = ({ target }) => update({ format: target.value });
 byId("suggestion").onclick = () => {
   update({ format: guessFormat(state.text) });
   byId("format").focus();
+};
+byId("clear").onclick = () => {
+  input.focus();
+  input.select();
+  document.execCommand("delete"); // Unlike a new value, this can be undone.
 };
 byId("swap").onclick = swap;
 byId("undo-swap").onclick = undoSwap;

@@ -2,20 +2,29 @@
 
 import { load, save } from "./storage.js";
 
+/** What a key's user has entered or chosen. The next key's user must find none of it. */
+export const NO_WORK = {
+  text: "",
+  detected: null, // The language in which the text was last found to be.
+  typedTerms: {}, // By pair.
+  glossaryIds: {}, // The chosen stored glossary, by pair.
+  editedTerms: {}, // Unsaved changes to stored glossaries, by id.
+  documents: [], // See jobs.js.
+  pick: null, // See versions.js.
+  swapped: null, // What the last swap replaced.
+  copied: null,
+};
+
+// storage.js says what outlasts a reload, and what the tab.
 export const state = {
-  // Choices, which are kept in the browser.
   source: "auto",
   target: null,
   format: "auto",
   panels: { attention: true, alternatives: true, glossary: false, request: true },
-  glossaryIds: {}, // The chosen stored glossary, by pair.
 
-  // What is kept only as long as the tab.
   key: "",
-  text: "",
-  detected: null, // The language in which the text was last found to be.
-  typedTerms: {}, // By pair.
-  documents: [], // See documents.js.
+  owner: "", // The key that the server last accepted, to which the work belongs.
+  ...NO_WORK,
 
   // From the server.
   server: null, // Its languages and file suffixes, once it has answered.
@@ -31,9 +40,10 @@ export const state = {
   connectionProblem: null,
   glossaryProblem: null,
   isStoring: false, // A glossary.
+  glossaryEdits: 0, // How often one has been changed, as each change calls for a new translation.
+  isStoreDown: false, // Whether the glossaries could not be listed.
+  leftBehind: 0, // How many jobs of a forgotten key could not be deleted.
   picker: null, // The open language picker, with its query and its active option.
-  swapped: null, // What the last swap replaced.
-  copied: null,
   isDropping: false,
 
   ...load(),

@@ -2,7 +2,7 @@
 
 const FIELDS = {
   localStorage: ["source", "target", "format", "panels", "glossaryIds"],
-  sessionStorage: ["key", "text", "detected", "typedTerms", "documents"],
+  sessionStorage: ["key", "owner", "text", "detected", "typedTerms", "editedTerms", "documents"],
 };
 // Servers under different prefixes of one host share the browser's storage.
 const PREFIX = `dragoman:${new URL("..", import.meta.url).pathname}:`;

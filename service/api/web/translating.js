@@ -2,10 +2,11 @@
 
 import { post, stream } from "./api.js";
 import { connect } from "./connection.js";
-import { isServed, nameOf } from "./languages.js";
+import { isServed, nameOf, notServedNotice } from "./languages.js";
 import { currentRequest, currentTranslation, wantsTranslation } from "./request.js";
 import { latestOnly, pause, retrying, whileRetrying } from "./retrying.js";
 import { memoized, state, update, watch } from "./state.js";
+import { isStillAsked, versionsOf, withPick } from "./versions.js";
 
 const ROUTE = "v1/translate/stream";
 const TYPING_MS = 120;
@@ -14,6 +15,7 @@ const INSPECTING_MS = 300; // Longer, so that typing spends less of a rate limit
 const PATIENCE_MS = 5000;
 const ALTERNATIVES = 3;
 const MOST_INSPECTED = 1500; // Characters.
+const PICK_UNDONE = "The alternative that you picked no longer fits, and was undone.";
 
 function fresh(request) {
   return {
@@ -23,6 +25,7 @@ function fresh(request) {
     earlierText: earlierText(request),
     notice: null, // Why it waits or has failed.
     reply: null,
+    shown: null, // The reply's translation, with an earlier pick in it.
     versions: null, // The translation and its alternatives, each with its attention.
     versionsNotice: null, // Why there are none.
     version: 0, // The one that is picked,
@@ -44,7 +47,7 @@ export function updateTranslation(changes, others = {}) {
 }
 
 const translate = latestOnly(async (signal, request) => {
-  update({ translation: request && fresh(request) });
+  update({ translation: request && fresh(request), ...(!state.text && { pick: null }) });
   if (!request) return;
   await pause(state.quota || state.wasRefused ? SPARING_MS : TYPING_MS, signal);
   let wasAway = false;
@@ -59,18 +62,44 @@ const translate = latestOnly(async (signal, request) => {
     });
   };
   try {
-    const reply = await retrying(() => receive(request, signal), signal, onProblem);
-    const [{ text, source }] = reply.translations;
-    updateTranslation(
-      { phase: "done", text, reply, notice: null },
-      request.source ? {} : { detected: source },
-    );
+    const ask = (fields) => retrying(() => receive(fields, signal), signal, onProblem);
+    finish(request, await (isInspectedAtOnce(request) ? withVersions(ask, request) : ask(request)));
   } catch (error) {
     signal.throwIfAborted();
     await fail(request, error, signal);
   }
   if (wasAway) connect();
 });
+
+const isPanelOpen = () => state.panels.attention || state.panels.alternatives;
+
+/** Whether one request is to bring the panels' content too, as a key pays for each request. */
+function isInspectedAtOnce({ text }) {
+  return state.key && (state.quota || isPanelOpen()) && text.length <= MOST_INSPECTED;
+}
+
+function finish(request, reply) {
+  const [translation] = reply.translations;
+  const pick = state.pick && isStillAsked(state.pick, request) ? state.pick : null;
+  const kept = pick && withPick(translation, pick);
+  const shown = kept ?? translation;
+  const notice = state.pick && !kept ? PICK_UNDONE : null;
+  const versions = translation.alignment && versionsOf(translation, pick);
+  updateTranslation(
+    { phase: "done", text: shown.text, reply, shown, notice, ...versions },
+    { pick, ...(!request.source && { detected: translation.source }) },
+  );
+}
+
+/** Shows another of the translation's versions, and keeps it for when the text goes on. */
+export function pickVersion(version) {
+  const { request, versions } = state.translation;
+  const [original, picked] = [versions[0], versions[version]];
+  updateTranslation(
+    { version, text: picked.text, notice: null, sentence: 0, word: null },
+    { pick: version ? { request, original, picked } : null },
+  );
+}
 
 async function receive(request, signal) {
   let timer;
@@ -97,9 +126,7 @@ async function fail(request, error, signal) {
   const detected = mayBeLanguage ? await detect(request.text, signal) : null;
   let notice = error.message;
   if (detected && detected !== request.target && !isServed(detected, request.target)) {
-    const [source, target] = [nameOf(detected), nameOf(request.target)];
-    notice = `This looks like ${source}, which this server cannot translate into ${target}. `;
-    notice += "If it is another language, choose that above.";
+    notice = notServedNotice(nameOf(detected), nameOf(request.target));
   }
   updateTranslation(
     { phase: "failed", text: "", earlierText: "", notice },
@@ -119,7 +146,7 @@ async function detect(text, signal) {
   }
 }
 
-/** A request of its own, so that the figures shown are those of translating alone. */
+/** Fills the panels by a request of its own, so that the figures are those of translating alone. */
 const inspect = latestOnly(async (signal, request) => {
   if (!request) return;
   if (request.text.length > MOST_INSPECTED) {
@@ -128,29 +155,25 @@ const inspect = latestOnly(async (signal, request) => {
     });
   }
   await pause(INSPECTING_MS, signal);
+  const onProblem = (problem) => updateTranslation({ versionsNotice: whileRetrying(problem) });
+  const ask = (fields) => retrying(() => stream(ROUTE, fields, signal), signal, onProblem);
   try {
-    const [translation] = (await askForVersions(request, signal)).translations;
-    updateTranslation({
-      versions: [translation, ...(translation.alternatives ?? [])],
-      versionsNotice: null,
-    });
+    const [translation] = (await withVersions(ask, request)).translations;
+    updateTranslation({ ...versionsOf(translation, state.pick), versionsNotice: null });
   } catch (error) {
     signal.throwIfAborted();
     updateTranslation({ versionsNotice: error.message });
   }
 });
 
-async function askForVersions(request, signal) {
-  const onProblem = (problem) => updateTranslation({ versionsNotice: whileRetrying(problem) });
-  const ask = (alternatives) => {
-    const fields = { ...request, alignment: "words", alternatives };
-    return retrying(() => stream(ROUTE, fields, signal), signal, onProblem);
-  };
+/** Has `ask` send the request, with the fields for attention and alternatives. */
+async function withVersions(ask, request) {
+  const aligned = { ...request, alignment: "words" };
   try {
-    return await ask(ALTERNATIVES);
+    return await ask({ ...aligned, alternatives: ALTERNATIVES });
   } catch (error) {
     if (error.code !== "invalid_request") throw error;
-    return ask(0); // The server's --max-beams is too low for alternatives.
+    return ask(aligned); // The server's --max-beams is too low for alternatives.
   }
 }
 
@@ -160,10 +183,8 @@ const followResult = memoized(inspect);
 watch(() => {
   followRequest(wantsTranslation() ? currentRequest() : null);
   const translation = currentTranslation();
-  const isWanted = state.panels.attention || state.panels.alternatives;
-  followResult(
-    isWanted && translation?.phase === "done" && !translation.versions ? translation.request : null,
-  );
+  const isWanted = isPanelOpen() && translation?.phase === "done" && !translation.versions;
+  followResult(isWanted ? translation.request : null);
 });
 
 export const translateAgain = () => translate(currentRequest());

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.service.api.playground.page import GUEST_KEY, HOST, KEY, Playground
+from tests.service.api.playground.page import GUEST_KEY, HOST, KEY, TEAM_KEY, Playground
 from tests.support.nginx import nginx_command
 from tests.support.server import Endpoint, LiveServer, free_port, wait_until
 
@@ -21,6 +21,7 @@ def served(folders, endless, tmp_path_factory):
     keys = tmp_path_factory.mktemp("keys") / "keys.toml"
     keys.write_text(
         f'[tester]\nkey = "{KEY}"\n[guest]\nkey = "{GUEST_KEY}"\nmonthly_characters = 50\n'
+        f'[team]\nkey = "{TEAM_KEY}"\nmonthly_characters = 900\n'
     )
     flags += [f"--keys={keys}", "--root-path=/mt", "--threads=1"]
     with LiveServer(first, *flags) as server:

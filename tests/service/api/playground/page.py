@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 from tests.support.checkpoints import sentences
 
 HOST, KEY = "dragoman.test", "secret"
-GUEST_KEY = "guest-secret"  # It has a quota.
+GUEST_KEY, TEAM_KEY = "guest-secret", "team-secret"  # They have quotas.
 TEXT = "Where is the station?"
 LONG_TEXT = " ".join(sentences(3000))  # The endless model takes minutes over it.
 PHONE = {"width": 340, "height": 700}
@@ -52,6 +52,10 @@ class Playground:
         picker.fill(name)
         picker.press("Enter")
         expect(picker).to_have_value(name)
+
+    def enter_key(self, key):
+        self.key.fill(key)
+        self.key.press("Enter")
 
     def open_glossary(self):
         self("#glossary summary").click()

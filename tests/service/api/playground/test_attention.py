@@ -1,10 +1,13 @@
 """The attention map, pointing at words, and alternatives."""
 
+import json
+
 import pytest
 from playwright.sync_api import expect
 
 from tests.service.api.playground.page import PHONE, TEXT, streamed, with_alternatives
 from tests.support.checkpoints import sentences
+from tests.support.server import LiveServer
 
 pytestmark = pytest.mark.clients
 
@@ -119,6 +122,60 @@ def test_an_alternative_has_its_own_map_and_can_be_undone(ui, served):
         ui.expect_result(versions[index]["text"])
         expect_map(ui, versions[index]["alignment"][0])
         expect(ui.versions.nth(index)).to_be_focused()
+
+
+def expect_pick_to_stay(ui, server):
+    text, original = with_alternatives(server)
+    picked = original["alternatives"][0]["text"]
+    ui.choose(ui.source, "English")
+    ui.input.fill(text)
+    ui.versions.nth(1).click()
+    ui.page.keyboard.type(" Baba dibo.")
+    expect(ui.input).to_have_value(longer := f"{text} Baba dibo.")
+    whole = streamed(server, longer, alternatives=3, alignment="words")
+    ui.expect_result(whole["text"].replace(original["text"], picked, 1))
+    expect(ui.versions.nth(1)).to_be_checked()
+    expect_map(ui, original["alternatives"][0]["alignment"][0])
+
+    ui.input.fill(TEXT)
+    ui.expect_result(streamed(server)["text"])
+    expect(ui.notice).to_contain_text("The alternative that you picked no longer fits")
+
+
+def test_typing_goes_on_after_a_pick_and_keeps_it(ui, served):
+    expect_pick_to_stay(ui, served)
+
+
+def test_a_pick_also_stays_where_alternatives_take_a_second_request(visit, folders):
+    with LiveServer(folders["marian"], "--threads=1") as server:
+        expect_pick_to_stay(visit(server.url), server)
+
+
+def test_alternatives_mark_the_words_that_differ(ui, served):
+    texts = ["Es wurde sehr spät verschoben.", "Es wurde spät verlegt.", "Es ist sehr spät."]
+
+    def reword(route):
+        reply = served.translate(TEXT, alignment="words")
+        [first] = reply["translations"]
+        others = [{"text": text, "score": -1, "alignment": []} for text in texts[1:]]
+        first |= {"text": texts[0], "alternatives": others}
+        route.fulfill(body=f"event: done\ndata: {json.dumps(reply)}\n\n")
+
+    ui.page.route("**/translate/stream", reword)
+    ui.input.fill(TEXT)
+    expect(ui("#versions bdi")).to_have_text(texts)
+    marks = [one.locator("mark").all_text_contents() for one in ui("#versions bdi").all()]
+    assert marks == [["wurde", "sehr", "verschoben"], ["verlegt"], ["ist"]]
+
+
+def test_the_arrow_keys_scroll_the_result_to_the_lit_word(ui):
+    ui.choose(ui.source, "English")
+    ui.input.fill("Baba dibo.\n" * 40)
+    expect(ui("#heat-map")).to_be_visible()
+    for key, word in (("ArrowRight", "first"), ("ArrowLeft", "last"), ("ArrowRight", "first")):
+        ui.output.press(key)
+        expect(getattr(ui("#output span"), word)).to_have_class("lit")
+        expect(ui("#output .lit")).to_be_in_viewport()
 
 
 def test_nothing_of_the_last_language_stays_under_a_new_one(ui, served):

@@ -71,6 +71,54 @@ def test_a_finished_job_can_be_saved_after_a_reload_and_a_failed_one_says_why(ui
     assert ui.save("notes.de.txt").decode() == translated(served)
 
 
+def test_a_double_click_removes_one_file(ui):
+    for name in ("a.exe", "b.exe", "c.exe"):
+        ui.drop(name, TEXT)
+    expect(ui.documents.locator(".error")).to_have_count(3)
+    box = ui.button("Remove a.exe").bounding_box()
+    ui.page.mouse.move(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
+    for clicks in (1, 2):
+        ui.page.mouse.down(click_count=clicks)
+        ui.page.mouse.up(click_count=clicks)
+        expect(ui.documents).to_have_count(2)
+    expect(ui.button("Remove b.exe")).to_be_visible()
+
+
+def test_a_cancel_that_fails_says_so_and_is_tried_again(ui, served):
+    ui.choose(ui.source, "English")
+    ui.choose(ui.target, "Spanish")
+    with ui.page.expect_response("**/v1/jobs") as created:
+        ui.drop("long.txt", LONG_TEXT)
+    route = f"/v1/jobs/{created.value.json()['id']}"
+    expect(ui.documents).to_contain_text(PROGRESS)
+    ui.page.context.set_offline(True)
+    ui.button("Cancel long.txt").click()
+    expect(ui.documents).to_contain_text("It is still on the server.")
+    assert served.status(route) == 200
+    ui.page.context.set_offline(False)
+    expect(ui.documents).to_have_count(0)
+    assert served.status(route) == 404
+
+
+def test_a_file_in_the_target_language_is_not_called_done(ui):
+    ui.drop("brief.txt", "Das ist ein deutscher Brief, und er ist schon lange fertig.")
+    expect(ui.documents).to_contain_text("it looks like German already")
+
+
+def test_refusals_give_the_true_cause_in_the_page_s_terms(ui, served, tmp_path):
+    (path := tmp_path / "large.pdf").write_bytes(bytes(12 * 2**20))
+    ui("#file").set_input_files(path)
+    expect(ui.documents.last).to_contain_text("files are not supported")
+    ui.drop("lettera.txt", "Questo è un testo italiano, e non può essere tradotto qui.")
+    expect(ui.documents.last).to_contain_text("Italian, which this server cannot translate into")
+    with ui.page.expect_response("**/v1/jobs") as created:
+        ui.drop("notes.txt", TEXT)
+    expect(ui.documents.last).to_contain_text("Done")
+    served.client.delete(f"/v1/jobs/{created.value.json()['id']}")
+    ui.page.reload()
+    expect(ui.documents.last).to_contain_text("The server no longer has it")
+
+
 def test_without_a_database_files_are_streamed_and_terms_are_typed(visit, folders, tmp_path):
     (tmp_path / "a-file").touch()
     data = {"XDG_DATA_HOME": str(tmp_path / "a-file")}
@@ -90,8 +138,9 @@ def test_a_file_can_be_tried_in_the_api_s_docs(ui, served):
     page = ui.page
     page.get_by_role("link", name="API").click()
     page.get_by_role("button", name="Authorize", exact=True).click()
-    page.locator("#auth-bearer-value").fill(KEY)
-    page.locator("#auth-bearer-value").press("Enter")
+    field = page.locator("form", has_text="API key (http, Bearer)").locator("#auth-bearer-value")
+    field.fill(KEY)
+    field.press("Enter")
     page.get_by_role("button", name="Close").last.click()
     page.locator('[data-path="/v1/translate/file"]').click()
     page.get_by_role("button", name="Try it out").click()
@@ -102,3 +151,16 @@ def test_a_file_can_be_tried_in_the_api_s_docs(ui, served):
     with page.expect_download() as saving:
         page.get_by_role("link", name="Download file").click()
     assert saving.value.path().read_text() == translated(served)
+
+
+def test_other_protocols_examples_work_in_the_api_s_docs(visit, folders, tmp_path):
+    with LiveServer(folders["marian"], "--threads=1", env={"XDG_DATA_HOME": str(tmp_path)}) as one:
+        page = visit(one.url).page
+        page.get_by_role("link", name="API").click()
+        for path in ("/translate", "/v2/translate", "/v2/glossaries", "/v3/glossaries"):
+            block = page.locator(".opblock-post", has=page.locator(f'[data-path="{path}"]'))
+            block.locator("[data-path]").click()
+            block.get_by_role("button", name="Try it out").click()
+            with page.expect_response(f"{one.url}{path}*") as answered:
+                block.get_by_role("button", name="Execute").click()
+            assert answered.value.ok, path

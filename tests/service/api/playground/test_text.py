@@ -18,7 +18,7 @@ def test_typing_gives_a_translation_with_its_figures(ui, served):
     expect(ui.source).to_have_value("English (detected)")
     expect(ui("#total")).to_contain_text("s")
     ui.page.reload()
-    expect(ui("#cached")).to_have_text("Cached")
+    expect(ui("#cached")).to_have_text("100% of the text")
 
 
 def test_text_streams_in_and_new_text_cancels_it(ui, served):
@@ -66,6 +66,30 @@ def test_prose_is_not_taken_for_markup(ui):
         return texts.map(text => guessFormat(text));
     }"""
     assert ui.page.evaluate(guess, texts) == ["text"] * len(texts)
+
+
+def test_a_tag_does_not_flatten_the_text_around_it(ui):
+    letter = "Dear Anna,\n\nThe meeting is <b>today</b>.\n\nBest regards,\nThe team"
+    for text, detected in {
+        letter: "Detect format",
+        "Dear Anna,<br>\nhello.\n\nThe team": "Markdown (detected)",
+        '<p align="center">Welcome</p>\n\n# Install\n\n- Open it.': "Markdown (detected)",
+        "The meeting is <b>today</b>.": "HTML (detected)",
+        "<p>One\nline.</p>\n\n<pre>\n# A comment\n\nmake\n</pre>": "HTML (detected)",
+    }.items():
+        ui.input.fill(text)
+        expect(ui("#format option:checked")).to_have_text(detected)
+
+
+def test_the_text_is_counted_and_can_be_cleared(ui):
+    ui.input.fill("42 🙂")
+    expect(ui("#count")).to_have_text("4 characters")
+    ui.expect_result("42 🙂")
+    ui.button("Clear").click()
+    expect(ui.input).to_have_value("")
+    expect(ui.output).to_be_empty()
+    ui.page.keyboard.press("Control+z")
+    ui.expect_result("42 🙂")
 
 
 def test_a_warning_leads_to_its_line(ui):
