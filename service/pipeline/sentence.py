@@ -21,8 +21,8 @@ from dragoman.service.pipeline.guiding import Guidance, bias_of
 from dragoman.service.pipeline.protecting import ProtectingTranslator
 from dragoman.service.registry.router import Route
 from dragoman.service.schema.requests import Options
-from dragoman.service.schema.results import UNFINISHED, Alignment
-from dragoman.service.text.checks import DOUBTS
+from dragoman.service.schema.results import UNFINISHED, Alignment, Notice
+from dragoman.service.text.checks import DOUBTS, MESSAGES
 from dragoman.service.text.examples import ExampleIndex, NearExample
 from dragoman.service.text.glossary import Glossary
 from dragoman.service.text.live import shown_length
@@ -88,7 +88,12 @@ class Sentence:
 
     @property
     def alignments(self) -> list[Alignment]:
-        return self._with_pivot(self._attempts[-1].alignments) if self._attempts else []
+        """Its attention. Each part has its warnings, so that a client can show their place."""
+        found = self._with_pivot(self._attempts[-1].alignments) if self._attempts else []
+        if not found or not (codes := sorted(self.warnings)):
+            return found
+        own = [Notice(code=code, message=f"This sentence {MESSAGES[code]}.") for code in codes]
+        return [one.model_copy(update={"warnings": own}) for one in found]
 
     @property
     def score(self) -> float | None:

@@ -44,6 +44,7 @@ class Alignment(BaseModel):
     source_tokens: list[str]
     target_tokens: list[str]
     weights: list[list[float]] = Field(description="A row for each target token; each sums to 1.")
+    warnings: list[Notice] | None = _optional("Those of its sentence, if it has any.")
 
 
 class Alternative(BaseModel):

@@ -63,7 +63,7 @@ for (const area of [output, map]) {
 output.onblur = () => pointAt(null);
 output.onkeydown = (event) => {
   const step = { ArrowRight: 1, ArrowLeft: -1 }[event.key];
-  const words = [...output.children];
+  const words = [...output.querySelectorAll("[data-word]")];
   if (!step || !words.length) return;
   event.preventDefault();
   const forward = output.matches(":dir(rtl)") ? -step : step;

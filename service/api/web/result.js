@@ -13,18 +13,36 @@ const MOST_ANNOUNCED = 500; // Characters that a screen reader is given unasked.
 
 const output = byId("output");
 
-/** Each word with a place becomes an element that can be pointed at. */
-const drawText = memoized((text, places) => {
-  const words = (places ?? []).flatMap(({ target }, sentence) =>
-    target.flatMap((span, word) => (span ? [{ ...span, sentence, word }] : [])),
+const reasonOf = (sentence) => sentence?.warnings?.map(({ message }) => message).join(" ") ?? "";
+
+/** The elements for a sentence's words, and for the reason of its warning, each with its span. */
+function piecesOf(text, alignment, spans, sentence) {
+  const reason = reasonOf(alignment[sentence]);
+  const pieces = spans.flatMap((span, word) => {
+    if (!span) return [];
+    const node = element("span", {}, text.slice(span.start, span.end));
+    Object.assign(node.dataset, { sentence, word }, reason && { warned: "" });
+    return [{ ...span, node }];
+  });
+  // Neighbours with one reason, such as the parts of a sentence, give it once.
+  if (!reason || !pieces.length || reason === reasonOf(alignment[sentence + 1])) return pieces;
+  const last = pieces.at(-1).end;
+  const end = last + text.slice(last).match(/^\p{P}*/u)[0].length;
+  const node = element("small"); // The style sheet shows the reason, so that it is never copied.
+  node.dataset.reason = reason;
+  return [...pieces, { start: end, end, node }];
+}
+
+/** Draws the text. Each word with a place becomes an element that can be pointed at. */
+const drawText = memoized((text, places, alignment) => {
+  const pieces = (places ?? []).flatMap(({ target }, sentence) =>
+    piecesOf(text, alignment, target, sentence),
   );
   const parts = [];
   let position = 0;
-  for (const { start, end, sentence, word } of words.sort((a, b) => a.start - b.start)) {
+  for (const { start, end, node } of pieces.sort((a, b) => a.start - b.start)) {
     if (start < position) continue; // It is in a tag that stands within another word.
-    const span = element("span", {}, text.slice(start, end));
-    Object.assign(span.dataset, { sentence, word });
-    parts.push(text.slice(position, start), span);
+    parts.push(text.slice(position, start), node);
     position = end;
   }
   output.replaceChildren(...parts, text.slice(position));
@@ -78,7 +96,7 @@ watch(() => {
   const [translation, result] = [currentTranslation(), currentResult()];
   const phase = translation?.phase;
   const unfinished = phase === "waiting" ? translation.earlierText : translation?.text;
-  drawText(result?.text ?? unfinished ?? "", currentPlaces());
+  drawText(result?.text ?? unfinished ?? "", currentPlaces(), result?.alignment);
   output.lang = state.target ?? "";
   output.ariaBusy = String(phase === "waiting" || phase === "arriving");
   output.classList.toggle("outdated", phase === "waiting");

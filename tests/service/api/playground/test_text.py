@@ -104,6 +104,27 @@ def test_a_warning_leads_to_its_line(ui):
     assert selected == "Open {name} in the station."
 
 
+def test_a_warned_sentence_is_marked_where_it_stands(ui, served):
+    text = "Baba dibo. Open {name} in the station."
+    reply = served.translate(text, source="en", alignment="words")
+    [translation] = reply["translations"]
+    first, *pieces = translation["alignment"]
+    codes = [{one["code"] for one in part.get("warnings", [])} for part in (first, *pieces)]
+    assert ["translated_around" in own for own in codes] == [False, True, True]
+
+    first.pop("warnings", None)  # Random weights earn every sentence some.
+    done = f"event: done\ndata: {json.dumps(reply)}\n\n"
+    ui.page.route("**/translate/stream", lambda route: route.fulfill(body=done))
+    ui.input.fill(text)
+    ui.expect_result(translation["text"])
+    expect(ui('[data-sentence="0"]').first).to_have_css("text-decoration-line", "none")
+    expect(ui('[data-sentence="1"]').first).to_have_css("text-decoration-style", "wavy")
+    [reason] = ui("#output small").evaluate_all(
+        "all => all.map(one => getComputedStyle(one, '::after').content)"
+    )
+    assert "This sentence was translated in pieces" in reason
+
+
 def test_swapping_takes_the_reverse_model_and_can_be_undone(ui, served):
     ui.input.fill(TEXT)
     expect(ui("#route")).to_have_text("marian")
