@@ -144,7 +144,7 @@ def test_a_file_can_be_tried_in_the_api_s_docs(ui, served):
     page.get_by_role("button", name="Close").last.click()
     page.locator('[data-path="/v1/translate/file"]').click()
     page.get_by_role("button", name="Try it out").click()
-    page.locator("[data-property-name=target] input[type=text]").press_sequentially("de")
+    expect(page.locator("[data-property-name=target] input[type=text]")).to_have_value("de")
     file = {"name": "notes.txt", "mimeType": "text/plain", "buffer": TEXT.encode()}
     page.locator("[data-property-name=file] input[type=file]").set_input_files(file)
     page.get_by_role("button", name="Execute").click()
