@@ -108,6 +108,9 @@ class Steering(Protocol):
     def guide(self, given: Input) -> Calls[Guide]:
         """Returns the guide for one input."""
 
+    def adapted(self, search: SearchOptions) -> SearchOptions:
+        """Returns a search's options as its guides need them."""
+
     def has_misled(self, given: Input, translation: str) -> bool:
         """Whether a translation shows a fault that its guide is known to cause."""
 
@@ -298,7 +301,7 @@ class Attempts:
         guide = (yield from steering.guide(given)) if steering else None
         plain = self.direction.query(given.ids, given.prefix.ids)
         query = plain._replace(
-            options=search,
+            options=steering.adapted(search) if steering and guide else search,
             streamed=is_live,
             scored=True,
             ranked=ranked,

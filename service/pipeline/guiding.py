@@ -12,6 +12,7 @@ from itertools import pairwise
 from typing import TypeAlias
 
 from dragoman.model.search.query import BAN, Context, Guide
+from dragoman.model.spec import SearchOptions
 from dragoman.model.tokenizer import Tokenizer
 from dragoman.service.errors import TranslationError
 from dragoman.service.pipeline.attempts import Calls, Input, ModelCall
@@ -24,7 +25,7 @@ LONGEST_PIECE = 4  # Tokens.
 EXAMPLE_WEIGHT = 4.0  # For each piece that a token completes, times its example's similarity.
 # A word of an example is its own if the new sentence lowers its log-probability by more than this.
 LARGEST_DROP = 1.5
-PREVIOUS_BONUS = 2.5
+PREVIOUS_BONUS = 2.0
 PREVIOUS_CONTEXT = 5  # Tokens.
 
 _MARKS = re.compile(rf"[{QUOTES}()\[\]（）]")
@@ -58,6 +59,11 @@ class Guidance:
 
     def for_second_attempts(self) -> "Guidance":
         return replace(self, examples=())  # They may have caused the fault.
+
+    def adapted(self, search: SearchOptions) -> SearchOptions:
+        # Poor beams skip to an example's end, and would stop the search before the best has ended.
+        stops_early = self.examples and search.early_stopping is True
+        return replace(search, early_stopping=False) if stops_early else search
 
     def has_misled(self, given: Input, translation: str) -> bool:
         # A piece earns its bonus each time that it is written.

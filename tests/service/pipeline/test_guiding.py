@@ -139,6 +139,17 @@ def test_near_examples_and_previous_steer_the_search(folders, monkeypatch):
         assert translate(previous=target).startswith(target)
 
 
+@pytest.mark.slow
+def test_examples_are_followed_through_a_pivot(folders, monkeypatch):
+    monkeypatch.setattr(guiding, "EXAMPLE_WEIGHT", 50)
+    target = sentences(1)[0][:9].strip()
+    examples = pairs("Baba  dibo", target)
+    options = Options(source="fr", target="de", max_new_tokens=12, examples=examples)
+    with Translator([folders["marian-fr-en"], folders["t5"]], device="cpu", threads=1) as both:
+        [found] = both.translate("Baba dibo", options).translations
+    assert (found.text, len(found.models), found.exact_match) == (target, 2, False)
+
+
 @pytest.fixture(scope="module")
 def real():
     with start(FALLBACK_MODEL) as running:
