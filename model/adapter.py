@@ -98,11 +98,13 @@ class Adapter:
         weight, (rank, scale) = read(), self._rank_and_scale(module)
         down = self._fitting(module, parts["lora_A.weight"](), (rank, *weight.shape[1:]))
         up = self._fitting(module, parts["lora_B.weight"](), (len(weight), rank))
-        weight = weight + up @ down * np.float32(scale)
-        if "lora_magnitude_vector" in parts:
-            lengths = self._fitting(module, parts["lora_magnitude_vector"](), (len(weight),))
-            weight *= (lengths / np.linalg.norm(weight, axis=1))[:, None]
-        return weight
+        with np.errstate(all="ignore"):  # What overflows is refused below.
+            weight = weight + up @ down * np.float32(scale)
+            if "lora_magnitude_vector" in parts:
+                lengths = self._fitting(module, parts["lora_magnitude_vector"](), (len(weight),))
+                norms = self._fitting(module, np.linalg.norm(weight, axis=1), lengths.shape)
+                weight *= (lengths / norms)[:, None]
+        return self._fitting(module, weight, weight.shape)
 
     def _add_bias(self, module: str, read: Callable[[], Floats], parts: Weights) -> Floats:
         bias, (_, scale) = read(), self._rank_and_scale(module)

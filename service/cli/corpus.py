@@ -165,7 +165,7 @@ class CorpusRun:
         except ExceptionGroup as errors:
             raise errors.exceptions[0] from None
         if self._output:
-            self._output.finish()
+            self._output.finish(self._tally)
         self._sum_up()
         if self._tally.failed or (is_strict and self._tally.warned):
             raise typer.Exit(1)
@@ -207,6 +207,8 @@ class CorpusRun:
             self._say(f"line {tally.lines}: failed: {outcome}")
         if not isinstance(outcome, Translation):
             return "\n"
+        for name, version in zip(outcome.models, outcome.model_versions, strict=False):
+            tally.models.setdefault(f"{name} ({version})", tally.lines)
         tally.warned += bool(outcome.warnings)
         for warning in outcome.warnings:
             self._say(f"line {tally.lines}: warning: {warning.message}")
@@ -231,6 +233,9 @@ class CorpusRun:
 
     def _sum_up(self) -> None:
         tally = self._tally
+        if len(tally.models) > 1:  # As after a reload, which could otherwise go unnoticed.
+            firsts = (f"{model} from line {line}" for model, line in tally.models.items())
+            self._say(f"Several models wrote this: {', '.join(firsts)}.")
         summary = f"{tally.lines} lines, {tally.warned} with warnings, {tally.failed} failed"
         if tally.failed:
             summary += f" and left empty: {', '.join(map(str, tally.first_failed))}"

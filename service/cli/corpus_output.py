@@ -29,6 +29,7 @@ class Tally(BaseModel):
     warned: int = 0
     failed: int = 0
     first_failed: list[int] = []
+    models: dict[str, int] = {}  # Each one's name and version, and the first line that it wrote.
 
     def count_failure(self, number: int) -> None:
         self.failed += 1
@@ -48,9 +49,9 @@ class CorpusRecord(BaseModel):
 class CorpusFile:
     """An open and locked output. Its `tally` says what earlier runs have written."""
 
-    def __init__(self, path: Path, file: BinaryIO, settings: str, mode: int) -> None:
+    def __init__(self, path: Path, file: BinaryIO, settings: str) -> None:
         self.path, self.tally = path, Tally()
-        self._file, self._settings, self._mode = file, settings, mode
+        self._file, self._settings = file, settings
         self._record = path.with_name(f".{path.name}.progress")
         self._size, self._hash = 0, hashlib.sha256()
         self._is_outdated = False
@@ -66,7 +67,7 @@ class CorpusFile:
         path.parent.mkdir(parents=True, exist_ok=True)
         flags = os.O_RDWR | os.O_CREAT | os.O_APPEND | os.O_NOFOLLOW
         with os.fdopen(os.open(path, flags, mode | 0o600), "rb+") as file:
-            output = cls(path, file, settings, mode)
+            output = cls(path, file, settings)
             try:
                 fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
@@ -83,7 +84,7 @@ class CorpusFile:
 
     def append(self, text: str, tally: Tally) -> None:
         """Adds whole lines, after which the corpus stands at `tally`."""
-        self.finish()  # The record must never be ahead of the disk by more than these lines.
+        self._sync()  # The record must never be ahead of the disk by more than these lines.
         record = CorpusRecord(
             settings=self._settings,
             tally=tally,
@@ -91,11 +92,17 @@ class CorpusFile:
             digest=self._hash.hexdigest(),
             last=text,
         )
-        with replacing(self._record, self._mode) as unfinished:
+        with replacing(self._record, 0o600) as unfinished:  # It holds text.
             unfinished.write_bytes(record.model_dump_json().encode())
         self._write(text.encode())
 
-    def finish(self) -> None:
+    def finish(self, tally: Tally) -> None:
+        """Ends a run, and leaves a record that holds no text."""
+        if tally.lines:
+            self.append("", tally)
+        self._sync()
+
+    def _sync(self) -> None:
         """Waits until all lines so far, and no older ones, are on the disk."""
         if self._is_outdated:
             self._file.truncate(0)

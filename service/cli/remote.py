@@ -121,8 +121,12 @@ class RemoteTranslator:
             raise OSError(f"{self._url} answered HTTP {error.status}; check --server.") from None
         except ValidationError:
             raise OSError(f"{self._url} did not answer as Dragoman does; check --server.") from None
+        except aiohttp.ClientConnectorCertificateError as error:
+            remedy = "name its authority's file in SSL_CERT_FILE"
+            raise OSError(f"{self._url} is not trusted ({error}); {remedy}.") from None
         except aiohttp.ClientError as error:
-            raise OSError(f"No answer from {self._url} ({error}); is the server running?") from None
+            doubt = "is the server running? With TLS, start --server with https://."
+            raise OSError(f"No answer from {self._url} ({error}); {doubt}") from None
 
 
 def _as_json(request: TranslateRequest) -> aiohttp.BytesPayload:

@@ -29,6 +29,7 @@ class Shouter:
 
     def __init__(self):
         self.faults, self.asked, self.held, self.most_held = {}, [], 0, 0
+        self.version = "1"
 
     async def start(self):
         pass
@@ -52,8 +53,9 @@ class Shouter:
     def shout(self, text):
         warnings = [Notice(code="omitted", message="Check it.")] * (text == "doubtful")
         shouted = text.upper().replace("|", "\n")
+        model = {"models": ["m"], "model_versions": [self.version]}
         return Translation(
-            text=shouted, source="en", models=[], finish_reason="stop", warnings=warnings
+            text=shouted, source="en", **model, finish_reason="stop", warnings=warnings
         )
 
 
@@ -185,6 +187,19 @@ def test_the_output_is_as_private_as_its_source(shouter):
     Path("in").chmod(0o600)
     run()
     assert [Path(name).stat().st_mode & 0o777 for name in ("out", ".out.progress")] == [0o600] * 2
+
+
+def test_a_finished_run_leaves_no_text_beside_its_output(shouter):
+    run()
+    assert "LINE" not in Path(".out.progress").read_text()
+    Path("out").write_text(joined(LINES[:-1]).upper())
+    assert "has been edited" in run()[1]
+
+
+def test_a_change_of_model_between_runs_is_told(shouter):
+    done = stop_at(shouter, "line 2900")
+    shouter.version = "2"
+    assert f"wrote this: m (1) from line 1, m (2) from line {done + 1}." in run()[1]
 
 
 def test_utf_16_is_refused_and_leaves_no_output(shouter):
