@@ -19,6 +19,9 @@ RESERVE_ONE_IN = 16  # Of the rows and the slots.
 # next waits a step for every so many rows in the batch: a quarter of its most rows, within
 # these bounds.
 FEWEST_ROWS_PER_PAUSE, MOST_ROWS_PER_PAUSE, LONGEST_PAUSE = 32, 128, 3
+# Every row makes a step longer. So jobs keep to a reserve's rows beside live requests, and for so
+# many steps after the last of those, as another is likely to come.
+STEPS_OF_RESTRAINT = 200
 JOB_TIME_WEIGHT = 4  # A model that runs only jobs gets a quarter of another's time.
 # A request's queries, as a heap by their sentences' numbers. So a second attempt at a sentence does
 # not wait for the rest of the book, which would hold up its stream and its progress.
@@ -91,6 +94,7 @@ class Scheduler:
         self._pause = 0  # Steps until the next admission.
         quarter = capacity.rows // 4
         self._rows_per_pause = min(max(quarter, FEWEST_ROWS_PER_PAUSE), MOST_ROWS_PER_PAUSE)
+        self._restraint = 0  # Steps until jobs may fill the batch.
         self._has_new_party = False
         self.waiting = 0
 
@@ -106,6 +110,7 @@ class Scheduler:
     def add(self, submit: Submit) -> None:
         if submit.queries:
             party = self._parties[submit.request] = Party(submit.tenant, submit.is_job)
+            self._restraint = self._restraint if party.is_job else STEPS_OF_RESTRAINT
             self._has_new_party |= bool(self._queues) and party not in self._queues
             requests = self._queues.setdefault(party, OrderedDict())
             queue = requests.setdefault(submit.request, [])
@@ -120,8 +125,9 @@ class Scheduler:
                 del self._queues[party]
 
     def admit(self, rows: int, slots: int, running: Collection[BatchEntry]) -> list[BatchEntry]:
-        """For each step, the sentences that join."""
+        """Returns the sentences that join the batch. It is called for each step."""
         self._pause -= 1
+        self._restraint -= 1
         if not self.waiting or (self._pause >= 0 and not self._has_new_party):
             return []
         self._has_new_party = False
@@ -138,10 +144,12 @@ class Scheduler:
         for (party, request, beams), count in Counter(map(_holding, running)).items():
             held[party] += beams * count
             present.add(request)
+        if not all(party.is_job for party in (*held, *self._queues)):
+            self._restraint = STEPS_OF_RESTRAINT
         admitted: list[BatchEntry] = []
 
         def admit_from(party: Party, rank: Rank, request: int) -> bool:
-            """What does not fit keeps its turn, or small sentences would starve a large one."""
+            """Admits a sentence. One that does not fit keeps its turn, lest it be starved."""
             is_absent = request not in present
             reserves = _reserves_left_by(party, rank, is_absent) if running or admitted else 0
             if fits := self._admit_next(party, request, room, reserves, admitted):
@@ -167,12 +175,21 @@ class Scheduler:
         turns = sorted(map(turn_of, self._queues))
         while turns:
             rank, _, _, party = heapq.heappop(turns)
+            if rank is Rank.JOBS and self._holds_jobs_back(held):
+                break
             request = absent[party].popleft() if absent[party] else next(iter(self._queues[party]))
             if not admit_from(party, rank, request):
                 break
             if party in self._queues:
                 heapq.heappush(turns, turn_of(party))
         return admitted
+
+    def _holds_jobs_back(self, held: Counter[Party]) -> bool:
+        """Whether jobs have all the rows that they get while there are live requests."""
+        if self._restraint <= 0:
+            return False
+        of_jobs = sum(rows for party, rows in held.items() if party.is_job)
+        return of_jobs >= self._capacity.rows // RESERVE_ONE_IN
 
     def _rank(self, party: Party, rows: int) -> Rank:
         if party.is_job:
@@ -182,7 +199,7 @@ class Scheduler:
     def _admit_next(
         self, party: Party, request: int, room: Room, reserves: int, admitted: list[BatchEntry]
     ) -> bool:
-        """False if the request's next sentence does not fit beside that many reserves."""
+        """Admits the request's next sentence if it fits beside that many reserves, and says so."""
         queue = self._queues[party][request]
         sentence, query = queue[0]
         search = Search(query)
@@ -210,7 +227,7 @@ class Scheduler:
 
 
 def _reserves_left_by(party: Party, rank: Rank, is_absent: bool) -> int:
-    """`is_absent` says that the request has nothing in the batch."""
+    """Returns how many reserves a request must leave. `is_absent`: it has nothing in the batch."""
     if rank is Rank.SMALL:
         return 0
     for_tenants = 1 if party.tenant else 0  # A server without keys has no other tenant.

@@ -16,6 +16,7 @@ from dragoman.model.spec import Opening, SearchOptions
 from dragoman.service.engine.client import error_for
 from dragoman.service.engine.engine import Engine
 from dragoman.service.engine.messages import Submit
+from dragoman.service.engine.scheduler import STEPS_OF_RESTRAINT
 from tests.support.decoding import backend_for, sources_for
 
 
@@ -318,3 +319,17 @@ def test_a_job_gives_way_but_is_never_starved(make_engine, sources):
     assert not engine.has_only_jobs
     engine.cancel([2])
     assert engine.has_only_jobs
+
+
+def test_jobs_keep_to_a_reserve_until_live_requests_have_long_been_gone(make_engine, sources):
+    def running_after(steps):
+        for _ in range(steps):
+            engine.step()
+        return engine.take_report().running
+
+    engine = make_engine(max_batch_rows=64)
+    submit(engine, 1, sources, tokens=300, is_job=True)
+    submit(engine, 2, sources[:1])
+    assert running_after(1) == 4 + 1
+    assert running_after(STEPS_OF_RESTRAINT - 1) == 4
+    assert running_after(10) > 16
