@@ -84,7 +84,7 @@ def test_the_weights_are_those_of_pefts_merge(folders, tmp_path, name, settings)
         ({"use_dora": True}, "differ on .*lora_magnitude_vector"),
         ({"r": 8}, r"has the shape \(4, 64\), not \(8, 64\)"),
         ({"lora_alpha": "high"}, "adapter_config.json cannot be read"),
-        ({"lora_alpha": 1e39}, "not finite"),
+        ({"lora_alpha": 1e40}, "not finite"),
     ],
 )
 def test_an_unfit_config_is_refused_by_name(folders, adapter, tmp_path, change, cause):
