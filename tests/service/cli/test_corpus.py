@@ -20,6 +20,8 @@ from tests.support.command import run_command
 from tests.support.server import COMMAND, dragoman, wait_until
 
 FLAGS = ["translate", "--lines", "--from", "en", "--to", "de"]
+# A shell starts a background job, as these tests may be, with SIGINT ignored.
+WITH_INTERRUPTS = ["env", "--default-signal=INT"]
 LINES = [f"line {number}" for number in range(1, 3001)]
 TEXTS = [*sentences(3), "", " ".join(sentences(2, seed=1))]
 
@@ -247,7 +249,7 @@ def test_an_open_pipe_is_answered_under_a_bar_and_resumes_after_a_signal(server,
     flags = [*FLAGS, "--server", server.url, "--output", str(output)]
     variables = os.environ | {"TERM": "xterm"}
     with subprocess.Popen(
-        [*COMMAND, *flags], stdin=subprocess.PIPE, stderr=terminal, env=variables
+        [*WITH_INTERRUPTS, *COMMAND, *flags], stdin=subprocess.PIPE, stderr=terminal, env=variables
     ) as process:
         os.close(terminal)
         process.stdin.write(joined(TEXTS[:2]).encode())
