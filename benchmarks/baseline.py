@@ -5,12 +5,10 @@ import sys
 import tempfile
 import time
 from contextlib import ExitStack
-from pathlib import Path
 
 from benchmarks import common, machine
-from benchmarks.cpu import LOADS, spread
+from benchmarks.cpu import LOADS, add_workload_flags, make_workload, spread
 from benchmarks.resources import peak_megabytes
-from tests.support.checkpoints import fill_with_random_weights
 from tests.support.server import COMMAND, LiveServer
 
 
@@ -35,25 +33,13 @@ def main():
     parser = common.parser(__doc__)
     parser.add_argument("--baseline", required=True, help="the other installation's python")
     parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--scale", type=float, default=1, help="more or fewer sentences a round")
-    parser.add_argument("--per-request", type=int, default=1, help="sentences, with many clients")
-    parser.add_argument("--kernels", default="auto", help="a narrower build than the best")
-    parser.add_argument("--preview-rank", type=int, help="for random weights, which fail the check")
-    parser.add_argument(
-        "--random-weights",
-        type=int,
-        metavar="TOKENS",
-        help="give the model folder random weights, and every output this length",
-    )
+    add_workload_flags(parser)
     arguments = parser.parse_args()
     flags = ["--device", "cpu", "--memory-cache-mb", 0, "--kernels", arguments.kernels]
     forced = [] if arguments.preview_rank is None else ["--preview-rank", arguments.preview_rank]
 
     with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
-        model = arguments.model
-        if arguments.random_weights:
-            model = fill_with_random_weights(Path(model), Path(scratch, "model"))
-        workload = common.Workload(model, arguments.to, arguments.random_weights)
+        workload = make_workload(arguments, scratch)
         servers, ready = [], []
         for python, own in ((arguments.baseline, []), (sys.executable, forced)):
             began = time.monotonic()

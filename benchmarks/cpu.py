@@ -88,28 +88,37 @@ def compare(arguments, workload, converted, load):
     return row
 
 
-def main():
-    parser = common.parser(__doc__)
-    parser.add_argument("--reference", type=Path, help="their translations, for chrF")
-    parser.add_argument("--rounds", type=int, default=3)
+def add_workload_flags(parser):
     parser.add_argument("--scale", type=float, default=1, help="more or fewer sentences a round")
     parser.add_argument("--per-request", type=int, default=1, help="sentences, with many clients")
     parser.add_argument("--kernels", default="auto", help="a narrower build than the best")
     parser.add_argument("--preview-rank", type=int, help="for random weights, which fail the check")
-    parser.add_argument("--skip-transformers", action="store_true")
     parser.add_argument(
         "--random-weights",
         type=int,
         metavar="TOKENS",
         help="give the model folder random weights, and every output this length",
     )
+
+
+def make_workload(arguments, scratch):
+    """Returns the workload that those flags ask for. Random weights are written into `scratch`."""
+    model = arguments.model
+    if arguments.random_weights:
+        model = fill_with_random_weights(Path(model), Path(scratch, "model"))
+    return common.Workload(model, arguments.to, arguments.random_weights)
+
+
+def main():
+    parser = common.parser(__doc__)
+    parser.add_argument("--reference", type=Path, help="their translations, for chrF")
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--skip-transformers", action="store_true")
+    add_workload_flags(parser)
     arguments = parser.parse_args()
 
     with tempfile.TemporaryDirectory() as scratch:
-        model = arguments.model
-        if arguments.random_weights:
-            model = fill_with_random_weights(Path(model), Path(scratch, "model"))
-        workload = common.Workload(model, arguments.to, arguments.random_weights)
+        workload = make_workload(arguments, scratch)
         converted = convert_for_ctranslate2(workload.folder, Path(scratch, "converted"))
         rows = [compare(arguments, workload, converted, load) for load in LOADS]
     print(f"\nSentences a second on {CORES} cores of {machine.processor()}\n")

@@ -139,9 +139,8 @@ class UploadForm(Options, UpdateOptions):
         for name in JSON_FIELDS:
             if isinstance(written := fields.get(name), str):
                 fields[name] = decode_json(written.encode(), MAX_GLOSSARY_TERMS)
-        if isinstance(written := fields.get("examples"), str):  # An array, where JSON is an object.
-            whole = f'{{"examples": {written}}}'.encode()
-            fields["examples"] = decode_json(whole, MAX_GLOSSARY_TERMS)["examples"]
+        if isinstance(written := fields.get("examples"), str):  # An array, unlike the others.
+            fields["examples"] = decode_any_json(written.encode(), MAX_GLOSSARY_TERMS)
         return fields | {name: listed(fields[name]) for name in REPEATED_FIELDS if name in fields}
 
     def as_upload(self) -> Upload:

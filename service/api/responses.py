@@ -1,7 +1,7 @@
 """The replies that are more than JSON: events, files, and warnings in a header."""
 
 import json
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from itertools import chain
 from typing import Any, TypeAlias
@@ -17,7 +17,15 @@ from dragoman.service.api.route_class import KeyedCall
 from dragoman.service.errors import TranslationError
 from dragoman.service.formats.table import ZIPPED, suffix_of, translated_name
 from dragoman.service.jobs.storing import RESULT
-from dragoman.service.schema.results import Delta, Job, Notice, Problem, Progress, Token
+from dragoman.service.schema.results import (
+    Delta,
+    Job,
+    Notice,
+    Problem,
+    Progress,
+    Token,
+    Translation,
+)
 from dragoman.service.store.store import Store
 
 # Lists of what has happened meanwhile, and at the end the reply.
@@ -46,6 +54,16 @@ GIVES_FILE = documented_as({"text/plain": TEXT} | _BINARY)
 GIVES_EVENTS = documented_as(
     {"text/event-stream": {"type": "object", "properties": _EVENT, "required": list(_EVENT)}}
 )
+
+
+def warnings_in(translations: Iterable[Translation]) -> list[Notice]:
+    """Lists the warnings of all the translations. A text that was set aside counts as one."""
+    warnings = []
+    for one in translations:
+        warnings += one.warnings
+        if one.error:
+            warnings.append(Notice(code="untranslated", message=one.error.detail))
+    return warnings
 
 
 def add_warnings(response: Response, warnings: Sequence[Notice]) -> None:

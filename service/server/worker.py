@@ -127,9 +127,8 @@ class WorkerServer(HttpServer):
 
 def main() -> None:
     channel = connect_to_parent()
-    [start] = channel.receive(
-        wait=True
-    )  # Nothing else comes unasked until this process is serving.
+    # Nothing else comes unasked until this process is serving.
+    [start] = channel.receive(wait=True)
     configure_logs(start.settings.log_format)
     listener, door, *counters = inherited_descriptors()
     try:

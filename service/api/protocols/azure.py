@@ -11,7 +11,7 @@ from pydantic import AfterValidator, BaseModel, Field, model_validator
 from dragoman.service.api.bodies import KeyPlaces, Values
 from dragoman.service.api.errors import ErrorBody, ErrorFormat
 from dragoman.service.api.fields import ANY_CASE, Fields, Text, Texts
-from dragoman.service.api.responses import add_warnings
+from dragoman.service.api.responses import add_warnings, warnings_in
 from dragoman.service.api.route_class import MeteredCall, OpenCall, ProtocolRoute, refuse_routes
 from dragoman.service.errors import Code, TranslationError
 from dragoman.service.languages.tags import is_right_to_left, name_of, named_language
@@ -184,7 +184,7 @@ async def translate(
     requests = [build_request(target=target, **shared) for target in targets]
     replies = await call.pipeline.translate_together(requests, call.tenant)
     by_text = list(zip(*(reply.translations for reply in replies), strict=True))
-    add_warnings(response, [warning for own in by_text for one in own for warning in one.warnings])
+    add_warnings(response, warnings_in(one for own in by_text for one in own))
     return [
         AzureTranslations(
             detectedLanguage=None if named_language(fields.source) else _detected(own[0]),

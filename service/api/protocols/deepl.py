@@ -26,6 +26,7 @@ from dragoman.service.api.responses import (
     find_done_job,
     find_job,
     result_of,
+    warnings_in,
 )
 from dragoman.service.api.route_class import KeyedCall, MeteredCall, ProtocolRoute, refuse_routes
 from dragoman.service.core import ReadUsage
@@ -218,8 +219,7 @@ async def translate(
         )
         for one, text in zip(reply.translations, texts, strict=True)
     ]
-    warnings = [warning for one in reply.translations for warning in one.warnings]
-    add_warnings(response, warnings)
+    add_warnings(response, warnings_in(reply.translations))
     return DeepLTranslations(translations=translations)
 
 

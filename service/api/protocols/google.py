@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 from dragoman.service.api.bodies import KeyPlaces
 from dragoman.service.api.errors import ErrorBody, ErrorFormat
 from dragoman.service.api.fields import ANY_CASE, Fields, Text, Texts
-from dragoman.service.api.responses import add_warnings
+from dragoman.service.api.responses import add_warnings, warnings_in
 from dragoman.service.api.route_class import KeyedCall, MeteredCall, ProtocolRoute, refuse_routes
 from dragoman.service.errors import TranslationError
 from dragoman.service.languages.tags import name_of, named_language, standard_tag
@@ -138,7 +138,7 @@ async def translate(
         model=None if fields.model in GENERAL_MODELS else fields.model,
     )
     found = (await call.pipeline.translate(request, call.tenant)).translations
-    add_warnings(response, [warning for one in found for warning in one.warnings])
+    add_warnings(response, warnings_in(found))
     is_detected = not named_language(fields.source)
     translations = [
         GoogleTranslation(

@@ -23,6 +23,7 @@ from dragoman.service.api.responses import (
     GIVES_FILE,
     add_warnings,
     download_headers,
+    warnings_in,
 )
 from dragoman.service.api.route_class import MeteredCall, OpenCall, ProtocolRoute
 from dragoman.service.errors import TranslationError
@@ -134,8 +135,7 @@ async def translate(
     if fields.alternatives:
         lists["alternatives"] = [[other.text for other in one.alternatives or ()] for one in found]
     values = lists if isinstance(fields.q, list) else {key: own[0] for key, own in lists.items()}
-    warnings = [warning for one in found for warning in one.warnings]
-    add_warnings(response, warnings)
+    add_warnings(response, warnings_in(found))
     return Translated.model_validate(values)
 
 

@@ -26,13 +26,14 @@ from dragoman.service.api.responses import (
     EventWriter,
     add_warnings,
     encode_event,
+    warnings_in,
 )
 from dragoman.service.api.route_class import KeyedCall, MeteredCall, ProtocolRoute, refuse_routes
 from dragoman.service.errors import TranslationError, quoted
 from dragoman.service.languages.tags import PIVOT, code_of, named_language, tag_of_name
 from dragoman.service.registry.router import Router
 from dragoman.service.schema.requests import TranslateRequest, build_request
-from dragoman.service.schema.results import Delta, Notice, Problem, Reply
+from dragoman.service.schema.results import Delta, Problem, Reply
 
 WORKING_FORM = (
     'Send the text alone as the user message, with "translation_options": {"source_lang": '
@@ -200,10 +201,10 @@ def _agreed(*names: str | None) -> str | None:
     return first or None
 
 
-def _read_task(fields: ChatRequest, served: Router, max_texts: int) -> ChatTask:
+def _read_task(fields: ChatRequest, pair: tuple[str, str] | None, max_texts: int) -> ChatTask:
     """Returns the last user message's texts, with their languages as tags.
 
-    Those come from `translation_options`, TranslateGemma's codes, `model` or a known prompt.
+    Those come from `translation_options`, TranslateGemma's codes, the model's `pair` or a prompt.
     """
     if not fields.messages or (last := fields.messages[-1]).role != "user":
         raise _refusal("The last message must be the user's.")
@@ -221,7 +222,7 @@ def _read_task(fields: ChatRequest, served: Router, max_texts: int) -> ChatTask:
         raise _refusal("This is no chat model, and the message seems to hold an instruction.")
 
     task = prompted or ChatTask([last.text])
-    pairs = [*named, (task.source, task.target), _pair_of(fields.model, served) or (None, None)]
+    pairs = [*named, (task.source, task.target), pair or (None, None)]
     source, target = (_agreed(*names) for names in zip(*pairs, strict=True))
     if target is None:
         raise _refusal("This is no chat model, and the request names no target language.")
@@ -229,12 +230,13 @@ def _read_task(fields: ChatRequest, served: Router, max_texts: int) -> ChatTask:
     return task._replace(source=source, target=target, terms=terms)
 
 
-def _build_request(fields: ChatRequest, task: ChatTask, served: Router) -> TranslateRequest:
+def _build_request(
+    fields: ChatRequest, task: ChatTask, is_served: bool, is_pair: bool
+) -> TranslateRequest:
     for name, harmless in NOT_OFFERED.items():
         if getattr(fields, name, None) not in (None, *harmless):
             raise TranslationError("invalid_request", f"{name} is not offered; leave it out.")
-    is_served = _is_served(fields.model, served)
-    if fields.logit_bias and not (is_served or _pair_of(fields.model, served)):
+    if fields.logit_bias and not (is_served or is_pair):
         message = "logit_bias holds one model's token ids, so model must be one in /v1/models."
         raise TranslationError("invalid_request", message)
     glossary: dict[str, str] = {}
@@ -271,15 +273,6 @@ def _complete(reply: Reply, task: ChatTask, model: str) -> ChatCompletion:
     return ChatCompletion(model=model, choices=[choice], usage=counts)
 
 
-def _warnings_of(reply: Reply) -> list[Notice]:
-    warnings = []
-    for one in reply.translations:
-        warnings += one.warnings
-        if one.error:
-            warnings.append(Notice(code="untranslated", message=one.error.detail))
-    return warnings
-
-
 class ChunkWriter(EventWriter):
     """Writes a completion in chunks: its first text as it settles, and any others at the end."""
 
@@ -301,7 +294,7 @@ class ChunkWriter(EventWriter):
         chunks = [self._chunk({}, choice.finish_reason)]
         if self._includes_usage:
             chunks.append(self._chunk({}) | {"choices": [], "usage": whole.usage})
-        if warnings := _warnings_of(reply):
+        if warnings := warnings_in(reply.translations):
             chunks[-1]["warnings"] = warnings
         return b"".join([rest, *map(encode_event, chunks), b"data: [DONE]\n\n"])
 
@@ -329,17 +322,17 @@ async def complete_chat(
 ) -> ChatCompletion | Response:
     """Translates the last user message."""
     pipeline, served = call.pipeline, call.pipeline.router
-    task = _read_task(fields, served, pipeline.settings.max_texts)
-    request = _build_request(fields, task, served)
+    is_served, pair = _is_served(fields.model, served), _pair_of(fields.model, served)
+    task = _read_task(fields, pair, pipeline.settings.max_texts)
+    request = _build_request(fields, task, is_served, is_pair=pair is not None)
     # A name that is not ours is replaced by one that asks for the same.
-    is_ours = request.model or _pair_of(fields.model, served)
-    model = fields.model if is_ours else f"{task.source or 'auto'}:{task.target}"
+    model = fields.model if is_served or pair else f"{task.source or 'auto'}:{task.target}"
     if fields.stream:
         includes_usage = bool(fields.stream_options and fields.stream_options.include_usage)
         writer = ChunkWriter(task, model, includes_usage)
         return EventStream(pipeline.stream(request, call.tenant), writer)
     reply = await pipeline.translate(request, call.tenant)
-    add_warnings(response, _warnings_of(reply))
+    add_warnings(response, warnings_in(reply.translations))
     return _complete(reply, task, model)
 
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 MOST_OWN_EXAMPLES = 20_000
-LONGEST_OWN_EXAMPLE = 2000
+LONGEST_OWN_EXAMPLE = 2000  # As in a request. Its schema is too heavy for a parser to import.
 
 _NAMED = re.compile(r"\{[^{}]*+\}|%\(\w++\)")  # A placeholder, whose name may have underscores.
 # What some format reads as markup, an escape, an access key or a plural. A sentence is without

@@ -44,13 +44,19 @@ def test_a_file_keeps_its_language_and_warnings_while_typing_goes_on(ui):
     expect(ui.documents).to_contain_text("greeting: Sentence 1")
 
 
-def test_a_job_shows_progress_outlasts_a_reload_and_a_key_and_can_be_cancelled(ui, served):
+def start_long_job(ui):
+    """Uploads a long file, and returns its job's route once that shows progress."""
     ui.choose(ui.source, "English")
     ui.choose(ui.target, "Spanish")
     with ui.page.expect_response("**/v1/jobs") as created:
         ui.drop("long.txt", LONG_TEXT)
     route = f"/v1/jobs/{created.value.json()['id']}"
     expect(ui.documents).to_contain_text(PROGRESS)
+    return route
+
+
+def test_a_job_shows_progress_outlasts_a_reload_and_a_key_and_can_be_cancelled(ui, served):
+    route = start_long_job(ui)
     with ui.with_expired_key():
         expect(ui.documents).to_contain_text("needs an API key")
     ui.page.reload()
@@ -85,12 +91,7 @@ def test_a_double_click_removes_one_file(ui):
 
 
 def test_a_cancel_that_fails_says_so_and_is_tried_again(ui, served):
-    ui.choose(ui.source, "English")
-    ui.choose(ui.target, "Spanish")
-    with ui.page.expect_response("**/v1/jobs") as created:
-        ui.drop("long.txt", LONG_TEXT)
-    route = f"/v1/jobs/{created.value.json()['id']}"
-    expect(ui.documents).to_contain_text(PROGRESS)
+    route = start_long_job(ui)
     ui.page.context.set_offline(True)
     ui.button("Cancel long.txt").click()
     expect(ui.documents).to_contain_text("It is still on the server.")
