@@ -28,7 +28,7 @@ SHELL := bash
 .SHELLFLAGS := -o pipefail -c
 
 .PHONY: serve test test-slow test-install test-clients test-deploy test-office test-weblate
-.PHONY: soak soak-million lint bench wheel
+.PHONY: soak soak-million lint docs bench wheel
 .PHONY: gpu-bundle gpu-run gpu-check test-gpu bench-gpu cores-bundle cores-run
 
 serve: $(VENV)/installed
@@ -91,7 +91,10 @@ lint: $(VENV)/installed-dev $(LINKS)/dragoman
 	$(BIN)/ruff format --check .
 	$(BIN)/clang-format --dry-run --Werror $(CPP_FILES)
 	PYTHONPATH=$(LINKS) $(BIN)/lint-imports --no-cache
-	MYPYPATH=$(LINKS) $(BIN)/mypy --strict -p dragoman
+	MYPYPATH=$(LINKS) $(BIN)/mypy --strict -p dragoman -m tools.reference
+
+docs: $(VENV)/installed-dev
+	$(BIN)/python -m tools.reference
 
 bench: $(VENV)/installed-dev
 	$(BIN)/python -m benchmarks.cpu $(ARGS)

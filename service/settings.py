@@ -17,6 +17,17 @@ FIREFOX_URL = (
     "https://storage.googleapis.com/moz-fx-translations-data--303e-prod-translations-data"
     "/db/models.json"
 )
+# The headings in `--help` and the docs, each by the first field of `Settings` under it.
+GROUP_STARTS = {
+    "config": "General",
+    "model": "Models",
+    "host": "Network",
+    "api_key": "Keys",
+    "database": "Storage",
+    "device": "Engine",
+    "max_body_mb": "Limits",
+    "deadline": "Timeouts",
+}
 
 
 def _split_commas(value: object) -> object:
@@ -37,153 +48,318 @@ class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="DRAGOMAN_", env_ignore_empty=True, frozen=True)
 
     config: Path | None = Field(
-        default=None, description="A TOML file of these settings. Flags and variables win."
+        default=None,
+        description="A TOML file that holds any of the other settings. Flags and variables "
+        "override it.",
     )
+    log_format: Literal["auto", "json", "text"] = Field(
+        default="auto",
+        description="The format of the log. `auto` means text on a terminal and JSON elsewhere.",
+    )
+    access_log: bool = Field(default=True, description="Logs a line for each API request.")
+
     model: Strings = Field(
         default=[],
-        description="A name on the Hugging Face hub, a folder or a file.",
+        description="A model to serve: a name on the Hugging Face hub, a folder or a file. The "
+        "model's own settings may follow, as in `models/v2;name=prod`.",
     )
     pair: Strings = Field(
         default=[],
-        description="A pair such as en:zh, for which a model is picked from the catalogue.",
+        description="A language pair such as `en:zh`, for which a model is picked from the "
+        "catalogue.",
     )
     languages: Strings = Field(
         default=[],
-        description="As en,de,ja or all: every direction, each loaded at its first use. "
-        "With no model named, all of Firefox's are served.",
+        description="Offers every direction among these languages, given as `en,de,ja` or `all`. "
+        "Each model is loaded at its first use. If no model is named at all, all of Firefox's "
+        "models are offered, or t5-small if their list is out of reach.",
     )
     firefox_url: str = Field(
-        default=FIREFOX_URL, description="Mozilla's models.json, or a copy: an address or a file."
+        default=FIREFOX_URL,
+        description="The address or path of Firefox's list of models, `models.json`. Set it to "
+        "use a mirror.",
+    )
+    revision: str | None = Field(
+        default=None,
+        description="The commit, tag or branch to take from the Hugging Face hub. Firefox's "
+        "models have no revisions.",
+    )
+    offline: bool = Field(
+        default=False,
+        description="Uses only the models on disk, and never downloads. `HF_HUB_OFFLINE=1` does "
+        "the same.",
     )
     max_models_mb: int | None = Field(
-        default=None, ge=1, description="Beyond this, the least recently used model is unloaded."
+        default=None,
+        ge=1,
+        description="The memory budget for loaded models, on the host and on the GPU separately. "
+        "Beyond it, the least recently used idle model is unloaded. The default is half of each "
+        "memory, but there is no limit if only `--model` and `--pair` name the models.",
     )
     model_timeout: float = Field(
-        default=60, gt=0, description="Seconds that a request waits for a model before a 503."
+        default=60,
+        gt=0,
+        description="The seconds that a request waits for its model to download and load before "
+        "it gets 503.",
     )
     beam_size: int | None = Field(
-        default=None, ge=1, description="For requests that give none; by default the model's own."
+        default=None,
+        ge=1,
+        description="The beam size for requests that give none, such as those of LibreTranslate's "
+        "and DeepL's clients. The default is the model's own.",
     )
-    revision: str | None = Field(default=None, description="A commit, tag or branch on the hub.")
-    offline: bool = Field(default=False, description="Never download; use what is on disk.")
+
     host: str = Field(default="127.0.0.1", description="The address to listen on.")
     port: int = Field(default=DEFAULT_PORT, ge=0, le=65535, description="The port to listen on.")
     tls_cert: Path | None = Field(
-        default=None, description="Serve HTTPS with this PEM certificate and its chain."
+        default=None,
+        description="Serves HTTPS with this certificate: a PEM file with the certificate followed "
+        "by its chain. It needs `--tls-key`.",
     )
-    tls_key: Path | None = Field(default=None, description="Its private key, as PEM.")
+    tls_key: Path | None = Field(
+        default=None,
+        description="The certificate's private key, as a PEM file without a passphrase.",
+    )
     workers: int | None = Field(
-        default=None, ge=1, le=64, description="HTTP processes; by default 1, or more on a GPU."
+        default=None,
+        ge=1,
+        le=64,
+        description="The number of HTTP processes in front of the one engine. The default is 1 on "
+        "a CPU. On a GPU it is two fewer than the cores, and at most 8.",
     )
     root_path: str = Field(
-        default="", pattern=r"^(/[^/\s]+)*$", description="The prefix that a proxy strips, as /mt."
+        default="",
+        pattern=r"^(/[^/\s]+)*$",
+        description="The path prefix that a reverse proxy strips, such as `/mt`.",
     )
     public_url: str | None = Field(
-        default=None, pattern=r"^https?://\S+$", description="The server's address, for downloads."
-    )
-    files_dir: Path | None = Field(
-        default=None, description="Where translated files wait; replicas must share it."
-    )
-    files_expiry: float = Field(default=1800, gt=0, description="Seconds for which they wait.")
-    max_files_mb: int = Field(
-        default=1000, ge=1, description="Beyond this, /translate_file gets 429."
-    )
-    database: str | None = Field(
-        default=None, repr=False, description="A URL of SQLite or PostgreSQL; by default a file."
-    )
-    job_expiry: float = Field(
-        default=86400, gt=0, le=10**9, description="Seconds for which a finished job is kept."
-    )
-    max_jobs_mb: int = Field(default=1000, ge=1, description="Beyond this, new jobs get 429.")
-    api_key: Strings = Field(default=[], repr=False, description="A key that clients must send.")
-    api_key_file: Path | None = Field(default=None, description="A file of keys, one on each line.")
-    keys: Path | None = Field(
-        default=None, description="A TOML file of named keys, read again when it changes."
-    )
-    metrics_key: str | None = Field(
-        default=None, repr=False, description="The only key to which /metrics shows keys' names."
-    )
-    rate_limit: str | None = Field(
-        default=None, description="Translation requests for each key, as 600/minute."
+        default=None,
+        pattern=r"^https?://\S+$",
+        description="The server's address as clients see it, for the download links of "
+        "`/translate_file`. By default it is the scheme and host that a proxy reports, or else "
+        "those of the request, followed by the root path.",
     )
     cors_origin: Strings = Field(
-        default=[], description="An origin whose pages may call the server, or *."
+        default=[],
+        description="An origin whose web pages may call the server, or `*` for any origin.",
     )
     allow_host: Strings = Field(
-        default=[], description="A name that a server without keys answers to, or *."
+        default=[],
+        description="A host name that a server without keys answers to, or `*` for any name.",
     )
-    log_format: Literal["auto", "json", "text"] = Field(
-        default="auto", description="auto is text on a terminal and JSON elsewhere."
-    )
-    access_log: bool = Field(default=True, description="Log a line for each API request.")
 
-    device: str = Field(default="auto", description="auto, cpu, cuda or cuda:N.")
+    api_key: Strings = Field(
+        default=[],
+        repr=False,
+        description="A key that clients must send. Prefer the variable or `--api-key-file`, "
+        "because flags show in `ps`.",
+    )
+    api_key_file: Path | None = Field(
+        default=None,
+        description="A file with one key on each line, in which `#` starts a comment line. The "
+        "server reads it again when it changes.",
+    )
+    keys: Path | None = Field(
+        default=None,
+        description="A TOML file of named keys with their rate limits and quotas. The server "
+        "reads it again when it changes.",
+    )
+    metrics_key: str | None = Field(
+        default=None,
+        repr=False,
+        description="The only key to which `/metrics` shows the names of keys. It opens nothing "
+        "else. By default any API key shows them.",
+    )
+    rate_limit: str | None = Field(
+        default=None,
+        description="Limits the requests to translate, detect or score, and new jobs, for each "
+        "key on each replica. Write it as `600/minute` or `10/second;5000/day`. Without keys, all "
+        "clients share the limit.",
+    )
+
+    database: str | None = Field(
+        default=None,
+        repr=False,
+        description="The URL of the SQLite or PostgreSQL database that holds what clients store, "
+        "their jobs and their usage. The default is the SQLite file "
+        "`~/.local/share/dragoman/dragoman.db`.",
+    )
+    job_expiry: float = Field(
+        default=86400,
+        gt=0,
+        le=10**9,
+        description="The seconds for which a finished job and its result are kept.",
+    )
+    max_jobs_mb: int = Field(
+        default=1000,
+        ge=1,
+        description="The most that the files of jobs may take in the database. Beyond it, new "
+        "jobs get 429.",
+    )
+    files_dir: Path | None = Field(
+        default=None,
+        description="The folder where the results of `/translate_file` wait to be downloaded. "
+        "Replicas must share it. The default is a folder among the system's temporary files.",
+    )
+    files_expiry: float = Field(
+        default=1800,
+        gt=0,
+        description="The seconds for which a result of `/translate_file` can be downloaded.",
+    )
+    max_files_mb: int = Field(
+        default=1000,
+        ge=1,
+        description="The most that waiting results may take in `--files-dir`. Beyond it, "
+        "`/translate_file` gets 429.",
+    )
+
+    device: str = Field(
+        default="auto",
+        description="Where models run: `auto`, `cpu`, `cuda` or `cuda:N`. If `auto` takes the "
+        "CPU, the log says why.",
+    )
     precision: Precision = Field(
-        default="auto", description="auto is int8 on a CPU and a 16-bit float on a GPU."
+        default="auto",
+        description="The number format of the model. `auto` means `int8` on a CPU and `float16` "
+        "on a GPU. T5 overflows in `float16`, so it gets `bfloat16`, or `float32` on cards older "
+        "than Ampere.",
     )
     threads: int | None = Field(
-        default=None, ge=1, le=1024, description="By default the cores that CPU limits allow."
+        default=None,
+        ge=1,
+        le=1024,
+        description="The number of threads that run the model. The default is the number of cores "
+        "in the affinity mask, cut to the container's CPU quota.",
     )
-    kernels: str = Field(default="auto", description="Kernels by name instead of the fastest.")
+    kernels: str = Field(
+        default="auto",
+        description="Picks kernels by name instead of taking the fastest. With int8 the names are "
+        "`avx512vnni`, `avxvnni`, `avx512`, `avx2`, `dotprod` and `portable`. On a GPU, `pytorch` "
+        "turns CUDA graphs and Triton off, and `triton` refuses to start without them.",
+    )
     kv_precision: Literal["auto", "float32"] = Field(
-        default="auto", description="With int8, auto stores keys and values in int8 too."
+        default="auto",
+        description="With int8, `auto` stores attention's keys and values in int8 too, and "
+        "`float32` keeps them unrounded.",
     )
     screen_output: bool = Field(
-        default=True, description="With int8, estimate logits in four bits and refine the best."
+        default=True,
+        description="With int8, estimates the logits in four bits and refines only the best of "
+        "them.",
     )
     preview_rank: int | None = Field(
-        default=None, ge=0, description="Force this rank on the output layer's preview; 0 for none."
+        default=None,
+        ge=0,
+        description="With int8, forces this rank on the output layer's low-rank preview, whatever "
+        "its accuracy check finds. 0 turns the preview off, as `--no-screen-output` does. The "
+        "default is the lowest rank that passes the check.",
     )
     max_batch_rows: int | None = Field(
-        default=None, ge=1, le=65536, description="Sentences times beams in one step."
+        default=None,
+        ge=1,
+        le=65536,
+        description="The most rows (sentences times beams) in one step of one model. On a CPU the "
+        "default is 32 for each thread and at least 128, and twice that for a model up to 384 "
+        "wide. On a GPU it is up to 2,048, in each of three steps that overlap.",
     )
     kv_cache_mb: int | None = Field(
-        default=None, ge=1, description="Room for the keys and values of running sentences."
+        default=None,
+        ge=1,
+        description="The memory for the keys and values of one model's running sentences. On a "
+        "GPU, models of one shape share it. The default holds 200 tokens for each row, and takes "
+        "at most a quarter of a GPU's memory. It is never less than the largest sentence needs.",
     )
     memory_cache_mb: int = Field(
-        default=64, ge=0, description="Room for encoded sources, kept across requests."
+        default=64,
+        ge=0,
+        description="The size of the cache that keeps the encoder's output across requests. "
+        "Models get equal parts of it, and all the models of `--languages` count as at most "
+        "eight.",
     )
 
-    max_body_mb: int = Field(default=10, ge=1, description="The largest request body.")
-    max_document_mb: int = Field(
-        default=50, ge=1, description="The largest office document or e-book that is uploaded."
+    max_body_mb: int = Field(
+        default=10,
+        ge=1,
+        description="The largest request body. An uploaded office document has "
+        "`--max-document-mb` instead.",
     )
-    max_texts: int = Field(default=10_000, ge=1, description="Texts in one request.")
-    max_sentences: int = Field(default=20_000, ge=1, description="Sentences in one request.")
-    max_markup_depth: int = Field(default=500, ge=1, le=800, description="Nested elements.")
+    max_document_mb: int = Field(
+        default=50, ge=1, description="The largest office document or e-book that may be uploaded."
+    )
+    max_texts: int = Field(default=10_000, ge=1, description="The most texts in one request.")
+    max_sentences: int = Field(
+        default=20_000, ge=1, description="The most sentences in one request."
+    )
+    max_markup_depth: int = Field(
+        default=500,
+        ge=1,
+        le=800,
+        description="How deep elements may nest in markup. Markdown blocks nest at most 100 deep.",
+    )
     max_markup_tokens: int = Field(
-        default=500_000, ge=1, description="Tags, cells, keys and the like in one request."
+        default=500_000,
+        ge=1,
+        description="The most tags, table cells, keys and similar pieces of markup in one request.",
     )
     max_parser_mb: int = Field(
-        default=350, ge=100, description="Memory for parsing or writing one request's documents."
+        default=350,
+        ge=100,
+        description="The most memory for parsing, or for writing, the documents of one request.",
     )
     max_parser_seconds: float = Field(
-        default=60, gt=0, le=86400, description="Processor time for either."
+        default=60,
+        gt=0,
+        le=86400,
+        description="The most CPU time for parsing, or for writing, the documents of one request.",
     )
-    max_beams: int = Field(default=16, ge=1, le=256, description="The largest beam_size.")
+    max_beams: int = Field(
+        default=16, ge=1, le=256, description="The largest `beam_size` that a request may ask for."
+    )
     max_requests_in_flight: int = Field(
-        default=512, ge=1, description="Beyond this many, requests get 429."
+        default=512,
+        ge=1,
+        description="The most requests in progress at once. Further requests get 429.",
     )
     max_sentences_in_flight: int = Field(
-        default=40_000, ge=1, description="Beyond this many, requests get 429."
+        default=40_000,
+        ge=1,
+        description="The most sentences in progress at once. Further requests get 429.",
     )
     max_mb_in_flight: int = Field(
-        default=100, ge=1, description="Beyond this much in request bodies, requests get 429."
+        default=100,
+        ge=1,
+        description="The most that the bodies of requests in progress may add up to. Further "
+        "requests get 429.",
     )
+
     deadline: float | None = Field(
-        default=None, gt=0, description="Seconds after which a request gets 504."
-    )
-    engine_timeout: float = Field(
-        default=120, gt=0, description="Seconds of silence after which the engine has hung."
+        default=None,
+        gt=0,
+        description="The seconds after which an unfinished request gets 504. Jobs have no "
+        "deadline, and by default requests have none either.",
     )
     client_timeout: float = Field(
-        default=30, gt=0, le=86400, description="Seconds that a client may stop sending or reading."
+        default=30,
+        gt=0,
+        le=86400,
+        description="The seconds for which a client may stop sending or reading, and that it may "
+        "take to send its headers.",
+    )
+    engine_timeout: float = Field(
+        default=120,
+        gt=0,
+        description="The seconds of silence after which the engine counts as hung and is "
+        "restarted. While it loads a model, it gets at least 600.",
     )
     drain_delay: int = Field(
-        default=0, ge=0, description="Seconds after SIGTERM in which requests are still accepted."
+        default=0,
+        ge=0,
+        description="The seconds after SIGTERM in which new requests are still accepted.",
     )
     drain_timeout: int = Field(
-        default=25, ge=0, description="Seconds that running requests then have to finish."
+        default=25,
+        ge=0,
+        description="The seconds that running requests have to finish after `--drain-delay`.",
     )
 
     @field_validator("port", mode="before")
@@ -238,3 +414,9 @@ class Settings(BaseSettings):
     def backend_options(self) -> BackendOptions:
         names = [field.name for field in fields(BackendOptions)]
         return BackendOptions(**{name: getattr(self, name) for name in names})
+
+
+def group_of(name: str) -> str:
+    """Returns the heading that a setting stands under."""
+    names = list(Settings.model_fields)
+    return next(GROUP_STARTS[one] for one in names[names.index(name) :: -1] if one in GROUP_STARTS)

@@ -1,4 +1,4 @@
-"""The shape of the project: its packages and classes, what processes import, and the settings."""
+"""The shape of the project: its packages and classes, what processes import, and the reference."""
 
 import ast
 import subprocess
@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from dragoman.service.settings import Settings
+from tools import reference
 
 ROOT = Path(__file__).parents[1]
 SOURCES = [path for top in ("model", "service") for path in (ROOT / top).rglob("*.py")]
@@ -47,8 +47,13 @@ def test_processes_import_nothing_heavy_that_they_do_not_need(module, unwanted):
     assert not unwanted.intersection(loaded)
 
 
-def test_every_setting_is_documented():
-    page = (ROOT / "docs/operations.md").read_text()
-    assert not [
-        name for name in Settings.model_fields if f"`--{name.replace('_', '-')}`" not in page
-    ]
+@pytest.mark.parametrize("name", reference.PAGES)
+def test_the_generated_pages_are_current(name):
+    written = (reference.DOCS / name).read_text("utf-8")
+    assert written == reference.render(name), f"docs/{name} differs from the code: run `make docs`."
+
+
+@pytest.mark.parametrize("description", [None, "", "No full stop"])
+def test_no_page_is_generated_while_a_flag_or_field_lacks_its_sentence(description):
+    with pytest.raises(ValueError, match="Describe `--new`"):
+        reference.table(["Flag", "Meaning"], [("`--new`", description)])

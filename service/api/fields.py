@@ -12,6 +12,7 @@ from pydantic import (
     BaseModel,
     BeforeValidator,
     ConfigDict,
+    Field,
     PlainValidator,
     WithJsonSchema,
     model_validator,
@@ -86,7 +87,8 @@ def _describe_form(schema: dict[str, Any], model: "type[Fields | UploadForm]") -
 
 
 def _describe_upload(schema: dict[str, Any], model: "type[UploadForm]") -> None:
-    fields = schema["properties"] | {"glossary": UPLOAD_SCHEMA.copy()}
+    glossary = {"description": "Terms and their translations, as a CSV or TSV file or as JSON."}
+    fields = schema["properties"] | {"glossary": UPLOAD_SCHEMA | glossary}
     schema["properties"] = {name: one for name, one in fields.items() if name not in NOT_FOR_FILES}
     _describe_form(schema, model)
 
@@ -113,14 +115,20 @@ class Fields(BaseModel):
 
 
 class UploadForm(Options, UpdateOptions):
-    """Each field is an option's value; `glossary` is JSON, or a CSV or TSV file."""
+    """A file and its options, as a multipart form. `examples` and `logit_bias` are JSON."""
 
     model_config = ConfigDict(strict=False, json_schema_extra=_describe_upload)
     example: ClassVar[dict[str, Any]] = {"target": "de"}
 
-    file: UploadedFile
-    existing: _FurtherFile = None
-    record: _FurtherFile = None
+    file: UploadedFile = Field(description="The file to translate. Its name gives its format.")
+    existing: _FurtherFile = Field(
+        default=None,
+        description="A message file's current translation, which is then updated rather than "
+        "replaced.",
+    )
+    record: _FurtherFile = Field(
+        default=None, description="The record from the message file's last update."
+    )
     glossary_file: SkipJsonSchema[_FurtherFile] = None  # Where `glossary` goes if it is a file.
 
     @model_validator(mode="before")

@@ -29,22 +29,38 @@ PERCENTILES = (50, 95, 99)
 
 def bench(
     server: Annotated[str, typer.Option(help="The server's URL.")],
-    file: Annotated[Path, typer.Option(help="Text, a line for each request.")],
+    file: Annotated[Path, typer.Option(help="The text to send, with one line for each request.")],
     to: Annotated[str, typer.Option(help="The target language.")],
     source: Source = None,
     beam_size: BeamSize = None,
     format: Format = "text",
     concurrency: Annotated[
-        int | None, typer.Option(min=1, help="Clients that each wait for their reply.")
+        int | None,
+        typer.Option(
+            min=1,
+            help="The number of clients, each of which waits for its reply before it sends again. "
+            "The default is 1.",
+        ),
     ] = None,
     rate: Annotated[
-        float | None, typer.Option(min=0.001, help="Requests a second, arriving at random.")
+        float | None,
+        typer.Option(
+            min=0.001,
+            help="Sends this many requests a second, as Poisson arrivals, instead of using "
+            "`--concurrency`.",
+        ),
     ] = None,
-    limit: Annotated[int | None, typer.Option(min=1, help="Use only the first lines.")] = None,
+    limit: Annotated[int | None, typer.Option(min=1, help="Sends only this many lines.")] = None,
     stream: Annotated[
-        bool, typer.Option(help="Without the stream, first-token times are the server's own.")
+        bool,
+        typer.Option(
+            help="Uses the streaming route. Without it, the times to the first token are those "
+            "that the server reports."
+        ),
     ] = True,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON, not a table.")] = False,
+    as_json: Annotated[
+        bool, typer.Option("--json", help="Prints JSON instead of a table.")
+    ] = False,
     api_key: ApiKey = None,
 ) -> None:
     """Measure a server's throughput and latency. One client, unless told otherwise."""

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
 import regex
 import typer
 
-from dragoman.service.settings import Settings
+from dragoman.service.settings import Settings, group_of
 
 if TYPE_CHECKING:
     from dragoman.service.cli.remote import RemoteTranslator
@@ -23,13 +23,22 @@ Command: TypeAlias = Callable[..., None]
 
 # The flags that several commands have.
 Source = Annotated[
-    str | None, typer.Option("--from", help="The source language; by default detected.")
+    str | None, typer.Option("--from", help="The source language. By default it is detected.")
 ]
 Format = Annotated[
-    str, typer.Option(help="text, html, xml, markdown, or raw for one model input as it is.")
+    str,
+    typer.Option(
+        help="How the text is read: `text`, `html`, `xml`, `markdown`, or `raw` for one model "
+        "input as it is."
+    ),
 ]
-BeamSize = Annotated[int | None, typer.Option(help="1 is fastest; by default the model's own.")]
-ApiKey = Annotated[str | None, typer.Option(envvar="DRAGOMAN_API_KEY", help="The server's key.")]
+BeamSize = Annotated[
+    int | None,
+    typer.Option(help="The number of beams; 1 is the fastest. The default is the model's own."),
+]
+ApiKey = Annotated[
+    str | None, typer.Option(envvar="DRAGOMAN_API_KEY", help="The key to send to the server.")
+]
 
 # What a terminal acts on, and what reorders a line. Joiners and other spaces are part of a text.
 _UNPRINTABLE = regex.compile(r"[\p{Cc}\p{Cs}\p{Zl}\p{Zp}\u202a-\u202e\u2066-\u2069]")
@@ -58,7 +67,11 @@ def with_settings(*names: str) -> Callable[[Command], Command]:
 def _flag(name: str) -> inspect.Parameter:
     field = Settings.model_fields[name]
     shown = ", ".join(field.default) if isinstance(field.default, list) else field.default
-    option = typer.Option(help=field.description, show_default=str(shown) if shown else False)
+    option = typer.Option(
+        help=field.description,
+        show_default=str(shown) if shown else False,
+        rich_help_panel=group_of(name),
+    )
     kind: Any = field.annotation
     return inspect.Parameter(
         name,

@@ -133,27 +133,39 @@ class LineRun:
     "pair", "languages", "firefox_url", "revision", "offline", "device", "precision", "threads"
 )
 def evaluate(
-    source: Annotated[Path, typer.Option(help="Text to translate, a sentence on each line.")],
+    source: Annotated[
+        Path, typer.Option(help="The text to translate, with a sentence on each line.")
+    ],
     reference: Annotated[
-        list[Path], typer.Option(help="Its right translation, line by line; repeatable.")
+        list[Path],
+        typer.Option(
+            help="Its reference translation, line by line. Repeat the flag if you have several."
+        ),
     ],
     source_language: Annotated[str, typer.Option("--from", help="The source language.")],
     to: Annotated[str, typer.Option(help="The target language.")],
     model: Annotated[
         list[str] | None,
-        typer.Option(help="A model to score, or one of the --server's; repeat it to compare."),
+        typer.Option(
+            help="A model to score, or one of the `--server`'s models. Repeat the flag to compare "
+            "models."
+        ),
     ] = None,
     server: Annotated[
-        list[str] | None, typer.Option(help="Score the server at this URL; repeat it to compare.")
+        list[str] | None,
+        typer.Option(help="Scores the server at this URL. Repeat the flag to compare servers."),
     ] = None,
     api_key: ApiKey = None,
     split: Annotated[
-        str, typer.Option(help="sentences, or lines to translate each line in one piece.")
+        str,
+        typer.Option(
+            help="How a line is split: `sentences`, or `lines` to translate it in one piece."
+        ),
     ] = "sentences",
     format: Format = "text",
     beam_size: BeamSize = None,
     worst: Annotated[int, typer.Option(min=0, help="How many of the worst lines to show.")] = 5,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON, not text.")] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Prints JSON instead of text.")] = False,
     **given: Any,
 ) -> None:
     """Score models or servers on your own reference translations: chrF, BLEU, warnings, speed."""

@@ -9,13 +9,23 @@ from dragoman.model.errors import ModelError
 
 
 def import_state_dict(
-    state_dict: Annotated[Path, typer.Argument(help="From torch.save, or safetensors.")],
+    state_dict: Annotated[
+        Path, typer.Argument(help="The model's weights, from `torch.save` or as safetensors.")
+    ],
     config: Annotated[
-        Path | None, typer.Option(help="If it does not exist, one is written for you to fill in.")
+        Path | None,
+        typer.Option(
+            help="The TOML file that describes the model. If it does not exist, a template is "
+            "written for you to fill in."
+        ),
     ] = None,
-    output: Annotated[Path | None, typer.Option(help="The model's folder.")] = None,
+    output: Annotated[Path | None, typer.Option(help="The folder to write the model to.")] = None,
     samples: Annotated[
-        Path | None, typer.Option(help="A table of inputs and your model's greedy outputs.")
+        Path | None,
+        typer.Option(
+            help="A table of inputs with your model's greedy outputs, which the imported model "
+            "must reproduce."
+        ),
     ] = None,
 ) -> None:
     """Turn a torch.nn.Transformer, with its embeddings and output layer, into a model folder."""

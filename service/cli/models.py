@@ -15,12 +15,15 @@ from dragoman.service.settings import Settings
 @with_settings("languages", "firefox_url", "offline")
 def models(
     pair: Annotated[
-        list[str] | None, typer.Option(help="Show only what `serve` picks for a pair, as en:zh.")
+        list[str] | None,
+        typer.Option(
+            help="Shows only the models that `serve` picks for this pair, such as `en:zh`."
+        ),
     ] = None,
     language: Annotated[
-        str | None, typer.Option(help="Show OPUS-MT's checkpoints only for this language.")
+        str | None, typer.Option(help="Shows OPUS-MT's checkpoints only for this language.")
     ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Prints JSON instead of text.")] = False,
     **given: Any,
 ) -> None:
     """List the catalogue of checkpoints, with their licences where those are known."""
@@ -63,7 +66,8 @@ def download(
     output: Annotated[
         Path | None,
         typer.Option(
-            help="A folder instead of the hub's cache; several models get one each in it."
+            help="Downloads into this folder instead of `HF_HOME`. Several models get a folder "
+            "each in it."
         ),
     ] = None,
     **given: Any,

@@ -21,54 +21,104 @@ DEFAULT_EPOCHS = 10
 
 
 def _recipe(text: str, **limits: Any) -> Any:
-    return typer.Option(help=text, rich_help_panel="Instead of the preset's", **limits)
+    return typer.Option(help=text, rich_help_panel="Overriding the preset", **limits)
 
 
 def train(
     context: typer.Context,
     data: Annotated[
-        list[Path], typer.Option(help="TSV, CSV or JSON Lines; or twice, for two aligned files.")
+        list[Path],
+        typer.Option(
+            help="The sentence pairs, as TSV, CSV or JSON Lines. Give the flag twice for two "
+            "aligned files."
+        ),
     ],
     source: Annotated[str, typer.Option("--from", help="The source language.")],
     target: Annotated[str, typer.Option("--to", help="The target language.")],
-    output: Annotated[Path, typer.Option(help="The model's folder.")],
+    output: Annotated[Path, typer.Option(help="The folder to write the model to.")],
     epochs: Annotated[
-        int | None, typer.Option(min=1, help=f"{DEFAULT_EPOCHS}, unless --max-minutes is given.")
+        int | None,
+        typer.Option(
+            min=1,
+            help=f"The number of epochs. The default is {DEFAULT_EPOCHS}, unless "
+            "`--max-minutes` is given.",
+        ),
     ] = None,
     max_minutes: Annotated[
-        float | None, typer.Option(min=0.001, help="Fit the run into this much training time.")
+        float | None,
+        typer.Option(min=0.001, help="Fits the run into this many minutes of training time."),
     ] = None,
     preset: Annotated[
-        Literal["small", "base", "big"] | None, typer.Option(help="By default small.")
+        Literal["small", "base", "big"] | None,
+        typer.Option(help="The model's shape and training recipe. The default is `small`."),
     ] = None,
-    init: Annotated[str | None, typer.Option(help="A model to fine-tune, as for --model.")] = None,
-    resume: Annotated[bool, typer.Option("--resume", help="Go on from the checkpoint.")] = False,
+    init: Annotated[
+        str | None, typer.Option(help="Fine-tunes this model, which is named as for `--model`.")
+    ] = None,
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Continues from the checkpoint in the output folder.")
+    ] = False,
     validation: Annotated[
-        list[Path] | None, typer.Option(help="As --data; by default 1 pair in 50 is held out.")
+        list[Path] | None,
+        typer.Option(
+            help="Pairs to validate on, given as for `--data`. By default 1 pair in 50 is held out."
+        ),
     ] = None,
     save_minutes: Annotated[
-        float, typer.Option(min=0, help="Validate and save this often, and after each epoch.")
+        float,
+        typer.Option(
+            min=0,
+            help="The minutes between two saves. The model is also saved after each epoch, and is "
+            "validated at each save.",
+        ),
     ] = 10,
-    device: Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")] = "auto",
-    precision: Annotated[
-        Literal["auto", "float32", "bfloat16", "float16"], typer.Option(help="Of matrix products.")
+    device: Annotated[
+        str, typer.Option(help="Where to train: `auto`, `cpu`, `cuda` or `cuda:N`.")
     ] = "auto",
-    threads: Annotated[int | None, typer.Option(min=1, help="By default all cores.")] = None,
-    width: Annotated[int | None, _recipe("Of the embeddings.", min=2)] = None,
-    heads: Annotated[int | None, _recipe("In each attention.", min=1)] = None,
-    layers: Annotated[int | None, _recipe("In the encoder, and in the decoder.", min=1)] = None,
-    hidden: Annotated[int | None, _recipe("The feed-forward width.", min=1)] = None,
-    norm: Annotated[Literal["pre", "post"] | None, _recipe("Before or after sublayers.")] = None,
-    activation: Annotated[Literal["relu", "gelu"] | None, _recipe("In the feed-forward.")] = None,
-    vocabulary: Annotated[int | None, _recipe("Pieces beside single characters.", min=0)] = None,
-    shared_vocabulary: Annotated[bool | None, _recipe("One for both languages.")] = None,
-    dropout: Annotated[float | None, _recipe("The share dropped.", min=0, max=0.9)] = None,
-    label_smoothing: Annotated[float | None, _recipe("The share spread.", min=0, max=0.9)] = None,
-    learning_rate: Annotated[float | None, _recipe("At its peak.", min=0)] = None,
-    warmup_steps: Annotated[int | None, _recipe("At most a quarter of the run.", min=0)] = None,
-    batch_tokens: Annotated[int | None, _recipe("In one pass on one device.", min=1)] = None,
-    accumulate: Annotated[int | None, _recipe("Passes for each step.", min=1)] = None,
-    seed: Annotated[int | None, _recipe("Of weights, order and dropout.", min=0)] = None,
+    precision: Annotated[
+        Literal["auto", "float32", "bfloat16", "float16"],
+        typer.Option(help="The number format of matrix products."),
+    ] = "auto",
+    threads: Annotated[
+        int | None,
+        typer.Option(min=1, help="The number of threads. By default all cores are used."),
+    ] = None,
+    width: Annotated[int | None, _recipe("The width of the embeddings.", min=2)] = None,
+    heads: Annotated[int | None, _recipe("The number of heads in each attention.", min=1)] = None,
+    layers: Annotated[
+        int | None, _recipe("The number of layers in the encoder, and in the decoder.", min=1)
+    ] = None,
+    hidden: Annotated[int | None, _recipe("The width of the feed-forward layers.", min=1)] = None,
+    norm: Annotated[
+        Literal["pre", "post"] | None,
+        _recipe("Whether the norm comes before or after each sublayer."),
+    ] = None,
+    activation: Annotated[
+        Literal["relu", "gelu"] | None, _recipe("The activation of the feed-forward layers.")
+    ] = None,
+    vocabulary: Annotated[
+        int | None, _recipe("The number of pieces beside the single characters.", min=0)
+    ] = None,
+    shared_vocabulary: Annotated[
+        bool | None, _recipe("Uses one vocabulary for both languages.")
+    ] = None,
+    dropout: Annotated[float | None, _recipe("The dropout rate.", min=0, max=0.9)] = None,
+    label_smoothing: Annotated[
+        float | None, _recipe("The amount of label smoothing.", min=0, max=0.9)
+    ] = None,
+    learning_rate: Annotated[float | None, _recipe("The learning rate at its peak.", min=0)] = None,
+    warmup_steps: Annotated[
+        int | None, _recipe("The steps of warm-up, which take at most a quarter of the run.", min=0)
+    ] = None,
+    batch_tokens: Annotated[
+        int | None, _recipe("The tokens in one pass on one device.", min=1)
+    ] = None,
+    accumulate: Annotated[
+        int | None, _recipe("The passes whose gradients add up to one step.", min=1)
+    ] = None,
+    seed: Annotated[
+        int | None, _recipe("The seed of the weights, the data's order and dropout.", min=0)
+    ] = None,
 ) -> None:
     """Train a model on sentence pairs, or fine-tune one."""
     import torch

@@ -48,66 +48,117 @@ from dragoman.service.settings import Settings
     "threads",
 )
 def translate(
-    to: Annotated[str, typer.Option(help="The target language, or several as de,fr.")],
-    text: Annotated[str | None, typer.Argument(help="By default, standard input.")] = None,
+    to: Annotated[str, typer.Option(help="The target language, or several as `de,fr`.")],
+    text: Annotated[
+        str | None,
+        typer.Argument(help="The text to translate. By default it is read from standard input."),
+    ] = None,
     source: Source = None,
-    file: Annotated[Path | None, typer.Option(help="A file, or a folder of them.")] = None,
+    file: Annotated[
+        Path | None, typer.Option(help="Translates this file, or all files in this folder.")
+    ] = None,
     output: Annotated[
         Path | None,
-        typer.Option(help="Where files go; {lang} is the target. By default beside the source."),
+        typer.Option(
+            help="Where to write translated files; `{lang}` stands for the target language. By "
+            "default they go beside the source."
+        ),
     ] = None,
     lines: Annotated[
         bool,
         typer.Option(
-            "--lines", help="A corpus: one line out for each line in. With --output it resumes."
+            "--lines",
+            help="Translates a corpus, with one line of output for each line of input. With "
+            "`--output`, an interrupted run resumes.",
         ),
     ] = False,
     force: Annotated[
-        bool, typer.Option("--force", help="Translate all of our own text in the output again.")
+        bool,
+        typer.Option(
+            "--force",
+            help="Translates again all the text in the output that Dragoman wrote and nobody has "
+            "edited. With `--lines`, starts again.",
+        ),
     ] = False,
     check: Annotated[
-        bool, typer.Option("--check", help="Change nothing; fail if anything is missing or stale.")
+        bool,
+        typer.Option(
+            "--check",
+            help="Changes no translation, and fails if any is missing or out of date. It needs no "
+            "model or server.",
+        ),
     ] = False,
     exclude: Annotated[
         list[str] | None,
         typer.Option(
-            metavar="KEY_GLOB", help="Keys or files to leave alone, as 'date.*'; repeatable."
+            metavar="KEY_GLOB",
+            help="Leaves the keys or files that match this glob alone, such as `'date.*'`.",
         ),
     ] = None,
     accept: Annotated[
         list[str] | None,
         typer.Option(
             metavar="KEY_GLOB",
-            help="Keys or files whose translations are right as they stand; repeatable.",
+            help="Records that the translations of the matching keys or files are right as they "
+            "stand.",
         ),
     ] = None,
-    strict: Annotated[bool, typer.Option("--strict", help="Fail on any warning.")] = False,
+    strict: Annotated[
+        bool, typer.Option("--strict", help="Exits with status 1 on any warning.")
+    ] = False,
     report: Annotated[
-        Path | None, typer.Option(help="Write what needs review to this .csv or .json file.")
+        Path | None, typer.Option(help="Writes what needs review to this `.csv` or `.json` file.")
     ] = None,
     glossary: Annotated[
-        Path | None, typer.Option(help="A CSV or TSV of terms, with a column for each language.")
+        Path | None,
+        typer.Option(help="A CSV or TSV file of terms, with a column for each language."),
     ] = None,
     glossary_id: Annotated[
-        str | None, typer.Option(help="A glossary that is stored on the --server.")
+        str | None, typer.Option(help="The id of a glossary that is stored on the `--server`.")
     ] = None,
     examples: Annotated[
         Path | None,
-        typer.Option(help="Approved translations: TMX, XLIFF, .po or a table. May hold {lang}."),
+        typer.Option(
+            help="A file of approved translations to follow: TMX, XLIFF, `.po` or a table. Its "
+            "name may hold `{lang}`."
+        ),
     ] = None,
     no_examples: Annotated[
-        bool, typer.Option("--no-examples", help="Do not follow people's entries in the output.")
+        bool,
+        typer.Option(
+            "--no-examples",
+            help="Keeps new translations from following the entries that people wrote in the "
+            "output.",
+        ),
     ] = False,
     split: Annotated[
-        str, typer.Option(help="sentences, paragraphs (soft wraps) or lines.")
+        str,
+        typer.Option(
+            help="How plain text is split: `sentences`, `paragraphs` (line breaks are soft wraps) "
+            "or `lines`."
+        ),
     ] = "sentences",
-    stream: Annotated[bool, typer.Option("--stream", help="Print text as it settles.")] = False,
+    stream: Annotated[
+        bool,
+        typer.Option("--stream", help="Prints the translation piece by piece, as it is generated."),
+    ] = False,
     live: Annotated[
-        bool, typer.Option("--live", help="Each line is the text so far; an empty one ends it.")
+        bool,
+        typer.Option(
+            "--live",
+            help="Translates a growing text, such as captions. Each line of input is the text so "
+            "far, and an empty line ends it.",
+        ),
     ] = False,
     format: Format = "text",
     beam_size: BeamSize = None,
-    server: Annotated[str | None, typer.Option(help="Use the server at this URL.")] = None,
+    server: Annotated[
+        str | None,
+        typer.Option(
+            help="Translates through the server at this URL, instead of loading a model. "
+            "`--model` then names one of that server's models."
+        ),
+    ] = None,
     api_key: ApiKey = None,
     **given: Any,
 ) -> None:

@@ -46,10 +46,12 @@ class Strict(BaseModel):
 
 
 class ApprovedPair(Strict):
-    """An approved translation."""
+    """An approved translation, for the model to follow."""
 
-    source: str = Field(max_length=MAX_EXAMPLE_LENGTH)
-    target: str = Field(max_length=MAX_EXAMPLE_LENGTH)
+    source: str = Field(
+        max_length=MAX_EXAMPLE_LENGTH, description="The text in the source language."
+    )
+    target: str = Field(max_length=MAX_EXAMPLE_LENGTH, description="Its approved translation.")
 
     @model_validator(mode="before")
     @classmethod
@@ -62,11 +64,20 @@ class ApprovedPair(Strict):
 
 
 class Pair(Strict):
-    target: str = Field(max_length=64, description="A language tag, such as `de`.")
-    source: str | None = Field(
-        default=None, max_length=64, description="Without it, or with `auto`, it is detected."
+    target: str = Field(
+        max_length=64, description="The language to translate into, as a tag such as `de`."
     )
-    model: str | None = Field(default=None, description="One of the names in `/v1/models`.")
+    source: str | None = Field(
+        default=None,
+        max_length=64,
+        description="The language of the text, as a tag such as `en`. Without it, or with `auto`, "
+        "each text's language is detected.",
+    )
+    model: str | None = Field(
+        default=None,
+        description="One of the names in `/v1/models`. By default the server picks a model for "
+        "the pair.",
+    )
 
 
 class Options(Pair):
@@ -74,74 +85,140 @@ class Options(Pair):
 
     format: Format = Field(
         default="text",
-        description="`text` is split into sentences and keeps its whitespace; with `raw` each "
-        "text is one model input.",
+        description="How each text is read. `text` is split into sentences and keeps its "
+        "whitespace. `html`, `xml` and `markdown` keep their markup. With `raw`, each text is one "
+        "model input, and is neither split nor checked.",
     )
     split: Split = Field(
         default="sentences",
-        description="With `paragraphs` single line breaks are soft wraps; with `lines` each line "
-        "is one sentence.",
+        description="How the format `text` is split. With `sentences`, a line break also ends a "
+        "sentence. With `paragraphs`, single line breaks are soft wraps and are joined, also "
+        "across hyphens and a mail's `>`. With `lines`, each line is one sentence.",
     )
     glossary: dict[Term, Term] = Field(
         default_factory=dict,
         max_length=MAX_GLOSSARY_TERMS,
-        description="Source terms and their translations.",
+        description='Source terms and the translations that they must get, as `{"source term": '
+        '"target term"}`. A term has up to 200 characters.',
     )
     glossary_id: str | Annotated[list[str], Field(max_length=MAX_GLOSSARY_IDS)] | None = Field(
-        default=None, description="A stored glossary, or several, of which the first counts most."
+        default=None,
+        description="The id of a stored glossary, or a list of ids. If several glossaries have a "
+        "term, the first one counts.",
     )
     examples: list[ApprovedPair] = Field(
         default=[],
         max_length=MAX_EXAMPLES,
         fail_fast=True,
-        description="Approved translations. An exact match is returned; near ones are followed.",
+        description="Approved translations. An exact match is returned as it stands, and near "
+        "matches steer the wording. The reply then has `exact_match`.",
     )
     previous: str = Field(
         default="",
         max_length=MAX_PREVIOUS,
-        description="The translation last shown for an earlier form of this text, to keep to.",
+        description="The translation last shown for an earlier form of this text. The new "
+        "translation keeps to it unless the model clearly disagrees. It needs one text of the "
+        "format `text`, and is refused with a file.",
     )
     unfinished: bool = Field(
-        default=False, description="The text is still growing, so its last words are held back."
+        default=False,
+        description="Says that the text is still growing, so the last words of its translation "
+        "are held back. It needs the format `text`, and is refused with a file.",
     )
     alignment: AlignmentKind = Field(
-        default=False, description="Adds each sentence's cross-attention, between tokens or words."
+        default=False,
+        description="Adds `alignment` to each translation: the cross-attention of each model "
+        "input. With `true` it is between tokens, and stand-ins for protected spans show as the "
+        "model saw them. With `words`, tokens are joined into words (except in scripts without "
+        "spaces), protected spans show as written, and each alternative has its own alignment. "
+        "The two alignments of a pivot are then joined into one, where their English words match "
+        "in number.",
     )
-    beam_size: int | None = Field(default=None, ge=1, description="1 is greedy search.")
+    beam_size: int | None = Field(
+        default=None,
+        ge=1,
+        description="The number of beams, up to `--max-beams`. 1 is greedy search, which is the "
+        "fastest. The default is `--beam-size`, or else the model's own.",
+    )
     length_penalty: float | None = Field(
-        default=None, ge=-10, le=10, description="Higher values favour longer translations."
+        default=None,
+        ge=-10,
+        le=10,
+        description="Higher values make beam search favour longer translations. The default is "
+        "the model's own.",
     )
     repetition_penalty: float | None = Field(
-        default=None, ge=0.01, le=100, description="Values above 1 discourage repeated tokens."
+        default=None,
+        ge=0.01,
+        le=100,
+        description="Values above 1 discourage tokens that have already occurred. The default is "
+        "the model's own.",
     )
     no_repeat_ngram_size: int | None = Field(
-        default=None, ge=0, le=64, description="No run of this many tokens occurs twice."
+        default=None,
+        ge=0,
+        le=64,
+        description="Forbids any run of this many tokens to occur twice; 0 forbids none. The "
+        "default is the model's own.",
     )
     max_new_tokens: int | None = Field(
         default=None,
         ge=1,
-        description="For each sentence; by default three times the source's tokens plus 16.",
+        description="The most tokens to generate for each sentence, up to the model's length. The "
+        "default is three times the source's tokens plus 16. A language tag and `target_prefix` "
+        "do not count.",
     )
     temperature: float | None = Field(
-        default=None, ge=0, le=100, description="Samples; 0 always takes the likeliest token."
+        default=None,
+        ge=0,
+        le=100,
+        description="Turns on sampling, with this temperature; 0 always takes the likeliest "
+        "token. Sampling takes one beam, and its default temperature is 1.",
     )
     top_k: int | None = Field(
-        default=None, ge=0, le=10**6, description="Samples among this many tokens; 0 is all."
+        default=None,
+        ge=0,
+        le=10**6,
+        description="Turns on sampling, among this many of the likeliest tokens. By default, and "
+        "with 0, no token is left out.",
     )
     top_p: float | None = Field(
-        default=None, gt=0, le=1, description="Samples among the likeliest tokens with this sum."
+        default=None,
+        gt=0,
+        le=1,
+        description="Turns on sampling, among the likeliest tokens whose probabilities add up to "
+        "this. By default no token is left out.",
     )
-    seed: int | None = Field(default=None, ge=0, lt=2**64, description="Samples, repeatably.")
+    seed: int | None = Field(
+        default=None,
+        ge=0,
+        lt=2**64,
+        description="Turns on sampling, and makes it repeatable. A sentence's draws depend only "
+        "on the sentence and the seed.",
+    )
     logit_bias: dict[TokenId, Bias] = Field(
         default_factory=dict,
         max_length=MAX_BIASED_TOKENS,
-        description="What is added to the logits of these token ids; -100 bans a token.",
+        description="Maps token ids of the route's last model to a number from -100 to 100, which "
+        'is added to that token\'s logit at every step. `{"1234": -100}` bans the token 1234. '
+        "Scores include the bias, and `token` events show the ids.",
     )
-    alternatives: int = Field(default=0, ge=0, description="How many further translations to list.")
+    alternatives: int = Field(
+        default=0,
+        ge=0,
+        description="Adds up to this many other translations of each text, best first. It must be "
+        "below `--max-beams`.",
+    )
     target_prefix: str = Field(
-        default="", max_length=2000, description="The translation starts with it."
+        default="",
+        max_length=2000,
+        description="Plain text with which each text's translation starts. It gets no `token` "
+        "events. If it has several sentences, they are matched in order with the source's, and "
+        "the source's spacing stands between them.",
     )
-    tokens: bool = Field(default=False, description="Adds `token` events to a stream.")
+    tokens: bool = Field(
+        default=False, description="In a stream, adds a `token` event for each token."
+    )
 
     @property
     def samples(self) -> bool:
@@ -165,16 +242,25 @@ class Options(Pair):
 
 
 class TranslateRequest(Options):
+    """Texts to translate, and how to translate them."""
+
     model_config = ConfigDict(
         json_schema_extra={"examples": [{"text": ["Are you OK?"], "target": "de"}]}
     )
 
-    text: Texts
+    text: Texts = Field(
+        description="A text, or a list of texts. The reply's `translations` is always a list, in "
+        "the same order."
+    )
     partial: bool = Field(
-        default=False, description="A text that cannot be translated gets `error` in its place."
+        default=False,
+        description="Answers the other texts when one text cannot be translated. That text's "
+        "translation then has an `error`. Without this field, the whole request is refused.",
     )
     priority: Literal["normal", "low"] = Field(
-        default="normal", description="`low` takes only what other requests leave."
+        default="normal",
+        description="A request with `low` gives way to other requests, and takes only the "
+        "capacity that they leave.",
     )
 
     @property
@@ -191,34 +277,57 @@ class TranslateRequest(Options):
 class UpdateOptions(Strict):
     """How a file's existing translation is brought up to date."""
 
-    force: bool = Field(default=False, description="Translates all of our own text again.")
+    force: bool = Field(
+        default=False,
+        description="Translates again all the text in `existing` that Dragoman wrote and nobody "
+        "has edited.",
+    )
     exclude: list[Annotated[str, Field(max_length=200)]] = Field(
-        default=[], max_length=MAX_EXCLUDED, description="Globs of the keys to leave alone."
+        default=[],
+        max_length=MAX_EXCLUDED,
+        description="Globs of the keys to leave alone, such as `date.*`. Repeat the field for "
+        "each glob.",
     )
     anchors: list[str] = Field(
-        default=[], description="Ids of a Markdown file's headings to which other files link."
+        default=[],
+        description="The ids of a Markdown file's headings to which other files link. Repeat the "
+        "field for each id.",
     )
-    review: bool = Field(default=False, description="Lists and scores our translations.")
+    review: bool = Field(
+        default=False,
+        description="Lists and scores Dragoman's translations, in the stream's `done` event or in "
+        "a job's report.",
+    )
     own_examples: bool = Field(
-        default=True, description="Follows the translations that people wrote in `existing`."
+        default=True,
+        description="Makes new translations follow the entries that people wrote in `existing`.",
     )
 
 
 class DetectRequest(Strict):
+    """Texts whose languages are to be detected."""
+
     model_config = ConfigDict(json_schema_extra={"examples": [{"text": "Are you OK?"}]})
 
-    text: Texts
+    text: Texts = Field(description="A text, or a list of texts.")
 
 
 class ScoreRequest(Pair):
+    """Texts with given translations, which the model is to score."""
+
     model_config = ConfigDict(
         json_schema_extra={
             "examples": [{"text": "Are you OK?", "translation": "Sind Sie OK?", "target": "de"}]
         }
     )
 
-    text: Texts
-    translation: Texts
+    text: Texts = Field(
+        description="A source text, or a list of them. Each is one model input, as with the "
+        "format `raw`."
+    )
+    translation: Texts = Field(
+        description="The translation to score, or a list with one for each text."
+    )
 
     @model_validator(mode="after")
     def _check_lengths(self) -> Self:

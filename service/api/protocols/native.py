@@ -51,13 +51,23 @@ router = APIRouter(route_class=ProtocolRoute, tags=["Dragoman"])
 
 
 class Models(BaseModel):
-    models: list[ModelInfo]
-    object: Literal["list"] = "list"
-    data: list[ChatModel] = Field(description="What OpenAI's clients can name as their model.")
+    """The server's models."""
+
+    models: list[ModelInfo] = Field(
+        description="Every model that the server offers, loaded or not."
+    )
+    object: Literal["list"] = Field(default="list", description="A constant for OpenAI's clients.")
+    data: list[ChatModel] = Field(
+        description="The models and pairs that OpenAI's clients can name as their model."
+    )
 
 
 class Languages(BaseModel):
-    languages: list[Language]
+    """The server's languages."""
+
+    languages: list[Language] = Field(
+        description="Each language, with the languages that it can be translated into."
+    )
 
 
 @router.post("/v1/translate")
@@ -91,31 +101,33 @@ async def stream_file(call: MeteredCall, fields: UploadForm) -> Response:
 
 @router.post("/v1/detect")
 async def detect(call: MeteredCall, fields: DetectRequest) -> Detections:
-    """Each text's language; `und` for one without words."""
+    """Detects the language of each text."""
     found = await call.pipeline.detect_languages(listed(fields.text), tenant=call.tenant)
     return Detections(detections=[ranked[0] for ranked in found])
 
 
 @router.post("/v1/score")
 async def score(call: MeteredCall, fields: ScoreRequest) -> Scores:
-    """The log-probability of each given translation, and of each of its tokens."""
+    """Returns the log-probability of each given translation, and of each of its tokens."""
     return Scores(scores=await call.pipeline.score(fields, call.tenant))
 
 
 @router.get("/v1/models")
 async def models(call: KeyedCall) -> Models:
+    """Lists the models that the server offers."""
     described = await call.pipeline.describe_models()
     return Models(models=described, data=list_chat_models(call.pipeline.router))
 
 
 @router.get("/v1/languages")
 async def languages(call: KeyedCall) -> Languages:
+    """Lists the languages, each with those that it can be translated into."""
     return Languages(languages=call.pipeline.router.languages)
 
 
 @router.get("/v1/usage")
 async def usage(call: KeyedCall) -> KeyUsage:
-    """The key's characters and answered requests this month, on all routes and replicas."""
+    """Returns the key's usage this month, on all routes and replicas."""
     return await call.pipeline.core.ask(ReadUsage(call.tenant))
 
 
@@ -123,47 +135,79 @@ EXAMPLE: JsonValue = {"name": "Help", "source": "en", "target": "de", "entries":
 
 
 class NewGlossary(Strict):
+    """A glossary to store."""
+
     model_config = ConfigDict(json_schema_extra={"examples": [EXAMPLE]})
     max_items: ClassVar[int] = MAX_STORED_TERMS  # In the JSON, in place of --max-texts.
 
-    name: str
-    source: str = Field(max_length=64)
-    target: str = Field(max_length=64)
-    entries: dict[str, str] = Field(description="Source terms and their translations.")
+    name: str = Field(description="A name for the glossary: one line of up to 1,024 characters.")
+    source: str = Field(max_length=64, description="The language of the terms.")
+    target: str = Field(max_length=64, description="The language of their translations.")
+    entries: dict[str, str] = Field(
+        description="Source terms and their translations: up to 100,000, of up to 1,024 "
+        "characters each."
+    )
 
 
 class ChangedGlossary(Strict):
+    """A stored glossary's new name, and new entries for one of its language pairs."""
+
     model_config = ConfigDict(json_schema_extra={"examples": [EXAMPLE]})
     max_items: ClassVar[int] = MAX_STORED_TERMS
 
-    name: str
-    source: str | None = Field(default=None, max_length=64, description="Or the first pair's.")
-    target: str | None = Field(default=None, max_length=64, description="Or the first pair's.")
-    entries: dict[str, str] = Field(description="They replace all of that pair's.")
+    name: str = Field(description="The glossary's new name.")
+    source: str | None = Field(
+        default=None,
+        max_length=64,
+        description="The source language of the pair to change. The default is that of the first "
+        "pair.",
+    )
+    target: str | None = Field(
+        default=None,
+        max_length=64,
+        description="The target language of the pair to change. The default is that of the first "
+        "pair.",
+    )
+    entries: dict[str, str] = Field(
+        description="Source terms and their translations. They replace all of that pair's entries."
+    )
 
 
 class GlossaryPair(BaseModel):
-    source: str
-    target: str
-    entry_count: int
+    """One language pair of a stored glossary."""
+
+    source: str = Field(description="The language of the terms.")
+    target: str = Field(description="The language of their translations.")
+    entry_count: int = Field(description="The number of terms.")
 
 
 class StoredGlossary(BaseModel):
-    id: str
-    name: str
-    source: str | None = Field(description="This and the next two are those of the first pair.")
-    target: str | None
-    entry_count: int
-    pairs: list[GlossaryPair] = Field(description="Through DeepL's v3 there can be any number.")
-    created: datetime
+    """A stored glossary, without its entries."""
+
+    id: str = Field(description="The id that a request gives as `glossary_id`.")
+    name: str = Field(description="The glossary's name.")
+    source: str | None = Field(description="The source language of the first pair.")
+    target: str | None = Field(description="The target language of the first pair.")
+    entry_count: int = Field(description="The number of terms in the first pair.")
+    pairs: list[GlossaryPair] = Field(
+        description="All language pairs. A glossary made through DeepL's v3 routes can have any "
+        "number."
+    )
+    created: datetime = Field(description="When the glossary was stored.")
 
 
 class WholeGlossary(StoredGlossary):
-    entries: dict[str, str] = Field(description="Of the first pair.")
+    """A stored glossary with its entries."""
+
+    entries: dict[str, str] = Field(
+        description="The terms of the first pair, and their translations."
+    )
 
 
 class GlossaryList(BaseModel):
-    glossaries: list[StoredGlossary]
+    """The glossaries of the caller's key."""
+
+    glossaries: list[StoredGlossary] = Field(description="Each glossary, without its entries.")
 
 
 def _described(info: GlossaryInfo) -> StoredGlossary:
@@ -177,7 +221,7 @@ def _described(info: GlossaryInfo) -> StoredGlossary:
 
 @router.post("/v1/glossaries", status_code=201)
 async def create_glossary(call: KeyedCall, fields: NewGlossary) -> StoredGlossary:
-    """A request names it as `glossary_id`. Only this key can see or use it."""
+    """Stores a glossary for requests to name as `glossary_id`. Only this key can see or use it."""
     name = checked_name(fields.name)
     own = await asyncio.to_thread(
         checked_dictionary, fields.source, fields.target, fields.entries.items()
@@ -188,12 +232,14 @@ async def create_glossary(call: KeyedCall, fields: NewGlossary) -> StoredGlossar
 
 @router.get("/v1/glossaries")
 async def list_glossaries(call: KeyedCall) -> GlossaryList:
+    """Lists the key's glossaries, without their entries."""
     infos = await call.store.read(lambda db: db.glossaries.all(call.tenant))
     return GlossaryList(glossaries=[*map(_described, infos)])
 
 
 @router.get("/v1/glossaries/{id}")
 async def get_glossary(call: KeyedCall, id: str) -> WholeGlossary:
+    """Returns a glossary with the entries of its first pair."""
     info = await call.store.read(lambda db: db.glossaries.find(call.tenant, id))
     entries = {}
     if info.dictionaries:
@@ -204,7 +250,7 @@ async def get_glossary(call: KeyedCall, id: str) -> WholeGlossary:
 
 @router.put("/v1/glossaries/{id}")
 async def replace_glossary(call: KeyedCall, id: str, fields: ChangedGlossary) -> StoredGlossary:
-    """Replaces its name, and the entries of one of its pairs. Its id stays."""
+    """Replaces a glossary's name, and the entries of one of its pairs. Its id stays."""
     name = checked_name(fields.name)
     info = await call.store.read(lambda db: db.glossaries.find(call.tenant, id))
     first = _described(info)
@@ -218,17 +264,19 @@ async def replace_glossary(call: KeyedCall, id: str, fields: ChangedGlossary) ->
 
 @router.delete("/v1/glossaries/{id}", status_code=204)
 async def delete_glossary(call: KeyedCall, id: str) -> None:
+    """Deletes a glossary."""
     await call.store.remove(lambda db: db.glossaries.remove(call.tenant, id))
 
 
 @router.post("/v1/jobs", status_code=202)
 async def create_job(call: MeteredCall, fields: UploadForm) -> Job:
-    """Takes the form of `/v1/translate/file`, and answers once the file is stored."""
+    """Queues a file for translation, and answers once the file is stored."""
     return await storing.accept(call.pipeline, fields.as_upload(), call.tenant)
 
 
 @router.get("/v1/jobs/{id}")
 async def get_job(call: KeyedCall, id: str) -> Job:
+    """Returns a job's state and progress."""
     job = await find_job(call, id)
     if job.state == "queued" and not job.error:
         job.error = await call.pipeline.core.ask(WhyJobsWait())
@@ -239,13 +287,13 @@ async def get_job(call: KeyedCall, id: str) -> Job:
     "/v1/jobs/{id}/result", response_class=Response, responses=GIVES_FILE["responses"] | UNLESS_DONE
 )
 async def get_result(call: KeyedCall, id: str) -> Response:
-    """The translated file."""
+    """Returns the translated file."""
     return result_of(await find_done_job(call, id), call.store)
 
 
 @router.get("/v1/jobs/{id}/report", response_model=FileReport, responses=UNLESS_DONE)
 async def get_report(call: KeyedCall, id: str) -> Response:
-    """The record and the counts, for keeping the translation up to date."""
+    """Returns the record and the counts, for keeping the translation up to date."""
     job = await find_done_job(call, id)
     return JobFile(call.store, job.id, storing.REPORT, {"Content-Type": "application/json"})
 

@@ -169,10 +169,16 @@ class ChatCompletion(BaseModel):
 
 
 class ChatModel(BaseModel):
-    id: str
-    object: Literal["model"] = "model"
-    created: int = 0
-    owned_by: str = "dragoman"
+    """A model in the shape that OpenAI's clients expect."""
+
+    id: str = Field(description="A model's name, or a pair such as `en:de`.")
+    object: Literal["model"] = Field(
+        default="model", description="A constant for OpenAI's clients."
+    )
+    created: int = Field(
+        default=0, description="Always 0, as the server does not know a model's date."
+    )
+    owned_by: str = Field(default="dragoman", description="Always `dragoman`.")
 
 
 def _refusal(cause: str) -> TranslationError:

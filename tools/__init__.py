@@ -1,0 +1,1 @@
+"""Scripts for working on Dragoman. They are not installed with it."""
