@@ -27,7 +27,7 @@ model:
 files:
   claimName: ""
 
-# Further settings by their names in docs/operations.md, such as `max-beams: 8`.
+# Further settings by their names in docs/settings.md, such as `max-beams: 8`.
 settings: {}
 
 # Further variables of the container, as `[{name: HTTPS_PROXY, value: "http://proxy:3128"}]`; also with `valueFrom`.
