@@ -136,6 +136,8 @@ def _plan_folder(
     folder: Path, output: Path | None, targets: list[Options], exclude: Sequence[str]
 ) -> Plan:
     beside = Path(f"{folder.resolve()}.{{lang}}")
+    if not folder.is_absolute() and beside.is_relative_to(Path.cwd()):
+        beside = beside.relative_to(Path.cwd())  # Messages then name it as the source was named.
     roots = [_root(output or beside, options.target, len(targets)) for options in targets]
     if folder.resolve() in map(Path.resolve, roots):
         raise typer.BadParameter("--output would overwrite the source.")

@@ -24,6 +24,14 @@ def test_a_site_s_life(run, tmp_path):
     assert run("--file", "docs", "--check")[0] == 1
 
 
+def test_outputs_are_named_by_relative_paths_if_the_source_is(run, tmp_path):
+    write(tmp_path / "docs", {"i.md": "door"})
+    run("--file", "docs")
+    assert run.errors.splitlines()[0] == "docs.de/i.md: written"
+    run("--file", str(tmp_path / "docs"), to="fr")
+    assert run.errors.splitlines()[0] == f"{tmp_path}/docs.fr/i.md: written"
+
+
 def test_our_copies_and_pages_follow_the_source(run, tmp_path):
     docs, output = tmp_path / "docs", tmp_path / "docs.de"
     write(docs, {"i.md": "door", "s.css": "1", "old/page.md": "gate", "old/a.png": "2"})
