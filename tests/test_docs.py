@@ -13,7 +13,7 @@ from tests.support.checkpoints import sentences
 from tests.support.server import LiveServer
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").rglob("*.md"))]
 # These never end, or need what the tests lack.
 NOT_RUN = ("make ", "dragoman serve ", "docker ", "helm ", " ", "dragoman download ")
 # What the examples expect to find.
@@ -31,14 +31,24 @@ FILES = {
 }
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def without_code_blocks(page):
+    return re.sub(r"(?ms)^```.*?^```", "", page.read_text())
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_links_lead_to_files_and_headings(page):
-    prose = re.sub(r"`[^`\n]+`", "", page.read_text())
+    prose = re.sub(r"`[^`\n]+`", "", without_code_blocks(page))
     for name, anchor in re.findall(r"\]\((?!http)([^)#\s]*)#?([^)]*)\)", prose):
         target = page.parent / name if name else page
         assert target.exists()
-        headings = re.findall(r"(?m)^#+ (.*)", target.read_text()) if anchor else [""]
+        headings = re.findall(r"(?m)^#+ (.*)", without_code_blocks(target)) if anchor else [""]
         assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
+
+
+def test_the_index_lists_every_page():
+    index = ROOT / "docs/README.md"
+    listed = {(index.parent / name) for name in re.findall(r"\]\(([^)#]+)", index.read_text())}
+    assert set(index.parent.rglob("*.md")) - listed == {index}
 
 
 @pytest.fixture(scope="module")
@@ -70,7 +80,7 @@ def test_examples_run(server, tmp_path, name):
     for path, content in FILES.items():
         (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / path).write_text(content)
-    page = next(page for page in PAGES if page.stem == name).read_text()
+    page = (ROOT / ("README.md" if name == "README" else f"docs/{name}.md")).read_text()
     page = page.replace("localhost:8000", f"127.0.0.1:{server.port}")
     path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
     commands = 0
