@@ -280,11 +280,13 @@ class Settings(BaseSettings):
     max_body_mb: int = Field(
         default=10,
         ge=1,
-        description="The largest request body. An uploaded office document has "
+        description="The largest request body. An uploaded office document or TMX file has "
         "`--max-document-mb` instead.",
     )
     max_document_mb: int = Field(
-        default=50, ge=1, description="The largest office document or e-book that may be uploaded."
+        default=50,
+        ge=1,
+        description="The largest upload of an office document, e-book or TMX file.",
     )
     max_texts: int = Field(default=10_000, ge=1, description="The most texts in one request.")
     max_sentences: int = Field(

@@ -12,6 +12,7 @@ from pydantic import BaseModel, TypeAdapter
 from pydantic.json_schema import models_json_schema
 
 from dragoman.service.api.app import ROUTERS
+from dragoman.service.api.fields import FileOrJson
 from dragoman.service.api.protocols import native
 from dragoman.service.api.responses import EVENT_NAMES
 from dragoman.service.api.route_class import ProtocolRoute
@@ -179,7 +180,7 @@ def fields_page() -> Iterator[str]:
         f"{as_link('FileReply')} for a file) or with `error`. "
         f"Every error is a {as_link('Problem')}."
     )
-    requests = schemas_of(route.model for route in routes if route.model)
+    requests = schemas_of(model for route in routes for model in bodies_of(route))
     replied = [route.response_model for route in routes if route.response_model]
     replies = schemas_of([*replied, *EVENT_NAMES, FileReply, Problem])
     yield "## Requests"
@@ -191,8 +192,16 @@ def fields_page() -> Iterator[str]:
 
 def route_row(route: ProtocolRoute) -> Row:
     [method] = route.methods or set()
-    bodies = (as_link(one.__name__) if one else "" for one in (route.model, route.response_model))
-    return [f"`{method} {route.path}`", *bodies, route.description.partition("\n\n")[0]]
+    request = " or ".join(as_link(model.__name__) for model in bodies_of(route))
+    reply = as_link(route.response_model.__name__) if route.response_model else ""
+    return [f"`{method} {route.path}`", request, reply, route.description.partition("\n\n")[0]]
+
+
+def bodies_of(route: ProtocolRoute) -> list[type[BaseModel]]:
+    """Returns the models of the bodies that a route takes."""
+    if route.model and issubclass(route.model, FileOrJson):
+        return [route.model.json_shape, route.model]
+    return [route.model] if route.model else []
 
 
 def schemas_of(models: Iterable[type[BaseModel]]) -> dict[str, Schema]:

@@ -8,11 +8,12 @@ from typing import Any
 from fastapi import FastAPI, Request, Response
 from fastapi.middleware.cors import CORSMiddleware
 from fastapi_offline import FastAPIOffline
+from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
 from dragoman.service.api.bodies import FORM, MULTIPART
 from dragoman.service.api.errors import PROBLEMS, error_response
-from dragoman.service.api.fields import Fields, takes_file
+from dragoman.service.api.fields import Fields, FileOrJson, takes_file
 from dragoman.service.api.observer import Observer
 from dragoman.service.api.protocols import (
     azure,
@@ -20,6 +21,7 @@ from dragoman.service.api.protocols import (
     deeplx,
     google,
     libretranslate,
+    memories,
     native,
     openai,
     operations,
@@ -28,6 +30,7 @@ from dragoman.service.api.route_class import ALL_METHODS, ProtocolRoute, Service
 
 ROUTERS = [
     native.router,
+    memories.router,
     libretranslate.router,
     deepl.router,
     openai.router,
@@ -104,11 +107,22 @@ def _complete(document: dict[str, Any]) -> dict[str, Any]:
         if route.model and takes_file(route.model):
             [content] = operation["requestBody"]["content"].values()
             operation["requestBody"]["content"] = {MULTIPART: content}
+            if issubclass(route.model, FileOrJson):
+                _take_json(operation, route.model.json_shape, components["schemas"])
         elif route.model and issubclass(route.model, Fields):
             _take_forms(operation, method, route.model.body_field, components["schemas"])
     text, schemas = json.dumps(document), components["schemas"].items()
     components["schemas"] = {name: one for name, one in schemas if f'/schemas/{name}"' in text}
     return document
+
+
+def _take_json(operation: dict[str, Any], shape: type[BaseModel], schemas: dict[str, Any]) -> None:
+    """Shows, before a form, the JSON that may be sent in its place."""
+    schema = shape.model_json_schema(ref_template="#/components/schemas/{model}")
+    for name, one in (schema.pop("$defs", {}) | {shape.__name__: schema}).items():
+        schemas.setdefault(name, one)
+    as_json = {"application/json": {"schema": {"$ref": f"#/components/schemas/{shape.__name__}"}}}
+    operation["requestBody"]["content"] = as_json | operation["requestBody"]["content"]
 
 
 def _take_forms(

@@ -35,6 +35,7 @@ MULTIPART, FORM = "multipart/form-data", "application/x-www-form-urlencoded"
 IN_ADVANCE = 2**14  # Bytes that are held before they have come, so most requests ask only once.
 OTHER_FIELDS = 100  # In a request, beside its texts.
 CHUNK = 2**14  # Bytes that are decoded in one step.
+LARGE_FILES = {*ZIPPED, ".tmx"}
 _JSON_OBJECT, _ANY_JSON = TypeAdapter(Values), TypeAdapter(object)
 
 
@@ -185,9 +186,9 @@ def _unlisted(values: dict[str, list[str]]) -> Values:
 
 
 def _check_upload(files: Mapping[str, File], body_size: int, settings: Settings) -> None:
-    """Refuses too much text. A zipped document has its own limit, as pictures are only copied."""
+    """Refuses too much text. Files that are mostly pictures or tags have their own limit."""
     file = files.get("file")
-    document_size = len(file.content) if file and suffix_of(file.name) in ZIPPED else 0
+    document_size = len(file.content) if file and suffix_of(file.name) in LARGE_FILES else 0
     if (
         document_size > settings.max_document_mb * MEGABYTE
         or body_size - document_size > settings.max_body_mb * MEGABYTE
@@ -197,8 +198,8 @@ def _check_upload(files: Mapping[str, File], body_size: int, settings: Settings)
 
 def _upload_too_large(settings: Settings) -> TranslationError:
     message = (
-        f"An office document or e-book is at most {settings.max_document_mb} MB, and any other "
-        f"upload at most {settings.max_body_mb} MB; split it."
+        f"An office document, e-book or TMX file is at most {settings.max_document_mb} MB, and any "
+        f"other upload at most {settings.max_body_mb} MB; split it."
     )
     return TranslationError("too_large", message)
 

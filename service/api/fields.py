@@ -35,6 +35,7 @@ from dragoman.service.pipeline.request import Upload
 from dragoman.service.schema.requests import (
     MAX_GLOSSARY_TERMS,
     Options,
+    Strict,
     UpdateOptions,
     build_options,
     listed,
@@ -78,7 +79,7 @@ _FurtherFile = Annotated[File | None, PlainValidator(_as_file), WithJsonSchema(U
 ANY_CASE = BeforeValidator(lambda value: as_text(value).lower())  # For a choice of words.
 
 
-def _describe_form(schema: dict[str, Any], model: "type[Fields | UploadForm]") -> None:
+def _describe_form(schema: dict[str, Any], model: "type[Fields | UploadForm | FileOrJson]") -> None:
     """Gives a form its example, in which all else is empty, as /docs would invent values."""
     schema["examples"] = [model.example]
     for name, field in schema["properties"].items():
@@ -161,6 +162,20 @@ class UploadForm(Options, UpdateOptions):
         return Upload(file, build_options(**given), glossary)
 
 
+class JsonBody(File):
+    """A request's whole body, in a file's place."""
+
+
+class FileOrJson(Strict):
+    """A form with a file, or else JSON of `json_shape`, which may be too large to decode here."""
+
+    model_config = ConfigDict(json_schema_extra=_describe_form)
+    example: ClassVar[dict[str, Any]] = {}
+    json_shape: ClassVar[type[BaseModel]]
+
+    file: UploadedFile = Field(description="The file, whose name tells its format.")
+
+
 def takes_file(model: type[BaseModel]) -> bool:
     return any(field.annotation is File for field in model.model_fields.values())
 
@@ -173,6 +188,10 @@ async def read_fields(
     if model is UploadForm:
         if body_kind(request, content) != "multipart":
             raise TranslationError("invalid_request", "Send multipart/form-data, as curl -F does.")
+        return await decode_multipart(request, content, settings)
+    if issubclass(model, FileOrJson):
+        if body_kind(request, content) != "multipart":
+            return {"file": JsonBody("", bytes(content))}
         return await decode_multipart(request, content, settings)
     if not issubclass(model, Fields):  # Any content type will do, as `curl -d` claims a form.
         return decode_json(content, getattr(model, "max_items", settings.max_texts))

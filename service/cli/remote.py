@@ -144,8 +144,7 @@ def _form(file: "File", options: Options) -> aiohttp.FormData:
             form.add_field(name, value)
     form.add_field("force", json.dumps(rules.force))
     form.add_field("review", json.dumps(rules.review))
-    if not rules.own_examples:  # An older server does not know the field.
-        form.add_field("own_examples", "false")
+    form.add_field("own_examples", json.dumps(rules.own_examples))
     uploads = {"file": file.content, "existing": file.existing, "record": rules.record}
     filename = os.fsencode(file.name).decode(errors="replace")  # A name on disk may be any bytes.
     for name, content in uploads.items():

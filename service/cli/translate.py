@@ -4,7 +4,6 @@ import asyncio
 import math
 import signal
 import sys
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -22,11 +21,10 @@ from dragoman.service.cli.common import (
     use_utf8_output,
     with_settings,
 )
+from dragoman.service.cli.examples import ExampleFiles
 from dragoman.service.cli.live import translate_live
 from dragoman.service.formats.charsets import decode, read_text
 from dragoman.service.schema.requests import (
-    MAX_EXAMPLE_LENGTH,
-    MAX_EXAMPLES,
     Options,
     TranslateRequest,
     UpdateOptions,
@@ -123,6 +121,9 @@ def translate(
             "name may hold `{lang}`."
         ),
     ] = None,
+    translation_memory_id: Annotated[
+        str | None, typer.Option(help="The id of a translation memory stored on the `--server`.")
+    ] = None,
     no_examples: Annotated[
         bool,
         typer.Option(
@@ -166,8 +167,9 @@ def translate(
     model = given.pop("model", [None])[0] if server else None
     if server:
         refuse_settings_for_a_server(given)
-    if glossary_id and not server:
-        raise typer.BadParameter("--glossary-id needs --server.")
+    elif glossary_id or translation_memory_id:
+        stored = "--glossary-id" if glossary_id else "--translation-memory-id"
+        raise typer.BadParameter(f"{stored} needs --server.")
     if file and not lines and (text is not None or stream or format != "text"):
         raise typer.BadParameter(
             "--file takes no TEXT, --stream or --format; its name gives its format."
@@ -202,17 +204,14 @@ def translate(
         "beam_size": beam_size,
         "model": model,
         "glossary_id": glossary_id,
+        "translation_memory_id": translation_memory_id,
     }
     tags = list(dict.fromkeys(tag.strip() for tag in to.split(",")))
-    requests = [
-        build_request(text=text or "", target=tag, glossary=terms, examples=approved, **fields)
-        for tag, terms, approved in zip(
-            tags,
-            _glossaries(glossary, source, tags),
-            _examples(examples, source, tags),
-            strict=True,
-        )
-    ]
+    approved = ExampleFiles(examples, source, tags) if examples else None
+    requests = []
+    for tag, terms in zip(tags, _glossaries(glossary, source, tags), strict=True):
+        own = approved.fields(tag, bool(server)) if approved else {}
+        requests.append(build_request(text=text or "", target=tag, glossary=terms, **fields | own))
     if file and not lines:
         from dragoman.service.cli.files import FileRun, ReviewReport
         from dragoman.service.cli.planning import plan
@@ -239,7 +238,7 @@ def translate(
     async def run() -> None:
         if server and (task := asyncio.current_task()):  # As after Ctrl-C, its job is then deleted.
             asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
-        translator = _make_translator(server, api_key, given)
+        translator = await _make_translator(server, api_key, given, approved)
         if lines:
             from dragoman.service.cli.corpus import CorpusRun
 
@@ -282,8 +281,8 @@ def _refuse_beside_lines(text: str | None, to: str, flags: dict[str, Any]) -> No
             raise typer.BadParameter(f"--lines takes no --{name}.")
 
 
-def _make_translator(
-    server: str | None, api_key: str | None, given: dict[str, Any]
+async def _make_translator(
+    server: str | None, api_key: str | None, given: dict[str, Any], examples: ExampleFiles | None
 ) -> AnyTranslator:
     """Returns a client of the server, or else a pipeline. Only that one is imported."""
     if server:
@@ -292,7 +291,10 @@ def _make_translator(
         return RemoteTranslator(server, api_key)
     from dragoman.service.pipeline.pipeline import Pipeline
 
-    return Pipeline(Settings(model_timeout=math.inf, **given))
+    pipeline = Pipeline(Settings(model_timeout=math.inf, **given))
+    for id, pairs in examples.memories.items() if examples else ():
+        await pipeline.memories.hold(id, pairs)
+    return pipeline
 
 
 def _glossaries(path: Path | None, source: str | None, targets: list[str]) -> list[dict[str, str]]:
@@ -303,27 +305,6 @@ def _glossaries(path: Path | None, source: str | None, targets: list[str]) -> li
 
     table, is_shared = read_text(path, [source, *targets]), len(targets) > 1
     return [read_glossary(table, str(path), target, source, is_shared) for target in targets]
-
-
-def _examples(
-    path: Path | None, source: str | None, targets: list[str]
-) -> Iterator[list[dict[str, str]]]:
-    """Yields, for each target, the examples of the file, if there is one."""
-    if path is None:
-        yield from ([] for _ in targets)
-        return
-    from dragoman.service.formats.tables.examples import read_examples
-
-    if len(targets) > 1 and "{lang}" not in str(path) and path.suffix.lower() != ".tmx":
-        raise typer.BadParameter("For several targets, --examples needs {lang} or a TMX file.")
-    for target in targets:
-        own = Path(str(path).replace("{lang}", target))
-        pairs = read_examples(own, source, target).items()
-        usable = [pair for pair in pairs if max(map(len, pair)) <= MAX_EXAMPLE_LENGTH]
-        if len(usable) > MAX_EXAMPLES:
-            message = f"{own} has {len(usable):,} examples; at most {MAX_EXAMPLES:,} can be used."
-            raise typer.BadParameter(message)
-        yield [{"source": text, "target": translation} for text, translation in usable]
 
 
 async def _print_translation(

@@ -109,18 +109,25 @@ LONGEST_NAME = LONGEST_TERM = 1024
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 
 
-def checked_name(name: str) -> str:
+def checked_name(name: str, kind: str = "glossary") -> str:
+    """Returns the name of a glossary, or of another `kind` of thing, or refuses it."""
     if not name.strip() or len(name) > LONGEST_NAME or _CONTROL.search(name):
-        raise _wrong(f"A glossary's name is one line of up to {LONGEST_NAME} characters.")
+        raise _wrong(f"A {kind}'s name is one line of up to {LONGEST_NAME} characters.")
     return name
+
+
+def checked_pair(source: str, target: str, kind: str = "glossary") -> tuple[str, str]:
+    """Returns the regional codes of two named and different languages, or refuses them."""
+    if not (named_language(source) and named_language(target)):
+        raise _wrong(f"A {kind} needs its two languages by name, not auto.")
+    if code_of(source) == code_of(target):
+        raise _wrong(f"A {kind}'s source and target must be different languages.")
+    return regional_code(source), regional_code(target)
 
 
 def checked_dictionary(source: str, target: str, entries: Iterable[Sequence[str]]) -> Dictionary:
     """Returns a dictionary of entries, each a term and its translation, or refuses them."""
-    if not (named_language(source) and named_language(target)):
-        raise _wrong("A glossary needs its two languages by name, not auto.")
-    if code_of(source) == code_of(target):
-        raise _wrong("A glossary's source and target must be different languages.")
+    source, target = checked_pair(source, target)
     terms: dict[str, str] = {}
     for number, entry in enumerate(entries, 1):
         pair = [part.strip() for part in entry]
@@ -134,7 +141,7 @@ def checked_dictionary(source: str, target: str, entries: Iterable[Sequence[str]
         check_term_count(len(terms))
     if not terms:
         raise _wrong("A glossary needs at least one entry.")
-    return Dictionary(regional_code(source), regional_code(target), terms)
+    return Dictionary(source, target, terms)
 
 
 def _wrong(message: str) -> TranslationError:

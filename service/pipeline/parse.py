@@ -70,12 +70,14 @@ class DocumentWorkers:
     async def parse_glossary(
         self, content: bytes, target: str, source: str | None, tenant: str
     ) -> dict[str, str]:
-        sizes = [len(content)]
-        if _are_small(sizes):
-            return parse_glossary(content, target, source, MAX_GLOSSARY_TERMS)
-        return await self._in_worker(
-            tenant, sizes, parse_glossary, content, target, source, MAX_GLOSSARY_TERMS
-        )
+        arguments = content, target, source, MAX_GLOSSARY_TERMS
+        return await self.run(tenant, len(content), parse_glossary, *arguments)
+
+    async def run(self, tenant: str, size: int, function: Callable[..., T], *arguments: Any) -> T:
+        """Calls a function that parses `size` bytes: here if they are few, and else in a worker."""
+        if _are_small([size]):
+            return function(*arguments)
+        return await self._in_worker(tenant, [size], function, *arguments)
 
     async def close(self) -> None:
         await self._medium_pool.close()

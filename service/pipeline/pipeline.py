@@ -22,6 +22,7 @@ from dragoman.service.languages.detection import Detector
 from dragoman.service.pipeline.document import Document
 from dragoman.service.pipeline.glossaries import StoredGlossaries
 from dragoman.service.pipeline.lineup import LineupFollower, OpenLineup
+from dragoman.service.pipeline.memories import TranslationMemories
 from dragoman.service.pipeline.parse import SMALL_DOCUMENT, DocumentWorkers, parse
 from dragoman.service.pipeline.partial import parse_partly, set_aside_overlong
 from dragoman.service.pipeline.reply import build_file_reply, build_reply
@@ -53,7 +54,8 @@ class Pipeline:
         self.slices = Slices()
         self._engine = EngineClient(self.core.door, self.core.counters)
         self._glossaries = StoredGlossaries(self.store)
-        self._workers = DocumentWorkers(settings, self.slices)
+        self.memories = TranslationMemories(self.store, self.slices)
+        self.workers = DocumentWorkers(settings, self.slices)
         self._running: set[Cancellation] = set()
         self._lineups = LineupFollower(self.core, settings.max_beams)
         self._detector: Detector | None = None  # Set once the models are loaded too.
@@ -69,7 +71,7 @@ class Pipeline:
                     routes = await self._admit(request, lineup.router)
                 with span("parse"):
                     parsing = parse_partly if request.is_partial else parse
-                    await parsing(request, routes, self._workers)
+                    await parsing(request, routes, self.workers)
                 with span("route"):
                     await slices.run(route(request, routes))
                 with span("split"):
@@ -126,9 +128,10 @@ class Pipeline:
                 timer.cancel()
 
     async def _admit(self, request: Request, router: Router) -> RouteFinder:
-        """Finds the glossaries, and refuses an unknown pair or a full server before real work."""
+        """Finds what is stored, and refuses an unknown pair or a full server before real work."""
         detector = self._when_loaded()
         options, chosen = await self._glossaries.choose(request.options, request.caller.tenant)
+        options, memory = await self.memories.choose(options, request.caller.tenant)
         if self.settings.beam_size and not (options.beam_size or options.samples):
             options = options.model_copy(update={"beam_size": self.settings.beam_size})
         request.options, routes = options, RouteFinder(router, detector, options)
@@ -138,6 +141,7 @@ class Pipeline:
                 self.limits.sentences_of(request.caller).check(request.caller.tenant, 1)
         is_pivoted = len(routes.default.legs) > 1
         request.glossaries = [await self._glossaries.compile(one, is_pivoted) for one in chosen]
+        request.memory = await self.memories.index_for(options, memory)
         return routes
 
     async def _reserve(
@@ -174,7 +178,7 @@ class Pipeline:
         return self._engine.open_request(caller.tenant, caller.is_job or caller.is_low, lineup.keys)
 
     async def _write(self, request: Request, documents: list[Document]) -> None:
-        await write(documents, request, self._workers, self.slices)
+        await write(documents, request, self.workers, self.slices)
         if request.stream:
             request.stream.add(documents)
 
@@ -297,7 +301,7 @@ class Pipeline:
     async def close(self) -> None:
         await self.end_requests()
         self._lineups.close()
-        await self._workers.close()
+        await self.workers.close()
         self._engine.close()
         await self.core.close()
 

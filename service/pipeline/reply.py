@@ -38,7 +38,7 @@ def build_reply(request: Request) -> Steps[Reply]:
                 finish_reason="length" if is_cut else "stop",
                 warnings=warnings,
                 score=worst_score(document.sentences),
-                exact_match=_is_exact(document) if options.examples else None,
+                exact_match=_is_exact(document) if options.has_examples else None,
                 alignment=list(alignments) if options.alignment else None,
                 alternatives=document.alternatives,
                 source_confidence=document.routing.confidence,

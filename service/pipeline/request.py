@@ -19,7 +19,7 @@ from dragoman.service.pipeline.stream import Stream
 from dragoman.service.schema.requests import Options, TranslateRequest
 from dragoman.service.schema.results import Progress, Timing, Usage
 from dragoman.service.tenants.limits import Caller, Permit
-from dragoman.service.text.examples import ExampleIndex
+from dragoman.service.text.examples import ExampleIndex, Examples
 from dragoman.service.text.glossary import Glossary, TermIndex
 
 USAGE_FIELDS = tuple(Usage.model_fields)
@@ -95,7 +95,8 @@ class Request:
     documents: list[Document] = field(default_factory=list)  # One for each input that goes on.
     refusals: dict[int, TranslationError] = field(default_factory=dict)  # By the input's index.
     glossaries: list[TermIndex] = field(default_factory=list)  # Stored ones.
-    examples: ExampleIndex = field(default_factory=ExampleIndex)  # Filled by `split`.
+    memory: ExampleIndex | None = None  # Its translation memory.
+    examples: Examples = field(default_factory=Examples)  # Those and all others; set by `split`.
     meter: UsageMeter = field(default_factory=UsageMeter)
 
     @cached_property

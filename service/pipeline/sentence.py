@@ -23,7 +23,7 @@ from dragoman.service.registry.router import Route
 from dragoman.service.schema.requests import Options
 from dragoman.service.schema.results import UNFINISHED, Alignment, Notice
 from dragoman.service.text.checks import DOUBTS, MESSAGES
-from dragoman.service.text.examples import ExampleIndex, NearExample
+from dragoman.service.text.examples import Examples, NearExample
 from dragoman.service.text.glossary import Glossary
 from dragoman.service.text.live import shown_length
 from dragoman.service.text.plurals import Count
@@ -46,7 +46,7 @@ class SentenceSettings(NamedTuple):
     detector: Detector
     max_beams: int
     is_live: bool  # Text is wanted as it settles.
-    examples: ExampleIndex
+    examples: Examples
 
 
 class Variant(NamedTuple):

@@ -11,7 +11,7 @@ from dragoman.service.pipeline.request import Request
 from dragoman.service.pipeline.sentence import Sentence
 from dragoman.service.registry.router import Route
 from dragoman.service.schema.requests import Options
-from dragoman.service.text.examples import LONGEST_SOUGHT
+from dragoman.service.text.examples import LONGEST_SOUGHT, ExampleIndex, Examples
 from dragoman.service.text.live import is_ended
 from dragoman.service.text.splitting import Span, bounded, find_sentences
 
@@ -71,9 +71,7 @@ def split(request: Request, max_sentences: int) -> Steps[RequestLimits]:
     size = sum(document.size for document in request.documents)
     limits = RequestLimits(request.options, size, max_sentences)
     options = request.options
-    for document in request.documents:  # A file's own come first, so that the request's prevail.
-        yield from request.examples.add(document.update.examples if document.update else ())
-    yield from request.examples.add((one.source, one.target) for one in options.examples)
+    request.examples = yield from _gather_examples(request)
     for document in request.documents:
         route = document.routing.route
         for passage in document.passages:
@@ -90,6 +88,15 @@ def split(request: Request, max_sentences: int) -> Steps[RequestLimits]:
             _mark_growing(document.passages[0], language_of(route.source))
         document.unfinished = len(document.sentences)
     return limits
+
+
+def _gather_examples(request: Request) -> Steps[Examples]:
+    """Returns the request's own examples, then its memory's, and last its files' own entries."""
+    given, in_files = ExampleIndex(), ExampleIndex()
+    yield from given.add((one.source, one.target) for one in request.options.examples)
+    for document in request.documents:
+        yield from in_files.add(document.update.examples if document.update else ())
+    return Examples(given, request.memory, in_files)
 
 
 def _approved(passage: SplitPassage, span: Span, request: Request) -> str | None:

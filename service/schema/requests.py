@@ -113,6 +113,11 @@ class Options(Pair):
         description="Approved translations. An exact match is returned as it stands, and near "
         "matches steer the wording. The reply then has `exact_match`.",
     )
+    translation_memory_id: str | None = Field(
+        default=None,
+        description="A stored translation memory, whose examples are followed too. Without "
+        "`source`, its source language is taken.",
+    )
     previous: str = Field(
         default="",
         max_length=MAX_PREVIOUS,
@@ -219,6 +224,10 @@ class Options(Pair):
     tokens: bool = Field(
         default=False, description="In a stream, adds a `token` event for each token."
     )
+
+    @property
+    def has_examples(self) -> bool:
+        return bool(self.examples or self.translation_memory_id)
 
     @property
     def samples(self) -> bool:

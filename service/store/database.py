@@ -34,6 +34,7 @@ from dragoman.service.store.failures import (
 )
 from dragoman.service.store.glossaries import GlossaryStore
 from dragoman.service.store.jobs import JobQueue, JobStore
+from dragoman.service.store.memories import MemoryStore
 from dragoman.service.store.usage import UsageStore
 
 T = TypeVar("T")
@@ -52,6 +53,7 @@ class Transaction:
 
     def __init__(self, connection: Connection) -> None:
         self.glossaries = GlossaryStore(connection)
+        self.memories = MemoryStore(connection)
         self.jobs = JobStore(connection)
         self.queue = JobQueue(connection)
         self.usage = UsageStore(connection)

@@ -6,9 +6,11 @@ import uuid
 from datetime import UTC, datetime
 from typing import NamedTuple
 
+from dragoman.model.backends.options import MEGABYTE
 from dragoman.service.errors import TranslationError
 
 MAX_STORED_TERMS = 100_000  # Of one dictionary.
+MAX_STORED_EXAMPLES, MAX_MEMORY_MEGABYTES = 500_000, 200  # Of one translation memory.
 _ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
@@ -36,6 +38,19 @@ class GlossaryInfo(NamedTuple):
     name: str
     created: datetime
     dictionaries: list[DictionaryInfo]
+
+
+class MemoryInfo(NamedTuple):
+    """A stored translation memory, without its examples."""
+
+    id: str
+    name: str
+    source: str
+    target: str
+    created: datetime
+    example_count: int
+    batch_count: int
+    size: int  # In bytes.
 
 
 class NewJob(NamedTuple):
@@ -95,6 +110,13 @@ def check_term_count(count: int) -> None:
     if count > MAX_STORED_TERMS:
         message = f"A glossary holds at most {MAX_STORED_TERMS} terms for each pair."
         raise TranslationError("too_large", message)
+
+
+def check_memory_size(examples: int, size: int) -> None:
+    """Refuses more examples, or more bytes of them, than one translation memory may hold."""
+    if examples > MAX_STORED_EXAMPLES or size > MAX_MEMORY_MEGABYTES * MEGABYTE:
+        limits = f"{MAX_STORED_EXAMPLES} examples and {MAX_MEMORY_MEGABYTES} MB"
+        raise TranslationError("too_large", f"A translation memory holds at most {limits}.")
 
 
 def as_datetime(seconds: float) -> datetime:

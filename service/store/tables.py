@@ -12,7 +12,7 @@ from sqlalchemy import (
     Text,
 )
 
-VERSION = "2"
+VERSION = "3"
 VERSION_TABLE = "dragoman_schema"
 
 # Times are seconds since 1970, by the replicas' own clocks. An owner is a tenant.
@@ -38,6 +38,28 @@ dictionaries = Table(
     Column("term_count", Integer, nullable=False),
     Column("size", BigInteger, nullable=False),
     Column("terms", LargeBinary, nullable=False),  # A JSON object.
+)
+
+memories = Table(
+    "dragoman_memories",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("owner", Text, nullable=False, index=True),
+    Column("name", Text, nullable=False),
+    Column("source", Text, nullable=False),
+    Column("target", Text, nullable=False),
+    Column("created", Double, nullable=False),
+    Column("example_count", Integer, nullable=False),  # Of different sources.
+    Column("batch_count", Integer, nullable=False),
+    Column("size", BigInteger, nullable=False),  # Of all its batches.
+)
+
+example_batches = Table(
+    "dragoman_example_batches",
+    metadata,
+    Column("memory", ForeignKey(memories.c.id, ondelete="CASCADE"), primary_key=True),
+    Column("position", Integer, primary_key=True),  # From 0, without gaps.
+    Column("examples", LargeBinary, nullable=False),  # A JSON array of [source, target].
 )
 
 jobs = Table(

@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import regex
@@ -13,6 +13,7 @@ from dragoman.service.concurrency import Steps
 from dragoman.service.text.glossary import Glossary, has_term
 from dragoman.service.text.negation import count_negations
 from dragoman.service.text.protection import Kept, find_kept, set_apart, stand_ins, substitute
+from dragoman.service.text.shortlist import Shortlist
 from dragoman.service.text.syntaxes import Syntaxes
 from dragoman.service.text.traced import trace
 
@@ -20,6 +21,8 @@ MOST_NEAR = 3  # For one sentence. Each costs two passes of the model.
 CANDIDATES = 12  # Of which some may prove unusable.
 LEAST_SIMILARITY = 0.3
 LONGEST_SOUGHT = 8000  # Characters. No example is near a longer text.
+BLOCK = 10_000  # Comparing a sentence with this many examples takes under a millisecond.
+SHORTLISTED = 200
 
 # A word, or one character of a script without spaces.
 WORD = regex.compile(r"(?V1)[\w--[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]]+|\w")
@@ -34,34 +37,78 @@ class NearExample(NamedTuple):
 
 
 class ExampleIndex:
-    """Examples, by their sources. Of several with one source, the last counts."""
+    """Examples, by their sources. Of several with one source, the last counts.
+
+    A sentence is compared with each source in turn, but for whole blocks that `stage_block` has
+    moved to a shortlist: of those, only with the ones that share most of its words.
+    """
 
     def __init__(self) -> None:
-        self._targets: dict[str, str] = {}
+        self.targets: dict[str, str] = {}  # By `source_key`.
         self._sources: list[str] = []
         # Each word is one character here, as strings are what RapidFuzz compares fastest.
         self._coded: list[str] = []
         self._codes: dict[str, str] = {}
-
-    def __bool__(self) -> bool:
-        return bool(self._targets)
+        self._shortlist: Shortlist | None = None
 
     def add(self, examples: Iterable[tuple[str, str]]) -> Steps[None]:
         """Adds pairs of a source and its target."""
         codes = self._codes
         for written, target in examples:
-            source = _key(written)
-            if source not in self._targets:
+            source = source_key(written)
+            if source not in self.targets:
                 self._sources.append(source)
                 # Past the last character there is, words share one, and only seem more alike.
                 own = (codes.setdefault(w, chr(len(codes) % 0x10FFFF + 1)) for w in _words(source))
                 self._coded.append("".join(own))
-            self._targets[source] = target.strip()
+            self.targets[source] = target.strip()
             yield
+
+    def stage_block(self) -> Steps[Shortlist | None]:
+        """Stages the next whole block, if there is one, and returns the shortlist to commit."""
+        start = len(self._shortlist or ())
+        if len(self._coded) < start + BLOCK:
+            return None
+        if self._shortlist is None:
+            self._shortlist = Shortlist()
+        yield from self._shortlist.stage(map(_terms, self._coded[start : start + BLOCK]))
+        return self._shortlist
+
+    def pairs(self) -> Iterator[tuple[str, str]]:
+        """Yields the examples, oldest first. More may be added meanwhile."""
+        return ((source, self.targets[source]) for source in self._sources)
+
+    def similar(self, sentence: str) -> list[NearExample]:
+        """Returns the examples whose sources are nearest to a sentence, nearest first."""
+        coded = "".join(self._codes.get(word, "\0") for word in _words(source_key(sentence)))
+        start, listed = 0, []
+        if self._shortlist:
+            start = len(self._shortlist)
+            listed = self._shortlist.find(_terms(coded), SHORTLISTED, start)
+        positions = [*listed, *range(start, len(self._coded))]
+        found = process.extract(
+            coded,
+            [self._coded[position] for position in listed] + self._coded[start:],
+            scorer=Levenshtein.normalized_similarity,
+            limit=CANDIDATES,
+            score_cutoff=LEAST_SIMILARITY,
+        )
+        sources = ((self._sources[positions[place]], score) for _, score, place in found)
+        return [NearExample(source, self.targets[source], score) for source, score in sources]
+
+
+class Examples:
+    """All that a request follows. For one source, the first index that has it counts."""
+
+    def __init__(self, *indexes: ExampleIndex | None) -> None:
+        self._indexes = [index for index in indexes if index and index.targets]
+
+    def __bool__(self) -> bool:
+        return bool(self._indexes)
 
     def exact(self, text: str, glossary: Glossary) -> str | None:
         """Returns a text's approved translation, unless that lacks a term of the glossary's."""
-        target = self._targets.get(_key(text))
+        target = self._target(source_key(text))
         if target is None or not glossary:
             return target
         end = 0
@@ -76,26 +123,31 @@ class ExampleIndex:
         """Returns the examples to follow, nearest first. None differs from it in a negation."""
         if len(sentence) > LONGEST_SOUGHT:
             return []
-        coded = "".join(self._codes.get(word, "\0") for word in _words(_key(sentence)))
-        found = process.extract(
-            coded,
-            self._coded,
-            scorer=Levenshtein.normalized_similarity,
-            limit=CANDIDATES,
-            score_cutoff=LEAST_SIMILARITY,
-        )
+        found: dict[str, NearExample] = {}
+        for index in self._indexes:
+            for example in index.similar(sentence):
+                if example.target == self._target(example.source):
+                    found[example.source] = example
         negations, near = count_negations(sentence, language), list[NearExample]()
-        for _, similarity, index in found:
-            source = self._sources[index]
+        for source, target, similarity in sorted(found.values(), key=lambda one: -one.similarity):
             if len(near) == MOST_NEAR or count_negations(source, language) != negations:
                 continue
-            if pair := _with_stand_ins(source, self._targets[source], syntaxes):
+            if pair := _with_stand_ins(source, target, syntaxes):
                 near.append(NearExample(*pair, similarity))
         return near
 
+    def _target(self, source: str) -> str | None:
+        return next((one.targets[source] for one in self._indexes if source in one.targets), None)
 
-def _key(text: str) -> str:
+
+def source_key(text: str) -> str:
+    """Returns a source in the form in which two count as the same."""
     return unicodedata.normalize("NFC", text.strip())
+
+
+def _terms(coded: str) -> Iterator[str]:
+    """Returns coded words as the shortlist takes them, which is not as just any character."""
+    return map(str, map(ord, coded))
 
 
 def _words(text: str) -> list[str]:

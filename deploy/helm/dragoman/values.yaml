@@ -42,7 +42,7 @@ namedKeys:
   toml: "" # The file's text, which the chart puts into a Secret,
   existingSecret: "" # or name your own, whose entry `keys.toml` holds it.
 
-# For glossaries, jobs and usage. Without one of these, glossaries, jobs and keys with a quota get 503.
+# For glossaries, translation memories, jobs and usage. Without one of these, those and keys with a quota get 503.
 database:
   url: "" # As postgresql://USER:PASSWORD@HOST/DATABASE, which the chart puts into a Secret,
   existingSecret: "" # or name your own, whose entry `url` holds it.

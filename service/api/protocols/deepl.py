@@ -67,7 +67,6 @@ FEATURES = {
 # Fields that would change the translation. The others that we lack are hints, and are ignored.
 REFUSED = {
     "style_id": "Style rules are not offered; leave out style_id.",
-    "translation_memory_id": "Translation memories are not offered; leave out that field.",
     "custom_instructions": "These models take no instructions; leave out custom_instructions.",
 }
 
@@ -101,6 +100,7 @@ class OptionFields(Fields, extra="allow"):
     ] = "default"
     glossary_id: Text = ""
     glossary_ids: Texts = ""
+    translation_memory_id: Text = ""
 
 
 class TranslateFields(OptionFields):
@@ -170,7 +170,12 @@ def options_of(fields: OptionFields) -> dict[str, Any]:
         raise TranslationError("invalid_request", message)
     given = ",".join([fields.glossary_id, *listed(fields.glossary_ids)])
     ids = given.replace(",", " ").split(maxsplit=MAX_GLOSSARY_IDS)
-    return {"source": fields.source_lang, "target": fields.target_lang, "glossary_id": ids or None}
+    return {
+        "source": fields.source_lang,
+        "target": fields.target_lang,
+        "glossary_id": ids or None,
+        "translation_memory_id": fields.translation_memory_id or None,
+    }
 
 
 def _tag_rules(fields: TranslateFields) -> TagRules:

@@ -1,105 +1,121 @@
-"""Reads approved translations from TMX, XLIFF, gettext or a table."""
+"""Reads approved translations from TMX, XLIFF, gettext, JSON or a table."""
 
-from collections.abc import Iterable, Iterator
-from pathlib import Path
-from typing import TypeAlias
-from xml.etree import ElementTree
-from xml.etree.ElementTree import Element
+from collections.abc import Callable
+from pathlib import PurePath
+from typing import NamedTuple
 
 import polib
+from pydantic import ValidationError
 
 from dragoman.service.errors import TranslationError
-from dragoman.service.formats.charsets import read_text
-from dragoman.service.formats.tables.pairs import Skips, read_pairs
-from dragoman.service.languages.tags import code_of, is_one_language, regional_code
+from dragoman.service.formats import charsets
+from dragoman.service.formats.tables.bilingual import Translations, read_tmx, read_xliff
+from dragoman.service.formats.tables.pairs import Skips, parse_pairs
+from dragoman.service.schema.memories import MemoryFile, MoreExamples, NewMemory
+from dragoman.service.schema.requests import MAX_EXAMPLE_LENGTH, explain
+from dragoman.service.text.examples import source_key
 
-Pairs: TypeAlias = Iterable[tuple[str, str]]
-
-XML_LANG = "{http://www.w3.org/XML/1998/namespace}lang"
-UNAPPROVED = ("new", "initial", "needs-")  # How XLIFF's states start.
+TOO_LONG = f"over {MAX_EXAMPLE_LENGTH} characters"
+PLURAL = "plural forms"
 
 
-def read_examples(path: Path, source: str | None, target: str) -> dict[str, str]:
-    """Returns a file's translations into the target, by their sources. It must have some."""
-    suffix = path.suffix.lower()
-    pairs: Pairs
-    if suffix == ".tmx":
-        pairs = _tmx(_root(path, [source, target]), source, target)
-    elif suffix in (".xlf", ".xliff", ".sdlxliff", ".mxliff"):
-        pairs = _xliff(_root(path, [source, target]), path, target)
+class ExampleFile(NamedTuple):
+    """A file's approved translations. A language is None if neither it nor the caller says."""
+
+    source: str | None
+    target: str | None
+    pairs: dict[str, str]  # By their sources. Of several with one source, the last is here.
+    skipped: dict[str, int]  # How many entries were left out, by reason.
+    name: str | None = None
+
+
+def read_examples(name: str, content: bytes, source: str | None, target: str | None) -> ExampleFile:
+    """Returns a file's translations for a pair, of which it may name the languages itself."""
+    suffix, found = PurePath(name).suffix.lower(), Translations(source, target)
+    if suffix in XML_READERS:
+        declared = charsets.declared_in(content, charsets.XML_DECLARATION)
+        XML_READERS[suffix](charsets.read_declared(content, name, declared).text, name, found)
     elif suffix == ".po":
-        pairs = _gettext(path, target)
+        declared = charsets.declared_in(content, charsets.GETTEXT_DECLARATION)
+        _read_gettext(charsets.read_declared(content, name, declared).text, name, found)
     else:
-        pairs = [pair[1:] for pair in read_pairs([path], (source or "en", target), Skips())]
-    found = {own: translation for own, translation in pairs if own.strip() and translation.strip()}
-    if not found:
-        raise _refusal(f"{path} has no approved translations into {target}.")
-    return found
+        text = charsets.decode(content, name, [source, target])
+        is_memory = suffix == ".json" and text.lstrip().startswith("{") and '"examples"' in text
+        (_read_memory if is_memory else _read_table)(text, name, found)
+    return _usable(found, name)
+
+
+def read_json_body(content: bytes, shape: type[MoreExamples]) -> ExampleFile:
+    """Returns what a request's JSON holds. Unlike in a file, one unusable example is refused."""
+    try:
+        body = shape.model_validate_json(content.removeprefix(b"\xef\xbb\xbf"))
+    except ValidationError as error:
+        raise _refusal(_explained(error)) from None
+    pairs = {source_key(one.source): one.target.strip() for one in body.examples}
+    if isinstance(body, NewMemory):
+        return ExampleFile(body.source, body.target, pairs, {}, body.name)
+    return ExampleFile(None, None, pairs, {})
+
+
+def _explained(error: ValidationError) -> str:
+    """Explains what is wrong, with the number of the example if it is one."""
+    place = error.errors(include_input=False)[0]["loc"]
+    number = place[1] if len(place) > 1 and place[0] == "examples" else None
+    return explain(error) + (f" See example {number + 1}." if isinstance(number, int) else "")
+
+
+def _usable(found: Translations, name: str) -> ExampleFile:
+    pairs = {}
+    for source, target in found.pairs:
+        if max(len(source), len(target)) > MAX_EXAMPLE_LENGTH:
+            found.skipped[TOO_LONG] += 1
+        else:
+            pairs[source_key(source)] = target.strip()
+    if not pairs:
+        causes = "".join(f" Skipped {count:,}: {why}." for why, count in found.skipped.items())
+        into = f" into {found.target}" if found.target else ""
+        raise _refusal(f"{name} has no approved translations{into}.{causes}")
+    return ExampleFile(found.source, found.target, pairs, dict(found.skipped))
+
+
+def _read_gettext(text: str, name: str, found: Translations) -> None:
+    try:
+        catalogue = polib.pofile(f"{text}\n", encoding="utf-8")  # One line could be a file's name.
+    except (OSError, ValueError):
+        raise _refusal(f"{name} is not a gettext catalogue.") from None
+    found.declare(name, *map(catalogue.metadata.get, ("X-Source-Language", "Language")))
+    found.source = found.source or "en"  # By gettext's convention.
+    for entry in catalogue:
+        if entry.msgid_plural and entry.translated():
+            found.skipped[PLURAL] += 1
+        elif not entry.obsolete:
+            found.add(entry.msgid, entry.msgstr if entry.translated() else "")
+
+
+def _read_memory(text: str, name: str, found: Translations) -> None:
+    """Reads JSON as the API takes and gives a translation memory."""
+    try:
+        memory = MemoryFile.model_validate_json(text)
+    except ValidationError as error:
+        raise _refusal(f"{name} is no translation memory: {_explained(error)}") from None
+    found.declare(name, memory.source, memory.target)
+    found.pairs += [(one.source, one.target) for one in memory.examples]
+
+
+def _read_table(text: str, name: str, found: Translations) -> None:
+    if not found.target:
+        raise _refusal(f"{name} is read as a table, so give its source and target languages.")
+    skips = Skips()
+    pairs = parse_pairs(text, name, (found.source or "en", found.target), skips)
+    found.pairs += [(pair.source, pair.target) for pair in pairs]
+    found.skipped.update({reason: len(lines) for reason, lines in skips.lines.items()})
 
 
 def _refusal(message: str) -> TranslationError:
     return TranslationError("invalid_request", message)
 
 
-def _root(path: Path, languages: list[str | None]) -> Element:
-    try:
-        return ElementTree.fromstring(read_text(path, languages))
-    except ElementTree.ParseError as error:
-        raise _refusal(f"{path} is not well-formed XML: {error}.") from None
-
-
-def _text(element: Element | None) -> str:
-    """Returns a segment's text with its inline codes; nothing if a code is only referred to."""
-    if element is None or any(not (len(one) or one.text) for one in element.iter()):
-        return ""
-    return "".join(element.itertext())
-
-
-def _is_in(tag: str, language: str) -> bool:
-    return is_one_language(tag) and code_of(tag) == code_of(language)
-
-
-def _check_language(tag: str | None, target: str, path: Path) -> None:
-    if tag and is_one_language(tag) and not _is_in(tag, target):
-        raise _refusal(f"{path} has translations into {code_of(tag)}, not {target}.")
-
-
-def _tmx(root: Element, source: str | None, target: str) -> Iterator[tuple[str, str]]:
-    header = root.find("{*}header")
-    source = source or ("" if header is None else header.get("srclang", ""))
-    if not is_one_language(source):
-        raise _refusal("The translation memory names no source language; give --from.")
-    for unit in root.iterfind(".//{*}tu"):
-        texts = {
-            variant.get(XML_LANG) or variant.get("lang", ""): _text(variant.find("{*}seg"))
-            for variant in unit.iterfind("{*}tuv")
-        }
-        yield _closest(texts, source), _closest(texts, target)
-
-
-def _closest(texts: dict[str, str], language: str) -> str:
-    """Returns the text in a language, for its very region if there is one."""
-    tags = [tag for tag in texts if _is_in(tag, language)]
-    tags.sort(key=lambda tag: regional_code(tag) != regional_code(language))
-    return texts[tags[0]] if tags else ""
-
-
-def _xliff(root: Element, path: Path, target: str) -> Iterator[tuple[str, str]]:
-    for holder in [root, *root.iterfind("{*}file")]:
-        _check_language(holder.get("trgLang") or holder.get("target-language"), target, path)
-    for unit in [*root.iterfind(".//{*}trans-unit"), *root.iterfind(".//{*}segment")]:
-        translation = unit.find("{*}target")
-        if translation is None:
-            continue
-        state = translation.get("state") or unit.get("state", "")
-        if unit.get("approved") == "yes" or not state.startswith(UNAPPROVED):
-            yield _text(unit.find("{*}source")), _text(translation)
-
-
-def _gettext(path: Path, target: str) -> Pairs:
-    try:
-        catalogue = polib.pofile(f"{read_text(path, [target])}\n", encoding="utf-8")
-    except (OSError, ValueError):
-        raise _refusal(f"{path} is not a gettext catalogue.") from None
-    _check_language(catalogue.metadata.get("Language"), target, path)
-    return [(entry.msgid, entry.msgstr) for entry in catalogue.translated_entries()]
+XML_READERS: dict[str, Callable[[str, str, Translations], None]] = {
+    ".tmx": read_tmx,
+    **dict.fromkeys([".xlf", ".xliff", ".sdlxliff", ".mqxliff", ".mxliff"], read_xliff),
+}

@@ -52,17 +52,24 @@ def read_pairs(
         len(paths) == 2 and {p.suffix.lower() for p in paths} & {".tsv", ".csv", *JSON_LINES}
     ):
         raise _refusal("Give one table, or a file of sources and one of their targets.")
-    name, suffix = str(paths[0]), paths[0].suffix.lower()
     if len(paths) == 2:
-        rows = _aligned(paths, languages)
-    elif suffix in JSON_LINES:
-        rows = [*_json_lines(read_text(paths[0], languages), languages, skips)]
-    else:
-        text = read_text(paths[0], languages)
-        is_tsv = suffix != ".csv" and "\t" in text
-        table = read_tsv(text, name) if is_tsv else _regular(read_csv(text, name), skips)
-        rows = _without_header(table, languages)
+        return _usable(_aligned(paths, languages), str(paths[0]), skips)
+    return parse_pairs(read_text(paths[0], languages), str(paths[0]), languages, skips)
 
+
+def parse_pairs(
+    text: str, name: str, languages: tuple[str, str], skips: Skips
+) -> list[SentencePair]:
+    """Returns the pairs of one table, whose name tells its format."""
+    suffix = Path(name).suffix.lower()
+    if suffix in JSON_LINES:
+        return _usable([*_json_lines(text, languages, skips)], name, skips)
+    is_tsv = suffix != ".csv" and "\t" in text
+    table = read_tsv(text, name) if is_tsv else _regular(read_csv(text, name), skips)
+    return _usable(_without_header(table, languages), name, skips)
+
+
+def _usable(rows: Rows, name: str, skips: Skips) -> list[SentencePair]:
     pairs = []
     for line, row in rows:
         cells = [unicodedata.normalize("NFC", " ".join(cell.split())) for cell in row[:2]]
@@ -75,7 +82,7 @@ def read_pairs(
     # What is mostly unusable is no table of pairs, and the rest of it would be there by chance.
     if len(pairs) <= sum(map(len, skips.lines.values())):
         raise _refusal(
-            f"{paths[0]} is not a table of sentence pairs; give source and target as its first two "
+            f"{name} is not a table of sentence pairs; give source and target as its first two "
             f"columns, or as two files. {'. '.join(skips.report())}".rstrip()
         )
     return pairs

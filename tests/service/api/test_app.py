@@ -22,6 +22,9 @@ file = translate_file.sync_detailed(client=client, body=form)
 print(json.dumps([reply.translations[0].text, refusal.code, file.content.decode()]))
 """
 
+TEXT_FILE = "a.txt", "Are you OK?"
+CATALOGUE = "a.po", 'msgid ""\nmsgstr "Language: de"\n\nmsgid "Yes"\nmsgstr "Ja"\n'
+
 
 @pytest.fixture(scope="module")
 def document(stored):
@@ -73,11 +76,10 @@ def test_every_example_works(stored, document):
 
     def new_id(path):
         """Returns the id of something new that the path can name, and the fields that it needs."""
-        if "glossaries" in path:
-            [content] = document["paths"]["/v1/glossaries"]["post"]["requestBody"][
-                "content"
-            ].values()
-            return client.post("/v1/glossaries", json=example_of(content)).json()["id"], {}
+        if (kind := path.split("/")[2]) in ("glossaries", "translation-memories"):
+            content = document["paths"][f"/v1/{kind}"]["post"]["requestBody"]["content"]
+            made = client.post(f"/v1/{kind}", json=example_of(content["application/json"]))
+            return made.json()["id"], {}
         file = {"file": ("a.txt", "1")}
         handle = client.post("/v2/document?target_lang=de", files=file, headers=deepl).json()
         stored.wait_for_job(f"/v1/jobs/{handle['document_id']}")
@@ -106,8 +108,9 @@ def test_every_example_works(stored, document):
             own_id, fields = new_id(path) if "{id}" in path else ("", {})
             sent = {"params": {}} | example | ({place: example[place] | fields} if fields else {})
             sent["params"] |= {"api_key": "docs-key"}
-            if "multipart/form-data" in operation.get("requestBody", {}).get("content", {}):
-                sent["files"] = {"file": ("a.txt", "Are you OK?")}
+            types = operation.get("requestBody", {}).get("content", {})
+            if place == "data" and "multipart/form-data" in types:
+                sent["files"] = {"file": CATALOGUE if "memories" in path else TEXT_FILE}
             headers = deepl if operation["tags"] == ["DeepL"] else None
             response = client.request(method, path.format(id=own_id), headers=headers, **sent)
             statuses[method, path, place] = response.status_code, min(operation["responses"])

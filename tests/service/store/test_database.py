@@ -46,10 +46,11 @@ def test_schema_1_is_upgraded_with_all_that_it_holds(new_database):
             db.jobs.chunk(job.id, "file", 0),
             db.usage.of_others("2026-12", "new"),
             db.usage.fullest_windows("new"),
+            db.memories.add("docs", "b", "en", "de").example_count,
         )
 
-    found = Database(url).run(contents, writes=False)
-    assert found == ({"dibo": "Zug"}, b"Baba.", {"docs": (5, 1)}, {})
+    found = Database(url).run(contents, writes=True)
+    assert found == ({"dibo": "Zug"}, b"Baba.", {"docs": (5, 1)}, {}, 0)
 
 
 @pytest.mark.slow

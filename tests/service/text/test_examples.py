@@ -1,8 +1,20 @@
 """Finding examples."""
 
-import pytest
+import asyncio
 
-from dragoman.service.text.examples import ExampleIndex, NearExample, own_spans, repeats_itself
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from dragoman.service.concurrency import Slices
+from dragoman.service.text import examples
+from dragoman.service.text.examples import (
+    ExampleIndex,
+    Examples,
+    NearExample,
+    own_spans,
+    repeats_itself,
+)
 from dragoman.service.text.glossary import Glossary, TermIndex
 from dragoman.service.text.syntaxes import MESSAGE
 
@@ -10,7 +22,7 @@ from dragoman.service.text.syntaxes import MESSAGE
 def index_of(*pairs):
     index = ExampleIndex()
     list(index.add(pairs))
-    return index
+    return Examples(index)
 
 
 def test_an_exact_match_ignores_only_outer_spaces_and_the_form_of_accents():
@@ -69,3 +81,36 @@ def test_numbers_and_names_that_the_sentence_lacks_are_the_examples_own():
     example = NearExample("Anna and Bob have twelve or 3", "Anna und Bob haben 12 oder 3", 1)
     spans = own_spans(example, "Eve and Bob have 3")
     assert [example.target[slice(*span)] for span in spans] == ["Anna", "12"]
+
+
+def test_the_first_index_with_a_source_decides_its_translation():
+    first, second = ExampleIndex(), ExampleIndex()
+    list(first.add([("Open the door", "new")]))
+    list(second.add([("Open the door", "old"), ("Open the red gate", "other")]))
+    both = Examples(first, None, second)
+    assert both.exact("Open the door", Glossary()) == "new"
+    found = both.nearest("Open the red door now", "en", MESSAGE)
+    assert [one.target for one in found] == ["new", "other"]
+
+
+WORDS = st.lists(st.sampled_from("abcdefgh"), min_size=1, max_size=6).map(" ".join)
+
+
+@settings(max_examples=25)
+@given(st.lists(WORDS, min_size=12, max_size=40, unique=True), WORDS)
+def test_a_shortlist_with_room_for_all_finds_what_comparing_each_does(sources, sentence):
+    plain, listed = ExampleIndex(), ExampleIndex()
+    for index in (plain, listed):
+        list(index.add((source, "x") for source in sources))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(examples, "BLOCK", 10)
+        asyncio.run(Slices().run(listed.stage_block())).commit()
+    assert listed.similar(sentence) == plain.similar(sentence)
+
+
+def test_a_shortlist_finds_the_nearest_among_more_than_it_holds(monkeypatch):
+    monkeypatch.setattr(examples, "BLOCK", 1000)
+    index = ExampleIndex()
+    list(index.add((f"open the door of room {n}", str(n)) for n in range(1000)))
+    asyncio.run(Slices().run(index.stage_block())).commit()
+    assert index.similar("shut the door of room 777")[0].target == "777"
