@@ -1,13 +1,14 @@
 """Turns a model's name into a folder on disk, by downloading it from the hub if need be."""
 
 import logging
+import re
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 from dragoman.model import pace
 from dragoman.model.errors import ModelError
@@ -21,9 +22,12 @@ log = logging.getLogger(__name__)
 FORBIDDEN = "--offline forbids a download, as does HF_HUB_OFFLINE"
 WEIGHTS = (*WEIGHT_FILES, ctranslate2.WEIGHTS)
 T = TypeVar("T")
+# It is told how many bytes of a file of weights have come, and the file's size if that is known.
+OnProgress: TypeAlias = Callable[[int, int | None], None]
 
 # The library has one HTTP client, which a program that imports Dragoman may use as well.
 _is_ours = ContextVar("is_ours", default=False)
+_on_progress = ContextVar[OnProgress | None]("on_progress", default=None)
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,7 @@ class Hub:
 
     revision: str | None = None
     offline: bool = False
+    on_progress: OnProgress | None = None
 
     def locate(self, model: str) -> Path:
         """Returns the folder or file of that name, or else downloads it from the hub, once."""
@@ -80,9 +85,9 @@ class Hub:
     def _fetch(self, model: str, staging: Path | None) -> Path:
         from huggingface_hub import hf_hub_download, list_repo_files
 
-        def fetch(name: str) -> Path:
+        def fetch(name: str, on_progress: OnProgress | None = None) -> Path:
             download = partial(hf_hub_download, revision=self.revision, local_dir=staging)
-            return Path(_paced(lambda: download(model, name), model))
+            return Path(_paced(lambda: download(model, name), model, on_progress))
 
         offered = _paced(lambda: list_repo_files(model, revision=self.revision), model)
         weights = next((name for name in WEIGHTS if name in offered), None)
@@ -95,10 +100,10 @@ class Hub:
         for name in ctranslate2.FILES if is_converted else family_of(folder).files:
             if name in offered:
                 fetch(name)
-        path = fetch(weights)
+        path = fetch(weights, self.on_progress)
         for file in tensor_files(path):
             if file != path:
-                fetch(file.name)
+                fetch(file.name, self.on_progress)
         return path.parent
 
     def find_cached(self, model: str) -> Path | None:
@@ -135,7 +140,7 @@ def _explain(model: str, error: Exception) -> str:
     return f"{model} could not be downloaded ({cause}); try again, or give a model folder."
 
 
-def _paced(call: Callable[[], T], what: str) -> T:
+def _paced(call: Callable[[], T], what: str, on_progress: OnProgress | None = None) -> T:
     """Makes a call of the hub's library, and repeats it once if its response is too slow.
 
     By itself the library limits only silence, and not always.
@@ -151,11 +156,12 @@ def _paced(call: Callable[[], T], what: str) -> T:
             hooks["response"].append(_watch_body)
         return call()
 
-    token = _is_ours.set(True)
+    token, progress_token = _is_ours.set(True), _on_progress.set(on_progress)
     try:
         return pace.retry_if_slow(attempt, what)
     finally:
         _is_ours.reset(token)
+        _on_progress.reset(progress_token)
 
 
 def _limit_silence(request: Any) -> None:
@@ -168,17 +174,29 @@ def _limit_silence(request: Any) -> None:
 
 
 def _watch_body(response: Any) -> None:
-    """Holds our responses to the least rate.
+    """Holds our responses to the least rate, and reports their progress.
 
     It counts below the library's own chunks, which are of ten megabytes.
     """
     if not _is_ours.get():
         return
     read_raw, watcher = response.iter_raw, pace.Pace()
+    on_progress = _on_progress.get() if response.is_success else None  # Not a redirect's body.
 
     def iter_raw(*args: Any, **kwargs: Any) -> Iterator[bytes]:
+        received, size = _extent(response.headers)
         for chunk in read_raw(*args, **kwargs):
             watcher.count(len(chunk))
+            if on_progress:
+                on_progress(received := received + len(chunk), size)
             yield chunk
 
     response.iter_raw = iter_raw
+
+
+def _extent(headers: Mapping[str, str]) -> tuple[int, int | None]:
+    """Returns where in its file a response starts, as it may resume one, and the file's size."""
+    if resumed := re.fullmatch(r"bytes (\d+)-\d+/(\d+)", headers.get("Content-Range", "")):
+        return int(resumed[1]), int(resumed[2])
+    length = headers.get("Content-Length", "")
+    return 0, int(length) if length.isdecimal() else None

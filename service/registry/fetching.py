@@ -24,6 +24,7 @@ from urllib.request import (
 
 from dragoman.model import pace
 from dragoman.model.errors import ModelError
+from dragoman.model.hub import OnProgress
 
 log = logging.getLogger(__name__)
 
@@ -33,10 +34,13 @@ GZIP_START = b"\x1f\x8b"
 GZIP_LAYERS = 2  # The file's own, and one that a server adds as its Content-Encoding.
 
 
-def download(url: str, output: IO[bytes], limit: int, what: str) -> str:
+def download(
+    url: str, output: IO[bytes], limit: int, what: str, on_progress: OnProgress | None = None
+) -> str:
     """Writes at most `limit` bytes to `output`, and returns their SHA-256.
 
-    An error names `what`, and no address or path, as clients see it.
+    `on_progress` is given `limit` as the size. An error names `what`, and no address or path, as
+    clients see it.
     """
 
     def copy() -> str:
@@ -46,6 +50,8 @@ def download(url: str, output: IO[bytes], limit: int, what: str) -> str:
         for chunk in _read(url, limit, what):
             output.write(chunk)
             digest.update(chunk)
+            if on_progress:
+                on_progress(output.tell(), limit)
             if (now := time.monotonic()) - logged_at >= PROGRESS_SECONDS:
                 log.info("Downloading %s: %.1f MB so far.", what, output.tell() / 1e6)
                 logged_at = now

@@ -20,7 +20,7 @@ from pydantic.alias_generators import to_camel
 from dragoman.model.backends.options import MEGABYTE
 from dragoman.model.errors import ModelError
 from dragoman.model.families import open_checkpoint
-from dragoman.model.hub import FORBIDDEN
+from dragoman.model.hub import FORBIDDEN, OnProgress
 from dragoman.model.saving import write_json
 from dragoman.model.storage import locked, read_json, replacing, write_file
 from dragoman.service.concurrency import start_in_background
@@ -138,7 +138,7 @@ class FirefoxModel:
         pattern = f"{self.source}-{self.target}-{'[0-9a-f]' * HASH_DIGITS}"
         return not self.find_on_disk() and any(self.stores[-1].glob(pattern))
 
-    def fetch(self, store: Path | None = None) -> ModelFiles:
+    def fetch(self, store: Path | None = None, on_progress: OnProgress | None = None) -> ModelFiles:
         """Returns the model's files in `store`, and downloads them if they are missing or damaged.
 
         The folder appears whole and checked, or not at all.
@@ -157,7 +157,7 @@ class FirefoxModel:
                     name: stack.enter_context(TemporaryFile(dir=folder.parent))
                     for name in self._files()
                 }
-                return _store(fetched, self._download(fetched), self._notice(), folder)
+                return _store(fetched, self._download(fetched, on_progress), self._notice(), folder)
         except OSError as error:
             raise ModelError(
                 f"{self.name} cannot be stored ({error.strerror}); check HF_HOME."
@@ -183,14 +183,17 @@ class FirefoxModel:
         origins = (without_secrets(self._url_of(file)) for file in self._files().values())
         return NOTICE_TEXT.format(name=self.name, licence=LICENCE, origins="\n".join(origins))
 
-    def _download(self, outputs: Mapping[str, IO[bytes]]) -> dict[str, str]:
+    def _download(
+        self, outputs: Mapping[str, IO[bytes]], on_progress: OnProgress | None
+    ) -> dict[str, str]:
         """Downloads each file into its output, and returns their hashes."""
         size, hashes = self.entry.files.model.uncompressed_size, {}
         host = host_of(self.base_url)
         log.info("Downloading %s (%.0f MB, %s) from %s.", self.name, size / 1e6, LICENCE, host)
         for name, file in self._files().items():
-            limit = size if name == MODEL else MAX_VOCABULARY_BYTES
-            hashes[name] = download(self._url_of(file), outputs[name], limit, self.name)
+            # The list gives no size for a vocabulary.
+            limit, report = (size, on_progress) if name == MODEL else (MAX_VOCABULARY_BYTES, None)
+            hashes[name] = download(self._url_of(file), outputs[name], limit, self.name, report)
             if name == MODEL and hashes[name] != self.listed_hash:
                 raise ModelError(f"{self.name} does not match its hash in {LIST_NAME}.")
         return hashes

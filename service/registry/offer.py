@@ -74,7 +74,7 @@ class Offer:
             return files
         if hub.offline:
             raise ModelError(f"{self.name} is not whole on disk, and {FORBIDDEN}.")
-        return self.firefox.fetch()
+        return self.firefox.fetch(on_progress=hub.on_progress)
 
     def _digest(self, content: object) -> str:
         parts = [content, sorted(self.settings.pairs), self.settings.prefix]

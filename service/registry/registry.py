@@ -25,7 +25,7 @@ from dragoman.service.registry.leases import Leases
 from dragoman.service.registry.lineups import Lineup, LineupHolds
 from dragoman.service.registry.model_files import ModelFiles
 from dragoman.service.registry.offer import Offer
-from dragoman.service.schema.results import ModelInfo, ModelState
+from dragoman.service.schema.results import Download, ModelInfo, ModelState
 from dragoman.service.settings import Settings
 from dragoman.service.telemetry import metrics
 
@@ -91,6 +91,7 @@ class _OfferState:
     version: str | None = None
     footprint: Footprint = field(default_factory=Footprint)  # As of its last load.
     loading: asyncio.Task[None] | None = None
+    download: Download | None = None
     failure: str | None = None  # Of its last load.
     failures_in_a_row: int = 0
     retry_at: float = 0
@@ -105,6 +106,10 @@ class _OfferState:
         if self.is_loaded:
             return "loaded"
         return "loading" if self.loading else "on_disk" if self.path else "available"
+
+    def note_download(self, bytes_done: int, size: int | None) -> None:
+        """Notes a download's progress. Its thread calls this, so the value is replaced whole."""
+        self.download = Download(bytes_done=bytes_done, bytes=size)
 
 
 class Registry:
@@ -255,6 +260,7 @@ class Registry:
                 family=entry.offer.family,
                 licence=entry.offer.licence,
                 state=entry.state,
+                download=entry.download,
                 **asdict(entry.description),
             )
             for name, entry in self._shown.items()
@@ -302,14 +308,15 @@ class Registry:
         await self.engine.close()
 
     async def _fetch_and_load(self, entry: _OfferState) -> None:
-        name, began, hub = entry.offer.name, time.monotonic(), self._settings.hub()
+        name, began = entry.offer.name, time.monotonic()
+        hub = replace(self._settings.hub(), on_progress=entry.note_download)
         try:
             # Even one that was on disk may have been removed since.
             if not await in_background(partial(entry.offer.find_on_disk, hub)):
                 entry.path = None
             async with nullcontext() if entry.path else self._downloading:
                 files = await in_background(partial(entry.offer.fetch, hub, entry.files))
-            entry.path = files.path
+            entry.path, entry.download = files.path, None
             await self._load(entry, files)
         except Exception as error:
             path = entry.path or (entry.files.path if entry.files else None)
@@ -323,7 +330,7 @@ class Registry:
             entry.failures_in_a_row = 0
             log.info("Loaded %s in %.1f s.", name, time.monotonic() - began)
         finally:
-            entry.loading = None
+            entry.loading = entry.download = None
             self._record_state(entry)
 
     async def _load(self, entry: _OfferState, files: ModelFiles) -> None:

@@ -317,6 +317,13 @@ class Scores(BaseModel):
 ModelState = Literal["loaded", "loading", "on_disk", "available"]
 
 
+class Download(BaseModel):
+    """How far the download of a model's weights has come. Each of several files counts from 0."""
+
+    bytes_done: int = Field(description="How many bytes of the file have arrived.")
+    bytes: int | None = Field(description="The file's size. It is null if its source gives none.")
+
+
 class ModelInfo(BaseModel):
     """A model that the server offers."""
 
@@ -331,6 +338,9 @@ class ModelInfo(BaseModel):
     state: ModelState = Field(
         description="Whether the model is loaded. A model that is `available` is downloaded at "
         "its first use."
+    )
+    download: Download | None = _optional(
+        "The progress of the model's download. It is present only while there is one."
     )
     device: str = Field(description="The device that the model runs on.")
     precision: str = Field(description="The number format that the model runs in.")

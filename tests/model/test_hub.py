@@ -12,8 +12,8 @@ from pathlib import Path
 import pytest
 
 from tests.support.converted import convert
-from tests.support.firefox import drip
-from tests.support.server import dragoman
+from tests.support.firefox import Halfway, drip
+from tests.support.server import LiveServer, dragoman, wait_until
 
 COMMITS = {"main": "1" * 40, "old": "2" * 40}
 
@@ -38,6 +38,8 @@ class Handler(BaseHTTPRequestHandler):
         elif self.server.dripping and self.path.endswith(self.server.dripping[0]):
             self.server.dripping.pop(0)
             drip(self, self.do_HEAD())
+        elif self.server.halfway and self.path.endswith(".safetensors"):
+            self.server.halfway.send(self, self.do_HEAD())
         else:
             self.wfile.write(self.do_HEAD())
 
@@ -49,7 +51,7 @@ class Handler(BaseHTTPRequestHandler):
 def hub(folders, tmp_path):
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.revisions, server.failing = {"main": folders["t5"], "old": folders["marian"]}, False
-        server.dripping = []
+        server.dripping, server.halfway = [], None
         server.variables = variables = {
             "HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}",
             "HF_HOME": str(tmp_path / "cache"),
@@ -142,6 +144,25 @@ def test_a_language_that_firefox_lacks_comes_from_the_hub_at_its_first_use(hub, 
     assert dragoman("translate", *arguments, "Baba.", **hub.variables)[0] == 0
     cached = Path(hub.variables["HF_HOME"]).glob("hub/models--*")
     assert [path.name for path in cached] == ["models--Helsinki-NLP--opus-mt-en-zh"]
+
+
+@pytest.mark.slow
+def test_a_server_tells_how_far_the_weights_have_come(hub, folders, tmp_path):
+    hub.revisions["main"] = folder = folders["tagged-marian"]
+    size = (folder / "model.safetensors").stat().st_size
+    (tmp_path / "models.json").write_text('{"baseUrl": "files", "models": {}}')
+    flags = "--languages=zh", f"--firefox-url={tmp_path}/models.json", "--model-timeout=1"
+
+    def downloads():
+        models = server.client.get("/v1/models").json()["models"]
+        return [model["download"] for model in models if "download" in model]
+
+    with LiveServer(None, *flags, "--threads=1", env=hub.variables) as server:
+        with Halfway() as hub.halfway:
+            assert server.post("Baba.", target="zh").status_code == 503
+            wait_until(lambda: downloads() == [{"bytes_done": size // 2, "bytes": size}])
+        wait_until(lambda: server.post("Baba.", target="zh").status_code == 200)
+        assert downloads() == []
 
 
 @pytest.mark.slow

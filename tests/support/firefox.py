@@ -26,6 +26,24 @@ def drip(handler, content):
             time.sleep(0.02)
 
 
+class Halfway:
+    """A download that stops in its middle, until the block ends."""
+
+    def __init__(self):
+        self._goes_on = threading.Event()
+
+    def send(self, handler, content):
+        handler.wfile.write(content[: len(content) // 2])
+        self._goes_on.wait(60)
+        handler.wfile.write(content[len(content) // 2 :])
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self._goes_on.set()
+
+
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         mirror, path = self.server, self.path.lstrip("/")
@@ -47,6 +65,8 @@ class Handler(BaseHTTPRequestHandler):
         self.end_headers()
         if fault == "dripping":
             return drip(self, body)
+        if isinstance(fault, Halfway):
+            return fault.send(self, body)
         return self.wfile.write(body[: len(body) // 2] if fault == "cut" else body)
 
     def log_message(self, *_):
@@ -54,8 +74,8 @@ class Handler(BaseHTTPRequestHandler):
 
 
 class Mirror(ThreadingHTTPServer):
-    """A fault is "missing", "cut", other content, an event to wait for, or a list of "dripping"
-    and "dripping headers" for the next requests.
+    """A fault is "missing", "cut", other content, an event to wait for, a `Halfway`, or a list of
+    "dripping" and "dripping headers" for the next requests.
     """
 
     def __init__(self):

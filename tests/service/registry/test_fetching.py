@@ -7,7 +7,7 @@ import pytest
 
 from dragoman.model import pace
 from dragoman.model.errors import ModelError
-from dragoman.service.registry.fetching import download
+from dragoman.service.registry.fetching import CHUNK_BYTES, download
 from tests.support.firefox import UNREACHABLE_URL, Mirror
 
 CONTENT = b"x" * 9000
@@ -59,6 +59,13 @@ def test_a_file_is_unpacked_even_if_it_comes_a_byte_at_a_time(mirror, layers):
         packed = gzip.compress(packed)
     mirror.files["file"], mirror.faults["file"] = packed, "dripping"
     assert fetch(mirror.file_url, limit=len(content)) == content
+
+
+def test_progress_counts_unpacked_bytes(mirror):
+    size, told = 2 * CHUNK_BYTES + 5, []
+    mirror.files["file"] = gzip.compress(bytes(size))
+    download(mirror.file_url, io.BytesIO(), size, "It", lambda *figures: told.append(figures))
+    assert told == [(CHUNK_BYTES, size), (2 * CHUNK_BYTES, size), (size, size)]
 
 
 @pytest.mark.parametrize("fault", ["dripping", "dripping headers"])
