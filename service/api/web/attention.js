@@ -35,7 +35,10 @@ const drawMap = memoized((sentence) => {
 
 const drawSentences = memoized((sentences = []) => {
   const options = sentences.map(({ source_tokens: words }, index) => {
-    const start = words.slice(0, LABEL_WORDS).join(" ");
+    const start = words
+      .slice(0, LABEL_WORDS)
+      .join(" ")
+      .replace(/ (?=[.,;:!?])/g, "");
     return new Option(`${index + 1}. ${start}${words.length > LABEL_WORDS ? " …" : ""}`, index);
   });
   byId("sentence").hidden = options.length < 2;

@@ -4,7 +4,7 @@ import { isConnected } from "./connection.js";
 import { byId, counted, element, setAvailable, setText } from "./dom.js";
 import { addDocument, removeDocument, resultOf } from "./jobs.js";
 import { nameOf } from "./languages.js";
-import { loadingNotice } from "./models.js";
+import { drawDownload, loadingNotice, mayAwaitModel } from "./models.js";
 import { memoized, state, update, watch } from "./state.js";
 
 const STATUSES = {
@@ -22,8 +22,9 @@ function translatedName({ name, target }) {
   return name.replace(/\.pot$/i, ".po").replace(/\.[^.]*$/, (suffix) => `.${target}${suffix}`);
 }
 
-function statusOf({ phase, done, total, notice, target }) {
-  if (phase === "running" && !done && loadingNotice()) return loadingNotice();
+function statusOf(one) {
+  const { phase, done, total, notice, target } = one;
+  if (mayAwaitModel(one) && loadingNotice()) return loadingNotice();
   if (notice) return notice;
   if (phase === "done" && !total) {
     return `Nothing was translated: it looks like ${nameOf(target)} already, or has no text.`;
@@ -35,7 +36,7 @@ function statusOf({ phase, done, total, notice, target }) {
 
 function makeRow(id) {
   const item = byId("document-row").content.firstElementChild.cloneNode(true);
-  const [line, warnings] = item.children;
+  const [line, download, warnings] = item.children;
   const [name, progress, status, save, dismiss] = line.children;
   const drawWarnings = memoized((all) => {
     const lines = all.map(({ where, message }) => (where ? `${where}: ${message}` : message));
@@ -55,7 +56,8 @@ function makeRow(id) {
     // Progress would be announced twice a second.
     status.ariaLive = isOver || one.notice ? "polite" : "off";
     status.classList.toggle("error", one.phase === "failed");
-    progress.hidden = isOver;
+    drawDownload(download, mayAwaitModel(one));
+    progress.hidden = isOver || !download.hidden;
     progress.ariaLabel = `Progress of ${one.name}`;
     if (one.total) progress.value = one.done / one.total;
     save.hidden = !resultOf(id);

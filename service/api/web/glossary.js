@@ -2,7 +2,7 @@
 
 import { getJson, post, put, remove } from "./api.js";
 import { byId, counted, setAvailable, setText, setValue } from "./dom.js";
-import { assumedSource, isServed, nameOf, pairKey } from "./languages.js";
+import { assumedSource, isServed, nameOfPair, pairKey } from "./languages.js";
 import { latestOnly } from "./retrying.js";
 import { memoized, state, update, watch } from "./state.js";
 import {
@@ -150,7 +150,7 @@ watch(() => {
   const lines = shownLines();
   const typed = parsed(lines ?? "");
   const count = chosen ? usedPair(chosen).entry_count : typed.count;
-  const pair = state.server ? `${nameOf(assumedSource())} to ${nameOf(state.target)}` : "";
+  const pair = state.server ? nameOfPair(pairKey()) : "";
   setText(byId("glossary-summary"), count ? `${pair} · ${counted(count, "term")}` : pair);
 
   drawPicker(state.glossaries, pairKey());

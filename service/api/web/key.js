@@ -43,8 +43,16 @@ byId("key-form").onsubmit = (event) => {
 
 // Jobs go with the key, as the page could neither follow nor cancel them without it.
 byId("forget-key").onclick = async () => {
-  const files = counted(state.documents.length, "file");
-  if (state.documents.length && !confirm(`Forget the key, and remove its ${files}?`)) return;
+  const counts = {
+    file: state.documents.length,
+    example: Object.values(state.examples).flat().length,
+    "open correction": state.correction ? 1 : 0,
+  };
+  const lost = Object.entries(counts).flatMap(([noun, count]) =>
+    count ? counted(count, noun) : [],
+  );
+  const question = `Forget the key, and remove its ${new Intl.ListFormat("en").format(lost)}?`;
+  if (lost.length && !confirm(question)) return;
   const deleting = deleteAllJobs();
   update({ key: "", owner: "", ...NO_WORK, ...NOTHING_FETCHED });
   connect();

@@ -46,6 +46,8 @@ export function nameOf(code) {
   return served().find((language) => language.code === code)?.name ?? nameIn("en", code);
 }
 
+export const nameOfPair = (key) => key.split(":").map(nameOf).join(" to ");
+
 /** Says that a detected language is not served. Both languages are given by name. */
 export function notServedNotice(source, target) {
   const cause = `This looks like ${source}, which this server cannot translate into ${target}.`;

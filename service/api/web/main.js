@@ -1,6 +1,7 @@
 // Starts the page. Each of these modules watches the state, and draws or fetches its own part.
 
 import "./translating.js";
+import "./drafts.js";
 import "./pickers.js";
 import "./source.js";
 import "./result.js";
@@ -8,6 +9,8 @@ import "./attention.js";
 import "./pointing.js"; // It marks what the two before it have drawn.
 import "./alternatives.js";
 import "./glossary.js";
+import "./correcting.js";
+import "./examples.js";
 import "./documents.js";
 import "./command.js";
 import "./key.js";

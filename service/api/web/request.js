@@ -2,12 +2,13 @@
 
 import { isConnected } from "./connection.js";
 import { guessFormat } from "./formats.js";
+import { pairKey } from "./languages.js";
 import { memoized, state } from "./state.js";
 import { chosenGlossary, parseTerms, typedTerms } from "./terms.js";
 
 // A last argument only tells `memoized` that a stored glossary has changed.
-const optionsOf = memoized((source, target, glossaryId, lines) => {
-  const options = source === "auto" ? { target } : { source, target };
+const optionsOf = memoized((source, target, examples, glossaryId, lines) => {
+  const options = { ...(source !== "auto" && { source }), target, ...(examples && { examples }) };
   if (glossaryId) return { ...options, glossary_id: glossaryId };
   const { entries, count } = parseTerms(lines);
   return count ? { ...options, glossary: entries } : options;
@@ -22,7 +23,8 @@ const requestOf = memoized((text, format, options) => ({
 /** For text and files alike. */
 export function currentOptions() {
   const id = chosenGlossary()?.id;
-  return optionsOf(state.source, state.target, id, id ? "" : typedTerms(), state.glossaryEdits);
+  const [examples, lines] = [state.examples[pairKey()], id ? "" : typedTerms()];
+  return optionsOf(state.source, state.target, examples, id, lines, state.glossaryEdits);
 }
 
 /** It stays the same object until something in it changes. */

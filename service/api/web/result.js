@@ -3,10 +3,11 @@
 import { offerCopy } from "./copying.js";
 import { byId, element, setText } from "./dom.js";
 import { nameOf } from "./languages.js";
-import { loadingNotice } from "./models.js";
+import { drawDownload, loadingNotice } from "./models.js";
 import { currentResult, currentTranslation } from "./request.js";
 import { memoized, state, watch } from "./state.js";
 import { translateAgain } from "./translating.js";
+import { textSoFar } from "./typing.js";
 import { currentPlaces } from "./words.js";
 
 const MOST_ANNOUNCED = 500; // Characters that a screen reader is given unasked.
@@ -80,7 +81,8 @@ const drawReply = memoized((reply) => {
     const share = usage.cached_input_tokens / usage.input_tokens;
     return `${Math.floor(100 * share)}% of the text`;
   });
-  setText(byId("route"), translations?.[0].models.join(" → ") ?? "");
+  const { exact_match: isExact, models = [] } = translations?.[0] ?? {};
+  setText(byId("route"), isExact ? "From your examples" : models.join(" → "));
   byId("warnings").replaceChildren(...(translations?.[0].warnings ?? []).map(warningItem));
 });
 
@@ -95,8 +97,8 @@ function noticeOf(translation) {
 watch(() => {
   const [translation, result] = [currentTranslation(), currentResult()];
   const phase = translation?.phase;
-  const unfinished = phase === "waiting" ? translation.earlierText : translation?.text;
-  drawText(result?.text ?? unfinished ?? "", currentPlaces(), result?.alignment);
+  const text = result?.text ?? (translation ? textSoFar(translation) : "");
+  drawText(text, currentPlaces(), result?.alignment);
   output.lang = state.target ?? "";
   output.ariaBusy = String(phase === "waiting" || phase === "arriving");
   output.classList.toggle("outdated", phase === "waiting");
@@ -104,6 +106,7 @@ watch(() => {
   byId("announcement").lang = output.lang;
   setText(byId("announcement"), result?.text.slice(0, MOST_ANNOUNCED) ?? "");
   setText(byId("notice"), noticeOf(translation));
+  drawDownload(byId("download"), phase === "waiting");
   byId("notice").classList.toggle("error", phase === "failed");
   byId("try-again").hidden = phase !== "failed";
   drawReply(translation?.reply);

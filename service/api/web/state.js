@@ -9,6 +9,8 @@ export const NO_WORK = {
   typedTerms: {}, // By pair.
   glossaryIds: {}, // The chosen stored glossary, by pair.
   editedTerms: {}, // Unsaved changes to stored glossaries, by id.
+  examples: {}, // Kept corrections, by pair.
+  correction: null, // One that is being made. See correcting.js.
   documents: [], // See jobs.js.
   pick: null, // See versions.js.
   swapped: null, // What the last swap replaced.
@@ -66,12 +68,12 @@ export function update(changes) {
   try {
     while (hasChanged) {
       hasChanged = false;
+      save(state); // First, so that a watcher can tell what the browser would not store.
       for (const watcher of watchers) watcher();
     }
   } finally {
     isNotifying = false;
   }
-  save(state);
 }
 
 /** A function that runs `work` only when its arguments change, and else repeats its result. */

@@ -2,12 +2,26 @@
 
 const FIELDS = {
   localStorage: ["source", "target", "format", "panels", "glossaryIds"],
-  sessionStorage: ["key", "owner", "text", "detected", "typedTerms", "editedTerms", "documents"],
+  sessionStorage: [
+    "key",
+    "owner",
+    "text",
+    "detected",
+    "typedTerms",
+    "editedTerms",
+    "examples",
+    "correction",
+    "documents",
+  ],
 };
 // Servers under different prefixes of one host share the browser's storage.
 const PREFIX = `dragoman:${new URL("..", import.meta.url).pathname}:`;
 
 const saved = {};
+const unsaved = new Set();
+
+/** Whether the browser has refused to store the field's present value. */
+export const isUnsaved = (field) => unsaved.has(field);
 
 export function load() {
   for (const [area, fields] of Object.entries(FIELDS)) {
@@ -30,8 +44,9 @@ export function save(state) {
       try {
         window[area].removeItem(PREFIX + field); // No older value may stay if this is too large.
         window[area].setItem(PREFIX + field, JSON.stringify(state[field]));
+        unsaved.delete(field);
       } catch {
-        // Storage is forbidden or full. The page works without it.
+        unsaved.add(field); // Storage is forbidden or full. The page works without it.
       }
     }
   }

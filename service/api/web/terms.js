@@ -1,6 +1,6 @@
 // The glossary that applies to the current pair.
 
-import { assumedSource, isServed, languageOf, nameOf, pairKey } from "./languages.js";
+import { assumedSource, isServed, languageOf, nameOf, nameOfPair, pairKey } from "./languages.js";
 import { state } from "./state.js";
 
 export const typedTerms = () => state.typedTerms[pairKey()] ?? "";
@@ -31,7 +31,7 @@ export function unusedTermsNotice() {
   if (!state.server || chosenGlossary() || id === "") return "";
   if (id) return whyNotUsed(id);
   if (typedTerms().trim()) return "";
-  const pair = `${nameOf(assumedSource())} to ${nameOf(state.target)}`;
+  const pair = nameOfPair(pairKey());
   const other = state.glossaries?.find(({ id }) => Object.values(state.glossaryIds).includes(id));
   if (other) return `The glossary “${other.name}” is not used for ${pair}.`;
   const hasOthers = Object.values(state.typedTerms).some((lines) => lines.trim());

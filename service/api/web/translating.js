@@ -6,10 +6,12 @@ import { isServed, nameOf, notServedNotice } from "./languages.js";
 import { currentRequest, currentTranslation, wantsTranslation } from "./request.js";
 import { latestOnly, pause, retrying, whileRetrying } from "./retrying.js";
 import { memoized, state, update, watch } from "./state.js";
+import { carriedOver, steered } from "./typing.js";
 import { isStillAsked, versionsOf, withPick } from "./versions.js";
 
 const ROUTE = "v1/translate/stream";
 const TYPING_MS = 120;
+const GROWING_MS = 600; // Within a sentence, as half a word has no translation.
 const SPARING_MS = 1000; // Under a limit, so that a sentence is not paid for at every letter.
 const INSPECTING_MS = 300; // Longer, so that typing spends less of a rate limit.
 const PATIENCE_MS = 5000;
@@ -22,7 +24,7 @@ function fresh(request) {
     request,
     phase: "waiting", // Then "arriving", and "done" or "failed".
     text: "", // As much as has arrived.
-    earlierText: earlierText(request),
+    ...carriedOver(state.translation, request, state.pick !== null),
     notice: null, // Why it waits or has failed.
     reply: null,
     shown: null, // The reply's translation, with an earlier pick in it.
@@ -34,22 +36,20 @@ function fresh(request) {
   };
 }
 
-/** While someone types, the last text stays in grey, so that the pane does not blink. */
-function earlierText(request) {
-  const last = state.translation;
-  const isAlike =
-    last && ["source", "target", "format"].every((name) => last.request[name] === request[name]);
-  return isAlike ? last.text || last.earlierText : "";
-}
-
 export function updateTranslation(changes, others = {}) {
   update({ translation: { ...state.translation, ...changes }, ...others });
 }
 
+/** Whether requests are to be few, as each one counts towards a limit. */
+export const isSparing = () => Boolean(state.quota) || state.wasRefused;
+
 const translate = latestOnly(async (signal, request) => {
   update({ translation: request && fresh(request), ...(!state.text && { pick: null }) });
   if (!request) return;
-  await pause(state.quota || state.wasRefused ? SPARING_MS : TYPING_MS, signal);
+  const typingMs = state.translation.isGrowing ? GROWING_MS : TYPING_MS;
+  await pause(isSparing() ? SPARING_MS : typingMs, signal);
+  updateTranslation({ isGrowing: false, wholeWords: null });
+  const sent = steered(state.translation);
   let wasAway = false;
   const onProblem = (problem) => {
     wasAway ||= problem.code === "unreachable";
@@ -63,7 +63,7 @@ const translate = latestOnly(async (signal, request) => {
   };
   try {
     const ask = (fields) => retrying(() => receive(fields, signal), signal, onProblem);
-    finish(request, await (isInspectedAtOnce(request) ? withVersions(ask, request) : ask(request)));
+    finish(request, await (isInspectedAtOnce(request) ? withVersions(ask, sent) : ask(sent)));
   } catch (error) {
     signal.throwIfAborted();
     await fail(request, error, signal);
@@ -158,7 +158,7 @@ const inspect = latestOnly(async (signal, request) => {
   const onProblem = (problem) => updateTranslation({ versionsNotice: whileRetrying(problem) });
   const ask = (fields) => retrying(() => stream(ROUTE, fields, signal), signal, onProblem);
   try {
-    const [translation] = (await withVersions(ask, request)).translations;
+    const [translation] = (await withVersions(ask, steered(state.translation))).translations;
     updateTranslation({ ...versionsOf(translation, state.pick), versionsNotice: null });
   } catch (error) {
     signal.throwIfAborted();

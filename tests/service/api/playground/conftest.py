@@ -1,14 +1,19 @@
 """The playground as it is deployed: behind nginx, under a prefix, on plain HTTP and with a key."""
 
 import shutil
-import subprocess
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.service.api.playground.page import GUEST_KEY, HOST, KEY, TEAM_KEY, Playground
-from tests.support.nginx import nginx_command
-from tests.support.server import Endpoint, LiveServer, free_port, wait_until
+from tests.service.api.playground.page import (
+    GUEST_KEY,
+    HOST,
+    KEY,
+    TEAM_KEY,
+    Playground,
+    behind_proxy,
+)
+from tests.support.server import LiveServer
 
 expect.set_options(timeout=30_000)
 
@@ -31,15 +36,8 @@ def served(folders, endless, tmp_path_factory):
 
 @pytest.fixture(scope="package")
 def address(served, tmp_path_factory):
-    folder, proxy = tmp_path_factory.mktemp("nginx"), Endpoint(free_port())
-    location = f"location /mt/ {{ proxy_http_version 1.1; proxy_pass {served.url}/; }}"
-    site = f"server {{ listen 127.0.0.1:{proxy.port}; {location} }}"
-    with subprocess.Popen(nginx_command(folder, site)) as nginx:
-        try:
-            wait_until(lambda: proxy.status("/mt/readyz") == 200)
-            yield f"http://{HOST}:{proxy.port}/mt/"
-        finally:
-            nginx.terminate()
+    with behind_proxy(served, tmp_path_factory.mktemp("nginx")) as url:
+        yield url
 
 
 @pytest.fixture(scope="package")

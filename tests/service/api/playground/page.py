@@ -1,16 +1,35 @@
 """The playground's controls, and what a user does with them."""
 
+import json
+import shlex
+import subprocess
 from contextlib import contextmanager
 
 from playwright.sync_api import expect
 
 from tests.support.checkpoints import sentences
+from tests.support.nginx import nginx_command
+from tests.support.server import Endpoint, free_port, wait_until
 
 HOST, KEY = "dragoman.test", "secret"
 GUEST_KEY, TEAM_KEY = "guest-secret", "team-secret"  # They have quotas.
-TEXT = "Where is the station?"
+TEXT, CORRECTED = "Where is the station?", "Wo ist der Bahnhof?"
 LONG_TEXT = " ".join(sentences(3000))  # The endless model takes minutes over it.
 PHONE = {"width": 340, "height": 700}
+
+
+@contextmanager
+def behind_proxy(server, folder):
+    """Gives the page's address under nginx's prefix /mt."""
+    proxy = Endpoint(free_port())
+    location = f"location /mt/ {{ proxy_http_version 1.1; proxy_pass {server.url}/; }}"
+    site = f"server {{ listen 127.0.0.1:{proxy.port}; {location} }}"
+    with subprocess.Popen(nginx_command(folder, site)) as nginx:
+        try:
+            wait_until(lambda: proxy.status("/mt/readyz") == 200)
+            yield f"http://{HOST}:{proxy.port}/mt/"
+        finally:
+            nginx.terminate()
 
 
 def streamed(server, text=TEXT, **fields):
@@ -40,6 +59,8 @@ class Playground:
         self.terms = page.get_by_label("One on each line")
         self.versions = page.get_by_role("radio")
         self.documents = page.locator("#document-list > li")
+        self.correction = page.get_by_label("As it should read")
+        self.examples = page.locator("#example-list > li")
 
     def __call__(self, selector):
         return self.page.locator(selector)
@@ -59,6 +80,17 @@ class Playground:
 
     def open_glossary(self):
         self("#glossary summary").click()
+
+    def correct(self, translation):
+        self.button("Correct").click()
+        self.correction.fill(translation)
+        self.button("Keep as example").click()
+
+    def last_wording(self):
+        """The field `previous` of the finished translation's request."""
+        expect(self.button("Copy")).to_be_enabled()
+        body = shlex.split(self("#curl").text_content())[-1]
+        return json.loads(body).get("previous", "")
 
     def expect_result(self, text):
         expect(self.output).to_have_text(text)

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from tests.service.api.playground.page import PHONE, TEXT, with_alternatives
+from tests.service.api.playground.page import CORRECTED, PHONE, TEXT, with_alternatives
 
 pytestmark = pytest.mark.clients
 
@@ -32,6 +32,9 @@ def test_axe_finds_nothing_in_any_state(ui, served, scheme, size):
     assert violations(ui) == []
 
     ui.choose(ui.source, "English")
+    ui.input.fill("Baba dibo.")
+    ui.correct(CORRECTED)
+    ui.button("Correct").click()
     ui.open_glossary()
     ui.terms.fill("no translation")
     ui.drop("app.json", '{"greeting": "Open {name} now."}')

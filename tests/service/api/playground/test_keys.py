@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.service.api.playground.page import GUEST_KEY, KEY, TEAM_KEY, TEXT
+from tests.service.api.playground.page import CORRECTED, GUEST_KEY, KEY, TEAM_KEY, TEXT
 from tests.support.server import wait_until
 
 pytestmark = pytest.mark.clients
@@ -68,6 +68,10 @@ def leave_work(ui):
     ui.drop("notes.txt", TEXT)
     expect(ui.documents).to_contain_text("Done")
     expect(ui.output).to_contain_text("Haltepunkt")
+    ui.correct(CORRECTED)
+    expect(ui.examples).to_have_count(1)
+    ui.button("Correct").click()
+    ui.correction.fill("Wo ist die Wache?")
 
 
 def expect_no_work(ui):
@@ -77,17 +81,25 @@ def expect_no_work(ui):
     for field in (ui.input, ui.terms, ui("#glossary-name")):
         expect(field).to_have_value("")
     expect(ui.documents).to_have_count(0)
-    kept = ui.page.content() + ui.page.evaluate("JSON.stringify(sessionStorage)")
-    assert not [word for word in ("station", "Haltepunkt", "notes") if word in kept]
+    expect(ui.correction).to_be_hidden()
+    expect(ui.correction).to_have_value("")
+    kept = ui.page.content() + ui.page.evaluate("JSON.stringify([sessionStorage, localStorage])")
+    words = "station", "Haltepunkt", "notes", "Bahnhof", "Wache"
+    assert not [word for word in words if word in kept]
+    with ui.page.expect_request("**/translate/stream") as asked:
+        ui.input.fill(TEXT)
+    assert not asked.value.post_data_json.keys() & {"examples", "glossary", "previous"}
 
 
 def test_the_next_key_finds_nothing_of_a_forgotten_one(ui):
     leave_work(ui)
     ui.button("Clear").click()  # The browser could undo this.
     ui.input.fill(TEXT)
-    ui.page.once("dialog", lambda dialog: dialog.accept())
+    questions = []
+    ui.page.once("dialog", lambda dialog: (questions.append(dialog.message), dialog.accept()))
     ui.button("Forget key").click()
     expect(ui.input).to_have_value("")
+    assert questions == ["Forget the key, and remove its 1 file, 1 example, and 1 open correction?"]
     ui.enter_key(TEAM_KEY)
     expect_no_work(ui)
 

@@ -4,9 +4,12 @@ import threading
 
 import pytest
 from playwright.sync_api import expect
+from sentencepiece import SentencePieceProcessor
 
 from dragoman.service.registry.selection import FALLBACK_NOTICE
-from tests.support.firefox import UNREACHABLE_URL, Mirror
+from tests.service.api.playground.page import streamed
+from tests.support import marian
+from tests.support.firefox import UNREACHABLE_URL, Halfway, Mirror
 from tests.support.server import LiveServer
 from tests.support.stored_models import cache_as_fallback, model_bytes, vocabulary
 
@@ -22,12 +25,17 @@ def mirror():
         model = model_bytes(0)
         pairs = [pair for code in CODES.split() for pair in (f"en-{code}", f"{code}-en")]
         server.paths = {pair: server.add(pair, model, [vocabulary()]) for pair in pairs}
+        # One is large enough to arrive in many chunks.
+        sizes = [len(SentencePieceProcessor(model_proto=vocabulary()))]
+        server.large = marian.as_binary(marian.random_items((48, 4096, 2, 2, 2), sizes))
+        del server.models["en-pl"]
+        server.add("en-pl", server.large, [vocabulary()])
         yield server
 
 
 @pytest.fixture(scope="module")
 def polyglot(mirror, tmp_path_factory):
-    flags = f"--model-timeout 1 --threads 1 --firefox-url {mirror.url}"
+    flags = f"--model-timeout 1 --workers 2 --threads 1 --firefox-url {mirror.url}"
     home = str(tmp_path_factory.mktemp("home"))
     with LiveServer(None, *flags.split(), env={"HF_HOME": home, "XDG_DATA_HOME": home}) as server:
         yield server
@@ -98,6 +106,36 @@ def test_a_model_that_is_being_fetched_is_named_and_waited_for(visit, polyglot, 
     expect(ui.notice).to_be_empty()
     expect(ui("#engine")).to_contain_text("100 models, 1 loaded")
     expect(ui("#server-notices")).to_be_empty()
+
+
+def test_a_download_shows_how_far_it_has_come(visit, polyglot, mirror):
+    ui = visit(polyglot.url)
+    ui.choose(ui.source, "English")
+    ui.choose(ui.target, "Polish")
+    with Halfway() as mirror.faults[mirror.paths["en-pl"]]:
+        ui.input.fill("Baba dibo.")
+        with ui.page.expect_response(lambda one: "/jobs/" in one.url and one.json()["error"]):
+            ui.drop("notes.txt", "Baba dibo.")  # Its job is soon put back, to wait for the model.
+        for line in (ui("#download"), ui.documents.locator(".download")):
+            expect(line).to_contain_text(f" of {len(mirror.large) / 1e6:.1f} MB")
+            assert 0 < line.get_by_role("progressbar").evaluate("bar => bar.position") < 1
+    expect(ui("#route")).to_have_text("firefox/en-pl")
+    expect(ui.documents).to_contain_text("Done")
+    expect(ui.page.get_by_role("progressbar")).to_have_count(0)
+
+
+def test_swapping_fetches_the_reverse_pair_s_model(visit, polyglot):
+    ui = visit(polyglot.url)
+    ui.choose(ui.source, "English")
+    ui.choose(ui.target, "Czech")
+    ui.input.fill("Baba dibo.")
+    expect(ui("#route")).to_have_text("firefox/en-cs")
+    czech = streamed(polyglot, "Baba dibo.", target="cs")["text"]
+    ui.button("Swap languages").click()
+    expect(ui("#route")).to_have_text("firefox/cs-en")
+    for control, value in {ui.source: "Czech", ui.target: "English", ui.input: czech}.items():
+        expect(control).to_have_value(value)
+    ui.expect_result(streamed(polyglot, czech, source="cs", target="en")["text"])
 
 
 def test_a_server_that_fell_back_says_so(visit, folders, tmp_path):

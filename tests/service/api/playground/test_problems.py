@@ -63,7 +63,7 @@ def test_an_expired_key_takes_neither_the_focus_nor_the_choices(ui, served):
         expect(ui.notice).to_contain_text("API key")
     ui.key.fill(KEY)
     ui.key.press("Enter")
-    ui.expect_result(streamed(served, target="fr")["text"])
+    ui.expect_result(streamed(served, target="fr", previous=ui.last_wording())["text"])
     expect(ui.target).to_have_value("French")
 
 

@@ -14,7 +14,7 @@ pytestmark = pytest.mark.clients
 
 def test_typing_gives_a_translation_with_its_figures(ui, served):
     ui.input.press_sequentially(TEXT)
-    ui.expect_result(streamed(served)["text"])
+    ui.expect_result(streamed(served, previous=ui.last_wording())["text"])
     expect(ui.source).to_have_value("English (detected)")
     expect(ui("#total")).to_contain_text("s")
     ui.page.reload()
@@ -135,6 +135,7 @@ def test_swapping_takes_the_reverse_model_and_can_be_undone(ui, served):
     ui.page.keyboard.press("Enter")
     expect(ui.input).to_have_value(french)
     expect(ui("#route")).to_have_text("marian-fr-en")
+    ui.expect_result(streamed(served, french, source="fr", target="en")["text"])
     ui.page.keyboard.press("Control+z")
     expect(ui.input).to_have_value(TEXT)
     ui.expect_result(french)
