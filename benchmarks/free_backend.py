@@ -56,7 +56,7 @@ class CopyingBackend:
             for memory, own in zip(memories, inputs, strict=True)
         ]
 
-    def score(self, memories, inputs, given):
+    def score(self, memories, inputs, given, rough=False):
         return [np.zeros(len(a) - b, np.float32) for a, b in zip(inputs, given, strict=True)]
 
     def trim(self):

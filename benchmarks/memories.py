@@ -27,10 +27,10 @@ SOUGHT = 500
 
 def spliced(entries, count):
     """Returns so many pairs: the entries, and then halves of two of them joined."""
-    pairs, draw = {one["source"]: one["target"] for one in entries}, random.Random(0)
+    pairs, draw = dict(entries), random.Random(0)
     while len(pairs) < count:
         first, second = draw.sample(entries, 2)
-        sides = [(first[side].split(), second[side].split()) for side in ("source", "target")]
+        sides = [(a.split(), b.split()) for a, b in zip(first, second, strict=True)]
         source, target = (" ".join(a[: len(a) // 2] + b[len(b) // 2 :]) for a, b in sides)
         pairs.setdefault(source, target)
     return dict(draw.sample([*pairs.items()], count))
@@ -106,7 +106,7 @@ def main():
     random.Random(0).shuffle(entries)
     pairs = spliced(entries[SOUGHT:], arguments.examples)
     print(f"{len(pairs):,} examples, from {len(entries) - SOUGHT:,} entries")
-    search(pairs, [one["source"] for one in entries[:SOUGHT]])
+    search(pairs, [source for source, _ in entries[:SOUGHT]])
     serve(pairs, arguments.model)
 
 

@@ -56,9 +56,10 @@ BONUS = np.dtype([("token", np.int32), ("value", np.float32)])
 
 
 class Bonuses(NamedTuple):
-    """What a step adds to some logits, before all else: penalties, bans and the softmax.
+    """What a step adds to some tokens' scores to choose or draw among them, after any penalty.
 
-    Values are finite, and a row names a token at most once.
+    The scores that it returns are without them. Values are finite, and a row names its tokens in
+    rising order.
     """
 
     starts: Ints  # [rows + 1]: the plan's row i has the entries from starts[i] to starts[i + 1].
@@ -143,11 +144,15 @@ class Backend(Protocol):
         """
 
     def score(
-        self, memories: Sequence[Memory], inputs: Sequence[Ints], given: Sequence[int]
+        self,
+        memories: Sequence[Memory],
+        inputs: Sequence[Ints],
+        given: Sequence[int],
+        rough: bool = False,
     ) -> Sequence[Floats]:
         """Returns the log-probability of each input after the first `given`, at least one.
 
-        Rows and slots are left alone.
+        If `rough`, they need be no more exact than a step's scores. Rows and slots are left alone.
         """
 
     def trim(self) -> None:

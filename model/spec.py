@@ -112,6 +112,8 @@ class SearchOptions:
     temperature: float = 0  # Above zero, one beam draws its tokens at random.
     top_k: int = 0
     top_p: float = 1.0
+    # Ours alone: a beam is dropped once its log-probability is this far below the best one's.
+    beam_margin: float = math.inf
 
 
 class Opening(NamedTuple):

@@ -13,7 +13,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from dragoman.model.errors import NotFiniteError
-from dragoman.model.interface import Backend, Candidates, Later, Memory, Plan
+from dragoman.model.interface import Backend, Bonuses, Candidates, Later, Memory, Plan
 from dragoman.model.pool import Pool, PoolAccount
 from dragoman.model.search.beam import BeamGroup
 from dragoman.model.search.greedy import GreedyGroup, SamplingGroup
@@ -42,6 +42,7 @@ class Launched(NamedTuple):
     groups: list[SearchGroup]
     group_rows: list[int]  # How many rows of the plan each has.
     plan: Plan
+    bonuses: Bonuses | None
     candidates: Later[Candidates]
 
 
@@ -179,7 +180,7 @@ class Batch:
         whole = plans[0] if len(plans) == 1 else join(*plans)
         bonuses = self._guided.bonuses(whole) if self._guided else None
         candidates = self._backend.launch(whole, bonuses)
-        lane.launched = Launched(groups, [*map(len, plans)], whole, candidates)
+        lane.launched = Launched(groups, [*map(len, plans)], whole, bonuses, candidates)
 
     def _collect(self, lane: Lane, launched: Launched) -> Advance | None:
         """Waits for a launched step, advances the lane's searches, and removes the finished."""
@@ -194,7 +195,9 @@ class Batch:
         continued, progress, first = len(lane) - len(lane.newcomers), [], 0
         for group, count in zip(launched.groups, launched.group_rows, strict=True):
             rows = slice(first, first + count)
-            own, finished = group.advance(Candidates(tokens[rows], scores[rows]))
+            if bonuses := launched.bonuses:
+                bonuses = bonuses._replace(starts=bonuses.starts[rows.start : rows.stop + 1])
+            own, finished = group.advance(Candidates(tokens[rows], scores[rows]), bonuses)
             progress += own
             self._remove(lane, group, finished)
             first = rows.stop

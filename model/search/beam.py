@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dragoman.model.interface import Candidates, Plan
+from dragoman.model.interface import Bonuses, Candidates, Plan
 from dragoman.model.search.group import (
     FinishReason,
     Hypothesis,
@@ -18,17 +18,21 @@ from dragoman.model.search.group import (
     SearchGroup,
     SearchUpdate,
 )
+from dragoman.model.search.guide import steered_scores
 from dragoman.model.spec import Floats, Ints
 
 
 class BeamGroup(SearchGroup):
     """The sentences that are searched with K beams each."""
 
+    _drops_beams = False  # Some search has had a margin since the group was last empty.
+
     def _layout(self) -> list[Any]:
         return [
             *super()._layout(),
             ("uncounted", np.int32),  # Steps that are no part of a hypothesis's length.
             ("length_penalty", np.float32),
+            ("margin", np.float32),
             ("last_divisor", np.float32),  # What normalises a hypothesis of the greatest length.
             ("running", np.float32, (self.beams,)),  # Sums of log-probabilities, best first.
             # The finished hypotheses, best first: each one's score, normalised by length, the row
@@ -45,6 +49,9 @@ class BeamGroup(SearchGroup):
         state["uncounted"] = [search.query.opening.given - 1 for search in searches]
         state["ranked"] = [search.query.ranked for search in searches]
         state["length_penalty"] = [option.length_penalty for option in options]
+        state["margin"] = [option.beam_margin for option in options]
+        has_margin = any(option.beam_margin < np.inf for option in options)
+        self._drops_beams = has_margin or (self._drops_beams and bool(self.searches))
         longest = (state["limit"] - state["uncounted"]).astype(np.float32)
         state["last_divisor"] = longest ** state["length_penalty"]
         state["stops_when_full"] = [option.early_stopping is True for option in options]
@@ -59,12 +66,20 @@ class BeamGroup(SearchGroup):
             self.records.ravel() if is_running.all() else self.records.ravel().compress(is_running)
         )
 
-    def advance(self, candidates: Candidates) -> tuple[list[SearchUpdate], Indices]:
+    def advance(
+        self, candidates: Candidates, bonuses: Bonuses | None
+    ) -> tuple[list[SearchUpdate], Indices]:
         beams, state, records = self.beams, self.state, self.records
         lengths = records["position"][:, 0] + 1
         full = lengths == state["limit"]
         own, tokens = self._offers(candidates, full)  # [N, K * (K + 1)], as are the sums.
-        sums = own + state["running"].repeat(beams + 1, axis=1)
+        steered = own
+        if bonuses:
+            scores = steered_scores(candidates, bonuses, beams + 1)
+            steered, _ = self._offers(candidates._replace(scores=scores), full)
+        sums = steered + state["running"].repeat(beams + 1, axis=1)
+        if self._drops_beams:  # Their rows are then left out of the plan.
+            sums[sums < (sums.max(axis=1) - state["margin"])[:, None]] = -np.inf
         counted = np.maximum(lengths - state["uncounted"], 1).astype(np.float32)
         divisors = counted ** state["length_penalty"]
         rows = records["row"].repeat(beams + 1)  # That made each offer.

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dragoman.model.interface import Candidates, Plan
+from dragoman.model.interface import Bonuses, Candidates, Plan
 from dragoman.model.search.group import FinishReason, Indices, Search, SearchGroup, SearchUpdate
 from dragoman.model.spec import Floats, Ints
 
@@ -21,7 +21,9 @@ class GreedyGroup(SearchGroup):
     def plan(self) -> Plan:
         return self.records[:, 0]
 
-    def advance(self, candidates: Candidates) -> tuple[list[SearchUpdate], Indices]:
+    def advance(
+        self, candidates: Candidates, bonuses: Bonuses | None
+    ) -> tuple[list[SearchUpdate], Indices]:
         chosen, state, history = candidates.tokens[:, 0].copy(), self.state, self.history
         if forced := self._forced():
             chosen[forced[0]] = forced[1]
@@ -95,9 +97,11 @@ class SamplingGroup(GreedyGroup):
         plan["chance"] = chances(self.state["seed"], plan["position"].astype(np.uint64))
         return plan
 
-    def advance(self, candidates: Candidates) -> tuple[list[SearchUpdate], Indices]:
+    def advance(
+        self, candidates: Candidates, bonuses: Bonuses | None
+    ) -> tuple[list[SearchUpdate], Indices]:
         self.history.scores.put(self._places, candidates.scores[:, 0])
-        return super().advance(candidates)
+        return super().advance(candidates, bonuses)
 
 
 def chances(seeds: NDArray[np.uint64], positions: NDArray[np.uint64]) -> Floats:

@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from dragoman.model.interface import ROW, Candidates, Plan
+from dragoman.model.interface import ROW, Bonuses, Candidates, Plan
 from dragoman.model.pool import PoolAccount
 from dragoman.model.search.query import Query
 from dragoman.model.spec import Ints, TokenRules
@@ -112,10 +112,13 @@ class SearchGroup(ABC):
         """Returns the records of the rows that take the next step."""
 
     @abstractmethod
-    def advance(self, candidates: Candidates) -> tuple[list[SearchUpdate], Indices]:
+    def advance(
+        self, candidates: Candidates, bonuses: Bonuses | None
+    ) -> tuple[list[SearchUpdate], Indices]:
         """Moves on by the answer to `plan`, and returns the updates and who has finished.
 
-        Those are indices of searches, which are to be removed next.
+        Those are indices of searches, which are to be removed next. The `bonuses` are those by
+        which the candidates were chosen.
         """
 
     def add(self, searches: Sequence[Search], rows: Ints, source_lengths: Ints) -> None:

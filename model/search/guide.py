@@ -1,11 +1,14 @@
-"""Turns each guided row's last tokens into the bonuses of its next step."""
+"""Turns each guided row's last tokens into its next step's bonuses, and those into scores."""
 
 from collections.abc import Iterable
 
 import numpy as np
 
-from dragoman.model.interface import BONUS, Bonuses, Plan
+from dragoman.model.interface import BONUS, Bonuses, Candidates, Plan
 from dragoman.model.search.query import Context, Guide
+from dragoman.model.spec import Floats
+
+LARGEST_EXPONENT = 700  # Of a float64.
 
 
 class GuidedSearch:
@@ -71,3 +74,27 @@ class GuidedRows:
         counts = np.zeros(len(plan) + 1, np.int32)
         counts[guided + 1] = [len(part) // BONUS.itemsize for part in parts]
         return Bonuses(counts.cumsum(dtype=np.int32), np.frombuffer(b"".join(parts), BONUS))
+
+
+def steered_scores(candidates: Candidates, bonuses: Bonuses, count: int) -> Floats:
+    """Returns the log-probabilities [rows, count] of the first candidates, with their bonuses.
+
+    They are normalised again, or a beam would gain by running on. The scores of a row without
+    bonuses keep their bits.
+    """
+    starts, entries = bonuses
+    own, entries = candidates.scores[:, :count], entries[starts[0] : starts[-1]]
+    if not len(entries):
+        return own
+    # A row and a token make one key, so that a single search serves all rows.
+    rows = np.arange(len(own), dtype=np.int64) << 32
+    keys = rows.repeat(np.diff(starts)) + entries["token"]
+    sought = rows[:, None] + candidates.tokens[:, :count]
+    places = keys.searchsorted(sought).clip(max=len(keys) - 1)
+    added = np.where(keys[places] == sought, entries["value"][places], 0).astype(np.float64)
+    # What rewards add to the sum of the probabilities. Tokens that are not offered add little.
+    gained = (np.exp(own, dtype=np.float64) * np.expm1(added.clip(0, LARGEST_EXPONENT))).sum(
+        axis=1, keepdims=True
+    )
+    steered: Floats = (own + added - np.log1p(gained)).astype(np.float32)
+    return steered

@@ -25,6 +25,7 @@ class Query(NamedTuple):
     aligned: bool = False  # End with the cross-attention of the result and of each hypothesis.
     seed: int | None = None
     targets: Sequence[list[int]] = ()  # Score these, each after the opening, and search nothing.
+    rough: bool = False  # Their scores need be no more exact than beam search's own.
     guide: Guide | None = None
 
     @property

@@ -26,9 +26,17 @@ def align(backend: Backend, spec: Spec, entries: Sequence[BatchEntry]) -> list[l
 
 def score(backend: Backend, entries: Sequence[BatchEntry]) -> list[list[list[float]]]:
     """Returns for each entry what `Outcome.scores` holds."""
+    found: dict[BatchEntry, list[list[float]]] = {}
+    for rough in (False, True):
+        if alike := [entry for entry in entries if entry.query.rough == rough]:
+            found |= zip(alike, _score(backend, alike, rough), strict=True)
+    return [found[entry] for entry in entries]
+
+
+def _score(backend: Backend, entries: Sequence[BatchEntry], rough: bool) -> list[list[list[float]]]:
     targets = [entry.query.targets for entry in entries]
     given = [len(entry.query.opening.tokens) for entry in entries for _ in entry.query.targets]
-    found = backend.score(*_after_openings(entries, targets), given)
+    found = backend.score(*_after_openings(entries, targets), given, rough)
     if any(np.isnan(scores).any() for scores in found):  # A banned token has minus infinity.
         raise NotFiniteError
     lists = (scores.tolist() for scores in found)

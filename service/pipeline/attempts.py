@@ -101,10 +101,6 @@ class Input(NamedTuple):
 class Steering(Protocol):
     """Gives a sentence's searches their guides."""
 
-    @property
-    def flatters(self) -> bool:
-        """Whether its guides make a poor translation seem likely, which would blind the checks."""
-
     def guide(self, given: Input) -> Calls[Guide]:
         """Returns the guide for one input."""
 
@@ -299,8 +295,7 @@ class Attempts:
         """Calls the model once, and returns its result followed by any ranked hypotheses."""
         steering = self.steering
         guide = (yield from steering.guide(given)) if steering else None
-        plain = self.direction.query(given.ids, given.prefix.ids)
-        query = plain._replace(
+        query = self.direction.query(given.ids, given.prefix.ids)._replace(
             options=steering.adapted(search) if steering and guide else search,
             streamed=is_live,
             scored=True,
@@ -311,11 +306,7 @@ class Attempts:
         answer = yield ModelCall(self.direction, query, given.prefix, given.text)
         attention = iter(answer.outcome.alignments)
         is_cut = answer.outcome.finish_reason == "length"
-        scores: Sequence[float] = answer.log_probabilities
-        if guide and steering and steering.flatters and not (self.is_growing or is_cut):
-            unguided = yield ModelCall(self.direction, plain._replace(targets=[answer.tokens]))
-            [scores] = unguided.outcome.scores
-        outputs = [Output(answer.tokens, is_cut, next(attention, None), scores)]
+        outputs = [Output(answer.tokens, is_cut, next(attention, None), answer.log_probabilities)]
         for tokens, reason, score in answer.outcome.hypotheses:
             outputs.append(Output(tokens, reason == "length", next(attention, None), score=score))
         return outputs

@@ -7,7 +7,7 @@ translation pieces" (2018): each short run of their targets' tokens earns a bonu
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import TypeAlias
 
@@ -20,11 +20,16 @@ from dragoman.service.registry.served import Direction
 from dragoman.service.schema.requests import MAX_BIAS
 from dragoman.service.text.examples import WORD, NearExample, own_spans, repeats_itself
 from dragoman.service.text.marks import QUOTES
+from dragoman.service.text.splitting import Span
 
 LONGEST_PIECE = 4  # Tokens.
-EXAMPLE_WEIGHT = 4.0  # For each piece that a token completes, times its example's similarity.
+# For each piece that a token completes, times its length and its example's similarity. Short pieces
+# fit anywhere, so as much for them would make the model loop.
+EXAMPLE_WEIGHT = 1.5
 # A word of an example is its own if the new sentence lowers its log-probability by more than this.
 LARGEST_DROP = 1.5
+# Few beams come this near to one that follows an example, and the others would only cost time.
+BEAM_MARGIN = 1.5
 PREVIOUS_BONUS = 2.0
 PREVIOUS_CONTEXT = 5  # Tokens.
 
@@ -50,20 +55,15 @@ class Guidance:
     bias: Mapping[int, float]
     examples: Sequence[NearExample]
     previous: str
-    # Of each example's target tokens, given its own source.
-    _own_scores: dict[NearExample, Sequence[float]] = field(default_factory=dict)
-
-    @property
-    def flatters(self) -> bool:
-        return bool(self.examples or self.previous)
 
     def for_second_attempts(self) -> "Guidance":
         return replace(self, examples=())  # They may have caused the fault.
 
     def adapted(self, search: SearchOptions) -> SearchOptions:
-        # Poor beams skip to an example's end, and would stop the search before the best has ended.
-        stops_early = self.examples and search.early_stopping is True
-        return replace(search, early_stopping=False) if stops_early else search
+        if not self.examples:
+            return search
+        # Other beams skip to an example's end, and would stop the search before the best has ended.
+        return replace(search, early_stopping=False, beam_margin=BEAM_MARGIN)
 
     def has_misled(self, given: Input, translation: str) -> bool:
         # A piece earns its bonus each time that it is written.
@@ -101,28 +101,58 @@ class Guidance:
         direction, tokenizer = self.direction, self.direction.tokenizer
         opening, end = direction.task.opening, direction.model.checkpoint.rules.end
         # A target far longer than the input is of no use, and its guide would be large.
-        targets, longest = {}, min(3 * len(given.ids) + 16, direction.max_length - len(opening))
-        for example in self.examples:
-            source = direction.encode(example.source)
-            target = [*tokenizer.encode_target(example.target), end]
-            if len(source) <= direction.max_length and len(target) <= longest:
-                targets[example] = target
-                if example not in self._own_scores:
-                    [self._own_scores[example]] = yield from self._scores(source, [target])
+        longest = min(3 * len(given.ids) + 16, direction.max_length - len(opening))
+        targets = {
+            example: target
+            for example in self.examples
+            if len(target := [*tokenizer.encode_target(example.target), end]) <= longest
+            and len(direction.encode(example.source)) <= direction.max_length
+        }
         pieces: Pieces = defaultdict(dict)
         scores = (yield from self._scores(given.ids, [*targets.values()])) if targets else ()
         for (example, target), new in zip(targets.items(), scores, strict=True):
-            drops = [a - b for a, b in zip(self._own_scores[example], new, strict=True)]
-            usable = _usable(tokenizer, example, given.text, target, drops)
-            path = [opening[-1], *(t if ok else None for t, ok in zip(target, usable, strict=True))]
+            barred = yield from self._own_tokens(example, given.text, target, new)
+            path = [
+                opening[-1],
+                *(None if i in barred else token for i, token in enumerate(target)),
+            ]
             for context, token in _runs(path):
                 if context or token != end:  # Or it would end every translation early.
-                    bonus = EXAMPLE_WEIGHT * example.similarity
+                    bonus = EXAMPLE_WEIGHT * (len(context) + 1) * example.similarity
                     pieces[context][token] = max(pieces[context].get(token, 0), bonus)
         return pieces
 
+    def _own_tokens(
+        self, example: NearExample, sentence: str, target: list[int], new: Sequence[float]
+    ) -> Calls[set[int]]:
+        """Returns the places in an example's target that must not be followed.
+
+        Those are its numbers and names, and any word or token that is much likelier after the
+        example's source than after the sentence, where it scores `new`. Such a word translates
+        something which the sentence does not say.
+        """
+        tokenizer = self.direction.tokenizer
+        text = tokenizer.decode(target)
+        words = _tokens_by_word(tokenizer, target, text)
+        barred = {i for i, token in enumerate(target) if token == tokenizer.target_unknown}
+        for span in own_spans(example._replace(target=text), sentence):
+            barred.update(words[span])
+        # What is likely even now cannot have dropped much, so the pass ends after the last other.
+        doubtful = [
+            places
+            for places in (*words.values(), *([i] for i in range(len(target))))
+            if not barred.issuperset(places) and sum(new[i] for i in places) < -LARGEST_DROP
+        ]
+        if doubtful:
+            needed = target[: max(map(max, doubtful)) + 1]
+            [old] = yield from self._scores(self.direction.encode(example.source), [needed])
+            for places in doubtful:
+                if not sum(old[i] - new[i] for i in places) <= LARGEST_DROP:  # Or it is NaN.
+                    barred.update(places)
+        return barred
+
     def _scores(self, ids: list[int], targets: list[list[int]]) -> Calls[Sequence[Sequence[float]]]:
-        query = self.direction.query(ids)._replace(targets=targets)
+        query = self.direction.query(ids)._replace(targets=targets, rough=True)
         return (yield ModelCall(self.direction, query)).outcome.scores
 
 
@@ -135,30 +165,15 @@ def _runs(path: Sequence[int | None]) -> Iterator[tuple[Context, int]]:
             yield run[start:-1], run[-1]
 
 
-def _usable(
-    tokenizer: Tokenizer, example: NearExample, sentence: str, target: list[int], drops: list[float]
-) -> list[bool]:
-    """Says which of an example's target tokens may be followed, a whole word at a time.
-
-    Its numbers and names may not, nor a word that is much likelier after the example's source than
-    after the sentence: that word translates something which the sentence does not say.
-    """
-    text = tokenizer.decode(target)
-    ends = [len(tokenizer.decode(target[:count])) for count in range(len(target) + 1)]
-    own = set(own_spans(example._replace(target=text), sentence))
-    usable = [
-        token != tokenizer.target_unknown and drop <= LARGEST_DROP
-        for token, drop in zip(target, drops, strict=True)
-    ]
-    for word in WORD.finditer(text):
-        first, last = word.span()
-        # A token that is only a word's mark decodes to nothing, and belongs to the word after it.
-        inside = [
+def _tokens_by_word(tokenizer: Tokenizer, tokens: list[int], text: str) -> dict[Span, list[int]]:
+    """Returns, for the span of each word in the tokens' text, the places of its tokens."""
+    ends = [len(tokenizer.decode(tokens[:count])) for count in range(len(tokens) + 1)]
+    return {
+        (first, last): [
             index
             for index, (start, stop) in enumerate(pairwise(ends))
+            # A token that is only a word's mark decodes to nothing, and belongs to the next word.
             if (start < last and stop > first) or (start == stop and first - 1 <= stop < last)
         ]
-        if word.span() in own or not sum(drops[index] for index in inside) <= LARGEST_DROP:
-            for index in inside:
-                usable[index] = False
-    return usable
+        for first, last in (word.span() for word in WORD.finditer(text))
+    }

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 KIND = "translation memory"
 # No process hears of another's deletion, so a deleted memory may leave only by these limits.
 MAX_CACHED, MAX_CACHED_BYTES = 256, 500 * MEGABYTE
-BYTES_PER_EXAMPLE = 400  # In an index, beside the text.
+BYTES_PER_EXAMPLE = 550  # In an index, beside the text.
 
 
 @dataclass

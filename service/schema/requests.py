@@ -206,7 +206,7 @@ class Options(Pair):
         max_length=MAX_BIASED_TOKENS,
         description="Maps token ids of the route's last model to a number from -100 to 100, which "
         'is added to that token\'s logit at every step. `{"1234": -100}` bans the token 1234. '
-        "Scores include the bias, and `token` events show the ids.",
+        "Scores leave the bias out, and `token` events show the ids.",
     )
     alternatives: int = Field(
         default=0,

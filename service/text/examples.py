@@ -19,7 +19,7 @@ from dragoman.service.text.traced import trace
 
 MOST_NEAR = 3  # For one sentence. Each costs two passes of the model.
 CANDIDATES = 12  # Of which some may prove unusable.
-LEAST_SIMILARITY = 0.3
+LEAST_SIMILARITY = 0.45
 LONGEST_SOUGHT = 8000  # Characters. No example is near a longer text.
 BLOCK = 10_000  # Comparing a sentence with this many examples takes under a millisecond.
 SHORTLISTED = 200
@@ -120,7 +120,11 @@ class Examples:
         return target
 
     def nearest(self, sentence: str, language: str, syntaxes: Syntaxes) -> list[NearExample]:
-        """Returns the examples to follow, nearest first. None differs from it in a negation."""
+        """Returns the examples to follow, nearest first.
+
+        None differs from the sentence in a negation, and each has a word of it that the nearer
+        ones lack: any other would cost its passes of the model and add little.
+        """
         if len(sentence) > LONGEST_SOUGHT:
             return []
         found: dict[str, NearExample] = {}
@@ -129,11 +133,16 @@ class Examples:
                 if example.target == self._target(example.source):
                     found[example.source] = example
         negations, near = count_negations(sentence, language), list[NearExample]()
+        unmatched = set(_words(sentence))
         for source, target, similarity in sorted(found.values(), key=lambda one: -one.similarity):
-            if len(near) == MOST_NEAR or count_negations(source, language) != negations:
+            shared = unmatched.intersection(_words(source))
+            if not shared or count_negations(source, language) != negations:
                 continue
             if pair := _with_stand_ins(source, target, syntaxes):
                 near.append(NearExample(*pair, similarity))
+                unmatched -= shared
+            if len(near) == MOST_NEAR:
+                break
         return near
 
     def _target(self, source: str) -> str | None:

@@ -194,8 +194,14 @@ void check_model(int variant) {
   }
   std::vector<float> tally(kLength * kLength);
   dragoman_attention(model, memory.data(), kLength, source.data(), kLength, 2, tally.data());
-  dragoman_score(model, memory.data(), kLength, source.data(), kLength + 1, 1, scores.data());
-  absorb(scores.data(), kLength), absorb(tally.data(), tally.size());
+  absorb(tally.data(), tally.size());
+  const DragomanTarget targets[] = {{1, kLength}, {kLength, 1}};
+  std::vector<int32_t> next(source.rbegin(), source.rend());
+  next[1] = -1;
+  for (int rough : {0, 1}) {
+    dragoman_score(model, memory.data(), source.data(), source.data(), next.data(), targets, 2, rough, scores.data());
+    absorb(scores.data(), next.size());
+  }
   dragoman_destroy(model);
 }
 

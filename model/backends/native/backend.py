@@ -3,7 +3,7 @@
 import ctypes
 import time
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -145,9 +145,17 @@ class NativeBackend:
         return [*map(self._attention, _states_of(memories), inputs)]
 
     def score(
-        self, memories: Sequence[Memory], inputs: Sequence[Ints], given: Sequence[int]
+        self,
+        memories: Sequence[Memory],
+        inputs: Sequence[Ints],
+        given: Sequence[int],
+        rough: bool = False,
     ) -> Sequence[Floats]:
-        return [*map(self._score, _states_of(memories), inputs, given)]
+        own, found = cast(Sequence[NativeMemory], memories), list[Floats]()
+        lengths = [max(len(a.tokens), len(b) - 1) for a, b in zip(own, inputs, strict=True)]
+        for some in _runs_within(lengths, self.capacity.source_tokens):
+            found += self._score(own[some], inputs[some], given[some], rough)
+        return found
 
     def trim(self) -> None:
         self._call("trim")
@@ -162,15 +170,45 @@ class NativeBackend:
         tally /= tally.sum(axis=1, keepdims=True)
         return tally
 
-    def _score(self, memory: Floats, inputs: Ints, given: int) -> Floats:
-        scores = np.empty(len(inputs) - given, np.float32)
-        self._call("score", memory, len(memory), inputs, len(inputs), given, scores)
-        return scores
+    def _score(
+        self,
+        memories: Sequence[NativeMemory],
+        inputs: Sequence[Ints],
+        given: Sequence[int],
+        rough: bool,
+    ) -> list[Floats]:
+        """Scores targets that together fit one pass."""
+        sources = [memory.tokens for memory in memories]
+        # [targets, 2], as `DragomanTarget`. A target's last token is scored, but is no input.
+        sizes = np.array(
+            [(len(a) - 1, len(b)) for a, b in zip(inputs, sources, strict=True)], np.int32
+        )
+        following = np.concatenate([own[1:] for own in inputs])
+        ends = sizes[:, 0].cumsum()
+        starts = ends - sizes[:, 0]
+        for start, count in zip(starts, given, strict=True):
+            following[start : start + count - 1] = -1
+        scores = np.empty(len(following), np.float32)
+        fed = np.concatenate([own[:-1] for own in inputs])
+        packed = np.concatenate(_states_of(memories)), np.concatenate(sources), fed, following
+        self._call("score", *packed, sizes, len(sizes), rough, scores)
+        return [scores[first:end] for first, end in zip(starts + given - 1, ends, strict=True)]
 
     def _call(self, function: str, *arguments: object) -> None:
         passed = [item.ctypes.data if isinstance(item, np.ndarray) else item for item in arguments]
         if getattr(self._library, f"dragoman_{function}")(self._model, *passed):
             raise MemoryError
+
+
+def _runs_within(lengths: Sequence[int], budget: int) -> Iterator[slice]:
+    """Cuts the sentences into runs whose lengths add up to at most `budget`."""
+    first = total = 0
+    for index, length in enumerate(lengths):
+        if total + length > budget:
+            yield slice(first, index)
+            first, total = index, 0
+        total += length
+    yield slice(first, len(lengths))
 
 
 def _states_of(memories: Sequence[Memory]) -> list[Floats]:

@@ -43,7 +43,7 @@ SIGNATURES = {
     "attach": [c_void_p, c_void_p, c_void_p, c_void_p, c_void_p, c_void_p, c_int],
     "step": [c_void_p, c_void_p, c_int, c_void_p, c_void_p, c_void_p, c_void_p, c_int],
     "attention": [c_void_p, c_void_p, c_int, c_void_p, c_int, c_int, c_void_p],
-    "score": [c_void_p, c_void_p, c_int, c_void_p, c_int, c_int, c_void_p],
+    "score": [*[c_void_p] * 6, c_int, c_int, c_void_p],
     "read_states": [c_void_p, c_void_p],
     "set_preview": [c_void_p, c_void_p, c_void_p, c_void_p, c_int, c_int],
     "set_preview_lift": [c_void_p, c_float],

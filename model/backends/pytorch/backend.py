@@ -104,7 +104,11 @@ class TorchBackend:
         ]
 
     def score(
-        self, memories: Sequence[Memory], inputs: Sequence[Ints], given: Sequence[int]
+        self,
+        memories: Sequence[Memory],
+        inputs: Sequence[Ints],
+        given: Sequence[int],
+        rough: bool = False,
     ) -> Sequence[Floats]:
         read = partial(ForcedPass.scores, rows_at_once=self._whole_rows)
         padded = self._force(cast(Sequence[Tensor], memories), inputs, read)

@@ -158,9 +158,10 @@ class Forward:
 
         No graph holds this, so steps without bonuses pay nothing for it.
         """
-        logits = _with_bonuses(self._logits(self._states[indices]), bonuses)
+        logits = self._logits(self._states[indices])
+        added = _with_bonuses(logits.new_zeros(len(logits), self.spec.target_vocabulary), bonuses)
         settings, own = _row_settings(plan, bounds), self._own_slots(plan, bounds)
-        return self.kernels.choose(logits, settings, own, self.slot_tokens)
+        return self.kernels.choose_with_bonuses(logits, settings, own, self.slot_tokens, added)
 
     def draw(
         self, indices: Tensor, plan: Tensor, bounds: Bounds, cuts: bool, bonuses: Tensor | None
@@ -170,10 +171,11 @@ class Forward:
         Returns int32 [R, 2]: the token, and the bits of its log-probability. No graph holds this,
         as few steps need it.
         """
-        logits = _with_bonuses(self.biased_logits(self._states[indices]), bonuses)
+        logits = self.biased_logits(self._states[indices])
         unedited = logits.log_softmax(1)
         own = self._own_slots(plan, bounds)
         self.kernels.edit(logits, _row_settings(plan, bounds), own, self.slot_tokens)
+        logits = _with_bonuses(logits, bonuses)
         temperature, top_p, chance = _floats(plan, "temperature", "top_p", "chance")
         tokens = draw(logits, temperature, plan[:, COLUMN["top_k"]], top_p, chance, cuts)
         scores = unedited.gather(1, tokens[:, None])[:, 0]

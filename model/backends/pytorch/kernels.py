@@ -109,11 +109,24 @@ class Kernels:
         Returns int32 [R, 2, candidates]: the tokens, and the bits of their float32 scores. `keys`
         leads to each row's tokens so far.
         """
+        return self.choose_with_bonuses(logits, settings, keys, slot_tokens, None)
+
+    def choose_with_bonuses(
+        self,
+        logits: Tensor,
+        settings: RowSettings,
+        keys: AttendedSlots,
+        slot_tokens: Tensor,
+        bonuses: Tensor | None,
+    ) -> Tensor:
+        """Does what `choose` does, but ranks the tokens by their scores plus any bonuses [R, V]."""
         scores = logits[:, : len(self.output_bias)] + self.output_bias
         # Zero times a sum that has overflowed is NaN, which marks a greedy row too.
         scores -= (settings.candidates[:, None] > 1) * scores.logsumexp(1, True)
         self.edit(scores, settings, keys, slot_tokens)
-        best, tokens = scores.topk(min(self.candidates, scores.shape[1]))
+        ranked = scores if bonuses is None else scores + bonuses
+        tokens = ranked.topk(min(self.candidates, scores.shape[1])).indices
+        best = scores.gather(1, tokens)
         if self.rules.renormalize:
             best -= scores.logsumexp(1, True).clamp(min=torch.finfo().min)
         missing = (0, self.candidates - best.shape[1])

@@ -242,3 +242,20 @@ def test_a_bonus_counts_whatever_the_preview_makes_of_its_token(low_rank, beams)
     assert first_token({rules.end: 200.0, 4000: 100.0}, min_length=3) == 4000
     left = range(3000, 3010)  # With all others sunk, the preview must find these.
     assert first_token({token: BAN for token in range(VOCABULARY) if token not in left}) in left
+
+
+def test_rough_scores_are_the_preview_s_and_near_the_exact_ones(low_rank):
+    backend, sources = backend_for(low_rank), sources_for(low_rank, 3)
+    arguments = backend.encode(sources), sources, [1, 2, 1]
+    exact, rough = (np.concatenate(backend.score(*arguments, rough)) for rough in (False, True))
+    assert 0 < np.abs(rough - exact).max() < 0.2
+
+
+@pytest.mark.parametrize("rough", [False, True])
+def test_a_target_s_scores_are_the_same_bits_in_any_company(low_rank, rough):
+    backend, sources = backend_for(low_rank), sources_for(low_rank, 7)
+    count = backend.capacity.source_tokens // len(sources[0]) + 7  # More than one pass holds.
+    memories, targets = backend.encode(sources) * count, sources[::-1] * count
+    together = backend.score(memories[:count], targets[:count], [2] * count, rough)
+    alone = [backend.score([memories[i]], [targets[i]], [2], rough)[0] for i in range(7)]
+    assert [one.tobytes() for one in together] == [alone[i % 7].tobytes() for i in range(count)]

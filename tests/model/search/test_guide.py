@@ -1,5 +1,7 @@
 """Bonuses on logits: every back end adds them as the plain forward pass would, in any batch."""
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 import torch
@@ -7,8 +9,8 @@ import torch
 from dragoman.model.backends.pytorch.backend import TorchBackend, computing
 from dragoman.model.backends.pytorch.graphs import GraphBackend
 from dragoman.model.families import open_checkpoint
-from dragoman.model.interface import BONUS, ROW, Bonuses
-from dragoman.model.search.guide import GuidedSearch
+from dragoman.model.interface import BONUS, ROW, Bonuses, Candidates
+from dragoman.model.search.guide import GuidedSearch, steered_scores
 from dragoman.model.search.query import BAN
 from dragoman.model.spec import SearchOptions
 from dragoman.model.transformer import Transformer
@@ -39,7 +41,7 @@ def make_backend(folder, kind):
     "kind",
     ["screened", "unscreened", "eager", "graphs", pytest.param("triton", marks=pytest.mark.slow)],
 )
-def test_a_step_adds_each_rows_bonuses_before_the_softmax(folders, kind):
+def test_a_step_chooses_by_each_rows_bonuses_and_scores_without_them(folders, kind):
     folder = folders["t5"]
     checkpoint, source = open_checkpoint(folder), sources_for(folder, 1)[0]
     model = Transformer.load(checkpoint.spec, checkpoint.read_weights())
@@ -50,10 +52,7 @@ def test_a_step_adds_each_rows_bonuses_before_the_softmax(folders, kind):
     order = logits.argsort(descending=True).tolist()
     lift = float(logits.max() - logits.min()) + 2
     own = [{order[-1]: lift}, {}, dict.fromkeys(order[:5], BAN), {order[-1]: lift, order[0]: BAN}]
-    expected = logits.repeat(len(own), 1)
-    for row, added in enumerate(own):
-        expected[row, list(added)] += torch.tensor(list(added.values()))
-    expected = expected.log_softmax(1).numpy()
+    expected = logits.log_softmax(0).numpy()
 
     backend, plan = make_backend(folder, kind), np.zeros(len(own), ROW)
     slots = np.arange(len(source), dtype=np.int32)
@@ -62,12 +61,13 @@ def test_a_step_adds_each_rows_bonuses_before_the_softmax(folders, kind):
     plan["slot"], plan["source_row"], plan["source_length"] = 100 + plan["row"], 5, len(source)
     plan["candidates"], plan["scored"], plan["repetition_penalty"] = [2, 2, 2, 1], [0, 0, 0, 1], 1
     starts = np.cumsum([0, *map(len, own)], dtype=np.int32)
-    entries = np.array([entry for added in own for entry in added.items()], BONUS)
+    entries = np.array([entry for added in own for entry in sorted(added.items())], BONUS)
     tokens, scores = backend.launch(plan, Bonuses(starts, entries))()
     tolerance = 0.3 if "screened" in kind else 1e-3
     assert tokens[[0, 3], 0].tolist() == [order[-1]] * 2
-    np.testing.assert_allclose(scores[:, 0], expected.max(1), atol=tolerance)
-    np.testing.assert_allclose(scores[:, 0], expected[range(4), tokens[:, 0]], atol=tolerance)
+    best = [order[-1], order[0], order[5], order[-1]]
+    np.testing.assert_allclose(scores[:, 0], expected[best], atol=tolerance)
+    np.testing.assert_allclose(scores[:, 0], expected[tokens[:, 0]], atol=tolerance)
 
 
 @pytest.mark.parametrize("kind", ["screened", "eager"])
@@ -79,6 +79,43 @@ def test_every_kind_of_search_follows_a_guide(folders, kind):
     guide = {tuple(path[max(0, i - 2) : i]): {path[i]: 60.0} for i in range(1, len(path))}
     searches = [search_for(folder, source, options, guide=guide, seed=1) for options in KINDS]
     assert tokens_of(decode(folder, make_backend(folder, kind), searches)) == [wanted] * len(KINDS)
+
+
+@pytest.mark.parametrize("kind", ["screened", "eager"])
+def test_a_guided_search_reports_the_model_s_own_log_probabilities(folders, kind):
+    folder, backend = folders["t5"], make_backend(folders["t5"], kind)
+    rules, source = open_checkpoint(folder).rules, sources_for(folder, 1)[0]
+    path = [rules.start, 20, 21, rules.end]
+    guide = {(before,): {token: 60.0} for before, token in pairwise(path)}
+    [expected] = backend.score(backend.encode([source]), [np.array(path, np.int32)], [1])
+    searches = [search_for(folder, source, one, guide=guide, seed=1, scored=True) for one in KINDS]
+    for reports in decode(folder, backend, searches):
+        found = [score for report in reports for score in report.log_probabilities]
+        np.testing.assert_allclose(found, expected, atol=0.3 if kind == "screened" else 1e-3)
+
+
+def test_beams_compete_by_the_softmax_of_logits_and_bonuses():
+    logits = torch.tensor([[2.0, 1, 0, -1], [0, 3, 1, -2], [1, 1.5, 0, 0.5]])
+    added = torch.tensor([[0, 0, 5.0, 3], [0, 0, 0, 0], [4, 0, 0, 0]])
+    tokens = (logits + added).argsort(descending=True)
+    own = logits.log_softmax(1).gather(1, tokens).numpy()
+    # The first entry is that of another group's row.
+    entries = np.array([(1, 9), (2, 5), (3, 3), (0, 4)], BONUS)
+    bonuses = Bonuses(np.array([1, 3, 3, 4], np.int32), entries)
+    found = steered_scores(Candidates(tokens.int().numpy(), own), bonuses, 3)
+    expected = (logits + added).log_softmax(1).gather(1, tokens)[:, :3]
+    np.testing.assert_allclose(found, expected, atol=1e-5)
+    assert found[1].tobytes() == own[1, :3].tobytes()
+
+
+def test_a_margin_drops_beams_of_its_own_search_alone(folders):
+    folder, backend = folders["t5"], backend_for(folders["t5"])
+    source = sources_for(folder, 1)[0]
+    kinds = SearchOptions(beam_size=4, beam_margin=0), SearchOptions(beam_size=4), SearchOptions()
+    narrow, wide, greedy = (search_for(folder, source, one, limit=8, ranked=True) for one in kinds)
+    together = decode(folder, backend, [narrow, wide, greedy])
+    assert tokens_of(together)[0] == tokens_of(together)[2]
+    assert [len(reports[-1].hypotheses) for reports in together[:2]] == [1, 4]
 
 
 def test_results_are_the_same_bits_alone_and_beside_guided_searches(folders):

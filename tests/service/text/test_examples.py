@@ -39,10 +39,15 @@ def test_a_glossary_wins_over_an_exact_match(term, expected):
 
 def test_the_nearest_come_first_and_distant_ones_not_at_all():
     index = index_of(
-        ("save the old list", "a"), ("it rains here now", "b"), ("Save the old file", "c")
+        ("open the new list", "a"), ("it rains here now", "b"), ("Save the old file", "c")
     )
     found = index.nearest("Save the new file!", "en", MESSAGE)
     assert [(one.target, one.similarity) for one in found] == [("c", 0.75), ("a", 0.5)]
+
+
+def test_an_example_is_not_followed_if_nearer_ones_have_all_that_it_shares():
+    index = index_of(("save the old list", "a"), ("Save the old file", "c"))
+    assert [one.target for one in index.nearest("Save the new file", "en", MESSAGE)] == ["c"]
 
 
 def test_characters_are_compared_in_a_script_without_spaces():
@@ -86,11 +91,11 @@ def test_numbers_and_names_that_the_sentence_lacks_are_the_examples_own():
 def test_the_first_index_with_a_source_decides_its_translation():
     first, second = ExampleIndex(), ExampleIndex()
     list(first.add([("Open the door", "new")]))
-    list(second.add([("Open the door", "old"), ("Open the red gate", "other")]))
+    list(second.add([("Open the door", "old"), ("Open the red gate now", "other")]))
     both = Examples(first, None, second)
     assert both.exact("Open the door", Glossary()) == "new"
     found = both.nearest("Open the red door now", "en", MESSAGE)
-    assert [one.target for one in found] == ["new", "other"]
+    assert [one.target for one in found] == ["other", "new"]
 
 
 WORDS = st.lists(st.sampled_from("abcdefgh"), min_size=1, max_size=6).map(" ".join)

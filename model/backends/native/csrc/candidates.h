@@ -15,6 +15,12 @@ struct Bonuses {
 
   const DragomanBonus* begin() const { return first; }
   const DragomanBonus* end() const { return last; }
+
+  float of(int token) const {
+    for (const DragomanBonus& bonus : *this)
+      if (bonus.token == token) return bonus.value;
+    return 0;
+  }
 };
 
 // `history` holds the row's position + 1 tokens so far.
@@ -58,9 +64,9 @@ inline void find_best(const Logits& logits, int count, int32_t* tokens, float* s
 }
 
 // The true logits are these plus `shared`. They are of no use afterwards.
-inline void choose_candidates(Logits& logits, const DragomanRow& row, const int32_t* history, float shared,
-                              const std::vector<int32_t>& banned, const DragomanSpec& spec, int32_t* tokens,
-                              float* scores) {
+inline void choose_candidates(Logits& logits, const DragomanRow& row, const int32_t* history, Bonuses bonuses,
+                              float shared, const std::vector<int32_t>& banned, const DragomanSpec& spec,
+                              int32_t* tokens, float* scores) {
   const bool has_beams = row.candidates > 1, penalized = row.repetition_penalty != 1, renormalize = spec.renormalize;
   float *unedited = nullptr, unedited_sum = 0;
   if (row.scored) {
@@ -75,8 +81,10 @@ inline void choose_candidates(Logits& logits, const DragomanRow& row, const int3
   if (row.bans_end) logits.set(spec.end_token, kNever);
   if (has_beams && renormalize) offset = logits.log_sum();
 
+  for (auto [token, value] : bonuses) logits.set(token, logits[token] + value);
   find_best(logits, row.candidates, tokens, scores);
-  for (int i = 0; i < row.candidates; ++i) scores[i] = scores[i] > kNever ? scores[i] - offset : kNever;
+  for (int i = 0; i < row.candidates; ++i)
+    scores[i] = scores[i] > kNever ? scores[i] - bonuses.of(tokens[i]) - offset : kNever;
   if (row.temperature > 0) tokens[0] = Distribution(logits, row.temperature).draw(row);
   if (row.scored) scores[0] = unedited[tokens[0]] - unedited_sum;
 }

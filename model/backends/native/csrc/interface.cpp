@@ -124,12 +124,13 @@ int dragoman_multiply(void* model, const float* left, const float* right, int ro
 
 int dragoman_attention(void* model, const float* memory, int length, const int32_t* inputs, int count, int layers,
                        float* weights) {
-  return guarded(model, [&](Transformer& t) { t.read_target(memory, length, inputs, count, layers, weights); });
+  const DragomanTarget target{count, length};
+  return guarded(model, [&](Transformer& t) { t.read_targets(memory, inputs, &target, 1, layers, weights); });
 }
 
-int dragoman_score(void* model, const float* memory, int length, const int32_t* inputs, int count, int given,
-                   float* scores) {
-  return guarded(model, [&](Transformer& t) { t.score(memory, length, inputs, count, given, scores); });
+int dragoman_score(void* model, const float* memory, const int32_t* sources, const int32_t* inputs, const int32_t* next,
+                   const DragomanTarget* targets, int count, int rough, float* scores) {
+  return guarded(model, [&](Transformer& t) { t.score(memory, sources, inputs, next, targets, count, rough, scores); });
 }
 
 int dragoman_supports(const char* instruction_set) {

@@ -37,6 +37,11 @@ struct DragomanBonus {
   float value;
 };
 
+// How many inputs a known target has, and how many tokens its source.
+struct DragomanTarget {
+  int32_t length, source_length;
+};
+
 // Functions that return int give 0, or 1 when memory ran out. Names are those of model/transformer.py.
 void* dragoman_create(const DragomanSpec* spec);
 void dragoman_destroy(void* model);
@@ -62,13 +67,15 @@ int dragoman_attach(void* model, const float* memory, const int32_t* tokens, con
 // If no row has any, both may be null.
 int dragoman_step(void* model, const DragomanRow* plan, int count, const int32_t* starts, const DragomanBonus* bonuses,
                   int32_t* tokens, float* scores, int stride);
-// Feeds the decoder inputs [count] over memory [length, width], outside any row or slot. The first adds
-// the aligning lanes' cross-attention in the first `layers` layers to weights [count, length]. The second
-// gives the log-probabilities [count - given] of inputs[given:].
+// Feeds the decoder inputs [count] over memory [length, width], outside any row or slot, and adds the aligning lanes'
+// cross-attention in the first `layers` layers to weights [count, length].
 int dragoman_attention(void* model, const float* memory, int length, const int32_t* inputs, int count, int layers,
                        float* weights);
-int dragoman_score(void* model, const float* memory, int length, const int32_t* inputs, int count, int given,
-                   float* scores);
+// Likewise for `count` targets, each over its own source. Those lie one after another in memory and sources, and the
+// targets in inputs, next and scores. Where next[i] is not negative, scores[i] becomes its log-probability after
+// inputs[i]. If `rough`, any preview gives the softmax's sum.
+int dragoman_score(void* model, const float* memory, const int32_t* sources, const int32_t* inputs, const int32_t* next,
+                   const DragomanTarget* targets, int count, int rough, float* scores);
 
 // The rest serves preview.py. The last step's rows as they entered the output layer -> states [its count, width].
 int dragoman_read_states(void* model, float* states);

@@ -39,12 +39,12 @@ class OutputLayer {
     }
   }
 
-  // Gives each token with a bonus its exact logit, plus that bonus.
-  void add_exactly(Logits& logits, const float* state, Bonuses bonuses) const {
+  // Gives each token with a bonus its exact logit.
+  void make_exact(Logits& logits, const float* state, Bonuses bonuses) const {
     if (bonuses.begin() == bonuses.end()) return;
     float* prepared = scratch<float>(linear_.sizes().size());
     exact_.prepare(state, prepared);
-    for (auto [token, value] : bonuses) logits.set(token, exact(token, prepared) + value);
+    for (auto [token, value] : bonuses) logits.set(token, exact(token, prepared));
   }
 
   // Makes exact every logit that can end up among the row's candidates.

@@ -84,7 +84,6 @@ class Preview {
     float *prepared = scratch<float>(depth + Logits::room(count + 1)), *values = prepared + depth;
     output_.prepare(state, prepared);
     output_.exact_each(list, count, prepared, values);
-    for (int i = 0; i < with_bonus; ++i) values[i] += bonuses.first[i].value;
     const bool has_beams = row.candidates > 1;
     list[count] = spec_.end_token;
     values[count] = has_beams ? log_sum_of_rest(estimates, least) + lift_ : kNever;
@@ -95,9 +94,12 @@ class Preview {
       if (i >= with_bonus || is_forbidden(list[i], row, banned)) logits.set(i, kNever);
     if (has_beams && spec_.renormalize) offset = logits.log_sum();
     logits.set(count, kNever);
+    for (int i = 0; i < with_bonus; ++i) logits.set(i, logits[i] + bonuses.first[i].value);
     find_best(logits, row.candidates, tokens, scores);
-    for (int i = 0; i < row.candidates; ++i)
-      tokens[i] = list[tokens[i]], scores[i] = scores[i] > kNever ? scores[i] - offset : kNever;
+    for (int i = 0; i < row.candidates; ++i) {
+      tokens[i] = list[tokens[i]];
+      scores[i] = scores[i] > kNever ? scores[i] - bonuses.of(tokens[i]) - offset : kNever;
+    }
   }
 
  private:

@@ -10,6 +10,11 @@
 
 namespace dragoman {
 
+// Where one input of a known target stands, and where its source's tokens do.
+struct TargetRow {
+  int position, source_start, source_length;
+};
+
 class Transformer {
  public:
   const DragomanSpec spec;
@@ -144,47 +149,79 @@ class Transformer {
     for (int row = 0; row < rows_; ++row) std::copy_n(normed_[row], spec.width, states + size_t(row) * spec.width);
   }
 
-  void score(const float* memory, int length, const int32_t* inputs, int count, int given, float* scores) {
-    read_target(memory, length, inputs, count - 1, spec.decoder_layers, nullptr);
+  void score(const float* memory, const int32_t* sources, const int32_t* inputs, const int32_t* next,
+             const DragomanTarget* targets, int count, bool rough, float* scores) {
+    const std::vector<TargetRow> places = read_targets(memory, inputs, targets, count, spec.decoder_layers, nullptr);
     finish_states();
-    each_logits(rows_between(given - 1, rows_), [&](int row, Logits& logits) {
-      DragomanRow whole{};
-      whole.candidates = whole.scored = 1, whole.repetition_penalty = 1;
-      if (spec.screened) weights.output.refine(logits, normed_[row], whole, nullptr, 0);
+    std::vector<int> scored;
+    for (int row = 0; row < rows_; ++row)
+      if (next[row] >= 0) scored.push_back(row);
+    DragomanRow plain{};
+    plain.repetition_penalty = 1;
+    auto logit = [&](int row, int token) {
       float* prepared = scratch<float>(width_);
       weights.output.prepare(normed_[row], prepared);
-      scores[row + 1 - given] = weights.output.exact(inputs[row + 1], prepared) - logits.log_sum();
-    });
+      return weights.output.exact(token, prepared);
+    };
+    if (rough && weights.preview) {
+      plain.candidates = 2;  // With several, their scores are log-probabilities.
+      each_estimates(scored, [&](int row, float* estimates) {
+        const int32_t* source = sources + places[row].source_start;
+        std::vector<int32_t> named(source, source + (weights.shares_tokens ? places[row].source_length : 0));
+        named.push_back(next[row]);
+        int32_t best[2];
+        float of_best[2];
+        weights.preview->choose(estimates, normed_[row], plain, named.data(), int(named.size()), {}, {}, best, of_best);
+        scores[row] = of_best[0] + (logit(row, next[row]) - logit(row, best[0]));
+      });
+    } else {
+      plain.candidates = plain.scored = 1;
+      each_logits(scored, [&](int row, Logits& logits) {
+        if (spec.screened) weights.output.refine(logits, normed_[row], plain, nullptr, 0);
+        scores[row] = logit(row, next[row]) - logits.log_sum();
+      });
+    }
   }
 
-  // All positions at once, as in the encoder, whose cache serves each attention in turn.
-  void read_target(const float* memory, int length, const int32_t* inputs, int count, int layers, float* tally) {
+  // All positions at once, as in the encoder, whose cache serves each attention in turn. `tally` is for one target.
+  std::vector<TargetRow> read_targets(const float* memory, const int32_t* inputs, const DragomanTarget* targets,
+                                      int count, int layers, float* tally) {
+    std::vector<TargetRow> places;
+    int source_tokens = 0;
+    for (int i = 0; i < count; source_tokens += targets[i++].source_length)
+      for (int position = 0; position < targets[i].length; ++position)
+        places.push_back({position, source_tokens, targets[i].source_length});
     pending_norm_ = nullptr;
-    for (int row = 0; row < count; ++row) embed(weights.target_embedding, decoder_, inputs[row], row, row);
-    rows_ = count;
-    group_rows([](int) { return 0; });
+    rows_ = int(places.size());
+    each_row([&](int row) { embed(weights.target_embedding, decoder_, inputs[row], places[row].position, row); });
+    group_rows([&](int row) { return places[row].source_start; });
     for (int i = 0; i < layers; ++i) {
       const Layer& layer = decoder_.layers[i];
       enter(layer.self_attention);
       if (spec.recurrent_decoder) {
         char* state = encoder_cache_.room_of(0);
-        for (int row = 0; row < count; ++row) recur(row, row ? state : nullptr, state);
+        for (int row = 0; row < rows_; ++row) recur(row, places[row].position ? state : nullptr, state);
         pending_norm_ = &layer.self_attention.norm;
       } else {
         each_row([&](int row) { encoder_cache_.write(row, projected_[row] + inner_); });
-        attend(layer.self_attention, encoder_cache_,
-               [&](int row) { return Span{counting_, row + 1, bias_at(decoder_, row)}; });
+        attend(layer.self_attention, encoder_cache_, [&](int row) {
+          const int position = places[row].position;
+          return Span{counting_ + row - position, position + 1, bias_at(decoder_, position)};
+        });
       }
       const bool aligns = tally && (!spec.has_alignment_head || i == layers - 1);
-      rows_ = length;
+      rows_ = source_tokens;
       project(layer, memory, encoder_cache_, counting_);
-      rows_ = count;
+      rows_ = int(places.size());
       enter(layer.cross_attention);
       attend(layer.cross_attention, encoder_cache_, [&](int row) {
-        return Span{counting_, length, nullptr, aligns ? tally + size_t(row) * length : nullptr};
+        const int length = places[row].source_length;
+        return Span{counting_ + places[row].source_start, length, nullptr,
+                    aligns ? tally + size_t(row) * length : nullptr};
       });
       feed_forward(layer.feed_forward, decoder_.hidden);
     }
+    return places;
   }
 
  private:
@@ -363,12 +400,10 @@ class Transformer {
       // A bonus may sink the likeliest tokens, so the best are sought among the others.
       for (auto [token, value] : bonuses) logits.set(token, kNever);
       weights.output.refine(logits, normed_[row], own, history, int(weights.banned.size()));
-      weights.output.add_exactly(logits, normed_[row], bonuses);
-    } else {
-      for (auto [token, value] : bonuses) logits.set(token, logits[token] + value);
+      weights.output.make_exact(logits, normed_[row], bonuses);
     }
     const float shared = own.repetition_penalty != 1 ? weights.output.shared_part(normed_[row]) : 0;
-    choose_candidates(logits, own, history, shared, weights.banned, spec, tokens, scores);
+    choose_candidates(logits, own, history, bonuses, shared, weights.banned, spec, tokens, scores);
   }
 
   Arena work_;  // For slots and scratch rows.
