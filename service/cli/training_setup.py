@@ -153,7 +153,7 @@ def _make_folder(
 def _trainable(model: ServedModel) -> ConfiguredCheckpoint:
     if not isinstance(model.checkpoint, ConfiguredCheckpoint):
         raise ModelError(
-            f"{model.name} is in Marian's own format, which cannot be fine-tuned here."
+            f"{model.name} is in Marian's or CTranslate2's own format, which cannot be fine-tuned."
         )
     return model.checkpoint
 

@@ -32,6 +32,7 @@ from dragoman.service.text.glossary import (
     inflected_forms,
 )
 from dragoman.service.text.marks import QUOTES, has_marks, missing_partner
+from dragoman.service.text.negation import adds_negation
 from dragoman.service.text.protection import NAMES, Kept, blanked, carried, section
 from dragoman.service.text.quantities import read_quantities
 from dragoman.service.text.traced import Replacement, Traced, join
@@ -135,12 +136,17 @@ class Mender:
                 if other is None or other.result.text in seen or not _is_sound(other, first):
                     continue
                 seen.add(other.result.text)
+                if self._negates(other) and not self._negates(first):
+                    continue  # A fault that is warned of is better than the opposite sense.
                 other = yield from self._judged(other.result, other.record, True, first.faults)
                 if not other.faults:
                     return other
                 if not proven <= other.faults:  # To settle a mere doubt is no gain.
                     best = min(best, other, key=lambda contender: contender.badness)
         return best
+
+    def _negates(self, contender: Contender) -> bool:
+        return adds_negation(self._blanked, self._blank(contender.result), self._languages)
 
     def _proven(self, contender: Contender) -> frozenset[str]:
         """Returns a translation's faults, less those that a right one may have too."""

@@ -159,6 +159,4 @@ def file_request(
     upload: Upload, caller: Caller, on_progress: Callable[[Progress], None] | None
 ) -> Request:
     file, options, glossary_file = upload
-    if options.previous or options.unfinished:
-        raise TranslationError("invalid_request", "previous and unfinished do not apply to a file.")
     return Request([source_of(file)], options, caller, glossary_file, on_progress=on_progress)

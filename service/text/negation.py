@@ -2,6 +2,8 @@
 
 import re
 
+from dragoman.service.languages.tags import language_of
+
 _WORDS = {
     "cs": "ne není nelze nikdy žádn[ýáé] bez",
     "da": "ikke ingen intet aldrig uden",
@@ -25,6 +27,13 @@ _NEGATIONS = {
     "ko": re.compile("않|없|못"),
     "zh": re.compile("[不没沒未无無勿]"),
 }
+
+
+def adds_negation(source: str, translation: str, languages: tuple[str, str]) -> bool:
+    """Whether a translation has a negation, though its source is known to have none."""
+    own, other = map(language_of, languages)
+    lacks_any = own in _NEGATIONS and not count_negations(source, own)
+    return lacks_any and count_negations(translation, other) > 0
 
 
 def count_negations(sentence: str, language: str) -> int:

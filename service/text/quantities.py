@@ -14,7 +14,8 @@ MOST_DIGITS = 20  # With separators. Longer runs are codes, which `protection.py
 
 _NUMBER = re.compile(
     r"\d{1,3}(?:[,.' ]\d{3}(?!\d))++(?:[.,]\d++)?"
-    r"|(?P<no_amount>\d++(?:\.\d++){2,}|\d++(?<=0)'?s\b)"  # 31.12.2024, or the 1980s.
+    r"|(?P<no_amount>\d++(?:\.\d++){2,}|\d++(?<=0)'?s\b"  # 31.12.2024, or the 1980s,
+    r"|24[/x×]7(?![\d/]))"  # or what many languages say in words.
     r"|\d++(?:[.,]\d++)?"
 )
 _CLOCK = re.compile(r"(\d\d?)(?:[:.](\d\d))? ?([ap])(?:\.m\b\.?|m\b)|(\d\d?):(\d\d)(?![\d:])")

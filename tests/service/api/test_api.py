@@ -156,6 +156,7 @@ def test_a_bad_request_gets_a_problem_that_names_the_cause(
         ({"existing": "a.de.txt"}, "existing: must be a file, in multipart/form-data."),
         ({"glossary_file": "a"}, "'glossary_file' is not a known field."),
         ({"format": "html"}, "format does not apply to a file."),
+        ({"previous": "Ein"}, "previous does not apply to a file."),
     ],
 )
 def test_a_mistake_in_an_upload_s_fields_is_named(server, fields, detail):

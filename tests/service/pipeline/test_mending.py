@@ -72,6 +72,10 @@ class TestWithT5Small:
             [],
         )
 
+    def test_a_second_attempt_adds_no_negation(self, t5):
+        found = first(t5, "Nice colour, poor stitching, runs small.")
+        assert "nicht" not in found["text"].lower()
+
     def test_a_term_does_not_replace_a_verb(self, t5):
         text = "The server supports TLS."
         found = first(t5, text, glossary={"support": "Kundendienst"})

@@ -88,6 +88,8 @@ def test_a_unit_is_known_in_each_plural_form(count, units, language):
         ("It is 20 square metres.", "en:de", "Es ist 20 m2 groß."),
         ("In the 1990s he had 2 cars.", "en:fr", "Dans les années 90, il avait deux autos."),
         ("Music of the 1980s", "en:fr", "La musique des années 80"),
+        ("The shop is open 24/7.", "en:de", "Der Laden ist rund um die Uhr geöffnet."),
+        ("The shop is open 24/7.", "en:fr", "Le magasin est ouvert 24 heures sur 24."),
         ("Pages 10 -20 are missing.", "en:fr", "Les pages 10 à 20 manquent."),
         ("J'ai acheté 25 livres.", "fr:en", "I bought 25 books."),
         ("Am 31.12.2024 endet es.", "de:en", "It ends on December 31, 2024."),
