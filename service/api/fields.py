@@ -45,7 +45,15 @@ from dragoman.service.schema.requests import (
 FILE_FIELDS = {"file", "existing", "record", "glossary"}
 REPEATED_FIELDS = ("exclude", "anchors")
 JSON_FIELDS = ("glossary", "logit_bias")
-NOT_FOR_FILES = ("format", "alignment", "alternatives", "tokens", "previous", "unfinished")
+NOT_FOR_FILES = (
+    "format",
+    "alignment",
+    "alternatives",
+    "tokens",
+    "whole_sentences",
+    "previous",
+    "unfinished",
+)
 JSON_MESSAGES = {  # In place of those that name Python's types.
     "list_type": "Input should be a valid array",
     "dict_type": "Input should be an object",

@@ -191,9 +191,11 @@ def translate(
         raise typer.BadParameter("--check changes nothing, so it takes no --force or --accept.")
     if force and accept:
         raise typer.BadParameter("--force would replace what --accept accepts; give one of them.")
-    if live and (text is not None or file or lines or stream or format != "text" or "," in to):
+    if live and "," in to:
+        raise typer.BadParameter("--live takes one language in --to.")
+    if live and (text is not None or file or lines or stream or format != "text"):
         raise typer.BadParameter(
-            "--live reads standard input for one target: no --file, --lines, --stream or --format."
+            "--live reads standard input: no TEXT, --file, --lines, --stream or --format."
         )
     if text is None and not (file or lines or live):
         text = decode(sys.stdin.buffer.read(), "Standard input", [source])

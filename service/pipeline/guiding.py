@@ -8,24 +8,26 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import TypeAlias
 
 from dragoman.model.search.query import BAN, Context, Guide
 from dragoman.model.spec import SearchOptions
 from dragoman.model.tokenizer import Tokenizer
 from dragoman.service.errors import TranslationError
+from dragoman.service.languages.tags import language_of
 from dragoman.service.pipeline.attempts import Calls, Input, ModelCall
 from dragoman.service.registry.served import Direction
 from dragoman.service.schema.requests import MAX_BIAS
-from dragoman.service.text.examples import WORD, NearExample, own_spans, repeats_itself
+from dragoman.service.text.examples import WORD, NearExample, own_spans
 from dragoman.service.text.marks import QUOTES
+from dragoman.service.text.misleading import Followed, is_misled
 from dragoman.service.text.splitting import Span
 
 LONGEST_PIECE = 4  # Tokens.
 # For each piece that a token completes, times its length and its example's similarity. Short pieces
 # fit anywhere, so as much for them would make the model loop.
-EXAMPLE_WEIGHT = 1.5
+EXAMPLE_WEIGHT = 2.0
 # A word of an example is its own if the new sentence lowers its log-probability by more than this.
 LARGEST_DROP = 1.5
 # Few beams come this near to one that follows an example, and the others would only cost time.
@@ -57,7 +59,7 @@ class Guidance:
     previous: str
 
     def for_second_attempts(self) -> "Guidance":
-        return replace(self, examples=())  # They may have caused the fault.
+        return replace(self, examples=(), previous="")  # They may have caused the fault.
 
     def adapted(self, search: SearchOptions) -> SearchOptions:
         if not self.examples:
@@ -66,9 +68,10 @@ class Guidance:
         return replace(search, early_stopping=False, beam_margin=BEAM_MARGIN)
 
     def has_misled(self, given: Input, translation: str) -> bool:
-        # A piece earns its bonus each time that it is written.
-        known = [given.text, *(example.target for example in self.examples)]
-        return bool(self.examples) and repeats_itself(translation, known)
+        if not self.examples:
+            return False
+        languages = language_of(self.direction.source), language_of(self.direction.target)
+        return is_misled(Followed(given.text, self.examples, translation, languages))
 
     def guide(self, given: Input) -> Calls[Guide]:
         parts = [(yield from self._example_pieces(given)), self._previous_pieces(given)]
@@ -89,11 +92,14 @@ class Guidance:
         if _MARKS.search(given.text):
             texts = [previous, previous.lstrip(QUOTES)]
         opening, tokenizer = self.direction.task.opening, self.direction.tokenizer
+        is_recased = self.previous.isupper() and not given.text.isupper()
         for text in filter(str.strip, texts):
-            path = (*opening, *tokenizer.encode_target(text.strip()))
-            for place in range(len(opening), min(len(path), self.direction.max_length)):
-                context = path[max(0, place - PREVIOUS_CONTEXT) : place]
-                pieces[context][path[place]] = PREVIOUS_BONUS
+            for is_start, before, part in _in_any_case(text) if is_recased else [(True, "", text)]:
+                known = (*(opening if is_start else ()), *tokenizer.encode_target(before))
+                path = (*known, *tokenizer.encode_target(part.strip()))
+                for place in range(len(known), min(len(path), self.direction.max_length)):
+                    context = path[max(0, place - PREVIOUS_CONTEXT) : place]
+                    pieces[context][path[place]] = PREVIOUS_BONUS
         return pieces
 
     def _example_pieces(self, given: Input) -> Calls[Pieces]:
@@ -154,6 +160,18 @@ class Guidance:
     def _scores(self, ids: list[int], targets: list[list[int]]) -> Calls[Sequence[Sequence[float]]]:
         query = self.direction.query(ids)._replace(targets=targets, rough=True)
         return (yield ModelCall(self.direction, query)).outcome.scores
+
+
+def _in_any_case(capitals: str) -> Iterator[tuple[bool, str, str]]:
+    """Yields each word of a text in capitals as a model may have written it, after the one before.
+
+    Capitals are translated in sentence case, so which words had one is lost. The first value says
+    whether the two words start the text.
+    """
+    spellings = [{word.lower(), word.capitalize(), word} for word in ["", *capitals.split()]]
+    for index, (earlier, later) in enumerate(pairwise(spellings)):
+        for before, word in product(earlier, later):
+            yield index < 2, before, word
 
 
 def _runs(path: Sequence[int | None]) -> Iterator[tuple[Context, int]]:

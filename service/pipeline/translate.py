@@ -89,7 +89,8 @@ class Translating:
 
     def _start(self, document: Document, passage: SplitPassage, sentence: Sentence) -> None:
         options, route = self._request.options, document.routing.route
-        is_live = self._request.stream is not None and document.template is None
+        wants_parts = self._request.stream is not None and not options.whole_sentences
+        is_live = wants_parts and document.template is None
         settings = SentenceSettings(
             route,
             options,

@@ -224,6 +224,11 @@ class Options(Pair):
     tokens: bool = Field(
         default=False, description="In a stream, adds a `token` event for each token."
     )
+    whole_sentences: bool = Field(
+        default=False,
+        description="In a stream, sends each sentence once it has been checked and repaired, "
+        "instead of token by token. The text is then the same as without a stream.",
+    )
 
     @property
     def has_examples(self) -> bool:

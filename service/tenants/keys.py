@@ -157,7 +157,7 @@ class _KeyFile:
                 "The keys stay as they were, but for any taken out of %s: %s", self._path, error
             )
         else:
-            log.info("%d keys have been read from %s.", len(self.table.tenants), self._path)
+            log.info("The keys have been read from %s: %d.", self._path, len(self.table.tenants))
         return True
 
     def forget_version(self) -> None:

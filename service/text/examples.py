@@ -1,7 +1,6 @@
 """Finds the approved translation of a text, or else those whose sources are nearest to it."""
 
 import unicodedata
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -12,6 +11,7 @@ from rapidfuzz.distance import Levenshtein
 from dragoman.service.concurrency import Steps
 from dragoman.service.text.glossary import Glossary, has_term
 from dragoman.service.text.negation import count_negations
+from dragoman.service.text.placeholders import placeholders_in
 from dragoman.service.text.protection import Kept, find_kept, set_apart, stand_ins, substitute
 from dragoman.service.text.shortlist import Shortlist
 from dragoman.service.text.syntaxes import Syntaxes
@@ -59,7 +59,10 @@ class ExampleIndex:
             if source not in self.targets:
                 self._sources.append(source)
                 # Past the last character there is, words share one, and only seem more alike.
-                own = (codes.setdefault(w, chr(len(codes) % 0x10FFFF + 1)) for w in _words(source))
+                own = (
+                    codes.setdefault(w, chr(len(codes) % 0x10FFFF + 1))
+                    for w in lowered_words(source)
+                )
                 self._coded.append("".join(own))
             self.targets[source] = target.strip()
             yield
@@ -80,7 +83,7 @@ class ExampleIndex:
 
     def similar(self, sentence: str) -> list[NearExample]:
         """Returns the examples whose sources are nearest to a sentence, nearest first."""
-        coded = "".join(self._codes.get(word, "\0") for word in _words(source_key(sentence)))
+        coded = "".join(self._codes.get(word, "\0") for word in lowered_words(source_key(sentence)))
         start, listed = 0, []
         if self._shortlist:
             start = len(self._shortlist)
@@ -107,12 +110,12 @@ class Examples:
         return bool(self._indexes)
 
     def exact(self, text: str, glossary: Glossary) -> str | None:
-        """Returns a text's approved translation, unless that lacks a term of the glossary's."""
+        """Returns a text's approved translation, unless its placeholders or terms are wrong."""
         target = self._target(source_key(text))
-        if target is None or not glossary:
-            return target
+        if target is None or placeholders_in(target) != placeholders_in(text):
+            return None
         end = 0
-        for term in glossary.find(text):
+        for term in glossary.find(text) if glossary else ():
             if term.start >= end:  # One within a longer term does not count.
                 if not has_term(target, term.text):
                     return None
@@ -133,9 +136,9 @@ class Examples:
                 if example.target == self._target(example.source):
                     found[example.source] = example
         negations, near = count_negations(sentence, language), list[NearExample]()
-        unmatched = set(_words(sentence))
+        unmatched = set(lowered_words(sentence))
         for source, target, similarity in sorted(found.values(), key=lambda one: -one.similarity):
-            shared = unmatched.intersection(_words(source))
+            shared = unmatched.intersection(lowered_words(source))
             if not shared or count_negations(source, language) != negations:
                 continue
             if pair := _with_stand_ins(source, target, syntaxes):
@@ -159,7 +162,8 @@ def _terms(coded: str) -> Iterator[str]:
     return map(str, map(ord, coded))
 
 
-def _words(text: str) -> list[str]:
+def lowered_words(text: str) -> list[str]:
+    """Returns the units by which texts are compared."""
     return WORD.findall(text.lower())
 
 
@@ -184,23 +188,12 @@ def _substituted(text: str, kept: list[Kept], words: list[str]) -> str:
     return " ".join(substitute(trace(text), kept, set_apart(text, kept, words)).text.split())
 
 
-def repeats_itself(translation: str, others: Iterable[str]) -> bool:
-    """Whether three words in a row recur in a translation, as they do in none of the others."""
-
-    def has_repeat(text: str) -> bool:
-        words = _words(text)
-        runs = Counter(zip(words, words[1:], words[2:], strict=False))
-        return max(runs.values(), default=1) > 1
-
-    return has_repeat(translation) and not any(map(has_repeat, others))
-
-
 def own_spans(example: NearExample, sentence: str) -> list[tuple[int, int]]:
     """Returns where an example's target has numbers and names that the sentence lacks.
 
     A name is any word that the target shares with its own source.
     """
-    present, copied = set(_words(sentence)), set(_words(example.source))
+    present, copied = set(lowered_words(sentence)), set(lowered_words(example.source))
     return [
         found.span()
         for found in WORD.finditer(example.target)

@@ -4,7 +4,7 @@ import { getJson } from "./api.js";
 import { byId, counted, setText } from "./dom.js";
 import { servedPair } from "./languages.js";
 import { latestOnly, retrying, whileRetrying } from "./retrying.js";
-import { NO_WORK, state, update, watch } from "./state.js";
+import { startAfresh, state, update, watch } from "./state.js";
 
 const ROUTES = ["v1/languages", "v1/models", "frontend/settings"];
 
@@ -18,8 +18,8 @@ export const connect = latestOnly(async (signal) => {
     const server = { languages, suffixes: settings.supportedFilesFormat };
     const pair = servedPair(state.source, state.target, languages);
     // Only an accepted key clears the page, so that a mistyped one costs nobody their work.
-    const work = state.owner && state.owner !== state.key ? NO_WORK : {};
-    update({ ...work, owner: state.key, server, models, ...pair, connectionProblem: null });
+    if (state.owner && state.owner !== state.key) return startAfresh({ owner: state.key });
+    update({ owner: state.key, server, models, ...pair, connectionProblem: null });
   } catch (error) {
     signal.throwIfAborted();
     update({ connectionProblem: error.code === "unauthorized" ? null : error.message });

@@ -3,7 +3,7 @@
 import { connect } from "./connection.js";
 import { byId, counted, setText } from "./dom.js";
 import { deleteAllJobs } from "./jobs.js";
-import { NO_WORK, state, update, watch } from "./state.js";
+import { startAfresh, state, update, watch } from "./state.js";
 
 const NOTHING_FETCHED = {
   server: null,
@@ -42,7 +42,7 @@ byId("key-form").onsubmit = (event) => {
 };
 
 // Jobs go with the key, as the page could neither follow nor cancel them without it.
-byId("forget-key").onclick = async () => {
+byId("forget-key").onclick = () => {
   const counts = {
     file: state.documents.length,
     example: Object.values(state.examples).flat().length,
@@ -53,9 +53,6 @@ byId("forget-key").onclick = async () => {
   );
   const question = `Forget the key, and remove its ${new Intl.ListFormat("en").format(lost)}?`;
   if (lost.length && !confirm(question)) return;
-  const deleting = deleteAllJobs();
-  update({ key: "", owner: "", ...NO_WORK, ...NOTHING_FETCHED });
-  connect();
-  const leftBehind = await deleting;
-  if (!state.key) update({ leftBehind });
+  const deleting = deleteAllJobs().then((leftBehind) => ({ leftBehind }));
+  startAfresh({ key: "", owner: "", ...NOTHING_FETCHED }, deleting);
 };

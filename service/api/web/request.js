@@ -18,6 +18,7 @@ const requestOf = memoized((text, format, options) => ({
   text,
   ...options,
   ...(format !== "text" && { format }),
+  whole_sentences: true, // What is sent token by token can only be warned of, and not repaired.
 }));
 
 /** For text and files alike. */

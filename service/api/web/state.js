@@ -3,7 +3,7 @@
 import { load, save } from "./storage.js";
 
 /** What a key's user has entered or chosen. The next key's user must find none of it. */
-export const NO_WORK = {
+const NO_WORK = {
   text: "",
   detected: null, // The language in which the text was last found to be.
   typedTerms: {}, // By pair.
@@ -74,6 +74,13 @@ export function update(changes) {
   } finally {
     isNotifying = false;
   }
+}
+
+/** Ends a key's work. Only a new page is sure to have nothing left that Ctrl+Z could bring back. */
+export async function startAfresh(changes, finishing = {}) {
+  update({ ...NO_WORK, server: null, needsKey: false, ...changes });
+  update(await finishing);
+  location.reload();
 }
 
 /** A function that runs `work` only when its arguments change, and else repeats its result. */

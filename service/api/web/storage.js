@@ -12,6 +12,7 @@ const FIELDS = {
     "examples",
     "correction",
     "documents",
+    "leftBehind",
   ],
 };
 // Servers under different prefixes of one host share the browser's storage.

@@ -4,11 +4,13 @@ A memory is mostly tags, and its tree would take ten times the file's size. So t
 a unit at a time, and not into an `XmlTree`.
 """
 
+import html
 import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
+from operator import itemgetter
 from typing import cast
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
@@ -31,12 +33,15 @@ _CONTROL = re.compile(
 # Inline codes that start or end formatting, and those that stand for a part of the sentence.
 FORMATTING = {"bpt", "ept", "it", "bx", "ex", "sc", "ec", "sm", "em"}
 PLACEHOLDERS = {"ph", "x", "ut", "cp"}
+_IN_MEMOQ = re.compile(r'<mq:(?:rxt|ch)(?:-req)? [^<]*?\bval="([^"]*)"\s*/>')
+_PHRASE_FORMATTING = re.compile(r"\{[\w^]{1,4}>|<[\w^]{1,4}\}")  # As in "{b>Save<b}".
+PHRASE_STATE = "{http://www.memsource.com/mxlf/2.0}confirmed"
 
 # For each attribute that tells a translation's state, how its values for an unapproved one start.
 UNAPPROVED_STATES = {
-    "state": ("new", "initial", "needs-"),
+    "state": ("new", "initial", "needs-", "x-rejected", "rejected"),
     "{MQXliff}status": ("NotStarted", "Pre", "Partially", "Machine", "Assembled", "Rejected"),
-    "{http://www.memsource.com/mxlf/2.0}confirmed": ("0",),
+    PHRASE_STATE: ("0",),
 }
 APPROVED_IN_TRADOS = ("Translated", "ApprovedTranslation", "ApprovedSignOff")
 
@@ -73,13 +78,14 @@ class Translations:
 
 def read_tmx(text: str, name: str, found: Translations) -> None:
     """Adds a TMX file's units. By default they are from the header's language into the other."""
-    units = []
+    units, dates = [], []
     for event, element in _events(text, name):
         if event == "start" and _name(element) == "header" and not found.source:
             found.declare(name, element.get("srclang"), None)
         elif event == "end" and _name(element) == "tu":
             variants = element.iterfind("{*}tuv")
             units.append({_language(one): _text(one.find("{*}seg")) for one in variants})
+            dates.append(element.get("changedate") or element.get("creationdate", ""))
             element.clear()
     if not found.source:
         raise _refusal(f"{name} names no source language; give one")
@@ -89,7 +95,7 @@ def read_tmx(text: str, name: str, found: Translations) -> None:
         if len(others) != 1:
             raise _refusal(f"{name} has {', '.join(others) or 'no translations'}; give a target")
         [found.target] = others
-    for unit in units:
+    for _, unit in sorted(zip(dates, units, strict=True), key=itemgetter(0)):  # The newest last.
         found.add(_closest(unit, found.source), _closest(unit, found.target))
 
 
@@ -112,7 +118,10 @@ def _add_unit(unit: Element, found: Translations) -> None:
     if target is None or not _is_approved(unit, target):
         found.skipped[UNAPPROVED] += 1
     elif not (sources := _segments(unit.find("{*}seg-source"))):
-        found.add(_text(unit.find("{*}source")), _text(target))
+        sides = [_text(unit.find("{*}source")), _text(target)]
+        if PHRASE_STATE in unit.attrib:
+            sides = [_PHRASE_FORMATTING.sub("", side) for side in sides]
+        found.add(*sides)
     else:
         targets = _segments(target)
         # Trados keeps a state for each segment, and spells the id of a split one in two ways.
@@ -123,9 +132,12 @@ def _add_unit(unit: Element, found: Translations) -> None:
 
 
 def _is_approved(unit: Element, target: Element) -> bool:
-    if unit.get("approved") == "yes":
-        return True
     given = unit.attrib | target.attrib
+    if given.get("approved") == "yes" or given.get("state") in ("final", "signed-off"):
+        return True
+    is_suggested = given.get("state-qualifier") == "mt-suggestion" and "state" not in given
+    if given.get("approved") == "no" or is_suggested:
+        return False
     # XLIFF 2 has no state for a machine's suggestion, so we mark ours in a part of "translated".
     if given.get("state") == "translated" and given.get("subState", "").endswith("needs-review"):
         return False
@@ -146,6 +158,8 @@ def _text(segment: Element | None) -> str:
             code.text, code[:] = "", []
         elif _name(code) in PLACEHOLDERS and not code.text:
             code.text = code.get("equiv-text") or code.get("disp") or LOST
+        elif _name(code) in PLACEHOLDERS and (wrapped := _IN_MEMOQ.fullmatch(code.text or "")):
+            code.text = html.unescape(wrapped[1])
     return "".join(segment.itertext())
 
 

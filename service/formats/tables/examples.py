@@ -1,5 +1,6 @@
 """Reads approved translations from TMX, XLIFF, gettext, JSON or a table."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from pathlib import PurePath
 from typing import NamedTuple
@@ -17,6 +18,9 @@ from dragoman.service.text.examples import source_key
 
 TOO_LONG = f"over {MAX_EXAMPLE_LENGTH} characters"
 PLURAL = "plural forms"
+REPLACED = "a later entry has the same source and another translation"
+AMBIGUOUS = "its source has other translations in other contexts"
+UNREAD = {".mo": "convert it with msgunfmt", ".xlsx": "save it as CSV", ".ods": "save it as CSV"}
 
 
 class ExampleFile(NamedTuple):
@@ -32,6 +36,8 @@ class ExampleFile(NamedTuple):
 def read_examples(name: str, content: bytes, source: str | None, target: str | None) -> ExampleFile:
     """Returns a file's translations for a pair, of which it may name the languages itself."""
     suffix, found = PurePath(name).suffix.lower(), Translations(source, target)
+    if suffix in UNREAD:
+        raise _refusal(f"{name}: examples are not read from {suffix} files; {UNREAD[suffix]}.")
     if suffix in XML_READERS:
         declared = charsets.declared_in(content, charsets.XML_DECLARATION)
         XML_READERS[suffix](charsets.read_declared(content, name, declared).text, name, found)
@@ -65,17 +71,24 @@ def _explained(error: ValidationError) -> str:
 
 
 def _usable(found: Translations, name: str) -> ExampleFile:
-    pairs = {}
+    pairs: dict[str, str] = {}
     for source, target in found.pairs:
         if max(len(source), len(target)) > MAX_EXAMPLE_LENGTH:
             found.skipped[TOO_LONG] += 1
-        else:
-            pairs[source_key(source)] = target.strip()
+            continue
+        key, target = source_key(source), target.strip()
+        if pairs.get(key, target) != target:
+            found.skipped[REPLACED] += 1
+        pairs[key] = target
     if not pairs:
         causes = "".join(f" Skipped {count:,}: {why}." for why, count in found.skipped.items())
         into = f" into {found.target}" if found.target else ""
         raise _refusal(f"{name} has no approved translations{into}.{causes}")
     return ExampleFile(found.source, found.target, pairs, dict(found.skipped))
+
+
+def _read_xml(text: str, name: str, found: Translations) -> None:
+    (read_tmx if "<tmx" in text else read_xliff)(text, name, found)
 
 
 def _read_gettext(text: str, name: str, found: Translations) -> None:
@@ -85,9 +98,14 @@ def _read_gettext(text: str, name: str, found: Translations) -> None:
         raise _refusal(f"{name} is not a gettext catalogue.") from None
     found.declare(name, *map(catalogue.metadata.get, ("X-Source-Language", "Language")))
     found.source = found.source or "en"  # By gettext's convention.
+    meanings = defaultdict(set)
+    for entry in catalogue.translated_entries():
+        meanings[entry.msgid].add(entry.msgstr)
     for entry in catalogue:
         if entry.msgid_plural and entry.translated():
             found.skipped[PLURAL] += 1
+        elif entry.translated() and len(meanings[entry.msgid] - {""}) > 1:
+            found.skipped[AMBIGUOUS] += 1
         elif not entry.obsolete:
             found.add(entry.msgid, entry.msgstr if entry.translated() else "")
 
@@ -106,7 +124,7 @@ def _read_table(text: str, name: str, found: Translations) -> None:
     if not found.target:
         raise _refusal(f"{name} is read as a table, so give its source and target languages.")
     skips = Skips()
-    pairs = parse_pairs(text, name, (found.source or "en", found.target), skips)
+    pairs = parse_pairs(text, name, (found.source or "en", found.target), skips, keeps_spaces=True)
     found.pairs += [(pair.source, pair.target) for pair in pairs]
     found.skipped.update({reason: len(lines) for reason, lines in skips.lines.items()})
 
@@ -117,5 +135,6 @@ def _refusal(message: str) -> TranslationError:
 
 XML_READERS: dict[str, Callable[[str, str, Translations], None]] = {
     ".tmx": read_tmx,
+    ".xml": _read_xml,
     **dict.fromkeys([".xlf", ".xliff", ".sdlxliff", ".mqxliff", ".mxliff"], read_xliff),
 }

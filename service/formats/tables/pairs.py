@@ -12,15 +12,15 @@ from typing import NamedTuple
 
 from dragoman.service.errors import TranslationError
 from dragoman.service.formats.charsets import read_text
-from dragoman.service.formats.tables.rows import Rows, lines_of, read_csv, read_tsv
-from dragoman.service.languages.tags import is_one_language, language_of, name_of
+from dragoman.service.formats.tables.rows import Rows, lines_of, read_csv, read_tsv, tidied
+from dragoman.service.languages.tags import is_one_language, language_of, name_of, tag_of_name
 
 JSON_LINES = (".jsonl", ".ndjson", ".json")
 HEADINGS = (
     {"source", "src", "input", "original"},
     {"target", "tgt", "trg", "output", "translation"},
 )
-_CONTROL = re.compile(r"[\x00-\x1f]")
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f]")
 
 
 class SentencePair(NamedTuple):
@@ -58,21 +58,23 @@ def read_pairs(
 
 
 def parse_pairs(
-    text: str, name: str, languages: tuple[str, str], skips: Skips
+    text: str, name: str, languages: tuple[str, str], skips: Skips, keeps_spaces: bool = False
 ) -> list[SentencePair]:
     """Returns the pairs of one table, whose name tells its format."""
     suffix = Path(name).suffix.lower()
     if suffix in JSON_LINES:
-        return _usable([*_json_lines(text, languages, skips)], name, skips)
-    is_tsv = suffix != ".csv" and "\t" in text
-    table = read_tsv(text, name) if is_tsv else _regular(read_csv(text, name), skips)
-    return _usable(_without_header(table, languages), name, skips)
+        return _usable([*_json_lines(text, languages, skips)], name, skips, keeps_spaces)
+    if suffix != ".csv" and "\t" in text:
+        table = read_tsv(text, name, keeps_spaces)
+    else:
+        table = _regular(read_csv(text, name, keeps_spaces=keeps_spaces), skips)
+    return _usable(_without_header(table, name, languages), name, skips, keeps_spaces)
 
 
-def _usable(rows: Rows, name: str, skips: Skips) -> list[SentencePair]:
+def _usable(rows: Rows, name: str, skips: Skips, keeps_spaces: bool = False) -> list[SentencePair]:
     pairs = []
     for line, row in rows:
-        cells = [unicodedata.normalize("NFC", " ".join(cell.split())) for cell in row[:2]]
+        cells = [unicodedata.normalize("NFC", tidied(cell, keeps_spaces)) for cell in row[:2]]
         if any(map(_CONTROL.search, cells)):
             skips.add(line, "control characters")
         elif len(cells) == 2 and all(cells):
@@ -126,14 +128,33 @@ def _columns(headings: Sequence[str], languages: tuple[str, str]) -> list[int] |
     return found if -1 not in found and found[0] != found[1] else None
 
 
-def _without_header(rows: Rows, languages: tuple[str, str]) -> Rows:
+def _without_header(rows: Rows, name: str, languages: tuple[str, str]) -> Rows:
     # A title may stand above it.
     for index, (_, first) in enumerate(rows[:5]):
         if columns := _columns(first, languages):
             return [(n, [row[i] for i in columns if i < len(row)]) for n, row in rows[index + 1 :]]
         if sum(map(bool, first)) > 1:
+            _check_languages(first, name, languages)
             break
     return rows
+
+
+def _check_languages(row: Sequence[str], name: str, languages: tuple[str, str]) -> None:
+    """Refuses a first row that is a header with one of the pair's languages, and another."""
+    named = [language for cell in row if (language := _language_in(cell))]
+    if len(set(named)) > 1 and len({*named} & {*map(language_of, languages)}) == 1:
+        pair = " and ".join(languages)
+        raise _refusal(f"{name} has columns for {', '.join(named)}, and not for both {pair}.")
+
+
+def _language_in(heading: str) -> str | None:
+    """Returns the language that a heading names, by a tag with two letters or in English."""
+    if re.fullmatch(r"[A-Za-z]{2}([-_]\w{2,4})?", heading):
+        return language_of(heading) if is_one_language(heading) else None
+    with suppress(TranslationError):
+        language = language_of(tag_of_name(heading[:40]))
+        return language if name_of(language).lower() == heading.lower() else None
+    return None
 
 
 def _records(text: str, skips: Skips) -> Iterator[tuple[int, object]]:

@@ -17,7 +17,12 @@ def lines_of(text: str) -> list[str]:
     return text.removesuffix(end).split(end)
 
 
-def read_tsv(text: str, name: str) -> Rows:
+def tidied(cell: str, keeps_spaces: bool) -> str:
+    """Returns a cell without outer spaces, and with single inner ones unless it `keeps_spaces`."""
+    return cell.strip() if keeps_spaces else " ".join(cell.split())
+
+
+def read_tsv(text: str, name: str, keeps_spaces: bool = False) -> Rows:
     """Returns its rows. Quotation marks are text, unless a spreadsheet would write just those."""
     text = text.replace("\r\n", "\n")
     with suppress(csv.Error):
@@ -26,20 +31,20 @@ def read_tsv(text: str, name: str) -> Rows:
             writer = csv.writer(written, delimiter="\t", quoting=quoting, lineterminator="\n")
             writer.writerows(csv.reader(io.StringIO(text), delimiter="\t"))
             if written.getvalue().strip() == text.strip():
-                return read_csv(text, name, "\t")
+                return read_csv(text, name, "\t", keeps_spaces)
     rows = ([cell.strip() for cell in line.split("\t")] for line in lines_of(text))
     return [(line, row) for line, row in enumerate(rows, 1) if any(row)]
 
 
-def read_csv(text: str, name: str, delimiters: str = "\t;,") -> Rows:
-    """Returns its rows that are not empty, by the likeliest delimiter, with single spaces."""
+def read_csv(text: str, name: str, delimiters: str = "\t;,", keeps_spaces: bool = False) -> Rows:
+    """Returns its rows that are not empty, by the likeliest delimiter."""
     if text.lower().startswith("sep="):  # Excel's hint.
         text = "\n" + text.partition("\n")[2]
 
     def table(part: str, delimiter: str) -> Rows:
         lines = io.StringIO(part, newline=None)
         reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-        rows = ((reader.line_num, [" ".join(cell.split()) for cell in row]) for row in reader)
+        rows = ((reader.line_num, [tidied(cell, keeps_spaces) for cell in row]) for row in reader)
         return [(line, row) for line, row in rows if any(row)]
 
     def divided(delimiter: str) -> int:

@@ -20,6 +20,6 @@ def test_each_line_is_sent_with_the_last_one_shown(run, server, monkeypatch, cap
 
 
 def test_live_takes_no_text_and_one_target(run):
-    for arguments, to in [(["door"], "de"), ([], "de,fr")]:
+    for arguments, to, cause in [(["door"], "de", "no TEXT"), ([], "de,fr", "one language")]:
         assert run("--live", *arguments, to=to)[0] == 2
-        assert "--live reads standard input" in run.errors
+        assert cause in run.errors

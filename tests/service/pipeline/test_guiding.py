@@ -184,8 +184,14 @@ def real():
                 "The meeting starts on Friday at the main office.",
                 "Die Besprechung beginnt am Freitag in der Zentrale.",
             ),
-            "Besprechung beginnt am Montag",
+            "Besprechung beginnt am Montag in der Zentrale",
             "Freitag",
+        ),
+        (
+            "The flight arrives at 7 am.",
+            ("The flight leaves at 7 am.", "Der Abflug erfolgt um 7 Uhr morgens."),
+            "Flug",
+            "Abflug",
         ),
         (
             "The file could be saved.",
@@ -223,3 +229,10 @@ def test_a_real_model_keeps_to_what_was_shown(real):
     text, previous = "The train to Berlin is late again today.", "Die Bahn nach Berlin"
     assert not translated(real, text)["text"].startswith(previous)
     assert translated(real, text, previous=previous)["text"].startswith(previous)
+
+
+@pytest.mark.slow
+def test_a_caption_in_capitals_keeps_to_what_was_shown(real):
+    text = "THE TRAIN TO BERLIN IS LATE AGAIN TODAY AND WE WILL MISS THE MEETING."
+    for shown in ("DER ZUG NACH BERLIN IST", "HEUTE IST DER ZUG NACH"):
+        assert translated(real, text, previous=shown)["text"].startswith(shown)

@@ -98,6 +98,17 @@ class TestWithT5Small:
         assert found["text"] == first(t5, INVENTED, format="raw")["text"]
         assert codes(found) == ["invented"]
 
+    def test_a_stream_of_whole_sentences_mends_them_all(self, t5):
+        text = f"Good morning.\n{INVENTED}"
+        events = t5.stream(text, whole_sentences=True)
+        deltas = [data["text"] for name, data in events if name == "delta"]
+        assert "".join(deltas) == first(t5, text)["text"]
+        assert "Kaffee" in deltas[-1]
+
+    def test_an_invented_wording_is_mended_though_it_was_shown_before(self, t5):
+        shown = first(t5, INVENTED, format="raw")["text"]
+        assert "Kaffee" in first(t5, INVENTED, previous=shown)["text"]
+
     def test_alternatives_and_alignment_leave_it_mended(self, t5):
         found = first(t5, INVENTED, alternatives=2, alignment="words")
         assert found["text"] == first(t5, INVENTED)["text"]

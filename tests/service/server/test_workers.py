@@ -206,7 +206,7 @@ def test_idle_workers_keep_up_with_the_file_of_keys(keyed):
     wait_until(lambda: len(workers_of(keyed)) == 2)
     clients = [endpoint_of(worker, keyed) for worker in workers_of(keyed)]
     keyed.keys.write_text('[c]\nkey = "c"\nmonthly_characters = 1')
-    wait_until(lambda: keyed.log.count("1 keys have been read") == 3)  # With the main process.
+    wait_until(lambda: keyed.log.count(".toml: 1.") == 3)  # With the main process.
     keyed.keys.unlink()
     for client in clients:
         replies = [client.post("11", headers={"Authorization": f"Bearer {key}"}) for key in "ac"]

@@ -13,7 +13,6 @@ from dragoman.service.text.examples import (
     Examples,
     NearExample,
     own_spans,
-    repeats_itself,
 )
 from dragoman.service.text.glossary import Glossary, TermIndex
 from dragoman.service.text.syntaxes import MESSAGE
@@ -75,13 +74,6 @@ def test_placeholders_become_stand_ins_and_must_agree():
     assert found[:2] == ("Move Zorbek to Valtrix", "Nach Valtrix kommt Zorbek")
 
 
-def test_a_repeat_counts_unless_the_source_or_an_example_has_one():
-    twice = "In diesem Jahr hat sie in diesem Jahr eröffnet."
-    assert repeats_itself(twice, ["This year it opened."])
-    assert not repeats_itself(twice, ["In this year, and only in this year."])
-    assert not repeats_itself("In der Stadt und in der Bahn.", [])
-
-
 def test_numbers_and_names_that_the_sentence_lacks_are_the_examples_own():
     example = NearExample("Anna and Bob have twelve or 3", "Anna und Bob haben 12 oder 3", 1)
     spans = own_spans(example, "Eve and Bob have 3")
@@ -119,3 +111,12 @@ def test_a_shortlist_finds_the_nearest_among_more_than_it_holds(monkeypatch):
     list(index.add((f"open the door of room {n}", str(n)) for n in range(1000)))
     asyncio.run(Slices().run(index.stage_block())).commit()
     assert index.similar("shut the door of room 777")[0].target == "777"
+
+
+@pytest.mark.parametrize(
+    ("target", "is_used"),
+    [("%2$s: %1$d gelöscht", True), ("%s: %s gelöscht", False), ("%d gelöscht", False)],
+)
+def test_an_exact_match_needs_its_source_s_placeholders(target, is_used):
+    found = index_of(("Deleted %d in %s", target)).exact("Deleted %d in %s", Glossary())
+    assert found == (target if is_used else None)

@@ -32,16 +32,16 @@ def behind_proxy(server, folder):
             nginx.terminate()
 
 
-def streamed(server, text=TEXT, **fields):
-    """Random weights loop, and then a stream differs from a reply."""
-    return [*server.stream(text, **fields)][-1][1]["translations"][0]
+def translated(server, text=TEXT, **fields):
+    """What the page is to show: the translation that the API gives without a stream."""
+    return server.translate(text, **fields)["translations"][0]
 
 
 def with_alternatives(server):
     """A text that has some, and its translation."""
     for place in ("door", "sea", "bank", "road", "moon", "key"):
         text = f"Where is the {place}?"
-        if (found := streamed(server, text, alternatives=3, alignment="words"))["alternatives"]:
+        if (found := translated(server, text, alternatives=3, alignment="words"))["alternatives"]:
             return text, found
     raise AssertionError("No text has alternatives.")
 

@@ -5,7 +5,7 @@ import json
 import pytest
 from playwright.sync_api import expect
 
-from tests.service.api.playground.page import PHONE, TEXT, streamed, with_alternatives
+from tests.service.api.playground.page import PHONE, TEXT, translated, with_alternatives
 from tests.support.checkpoints import sentences
 from tests.support.server import LiveServer
 
@@ -19,7 +19,7 @@ def expect_map(ui, alignment):
 
 def test_the_map_has_words_and_each_row_s_peak_is_darkest(ui, served):
     ui.input.fill(TEXT)
-    [alignment] = streamed(served, alignment="words")["alignment"]
+    [alignment] = translated(served, alignment="words")["alignment"]
     assert alignment["source_tokens"] == ["Where", "is", "the", "station", "?"]
     expect_map(ui, alignment)
     colours = ui("#heat-map tbody tr").evaluate_all(
@@ -32,7 +32,7 @@ def test_the_map_has_words_and_each_row_s_peak_is_darkest(ui, served):
 def test_the_map_of_a_pivot_goes_from_source_to_target(ui, served):
     ui.choose(ui.source, "French")
     ui.input.fill("Baba dibo.")
-    translation = streamed(served, "Baba dibo.", source="fr", alignment="words")
+    translation = translated(served, "Baba dibo.", source="fr", alignment="words")
     assert len(translation["models"]) == 2
     [alignment] = translation["alignment"]
     assert alignment["source_tokens"] == ["Baba", "dibo", "."]
@@ -59,7 +59,7 @@ def test_pointing_at_a_word_lights_up_its_source(ui, served):
     text = '<p>Baba dibo.</p><p title="42" class="fulo baba">Fulo <b>baba</b></p>'
     ui.choose(ui.source, "English")
     ui.input.fill(text)
-    _, second = streamed(served, text, format="html", alignment="words")["alignment"]
+    _, second = translated(served, text, format="html", alignment="words")["alignment"]
     word = ui('#output [data-sentence="1"]').first
     word.hover()
     expect_map(ui, second)
@@ -132,13 +132,13 @@ def expect_pick_to_stay(ui, server):
     ui.versions.nth(1).click()
     ui.page.keyboard.type(" Baba dibo.")
     expect(ui.input).to_have_value(longer := f"{text} Baba dibo.")
-    whole = streamed(server, longer, alternatives=3, alignment="words")
+    whole = translated(server, longer, alternatives=3, alignment="words")
     ui.expect_result(whole["text"].replace(original["text"], picked, 1))
     expect(ui.versions.nth(1)).to_be_checked()
     expect_map(ui, original["alternatives"][0]["alignment"][0])
 
     ui.input.fill(TEXT)
-    ui.expect_result(streamed(server)["text"])
+    ui.expect_result(translated(server)["text"])
     expect(ui.notice).to_contain_text("The alternative that you picked no longer fits")
 
 
@@ -185,4 +185,4 @@ def test_nothing_of_the_last_language_stays_under_a_new_one(ui, served):
     with ui.holding("**/translate/stream"):
         ui.choose(ui.target, "French")
         assert (ui.output.text_content(), ui.versions.count(), ui("table").count()) == ("", 0, 0)
-    ui.expect_result(streamed(served, text, target="fr")["text"])
+    ui.expect_result(translated(served, text, target="fr")["text"])

@@ -5,7 +5,7 @@ import json
 import pytest
 from playwright.sync_api import expect
 
-from tests.service.api.playground.page import CORRECTED, TEXT, streamed
+from tests.service.api.playground.page import CORRECTED, TEXT, translated
 from tests.support.server import LiveServer
 
 pytestmark = pytest.mark.clients
@@ -24,9 +24,10 @@ def test_a_correction_is_followed_for_its_pair_until_it_is_removed(ui, served):
     ui.page.reload()
     ui.choose(ui.source, "English")
     near = "Where is the station now?"
-    followed = streamed(served, near, examples=EXAMPLES)["text"]
-    assert followed != streamed(served, near)["text"]
-    ui.input.fill(near)
+    followed = translated(served, near, examples=EXAMPLES)["text"]
+    with ui.page.expect_request(lambda one: near in (one.post_data or "")) as asked:
+        ui.input.fill(near)
+    assert asked.value.post_data_json["examples"] == EXAMPLES
     ui.expect_result(followed)
     expect(ui("#route")).to_have_text("marian")
     ui.drop("notes.txt", TEXT)
@@ -34,14 +35,14 @@ def test_a_correction_is_followed_for_its_pair_until_it_is_removed(ui, served):
 
     ui.input.fill(TEXT)
     ui.choose(ui.target, "French")
-    ui.expect_result(streamed(served, target="fr")["text"])
+    ui.expect_result(translated(served, target="fr")["text"])
     expect(ui.examples).to_have_count(0)
     expect(ui("#examples")).to_contain_text("Those for English to German are not used now.")
     ui.choose(ui.target, "German")
     ui.correct("Wo ist die <b>Wache</b>?")
     expect(ui.examples.locator("bdi")).to_have_text([TEXT, "Wo ist die <b>Wache</b>?"])
     ui.button(f"Remove the example for {TEXT}").click()
-    ui.expect_result(streamed(served)["text"])
+    ui.expect_result(translated(served)["text"])
     expect(ui("#examples")).to_be_hidden()
 
 

@@ -13,7 +13,7 @@ from tests.service.api.playground.page import (
     KEY,
     TEAM_KEY,
     TEXT,
-    streamed,
+    translated,
     with_alternatives,
 )
 from tests.support.server import wait_until
@@ -114,9 +114,9 @@ def test_languages_are_swapped(tab, served):
     tab("#target").click()
     tab("#target").send_keys("fre", Keys.TAB)
     tab.paste("#input", TEXT)
-    tab.expect("#output", french := streamed(served, target="fr")["text"])
+    tab.expect("#output", french := translated(served, target="fr")["text"])
     tab("#swap[aria-disabled=false]").click()
-    tab.expect("#output", streamed(served, french, source="fr", target="en")["text"])
+    tab.expect("#output", translated(served, french, source="fr", target="en")["text"])
 
 
 def test_the_text_field_grows_with_its_text(tab):

@@ -5,7 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.service.api.playground.page import KEY, TEXT, streamed
+from tests.service.api.playground.page import KEY, TEXT, translated
 
 pytestmark = pytest.mark.clients
 
@@ -26,12 +26,12 @@ def test_typed_terms_follow_their_pair(ui, served):
     ui.choose(ui.target, "French")
     expect(ui.terms).to_have_value("")
     expect(ui("#unused-terms")).to_contain_text("not used for English to French")
-    ui.expect_result(streamed(served, target="fr")["text"])
+    ui.expect_result(translated(served, target="fr")["text"])
     ui.choose(ui.target, "German")
     expect(ui.terms).to_have_value("station = Haltepunkt")
     ui.input.fill(FRENCH)
     expect(ui("#glossary-summary")).to_have_text("French to German")
-    ui.expect_result(streamed(served, FRENCH, source="fr")["text"])
+    ui.expect_result(translated(served, FRENCH, source="fr")["text"])
 
 
 def test_a_glossary_is_stored_used_for_its_pair_and_deleted(ui, served):
@@ -53,7 +53,7 @@ def test_a_glossary_is_stored_used_for_its_pair_and_deleted(ui, served):
     ui.choose(ui.source, "Detect language")
     expect(ui("#unused-terms")).to_contain_text("not used while the language is detected")
     ui.input.fill(FRENCH)
-    ui.expect_result(streamed(served, FRENCH, source="fr")["text"])
+    ui.expect_result(translated(served, FRENCH, source="fr")["text"])
     expect(ui("#unused-terms")).to_contain_text("“<b>Rail</b>” is not used for French to German")
     ui.input.fill(TEXT)
     ui.choose(ui.source, "English")
@@ -62,7 +62,7 @@ def test_a_glossary_is_stored_used_for_its_pair_and_deleted(ui, served):
 
     ui.page.once("dialog", lambda dialog: dialog.accept())
     ui.button("Delete").click()
-    ui.expect_result(streamed(served)["text"])
+    ui.expect_result(translated(served)["text"])
     expect(ui.terms).to_have_value("")
     expect(ui("#unused-terms")).to_be_empty()
     assert stored(served) == []
@@ -76,7 +76,7 @@ def test_a_glossary_that_someone_else_deletes_is_let_go(ui, served):
     expect(ui.terms).to_have_value("station = Halt")
     served.client.delete(f"/v1/glossaries/{glossary['id']}")
     ui.input.fill(TEXT)
-    ui.expect_result(streamed(served)["text"])
+    ui.expect_result(translated(served)["text"])
     expect(ui.terms).to_have_value("")
     expect(ui("#unused-terms")).to_contain_text("no longer found on the server")
     ui.button("Dismiss").click()

@@ -17,6 +17,7 @@ def test_a_forgotten_key_leaves_neither_files_nor_glossaries(ui, served):
     expect(ui.terms).to_have_value("station = Halt")
     with ui.page.expect_response("**/v1/jobs") as created:
         ui.drop("notes.txt", TEXT)
+    job = f"/v1/jobs/{created.value.json()['id']}"
     expect(ui.documents).to_contain_text("Done")
 
     ui.page.once("dialog", lambda dialog: dialog.accept())
@@ -25,7 +26,7 @@ def test_a_forgotten_key_leaves_neither_files_nor_glossaries(ui, served):
     expect(ui.documents).to_have_count(0)
     expect(ui.terms).to_have_value("")
     expect(ui("#stored-glossary")).to_be_hidden()
-    wait_until(lambda: served.status(f"/v1/jobs/{created.value.json()['id']}") == 404)
+    wait_until(lambda: served.status(job) == 404)
     served.client.delete(f"/v1/glossaries/{glossary['id']}")
 
 
@@ -74,12 +75,17 @@ def leave_work(ui):
     ui.correction.fill("Wo ist die Wache?")
 
 
+def expect_nothing_to_undo(ui, focused):
+    """The browser has one history for all fields, and can go both ways in it."""
+    values = "[...document.querySelectorAll('#key, #glossary-name, textarea')].map(f => f.value)"
+    for keys in ["Control+z"] * 12 + ["Control+Shift+z"] * 12:
+        focused.press(keys)
+        assert not any(ui.page.evaluate(values))
+
+
 def expect_no_work(ui):
     expect(ui("#quota")).to_be_visible()
-    for field in (ui.input, ui.terms):
-        field.press("Control+z")
-    for field in (ui.input, ui.terms, ui("#glossary-name")):
-        expect(field).to_have_value("")
+    expect_nothing_to_undo(ui, ui.input)
     expect(ui.documents).to_have_count(0)
     expect(ui.correction).to_be_hidden()
     expect(ui.correction).to_have_value("")
@@ -100,6 +106,7 @@ def test_the_next_key_finds_nothing_of_a_forgotten_one(ui):
     ui.button("Forget key").click()
     expect(ui.input).to_have_value("")
     assert questions == ["Forget the key, and remove its 1 file, 1 example, and 1 open correction?"]
+    expect_nothing_to_undo(ui, ui.key)
     ui.enter_key(TEAM_KEY)
     expect_no_work(ui)
 

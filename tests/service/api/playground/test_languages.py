@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 from sentencepiece import SentencePieceProcessor
 
 from dragoman.service.registry.selection import FALLBACK_NOTICE
-from tests.service.api.playground.page import streamed
+from tests.service.api.playground.page import translated
 from tests.support import marian
 from tests.support.firefox import UNREACHABLE_URL, Halfway, Mirror
 from tests.support.server import LiveServer
@@ -130,12 +130,12 @@ def test_swapping_fetches_the_reverse_pair_s_model(visit, polyglot):
     ui.choose(ui.target, "Czech")
     ui.input.fill("Baba dibo.")
     expect(ui("#route")).to_have_text("firefox/en-cs")
-    czech = streamed(polyglot, "Baba dibo.", target="cs")["text"]
+    czech = translated(polyglot, "Baba dibo.", target="cs")["text"]
     ui.button("Swap languages").click()
     expect(ui("#route")).to_have_text("firefox/cs-en")
     for control, value in {ui.source: "Czech", ui.target: "English", ui.input: czech}.items():
         expect(control).to_have_value(value)
-    ui.expect_result(streamed(polyglot, czech, source="cs", target="en")["text"])
+    ui.expect_result(translated(polyglot, czech, source="cs", target="en")["text"])
 
 
 def test_a_server_that_fell_back_says_so(visit, folders, tmp_path):

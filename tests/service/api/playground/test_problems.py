@@ -5,7 +5,7 @@ import signal
 import pytest
 from playwright.sync_api import expect
 
-from tests.service.api.playground.page import KEY, PHONE, TEXT, streamed
+from tests.service.api.playground.page import KEY, PHONE, TEXT, translated
 from tests.support.server import LiveServer
 
 pytestmark = pytest.mark.clients
@@ -29,7 +29,7 @@ def test_it_goes_on_after_the_server_was_frozen_or_away(visit, folders):
 
     more_pairs = f"{folders['marian']};pairs=en:de en:it"
     with LiveServer(more_pairs, "--threads=1", port=server.port) as server:
-        ui.expect_result(streamed(server)["text"])
+        ui.expect_result(translated(server)["text"])
         expect(ui.notice).to_be_empty()
         ui.target.click()
         expect(ui("#target-list span")).to_have_text(["German", "Italian"])
@@ -63,7 +63,7 @@ def test_an_expired_key_takes_neither_the_focus_nor_the_choices(ui, served):
         expect(ui.notice).to_contain_text("API key")
     ui.key.fill(KEY)
     ui.key.press("Enter")
-    ui.expect_result(streamed(served, target="fr", previous=ui.last_wording())["text"])
+    ui.expect_result(translated(served, target="fr", previous=ui.last_wording())["text"])
     expect(ui.target).to_have_value("French")
 
 

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 from playwright.sync_api import expect
 
-from tests.service.api.playground.page import HOST, KEY, LONG_TEXT, TEXT, streamed
+from tests.service.api.playground.page import HOST, KEY, LONG_TEXT, TEXT, translated
 from tests.support.server import wait_until
 
 pytestmark = pytest.mark.clients
@@ -14,7 +14,7 @@ pytestmark = pytest.mark.clients
 
 def test_typing_gives_a_translation_with_its_figures(ui, served):
     ui.input.press_sequentially(TEXT)
-    ui.expect_result(streamed(served, previous=ui.last_wording())["text"])
+    ui.expect_result(translated(served, previous=ui.last_wording())["text"])
     expect(ui.source).to_have_value("English (detected)")
     expect(ui("#total")).to_contain_text("s")
     ui.page.reload()
@@ -42,13 +42,13 @@ def test_text_streams_in_and_new_text_cancels_it(ui, served):
 def test_markup_is_detected_or_else_suggested(ui, served, name, text, kept):
     ui.choose(ui.source, "English")
     ui.input.fill(text + kept)
-    translation = streamed(served, text + kept, format=name.lower())["text"]
+    translation = translated(served, text + kept, format=name.lower())["text"]
     assert kept in translation
     ui.expect_result(translation)
     expect(ui("#format option:checked")).to_have_text(f"{name} (detected)")
 
     ui.format.select_option("Plain text")
-    ui.expect_result(streamed(served, text + kept)["text"])
+    ui.expect_result(translated(served, text + kept)["text"])
     ui.page.get_by_role("button", name=f"This looks like {name}").click()
     ui.expect_result(translation)
     expect(ui("#suggestion")).to_be_hidden()
@@ -130,12 +130,12 @@ def test_swapping_takes_the_reverse_model_and_can_be_undone(ui, served):
     expect(ui("#route")).to_have_text("marian")
     expect(ui.button("Swap languages")).to_be_disabled()
     ui.choose(ui.target, "French")
-    ui.expect_result(french := streamed(served, target="fr")["text"])
+    ui.expect_result(french := translated(served, target="fr")["text"])
     ui.page.keyboard.press("Shift+Tab")
     ui.page.keyboard.press("Enter")
     expect(ui.input).to_have_value(french)
     expect(ui("#route")).to_have_text("marian-fr-en")
-    ui.expect_result(streamed(served, french, source="fr", target="en")["text"])
+    ui.expect_result(translated(served, french, source="fr", target="en")["text"])
     ui.page.keyboard.press("Control+z")
     expect(ui.input).to_have_value(TEXT)
     ui.expect_result(french)
@@ -164,7 +164,7 @@ def test_only_the_current_result_is_copied_on_plain_http_too(ui, served):
         ui.input.fill(TEXT)
         expect(ui.button("Copy")).to_be_disabled()
     ui.button("Copy").click()
-    assert ui.clipboard() == streamed(served)["text"]
+    assert ui.clipboard() == translated(served)["text"]
 
 
 def test_text_stays_text_on_the_page_and_in_the_command(ui, served, tmp_path):
@@ -174,7 +174,7 @@ def test_text_stays_text_on_the_page_and_in_the_command(ui, served, tmp_path):
     ui.open_glossary()
     ui.terms.fill("station = <b>Halt</b>")
     ui.input.fill(text)
-    ui.expect_result(streamed(served, text, glossary={"station": "<b>Halt</b>"})["text"])
+    ui.expect_result(translated(served, text, glossary={"station": "<b>Halt</b>"})["text"])
     expect(ui("#heat-map")).to_be_visible()
     expect(ui("main img, main b")).to_have_count(0)
 

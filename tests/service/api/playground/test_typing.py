@@ -5,7 +5,7 @@ import json
 import pytest
 from playwright.sync_api import expect
 
-from tests.service.api.playground.page import TEAM_KEY, TEXT, streamed
+from tests.service.api.playground.page import TEAM_KEY, TEXT, translated
 
 pytestmark = pytest.mark.clients
 
@@ -33,10 +33,10 @@ def test_whole_words_get_drafts_and_a_pause_brings_the_checked_translation(ui, s
     expect(ui.output).to_have_text(draft)
     expect(ui.button("Copy")).to_be_disabled()
     expect(ui("#warnings li")).to_have_count(0)
-    assert sent == [{"text": START, "unfinished": True} | pair]
+    assert sent == [{"text": START, "unfinished": True, "whole_sentences": True} | pair]
 
     ui.page.clock.run_for(100)
-    final = streamed(served, f"{START} ba", previous=draft, **pair)
+    final = translated(served, f"{START} ba", previous=draft, **pair)
     ui.expect_result(final["text"])
     assert final["warnings"]
     expect(ui("#warnings li")).to_have_count(len(final["warnings"]))
@@ -94,5 +94,5 @@ def test_under_a_quota_there_are_no_drafts_and_each_pause_is_charged_once(visit,
         expect(ui("#heat-map")).to_be_visible()
     texts = ["Baba dibo fulo", "Baba dibo fulo baba dibo"]
     assert [one["text"] for one in sent] == texts
-    assert sent[1]["previous"] == streamed(served, texts[0])["text"]
+    assert sent[1]["previous"] == translated(served, texts[0])["text"]
     expect(ui("#quota")).to_contain_text(f"{900 - before - sum(map(len, texts))} of 900")

@@ -10,7 +10,13 @@ from hypothesis import strategies as st
 from dragoman.service.errors import TranslationError
 from dragoman.service.formats.tables import bilingual
 from dragoman.service.formats.tables.bilingual import UNAPPROVED, UNKNOWN_CODE
-from dragoman.service.formats.tables.examples import PLURAL, TOO_LONG, read_examples
+from dragoman.service.formats.tables.examples import (
+    AMBIGUOUS,
+    PLURAL,
+    REPLACED,
+    TOO_LONG,
+    read_examples,
+)
 
 TMX = """<?xml version="1.0" encoding="UTF-16"?><!DOCTYPE tmx SYSTEM "tmx14.dtd">
 <tmx version="1.4"><header srclang="EN-US"/><body>
@@ -24,6 +30,8 @@ XLIFF_1 = """<xliff xmlns="urn:oasis:names:tc:xliff:document:1.2">
 <trans-unit><source>Open <x equiv-text="%s"/></source><target><mrk>%s öffnen</mrk></target>
 <alt-trans><target>Other</target></alt-trans></trans-unit>
 <trans-unit><source>A</source><target state="needs-review-translation">B</target></trans-unit>
+<trans-unit approved="no"><source>A</source><target>B</target></trans-unit>
+<trans-unit><source>A</source><target state-qualifier="mt-suggestion">B</target></trans-unit>
 <trans-unit><source>C</source></trans-unit></body></file></xliff>"""
 XLIFF_2 = """<xliff xmlns="urn:oasis:names:tc:xliff:document:2.0" srcLang="en" trgLang="de">
 <file><unit>
@@ -46,28 +54,32 @@ mtype="x-sdl-added">öffnen</mrk></mrk></g><mrk mtype="seg" mid="2">B.</mrk><mrk
 MEMOQ = """<xliff xmlns="urn:oasis:names:tc:xliff:document:1.2" xmlns:mq="MQXliff">
 <file source-language="eng" target-language="ger"><body>
 <trans-unit mq:status="ManuallyConfirmed"><source><bpt>{}</bpt>Open<ept>{}</ept> %s</source>
-<target>%s <bpt>{}</bpt>öffnen<ept>{}</ept></target></trans-unit>
+<target><ph>&lt;mq:rxt displaytext="%s" val="%s"/&gt;</ph> <bpt>{}</bpt>öffnen<ept>{}</ept></target></trans-unit>
 <trans-unit mq:status="PreTranslated"><source>A</source><target>B</target></trans-unit>
 </body></file></xliff>"""
 PHRASE = """<xliff xmlns="urn:oasis:names:tc:xliff:document:1.2"
 xmlns:m="http://www.memsource.com/mxlf/2.0"><file source-language="en_us" target-language="de_de">
-<body><trans-unit m:confirmed="1"><source>Open %s</source><target>%s öffnen</target></trans-unit>
+<body><trans-unit m:confirmed="1"><source>{b&gt;Open&lt;b} %s</source>
+<target>%s öffnen</target></trans-unit>
 <trans-unit m:confirmed="0"><source>A</source><target>B</target></trans-unit></body></file></xliff>"""
 PO = """msgid ""\nmsgstr "Language: de\\nContent-Type: text/plain; charset=ISO-8859-1\\n"\n
 msgid "Open %s"\nmsgstr "%s öffnen"\n
 #, fuzzy\nmsgid "A"\nmsgstr "B"\n
 msgid "C"\nmsgid_plural "Cs"\nmsgstr[0] "D"\nmsgstr[1] "Ds"\n
+msgid "G"\nmsgstr "H"\n
+msgctxt "verb"\nmsgid "G"\nmsgstr "I"\n
 #~ msgid "E"\n#~ msgstr "F"\n"""
 MEMORY = {"id": "1", "source": "en", "target": "de"}
 MEMORY["examples"] = [{"source": "Open %s", "target": "%s öffnen"}]
 FILES = {
     "a.tmx": (TMX.encode("utf-16"), {UNKNOWN_CODE: 1}),
-    "1.xlf": (XLIFF_1.encode(), {UNAPPROVED: 2}),
+    "1.xlf": (XLIFF_1.encode(), {UNAPPROVED: 4}),
+    "1.xml": (XLIFF_1.encode(), {UNAPPROVED: 4}),
     "2.xlf": (XLIFF_2.encode(), {UNAPPROVED: 2}),
     "a.docx.sdlxliff": (TRADOS.encode(), {UNAPPROVED: 2}),
     "a.mqxliff": (MEMOQ.encode(), {UNAPPROVED: 1}),
     "a.mxliff": (PHRASE.encode(), {UNAPPROVED: 1}),
-    "a.po": (PO.encode("latin-1"), {UNAPPROVED: 1, PLURAL: 1}),
+    "a.po": (PO.encode("latin-1"), {UNAPPROVED: 1, PLURAL: 1, AMBIGUOUS: 2}),
     "a.json": (json.dumps(MEMORY).encode(), {}),
     "a.csv": (f"de,en\n%s öffnen,Open %s\nB,{'a' * 2001}\n".encode(), {TOO_LONG: 1}),
 }
@@ -95,6 +107,21 @@ def test_a_file_names_its_own_languages(name):
 
 def test_a_tmx_file_s_only_other_language_is_the_target():
     assert read_examples("a.tmx", tmx(("A", "B")), None, None)[:2] == ("en", "de")
+
+
+def test_a_tmx_file_s_newest_translation_counts():
+    content = tmx(("A", "new"), ("A", "old")).replace(b"<tu>", b'<tu changedate="2025">', 1)
+    file = read_examples("a.tmx", content.replace(b"<tu>", b'<tu changedate="2010">'), None, "de")
+    assert (file.pairs, file.skipped) == ({"A": "new"}, {REPLACED: 1})
+
+
+@pytest.mark.parametrize(("name", "mark"), [("a.csv", ","), ("a.tsv", "\t")])
+def test_a_table_s_translations_keep_their_spaces_and_line_breaks(name, mark):
+    content = f'No{mark}Non\r\nYes?{mark}"Oui\u00a0?\nOui"\r\n'.encode()
+    assert read_examples(name, content, "en", "fr").pairs == {
+        "No": "Non",
+        "Yes?": "Oui\u00a0?\nOui",
+    }
 
 
 @pytest.mark.parametrize(
@@ -140,6 +167,9 @@ def test_any_text_comes_back_wherever_the_chunks_end(pairs, chunk):
         ),
         ("1.xlf", FILES["1.xlf"][0], ("fr", "de"), "from en, not fr"),
         ("a.csv", FILES["a.csv"][0], (None, None), "give its source and target"),
+        ("a.csv", b"key,en,fr\na,Yes,Oui\n", ("en", "de"), "columns for en, fr, and not"),
+        ("a.tsv", b"English\tFrench\nYes\tOui\n", ("en", "de"), "columns for en, fr, and not"),
+        ("a.mo", b"\xde\x12\x04\x95", ("en", "de"), "msgunfmt"),
         ("a.tmx", b"<tmx>", (None, "de"), "not well-formed"),
         ("a.tmx", b'<!DOCTYPE a [<!ENTITY b "c">]><tmx/>', (None, "de"), "declares entities"),
         ("a.po", b"this is none", (None, "de"), "not a gettext"),
