@@ -9,6 +9,7 @@ import subprocess
 from contextlib import suppress
 from pathlib import Path
 from types import SimpleNamespace
+from unittest.mock import AsyncMock
 
 import pytest
 
@@ -64,9 +65,10 @@ class Shouter:
 @pytest.fixture
 def shouter(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(translate, "_make_translator", lambda *_: shouter)
+    shouter = Shouter()
+    monkeypatch.setattr(translate, "_make_translator", AsyncMock(return_value=shouter))
     Path("in").write_text(joined(LINES))
-    return (shouter := Shouter())
+    return shouter
 
 
 def joined(lines):
