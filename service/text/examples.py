@@ -154,7 +154,7 @@ class Examples:
 
 def source_key(text: str) -> str:
     """Returns a source in the form in which two count as the same."""
-    return unicodedata.normalize("NFC", text.strip())
+    return unicodedata.normalize("NFC", text.strip().replace("\u00a0", " "))
 
 
 def _terms(coded: str) -> Iterator[str]:

@@ -24,8 +24,8 @@ def index_of(*pairs):
     return Examples(index)
 
 
-def test_an_exact_match_ignores_only_outer_spaces_and_the_form_of_accents():
-    index = index_of(("Cafe\u0301 open", "old"), (" Café open\n", "Café offen"))
+def test_an_exact_match_ignores_only_outer_spaces_and_the_form_of_spaces_and_accents():
+    index = index_of(("Cafe\u0301 open", "old"), (" Café\u00a0open\n", "Café offen"))
     found = [index.exact(text, Glossary()) for text in ("Café open ", "café open", "Café open.")]
     assert found == ["Café offen", None, None]
 
