@@ -38,6 +38,7 @@ PREVIOUS_CONTEXT = 5  # Tokens.
 _MARKS = re.compile(rf"[{QUOTES}()\[\]（）]")
 
 Pieces: TypeAlias = dict[Context, dict[int, float]]
+Continuation: TypeAlias = tuple[Context, list[int]]  # Tokens so far, and those to favour next.
 
 
 def bias_of(logit_bias: Mapping[int, float], direction: Direction) -> dict[int, float]:
@@ -91,13 +92,12 @@ class Guidance:
         texts = [part.lstrip(",.;: ") for part in _MARKS.split(previous)]
         if _MARKS.search(given.text):
             texts = [previous, previous.lstrip(QUOTES)]
-        opening, tokenizer = self.direction.task.opening, self.direction.tokenizer
         is_recased = self.previous.isupper() and not given.text.isupper()
+        spell = _in_any_case if is_recased else _as_written
         for text in filter(str.strip, texts):
-            for is_start, before, part in _in_any_case(text) if is_recased else [(True, "", text)]:
-                known = (*(opening if is_start else ()), *tokenizer.encode_target(before))
-                path = (*known, *tokenizer.encode_target(part.strip()))
-                for place in range(len(known), min(len(path), self.direction.max_length)):
+            for known, favoured in spell(text, self.direction):
+                path = (*known, *favoured)[: self.direction.max_length]
+                for place in range(len(known), len(path)):
                     context = path[max(0, place - PREVIOUS_CONTEXT) : place]
                     pieces[context][path[place]] = PREVIOUS_BONUS
         return pieces
@@ -162,16 +162,24 @@ class Guidance:
         return (yield ModelCall(self.direction, query)).outcome.scores
 
 
-def _in_any_case(capitals: str) -> Iterator[tuple[bool, str, str]]:
+def _as_written(text: str, direction: Direction) -> Iterator[Continuation]:
+    """Yields a whole translation, after the opening."""
+    yield direction.task.opening, direction.tokenizer.encode_target(text.strip())
+
+
+def _in_any_case(capitals: str, direction: Direction) -> Iterator[Continuation]:
     """Yields each word of a text in capitals as a model may have written it, after the one before.
 
-    Capitals are translated in sentence case, so which words had one is lost. The first value says
-    whether the two words start the text.
+    Capitals are translated in sentence case, so which words had one is lost.
     """
-    spellings = [{word.lower(), word.capitalize(), word} for word in ["", *capitals.split()]]
+    encode = direction.tokenizer.encode_target
+    spellings = [
+        [*map(encode, {word.lower(), word.capitalize(), word})] for word in ["", *capitals.split()]
+    ]
     for index, (earlier, later) in enumerate(pairwise(spellings)):
+        opening = direction.task.opening if index < 2 else ()  # The two words start the text.
         for before, word in product(earlier, later):
-            yield index < 2, before, word
+            yield (*opening, *before), word
 
 
 def _runs(path: Sequence[int | None]) -> Iterator[tuple[Context, int]]:
