@@ -17,15 +17,28 @@ from dragoman.model.search.group import (
     Search,
     SearchGroup,
     SearchUpdate,
+    as_bytes,
 )
 from dragoman.model.search.guide import steered_scores
 from dragoman.model.spec import Floats, Ints
+
+# A finished hypothesis.
+ENDING = np.dtype(
+    [
+        ("score", np.float32),  # Normalised by length.
+        ("row", np.int32),  # That it grew from.
+        ("length", np.int32),
+        ("token", np.int32),  # Its last,
+        ("token_score", np.float32),  # with that token's own score.
+    ]
+)
 
 
 class BeamGroup(SearchGroup):
     """The sentences that are searched with K beams each."""
 
     _drops_beams = False  # Some search has had a margin since the group was last empty.
+    _planned: Indices | None = None  # The beams in the last plan, as flat indices; None for all.
 
     def _layout(self) -> list[Any]:
         return [
@@ -35,11 +48,7 @@ class BeamGroup(SearchGroup):
             ("margin", np.float32),
             ("last_divisor", np.float32),  # What normalises a hypothesis of the greatest length.
             ("running", np.float32, (self.beams,)),  # Sums of log-probabilities, best first.
-            # The finished hypotheses, best first: each one's score, normalised by length, the row
-            # that it grew from, its length, and its last token with that token's own score.
-            ("finished", np.float32, (self.beams,)),
-            *((name, np.int32, (self.beams,)) for name in ("end_row", "end_length", "end_token")),
-            ("end_score", np.float32, (self.beams,)),
+            ("finished", ENDING, (self.beams,)),  # Best first.
             *((name, np.bool_) for name in ("ranked", "stops_when_full", "stops_never")),
         ]
 
@@ -56,15 +65,15 @@ class BeamGroup(SearchGroup):
         state["last_divisor"] = longest ** state["length_penalty"]
         state["stops_when_full"] = [option.early_stopping is True for option in options]
         state["stops_never"] = [option.early_stopping == "never" for option in options]
-        state["finished"] = -np.inf
+        state["finished"]["score"] = -np.inf
         state["running"][:, 1:] = -np.inf  # All beams start alike, so only one is run.
         return state
 
     def plan(self) -> Plan:
-        is_running = (self.state["running"] > -np.inf).ravel()
-        return (
-            self.records.ravel() if is_running.all() else self.records.ravel().compress(is_running)
-        )
+        records = self.records.ravel()
+        running = (self.state["running"].ravel() > -np.inf).nonzero()[0]
+        self._planned = running if len(running) < len(records) else None
+        return records if self._planned is None else records.take(running)
 
     def advance(
         self, candidates: Candidates, bonuses: Bonuses | None
@@ -82,25 +91,22 @@ class BeamGroup(SearchGroup):
             sums[sums < (sums.max(axis=1) - state["margin"])[:, None]] = -np.inf
         counted = np.maximum(lengths - state["uncounted"], 1).astype(np.float32)
         divisors = counted ** state["length_penalty"]
-        rows = records["row"].repeat(beams + 1)  # That made each offer.
 
         # Flat indices into those, of each sentence's best 2K offers.
         best = _falling_order(sums)[:, : 2 * beams]
         kept = best[:, :beams].copy()
-        ends_among_kept = (tokens.take(kept) == self.rules.end).any(axis=1)
-        if len(ending := (ends_among_kept | full).nonzero()[0]):
+        has_ending = full.copy()
+        has_ending[(tokens.take(kept.ravel()) == self.rules.end).nonzero()[0] // beams] = True
+        if len(ending := has_ending.nonzero()[0]):
             # An ending counts only if it ranks among the first K. Later offers take its place.
             best = best[ending]
             ended = (tokens.take(best) == self.rules.end) | full[ending, None]
             first = best[:, :beams]
             normalised = sums.take(first) / divisors[ending, None]
-            ends: dict[str, NDArray[Any]] = {
-                "finished": np.where(ended[:, :beams], normalised, -np.inf),
-                "end_row": rows.take(first),
-                "end_token": tokens.take(first),
-                "end_score": own.take(first),
-                "end_length": lengths[ending, None].repeat(beams, axis=1),
-            }
+            ends = np.empty(first.shape, ENDING)
+            ends["score"] = np.where(ended[:, :beams], normalised, -np.inf)
+            ends["row"], ends["length"] = self._rows_of(first), lengths[ending, None]
+            ends["token"], ends["token_score"] = tokens.take(first), own.take(first)
             self._finish(ending, ends)
             going_on = ended.argsort(axis=1, kind="stable")[:, :beams]
             kept[ending] = best[np.arange(len(ending))[:, None], going_on]
@@ -108,7 +114,7 @@ class BeamGroup(SearchGroup):
         running = sums.take(kept)
         running[full] = -np.inf
         state["running"] = running
-        records["parent"] = parents = rows.take(kept)
+        records["parent"] = parents = self._rows_of(kept)
         self.history.parents.put(self._places, parents)
         self.history.scores.put(self._places, own.take(kept))
         self._go_on(tokens.take(kept))
@@ -123,11 +129,12 @@ class BeamGroup(SearchGroup):
     def _offers(self, candidates: Candidates, full: NDArray[np.bool_]) -> tuple[Floats, Ints]:
         """Returns the scores and tokens of each beam's K + 1 continuations, by sentence."""
         count, offered = len(self.state), self.beams + 1
-        # A beam that has not run takes its neighbour's row: its sum is minus infinity anyway.
-        rows = (self.state["running"] > -np.inf).cumsum() - 1
-        shape = (count, self.beams, offered)
-        scores = candidates.scores[:, :offered].take(rows, axis=0).reshape(shape)
-        tokens = candidates.tokens[:, :offered].take(rows, axis=0).reshape(shape)
+        # A beam that has not run offers no token, as 0 may be the end. Its sum is minus infinity.
+        scores = np.zeros((count, self.beams, offered), np.float32)
+        tokens = np.full(scores.shape, -1, np.int32)
+        planned = slice(None) if self._planned is None else self._planned
+        scores.reshape(-1, offered)[planned] = candidates.scores[:, :offered]
+        tokens.reshape(-1, offered)[planned] = candidates.tokens[:, :offered]
         if self.rules.forces_end and full.any():
             scores[full] = -np.inf
             scores[full, :, 0], tokens[full, :, 0] = 0, self.rules.end
@@ -136,19 +143,25 @@ class BeamGroup(SearchGroup):
             scores[forced[0], 0, 0], tokens[forced[0], 0, 0] = 0, forced[1]
         return scores.reshape(count, -1), tokens.reshape(count, -1)
 
-    def _finish(self, sentences: Indices, ends: dict[str, NDArray[Any]]) -> None:
-        """Enters endings [len(sentences), K], by field, into the pools of the finished."""
-        pools = self.state.take(sentences)
-        joined = {name: np.concatenate([pools[name], ends[name]], axis=1) for name in ends}
-        best = _falling_order(joined["finished"])[:, : self.beams]
-        for name, values in joined.items():
-            self.state[name][sentences] = values.take(best)
+    def _rows_of(self, offers: Indices) -> Ints:
+        """Returns the table rows that made the offers at these flat indices."""
+        rows: Ints = self.records["row"].take(offers // (self.beams + 1))
+        return rows
+
+    def _finish(self, sentences: Indices, ends: NDArray[np.void]) -> None:
+        """Enters endings [len(sentences), K] into the pools of the finished."""
+        pools = self.state["finished"]
+        scores = np.concatenate([pools["score"][sentences], ends["score"]], axis=1)
+        best = (-scores).argsort(axis=1, kind="stable")[:, : self.beams]
+        joined = np.concatenate([as_bytes(pools)[sentences], as_bytes(ends)], axis=1)
+        as_bytes(pools)[sentences] = joined[np.arange(len(sentences))[:, None], best]
 
     def _done(self, divisors: Floats) -> NDArray[np.bool_]:
         """Says which sentences are finished: they have enough hypotheses, or no beam can win."""
         state = self.state
         running = state["running"][:, 0]
-        best, worst = state["finished"][:, 0], state["finished"][:, -1]
+        finished = state["finished"]["score"]
+        best, worst = finished[:, 0], finished[:, -1]
         at_present = running / divisors
         # Sums only fall, so no running beam can ever score more than this.
         at_most = np.maximum(at_present, running / state["last_divisor"])
@@ -174,18 +187,18 @@ class BeamGroup(SearchGroup):
         self, index: int, rank: int, first: int
     ) -> tuple[list[int], FinishReason, list[float]]:
         """Returns a hypothesis's tokens, reason and scores, from the position `first` on."""
-        search, state = self.searches[index], self.state
-        length, last = state["end_length"].item(index, rank), state["end_token"].item(index, rank)
-        tokens, scores = self._path(search, state["end_row"].item(index, rank), first, length - 1)
+        search = self.searches[index]
+        _, row, length, last, last_score = self.state["finished"].item(index, rank)
+        tokens, scores = self._path(search, row, first, length - 1)
         tokens.append(last)
         if search.query.scored:
-            scores.append(state["end_score"].item(index, rank))
+            scores.append(last_score)
         stopped = last == self.rules.end and not (self.rules.forces_end and length == search.limit)
         return tokens, "stop" if stopped else "length", scores
 
     def _result(self, index: int) -> SearchUpdate:
         search = self.searches[index]
-        ranking = self.state["finished"][index].tolist() if search.query.ranked else []
+        ranking = self.state["finished"]["score"][index].tolist() if search.query.ranked else []
         hypotheses = [
             Hypothesis(*self._ending(index, rank, search.forced)[:2], score)
             for rank, score in enumerate(ranking)
@@ -197,13 +210,14 @@ class BeamGroup(SearchGroup):
         """Reports what is new of the prefix that live beams and the best finished one share."""
         search, state, parents = self.searches[index], self.state[index], self.history.parents
         rows = set(self.records["row"][index, state["running"] > -np.inf].tolist())
-        # Where the finished one left the beams; -1 if there is none.
-        branch = int(state["end_length"][0]) - 1
+        best = state["finished"][0]
+        # Where it left the beams; -1 if none has finished.
+        branch = int(best["length"]) - 1
         while length > search.reported and (len(rows) > 1 or 0 <= branch < length):
             length -= 1
             rows = {parents.item(length, row) for row in rows}
             if length == branch:
-                rows.add(int(state["end_row"][0]))
+                rows.add(int(best["row"]))
         if length <= search.reported:
             return SearchUpdate(search, [], None)
         tokens, scores = self._path(search, rows.pop(), search.reported, length)

@@ -183,7 +183,11 @@ class SearchGroup(ABC):
         self._take_slots(records, self._places)
 
 
+def as_bytes(records: NDArray[np.void]) -> NDArray[np.void]:
+    """Views records as plain bytes, which NumPy copies far faster than field by field."""
+    return records.view(f"V{records.itemsize}")
+
+
 def join(*arrays: NDArray[np.void]) -> NDArray[np.void]:
-    """Concatenates records as raw bytes, which NumPy copies far faster than field by field."""
-    raw = np.dtype((np.void, arrays[0].itemsize))
-    return np.concatenate([array.view(raw) for array in arrays]).view(arrays[0].dtype)
+    """Concatenates arrays of records."""
+    return np.concatenate([*map(as_bytes, arrays)]).view(arrays[0].dtype)

@@ -88,6 +88,8 @@ class Scheduler:
 
     def __init__(self, capacity: Capacity) -> None:
         self._capacity = capacity
+        self._reserve_rows = capacity.rows // RESERVE_ONE_IN
+        self._reserve_slots = capacity.slots // RESERVE_ONE_IN
         # By party and request, whoever has waited longest first.
         self._queues: OrderedDict[Party, OrderedDict[int, Queue]] = OrderedDict()
         self._parties: dict[int, Party] = {}  # Of the requests that wait.
@@ -189,12 +191,12 @@ class Scheduler:
         if self._restraint <= 0:
             return False
         of_jobs = sum(rows for party, rows in held.items() if party.is_job)
-        return of_jobs >= self._capacity.rows // RESERVE_ONE_IN
+        return of_jobs >= self._reserve_rows
 
     def _rank(self, party: Party, rows: int) -> Rank:
         if party.is_job:
             return Rank.JOBS if rows else Rank.STALLED_JOBS
-        return Rank.SMALL if rows < max(1, self._capacity.rows // RESERVE_ONE_IN) else Rank.LIVE
+        return Rank.SMALL if rows < max(1, self._reserve_rows) else Rank.LIVE
 
     def _admit_next(
         self, party: Party, request: int, room: Room, reserves: int, admitted: list[BatchEntry]
@@ -206,8 +208,8 @@ class Scheduler:
         rows, slots, tokens = query.options.beam_size, search.most_slots, len(search.source)
         if query.targets:
             rows, slots, tokens = 0, 0, tokens + sum(map(len, query.targets))
-        free_rows = max(0, room.rows - reserves * (self._capacity.rows // RESERVE_ONE_IN))
-        free_slots = max(0, room.slots - reserves * (self._capacity.slots // RESERVE_ONE_IN))
+        free_rows = max(0, room.rows - reserves * self._reserve_rows)
+        free_slots = max(0, room.slots - reserves * self._reserve_slots)
         if rows > free_rows or slots > free_slots:
             return False
         if tokens > room.source_tokens and admitted:
