@@ -16,7 +16,13 @@ class Pool:
         self.taken = 0
         self.unreserved = size  # Its users lower this by the most that they may come to take.
 
+    @property
+    def free(self) -> int:
+        return len(self._numbers) - self.taken
+
     def take(self, count: int) -> Ints:
+        if count > self.free:  # A short answer would spoil the pool for all who share it.
+            raise MemoryError(f"{count} numbers are wanted of a pool that has {self.free} left")
         numbers = self._numbers[self.taken : self.taken + count].copy()
         self.taken += count
         return numbers
@@ -34,8 +40,9 @@ class PoolAccount:
         self.taken = 0
 
     def take(self, count: int) -> Ints:
+        numbers = self.pool.take(count)
         self.taken += count
-        return self.pool.take(count)
+        return numbers
 
     def give_back(self, numbers: Ints) -> None:
         self.taken -= numbers.size

@@ -82,7 +82,7 @@ def _load(
 
     from dragoman.model.backends.pytorch.loading import load_torch_backend
 
-    return load_torch_backend(spec, rules, weights, options)
+    return load_torch_backend(spec, rules, weights, options, pause)
 
 
 def describe_device(options: BackendOptions) -> Description:

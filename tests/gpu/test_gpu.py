@@ -11,7 +11,7 @@ import torch
 from benchmarks.gpu_run.servers import on_device
 from dragoman.model.errors import ModelError
 from dragoman.model.families import open_checkpoint
-from dragoman.model.search.query import Query
+from dragoman.model.search.query import BAN, Query
 from dragoman.model.spec import Opening, SearchOptions
 from dragoman.service.engine.engine import Engine
 from dragoman.service.engine.messages import Submit
@@ -103,6 +103,24 @@ def test_real_shapes_are_close_to_the_reference_in_16_bits(on_gpu, real_shape):
     )
     errors = errors_against_reference(folder, backend)
     assert errors.mean() < {"float16": 0.01, "bfloat16": 0.08}[precision]
+
+
+def test_bonuses_and_draws_equal_the_cpu_s(on_gpu, folders):
+    folder = folders["marian"]
+    guide = {(): {7: 1.5, 9: BAN}, (7,): {7: BAN, 12: 4.0}}
+    kinds = [SearchOptions(), SearchOptions(beam_size=4), SearchOptions(temperature=0.8, top_k=5)]
+
+    def tokens_from(backend, guide):
+        searches = [
+            search_for(folder, source, kinds[i % 3], 12, seed=1, guide=guide if i % 4 else None)
+            for i, source in enumerate(sources_for(folder, 60))
+        ]
+        return tokens_of(decode(folder, backend, searches, [i % 9 for i in range(60)]))
+
+    plain = backend_for(folder, precision="float32")
+    expected = tokens_from(plain, guide)
+    assert expected != tokens_from(plain, None)
+    assert tokens_from(on_gpu(folder, precision="float32"), guide) == expected
 
 
 def test_alignment_and_scoring_equal_the_cpu_s(on_gpu, any_folder):

@@ -2,12 +2,13 @@
 
 import sys
 import traceback
+from collections.abc import Callable
 from dataclasses import replace
 
 import torch
 
 from dragoman.model.backends.options import BackendOptions
-from dragoman.model.backends.probe import Difference, probe
+from dragoman.model.backends.probe import Difference, probe, slots_for_probe
 from dragoman.model.backends.pytorch.backend import TorchBackend, computing
 from dragoman.model.backends.pytorch.devices import choose_dtype, find_device, gpu_room
 from dragoman.model.backends.pytorch.forward import Forward
@@ -25,9 +26,16 @@ TOLERANCES = {torch.float32: 0.01, torch.float16: 0.1, torch.bfloat16: 0.5}
 
 
 def load_torch_backend(
-    spec: Spec, rules: TokenRules, weights: Weights, options: BackendOptions
+    spec: Spec,
+    rules: TokenRules,
+    weights: Weights,
+    options: BackendOptions,
+    run_others: Callable[[], None] = lambda: None,
 ) -> TorchBackend:
-    """Loads the weights onto the device, and returns the fastest back end that works there."""
+    """Loads the weights onto the device, and returns the fastest back end that works there.
+
+    `run_others` advances the models with which this one may share its slots.
+    """
     if options.kernels not in KERNELS:
         raise ModelError(
             f"At this precision --kernels is auto, triton or pytorch, not {options.kernels!r}."
@@ -60,6 +68,7 @@ def load_torch_backend(
             "--precision or another --device."
         ) from None
     if options.kernels == "triton" or (options.kernels == "auto" and device.type == "cuda"):
+        _wait_for_slots(eager, run_others)
         return fastest(eager, is_required=options.kernels == "triton")
     return eager
 
@@ -96,13 +105,21 @@ def with_graphs(eager: TorchBackend) -> GraphBackend:
 
 
 def differences(eager: TorchBackend, fast: TorchBackend) -> dict[int, Difference]:
-    """Compares the two back ends, by the number of rows.
-
-    Kernels are tuned differently for few rows and for many.
-    """
-    spec, capacity = eager.forward.spec, eager.capacity
-    counts = (min(rows, capacity.rows, capacity.slots // 8) for rows in (1, 150))
+    """Compares the two back ends, by the number of rows."""
+    spec = eager.forward.spec
     return {
         rows: Difference.between(probe(eager, spec, rows), probe(fast, spec, rows))
-        for rows in counts
+        for rows in _probed_rows(eager)
     }
+
+
+def _probed_rows(eager: TorchBackend) -> list[int]:
+    """Returns the sizes of the steps to compare. Kernels are tuned for few rows and for many."""
+    return [min(rows, eager.capacity.rows, eager.capacity.slots // 16) for rows in (1, 150)]
+
+
+def _wait_for_slots(eager: TorchBackend, run_others: Callable[[], None]) -> None:
+    """Waits until `differences` can run, as a busy moment must not cost a model its fast path."""
+    pool, needed = eager.slot_pool(), slots_for_probe(eager.forward.spec, max(_probed_rows(eager)))
+    while pool.taken and pool.free < needed:
+        run_others()
