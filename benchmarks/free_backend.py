@@ -40,6 +40,9 @@ class CopyingBackend:
     def encoder_seconds(self):
         return lambda: 0.0
 
+    def take_unseen_seconds(self):
+        return 0
+
     def attach(self, memories, rows, slots):
         for source, row in zip(memories, rows, strict=True):
             own = source[self._skipped :]

@@ -136,6 +136,13 @@ class Backend(Protocol):
     def launch(self, plan: Plan, bonuses: Bonuses | None = None) -> Later[Candidates]:
         """Starts a step. The plan stays as it is until the step's result has been asked for."""
 
+    def take_unseen_seconds(self) -> float:
+        """Returns what the caller's clock has missed of this model's cost since the last call.
+
+        That is the device's time for the results that were read, less the time spent waiting for
+        them, in which the device may have worked for other models. It is zero if all calls wait.
+        """
+
     def attention(self, memories: Sequence[Memory], inputs: Sequence[Ints]) -> Sequence[Floats]:
         """Returns cross-attention when the decoder is fed these inputs.
 

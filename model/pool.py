@@ -1,8 +1,18 @@
 """Hands out table rows and K/V slots."""
 
+from collections.abc import Hashable
+from typing import NamedTuple
+
 import numpy as np
 
 from dragoman.model.spec import Ints
+
+
+class Claim(NamedTuple):
+    """How many numbers a user waits to reserve, and what for."""
+
+    size: int
+    purpose: Hashable
 
 
 class Pool:
@@ -15,6 +25,7 @@ class Pool:
         self._numbers = np.arange(size, dtype=np.int32)
         self.taken = 0
         self.unreserved = size  # Its users lower this by the most that they may come to take.
+        self.claims: dict[PoolAccount, Claim] = {}  # Oldest first.
 
     @property
     def free(self) -> int:
@@ -38,6 +49,23 @@ class PoolAccount:
     def __init__(self, pool: Pool) -> None:
         self.pool = pool
         self.taken = 0
+
+    @property
+    def available(self) -> int:
+        """What this user may reserve: all that is unreserved, less others' older claims."""
+        count = self.pool.unreserved
+        for account, claim in self.pool.claims.items():
+            if account is self:
+                break
+            count -= claim.size
+        return max(count, 0)
+
+    def claim(self, claim: Claim | None) -> None:
+        """Sets or drops this user's claim. Repeating a claim keeps its age."""
+        if claim != self.pool.claims.get(self):
+            self.pool.claims.pop(self, None)
+            if claim:
+                self.pool.claims[self] = claim
 
     def take(self, count: int) -> Ints:
         numbers = self.pool.take(count)

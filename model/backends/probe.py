@@ -41,11 +41,13 @@ def _source_lengths(spec: Spec) -> Ints:
 
 
 def _run_script(backend: Backend, spec: Spec, rows: int, slots: Ints) -> Candidates:
-    chance = np.random.default_rng(0)
+    chance = np.random.default_rng(rows)  # So what another size left in the slots is of no use.
     lengths = _source_lengths(spec)
     sources = [chance.integers(spec.source_vocabulary, size=n, dtype=np.int32) for n in lengths]
     source_rows = np.array([rows, rows + 1], np.int32)
-    backend.attach(backend.encode(sources), source_rows, slots[: sum(lengths)])
+    memories = backend.encode(sources)
+    backend.encode(sources[::-1])  # A memory must outlast the next call, as in the cache.
+    backend.attach(memories, source_rows, slots[: sum(lengths)])
 
     plan, numbers = np.zeros(rows, ROW), np.arange(rows)
     plan["row"], plan["parent"] = numbers, numbers[::-1]

@@ -109,7 +109,7 @@ class Batch:
 
     @property
     def free_slots(self) -> int:
-        return self.slots.pool.unreserved
+        return self.slots.available
 
     def add(self, searches: Sequence[Search], memories: Sequence[Memory]) -> None:
         """Admits searches that fit `free_rows` and `free_slots`. If this fails, none has joined."""
@@ -163,6 +163,7 @@ class Batch:
 
     def close(self) -> None:
         """Gives back all slots, without waiting: the device does its work in the order given."""
+        self.slots.claim(None)
         for lane in self._lanes:
             lane.launched = None
             for group in lane.groups.values():

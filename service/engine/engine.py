@@ -54,6 +54,11 @@ class Engine:
         return bool(self._running or self._scheduler.waiting or len(self._batch))
 
     @property
+    def waits_for_slots(self) -> bool:
+        """Says whether a step would do nothing, as other models hold the slots that it needs."""
+        return self._scheduler.is_stuck_with(self._batch.free_slots) and not len(self._batch)
+
+    @property
     def has_only_jobs(self) -> bool:
         is_live = (not entry.party.is_job for entry in self._running.values())
         return self.busy and not (any(is_live) or self._scheduler.has_live_requests)
@@ -69,6 +74,7 @@ class Engine:
     def cancel(self, requests: Collection[int]) -> None:
         for request in requests:
             self._scheduler.cancel(request)
+        self._batch.slots.claim(self._scheduler.claim)
         leaving = [search for search, entry in self._running.items() if entry.request in requests]
         self._batch.remove(leaving)
         for search in leaving:
@@ -81,6 +87,7 @@ class Engine:
             newcomers := self._scheduler.admit(batch.free_rows, batch.free_slots, running)
         ):
             self._apart_on_error(self._join, newcomers)
+        batch.slots.claim(self._scheduler.claim)
         if (advance := self._advance()) is None:
             return
 
@@ -111,6 +118,10 @@ class Engine:
             self._streams_due_at = now + pause
             for entry in list(self._unreported):
                 self._update(entry, None)
+
+    def take_unseen_seconds(self) -> float:
+        """Returns what to add to the time that `step` took, to get what it cost this model."""
+        return self._backend.take_unseen_seconds()
 
     def trim(self) -> None:
         """Gives back working memory. Call it only while the engine is not busy."""

@@ -197,12 +197,14 @@ class EngineLoop:
             self._cancelled.clear()
 
     def _step(self) -> None:
-        if not (busy := self._busy_models()):
+        ready = [model for model in self._busy_models() if not self._engines[model].waits_for_slots]
+        if not ready:
             return
-        model, began = self._scheduler.next(busy), time.monotonic()
+        model, began = self._scheduler.next(ready), time.monotonic()
         engine = self._engines[model]
         engine.step()
-        self._scheduler.charge(model, time.monotonic() - began, engine.has_only_jobs)
+        seconds = time.monotonic() - began + engine.take_unseen_seconds()
+        self._scheduler.charge(model, seconds, engine.has_only_jobs)
         self._unreported.setdefault(model, began)
         # A request that fails in one model is over in the others too.
         self._cancelled.update(failure.request for failure in engine.pending.failures)
@@ -248,6 +250,7 @@ class EngineLoop:
         parts = load.model, backend, checkpoint.spec, checkpoint.rules
         _warm_up(Engine(*parts, cache_bytes=0), checkpoint.rules, self._turns_within_load)
         backend.trim()
+        backend.take_unseen_seconds()  # Those of its checks, which no request should pay for.
         self._engines[load.model] = Engine(*parts, load.memory_cache_bytes)
         gc.freeze()  # Or each full collection walks all of torch while clients wait.
         return backend.description

@@ -10,6 +10,7 @@ from operator import attrgetter
 from typing import NamedTuple, TypeAlias
 
 from dragoman.model.interface import Capacity, Memory
+from dragoman.model.pool import Claim
 from dragoman.model.search.group import FinishReason, Hypothesis, Search
 from dragoman.model.search.query import Query
 from dragoman.service.engine.messages import Submit
@@ -99,6 +100,10 @@ class Scheduler:
         self._restraint = 0  # Steps until jobs may fill the batch.
         self._has_new_party = False
         self.waiting = 0
+        # The slots of the sentence that did not fit at the last admission. Other models that share
+        # the slots must leave them, or their short sentences would starve a long one.
+        self.claim: Claim | None = None
+        self._claiming_request = 0
 
     @property
     def has_live_requests(self) -> bool:
@@ -108,6 +113,10 @@ class Scheduler:
     def requests(self) -> set[int]:
         """The numbers of those with sentences that wait."""
         return set(self._parties)
+
+    def is_stuck_with(self, slots: int) -> bool:
+        """Says whether `admit` is sure to fail again, with an empty batch and these free slots."""
+        return bool(self.claim and self.claim.size > slots and not self._has_new_party)
 
     def add(self, submit: Submit) -> None:
         if submit.queries:
@@ -121,6 +130,8 @@ class Scheduler:
             self.waiting += len(submit.queries)
 
     def cancel(self, request: int) -> None:
+        if request == self._claiming_request:
+            self.claim = None
         if party := self._parties.pop(request, None):
             self.waiting -= len(self._queues[party].pop(request))
             if not self._queues[party]:
@@ -132,7 +143,7 @@ class Scheduler:
         self._restraint -= 1
         if not self.waiting or (self._pause >= 0 and not self._has_new_party):
             return []
-        self._has_new_party = False
+        self._has_new_party, self.claim = False, None
         room = Room(rows, slots, self._capacity.source_tokens)
         admitted = self._fill(room, running)
         if admitted and not room.encoder_is_full:
@@ -210,7 +221,10 @@ class Scheduler:
             rows, slots, tokens = 0, 0, tokens + sum(map(len, query.targets))
         free_rows = max(0, room.rows - reserves * self._reserve_rows)
         free_slots = max(0, room.slots - reserves * self._reserve_slots)
-        if rows > free_rows or slots > free_slots:
+        if rows > free_rows:
+            return False
+        if slots > free_slots:
+            self.claim, self._claiming_request = Claim(slots, (request, sentence)), request
             return False
         if tokens > room.source_tokens and admitted:
             room.encoder_is_full = True

@@ -11,6 +11,7 @@ import torch
 from benchmarks.gpu_run.servers import on_device
 from dragoman.model.errors import ModelError
 from dragoman.model.families import open_checkpoint
+from dragoman.model.search.batch import Batch
 from dragoman.model.search.query import BAN, Query
 from dragoman.model.spec import Opening, SearchOptions
 from dragoman.service.engine.engine import Engine
@@ -180,6 +181,21 @@ def test_models_that_share_slots_and_run_in_lanes_equal_generate(on_gpu, folders
     ]
     assert [[update.tokens for update in updates] for updates in found] == expected
     assert backends[0].slot_pool().taken == 0
+
+
+@cuda
+def test_a_model_is_not_charged_for_waiting_behind_other_work(on_gpu, folders):
+    backend = on_gpu(folders["marian"])
+    searches = mixed_searches(folders["marian"], 1)
+    [memory] = backend.encode([searches[0].source])
+    checkpoint = open_checkpoint(folders["marian"])
+    batch = Batch(backend, checkpoint.spec, checkpoint.rules)
+    batch.add(searches, [memory])
+    backend.take_unseen_seconds()
+    torch.cuda._sleep(10**9)  # Cycles, so at least a third of a second.
+    batch.step()
+    batch.close()
+    assert backend.take_unseen_seconds() < -0.1
 
 
 @pytest.mark.parametrize("name", ["marian", "separate-marian"])

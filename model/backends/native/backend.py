@@ -128,6 +128,9 @@ class NativeBackend:
         seconds = self._encoder_seconds
         return lambda: seconds
 
+    def take_unseen_seconds(self) -> float:
+        return 0
+
     def attach(self, memories: Sequence[Memory], rows: Ints, slots: Ints) -> None:
         sources = [memory.tokens for memory in cast(Sequence[NativeMemory], memories)]
         states, tokens = np.concatenate(_states_of(memories)), np.concatenate(sources)

@@ -95,6 +95,9 @@ class TorchBackend:
 
         return collect
 
+    def take_unseen_seconds(self) -> float:
+        return 0
+
     def attention(self, memories: Sequence[Memory], inputs: Sequence[Ints]) -> Sequence[Floats]:
         tensors = cast(Sequence[Tensor], memories)
         padded = self._force(tensors, inputs, ForcedPass.attention)

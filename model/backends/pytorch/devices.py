@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from functools import cache
 
 import torch
 
@@ -57,9 +58,15 @@ def _check_runs(device: torch.device) -> None:
         )
 
 
+@cache
+def free_at_start(device: torch.device) -> int:
+    """Returns the bytes that other programs leave of a GPU. Call it before the first load."""
+    return torch.cuda.mem_get_info(device)[0]
+
+
 def budget_for_models(device: torch.device) -> int:
     """Returns the bytes of a GPU that loaded models may hold. The rest is for running them."""
-    return torch.cuda.mem_get_info(device)[0] // 2
+    return free_at_start(device) // 2
 
 
 def choose_dtype(spec: Spec, device: torch.device, precision: Precision) -> torch.dtype:
@@ -79,12 +86,12 @@ def choose_dtype(spec: Spec, device: torch.device, precision: Precision) -> torc
 
 
 def gpu_room(
-    spec: Spec, shape: SlotShape, free: int, total: int, options: BackendOptions
+    spec: Spec, shape: SlotShape, free: int, usable: int, options: BackendOptions
 ) -> tuple[Capacity, SlotStore]:
-    """Sizes a model's batch and finds its slots, on a card of `total` bytes that has `free` left.
+    """Sizes a model's batch and finds its slots, where `free` of the `usable` bytes are left.
 
-    Half of the card is for models (`budget_for_models`). Each new store of slots takes at most half
-    of what remains of the other half, and a step's logits at most a quarter of what is free.
+    Half of the usable is for models (`budget_for_models`). Each new store of slots takes at most
+    half of what remains of the other half, and a step's logits at most a quarter of what is free.
     """
     number_bytes, logit_bytes = shape.dtype.itemsize, 3 * 4 * spec.target_vocabulary
     rows = min(GPU_ROWS, free // 4 // logit_bytes)
@@ -94,7 +101,7 @@ def gpu_room(
     def slots_beside(taken: int) -> int:
         slots = wanted.slots
         if not options.kv_cache_mb:
-            slots = max(min(slots, min(free, total // 2 - taken) // 2 // each), fewest)
+            slots = max(min(slots, min(free, usable // 2 - taken) // 2 // each), fewest)
         if (needed := slots * each + wanted.rows * logit_bytes) > free:
             raise ModelError(
                 f"Beside its weights the model needs {needed // MEGABYTE} MB on the GPU, and "

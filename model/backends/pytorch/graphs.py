@@ -5,6 +5,7 @@ A graph launches them all at once, but only on fixed buffers, so inputs are padd
 """
 
 import gc
+import time
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -18,7 +19,7 @@ from torch import Tensor
 
 from dragoman.model.backends.pytorch.backend import TorchBackend, as_integers
 from dragoman.model.backends.pytorch.forward import Bounds, Forward
-from dragoman.model.interface import ROW, Later, Plan
+from dragoman.model.interface import ROW, Bonuses, Candidates, Later, Plan
 from dragoman.model.spec import Ints
 
 STREAMS = 32  # torch hands out this many in turn, and then the same ones again.
@@ -132,6 +133,26 @@ class Replay:
         self._output[:size] = self._function(self._input[:size])
 
 
+class DeviceClock:
+    """Times one model's work on a GPU, by marks in the stream."""
+
+    def __init__(self) -> None:
+        self.unseen_seconds = 0.0  # As `Backend.take_unseen_seconds` defines them.
+
+    def mark(self) -> torch.cuda.Event:
+        event = torch.cuda.Event(enable_timing=True)
+        event.record()
+        return event
+
+    def wait_for(self, start: torch.cuda.Event, end: torch.cuda.Event) -> float:
+        """Waits for the work between two marks, and returns its seconds."""
+        began = time.monotonic()
+        end.synchronize()
+        seconds = float(start.elapsed_time(end)) / 1000
+        self.unseen_seconds += seconds - (time.monotonic() - began)
+        return seconds
+
+
 class GraphBackend(TorchBackend):
     """The `Backend` that replays graphs.
 
@@ -143,6 +164,7 @@ class GraphBackend(TorchBackend):
         self.capacity = capacity = forward.capacity
         longest, device = forward.spec.max_length, forward.device
         self._capturer = capturer = Capturer() if device.type == "cuda" else None
+        self._clock = DeviceClock() if device.type == "cuda" else None
 
         idle = np.zeros(1, ROW)
         idle["row"] = idle["parent"] = idle["source_row"] = forward.spare_row
@@ -163,6 +185,25 @@ class GraphBackend(TorchBackend):
             device_bytes=self.description.device_bytes + (capturer.bytes if capturer else 0),
         )
 
+    def launch(self, plan: Plan, bonuses: Bonuses | None = None) -> Later[Candidates]:
+        if (clock := self._clock) is None:
+            return super().launch(plan, bonuses)
+        start = clock.mark()
+        read = super().launch(plan, bonuses)
+        end = clock.mark()
+
+        def collect() -> Candidates:
+            clock.wait_for(start, end)
+            return read()
+
+        return collect
+
+    def take_unseen_seconds(self) -> float:
+        if self._clock is None:
+            return 0
+        seconds, self._clock.unseen_seconds = self._clock.unseen_seconds, 0
+        return seconds
+
     def _encode(self, packed: Ints, longest: int) -> Tensor:
         return self._encodings(packed)
 
@@ -175,33 +216,18 @@ class GraphBackend(TorchBackend):
         return staged.to(self.forward.device, non_blocking=True)
 
     def _download(self, tensor: Tensor) -> Later[Ints]:
-        staged = _staging(tensor.shape, tensor.device).copy_(tensor, non_blocking=True)
-        copied = torch.cuda.current_stream().record_event() if tensor.is_cuda else None
-
-        def wait() -> Ints:
-            if copied is not None:
-                copied.synchronize()
-            found: Ints = staged.numpy()
-            return found
-
-        return wait
+        """Starts the copy. It has ended once `launch` has waited for its step."""
+        return _staging(tensor.shape, tensor.device).copy_(tensor, non_blocking=True).numpy
 
     def _copy_each(self, parts: Sequence[Tensor]) -> Sequence[Tensor]:
         return torch._foreach_mul(list(parts), 1)  # One launch, where cloning takes one for each.
 
     @contextmanager
     def _timing_encoder(self) -> Iterator[None]:
-        if self.forward.device.type != "cuda":
+        if (clock := self._clock) is None:
             with super()._timing_encoder():
                 yield
             return
-        start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
-        start.record()
+        start = clock.mark()
         yield
-        end.record()
-
-        def wait() -> float:
-            end.synchronize()
-            return float(start.elapsed_time(end)) / 1000
-
-        self._encoder_seconds = wait
+        self._encoder_seconds = partial(clock.wait_for, start, clock.mark())

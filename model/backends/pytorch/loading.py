@@ -10,7 +10,12 @@ import torch
 from dragoman.model.backends.options import BackendOptions
 from dragoman.model.backends.probe import Difference, probe, slots_for_probe
 from dragoman.model.backends.pytorch.backend import TorchBackend, computing
-from dragoman.model.backends.pytorch.devices import choose_dtype, find_device, gpu_room
+from dragoman.model.backends.pytorch.devices import (
+    choose_dtype,
+    find_device,
+    free_at_start,
+    gpu_room,
+)
 from dragoman.model.backends.pytorch.forward import Forward
 from dragoman.model.backends.pytorch.graphs import GraphBackend
 from dragoman.model.backends.pytorch.kernels import Kernels
@@ -47,13 +52,15 @@ def load_torch_backend(
         with computing():
             if device.type == "cuda":
                 torch.cuda.set_device(device)
+                usable = free_at_start(device)
                 # cuDNN's attention plans anew for each shape, and ours changes with every step.
                 torch.backends.cuda.enable_cudnn_sdp(False)
             model = Transformer.load(spec, weights, device, dtype)
             shape = SlotShape.of(spec, device, dtype)
             if device.type == "cuda":
                 torch.cuda.empty_cache()  # What unloaded models held is not counted as free else.
-                capacity, store = gpu_room(spec, shape, *torch.cuda.mem_get_info(device), options)
+                free = torch.cuda.mem_get_info(device)[0]
+                capacity, store = gpu_room(spec, shape, free, usable, options)
             else:
                 capacity = options.cpu_capacity(spec, dtype.itemsize)
                 store = SlotStore(shape, capacity.slots)
@@ -106,11 +113,12 @@ def with_graphs(eager: TorchBackend) -> GraphBackend:
 
 def differences(eager: TorchBackend, fast: TorchBackend) -> dict[int, Difference]:
     """Compares the two back ends, by the number of rows."""
-    spec = eager.forward.spec
-    return {
-        rows: Difference.between(probe(eager, spec, rows), probe(fast, spec, rows))
-        for rows in _probed_rows(eager)
-    }
+    spec, found = eager.forward.spec, {}
+    for rows in _probed_rows(eager):
+        # The two share their slots. If `fast` came second, a write that it lost would not show.
+        doubted = probe(fast, spec, rows)
+        found[rows] = Difference.between(probe(eager, spec, rows), doubted)
+    return found
 
 
 def _probed_rows(eager: TorchBackend) -> list[int]:

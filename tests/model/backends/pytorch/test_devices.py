@@ -11,10 +11,18 @@ from benchmarks.gpu_check.shapes import MODELS
 from dragoman.model import backends
 from dragoman.model.backends import choose_device, load_backend
 from dragoman.model.backends.options import MEGABYTE, BackendOptions
-from dragoman.model.backends.pytorch.devices import choose_dtype, find_device, gpu_room
+from dragoman.model.backends.pytorch.devices import (
+    budget_for_models,
+    choose_dtype,
+    find_device,
+    free_at_start,
+    gpu_room,
+)
+from dragoman.model.backends.pytorch.forward import Forward
 from dragoman.model.backends.pytorch.slots import SlotShape
 from dragoman.model.errors import ModelError
 from dragoman.model.families import open_checkpoint
+from dragoman.model.transformer import Transformer
 from tests.support.backends import poisoned
 from tests.support.decoding import backend_for
 
@@ -122,9 +130,11 @@ def test_t5_refuses_float16(folders):
         backend_for(folders["t5"], precision="float16")
 
 
-def room_on_card(spec, free_mb, total_mb, **options):
+def room_on_card(spec, free_mb, usable_mb, **options):
     shape = SlotShape.of(spec, torch.device("meta"), torch.float16)
-    return gpu_room(spec, shape, free_mb * MEGABYTE, total_mb * MEGABYTE, BackendOptions(**options))
+    return gpu_room(
+        spec, shape, free_mb * MEGABYTE, usable_mb * MEGABYTE, BackendOptions(**options)
+    )
 
 
 def test_rows_and_slots_follow_free_memory_and_the_setting():
@@ -139,7 +149,23 @@ def test_rows_and_slots_follow_free_memory_and_the_setting():
         capacity(50, 80_000)
 
 
-def test_twenty_models_of_four_shapes_keep_their_slots_in_half_of_a_24_gb_card():
+def test_the_budget_is_half_of_what_was_free_at_the_start(monkeypatch):
+    free = iter([12_000, 7000])
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda _: (next(free), 24_000))
+    card = object()
+    assert (budget_for_models(card), free_at_start(card)) == (6000, 12_000)
+
+
+def bytes_beside_slots(spec, capacity, store):
+    """A model's weights and table, and the logits of a full step, which its graphs keep."""
+    with torch.device("meta"):
+        model = Transformer(spec).half()
+        model.tie(embeddings=True, output=True)
+        forward = Forward(model.requires_grad_(False), capacity, None, store)
+    return forward.own_bytes + 4 * capacity.rows * spec.target_vocabulary
+
+
+def test_twenty_models_of_four_shapes_fit_a_24_gb_card():
     firefox = MODELS["firefox"].spec
     specs = [
         replace(firefox, head_width=32, decoder_layers=2),
@@ -151,5 +177,7 @@ def test_twenty_models_of_four_shapes_keep_their_slots_in_half_of_a_24_gb_card()
     stores = {store for _, store in rooms}
     assert len(stores) == 4
     assert sum(store.cache.nbytes for store in stores) < 12_000 * MEGABYTE
+    models = [bytes_beside_slots(spec, *room) for spec, room in zip(specs * 5, rooms, strict=True)]
+    assert sum(models) < 12_000 * MEGABYTE
     # A news sentence at beam 4 reserves about 520 slots. The last shape to come gets the fewest.
     assert [capacity.slots // 520 for capacity, _ in rooms[:4]] == [2363, 2363, 787, 196]

@@ -9,6 +9,7 @@ from types import SimpleNamespace
 import pytest
 import torch
 
+from dragoman.model.backends.pytorch import graphs
 from dragoman.model.backends.pytorch.backend import computing
 from dragoman.model.backends.pytorch.graphs import STREAMS, Capturer, GraphBackend, buckets
 from dragoman.model.spec import SearchOptions
@@ -128,3 +129,34 @@ def test_no_two_back_ends_ever_share_a_stream(fake_streams):
         Capturer()
     freed = capturers.pop(7).stream
     assert Capturer().stream is freed
+
+
+def test_the_device_s_time_takes_the_place_of_the_time_waited(folders, monkeypatch):
+    """Each result is waited for 5 s, though the device takes only 2 s between its two marks."""
+    clock = SimpleNamespace(now=0, waits=0)
+
+    class Event:
+        def __init__(self, enable_timing):
+            self.is_recorded = False
+
+        def record(self):
+            self.is_recorded = True
+
+        def synchronize(self):
+            clock.now, clock.waits = clock.now + 5, clock.waits + 1
+
+        def elapsed_time(self, end):
+            assert (self.is_recorded, end.is_recorded) == (True, True)
+            return 2000
+
+    monkeypatch.setattr(torch.cuda, "Event", Event)
+    monkeypatch.setattr(graphs, "time", SimpleNamespace(monotonic=lambda: clock.now))
+    folder = folders["marian"]
+    with computing():
+        backend = GraphBackend(poisoned(folder).forward)
+    backend._clock = graphs.DeviceClock()
+    [tokens] = tokens_of(
+        decode(folder, backend, searches_for(folder, sources_for(folder, 1), SearchOptions()))
+    )
+    assert (backend.encoder_seconds()(), clock.waits) == (2, len(tokens) + 1)
+    assert (backend.take_unseen_seconds(), backend.take_unseen_seconds()) == (-3 * clock.waits, 0)

@@ -69,13 +69,19 @@ def test_steps_overlap_only_if_that_gives_the_plain_results(folders, monkeypatch
     assert (chosen.capacity.lanes, notices) == ((1, [True]) if is_faulty else (2, []))
 
 
-def test_a_fast_path_that_draws_other_tokens_is_not_used(folders, monkeypatch):
-    def draw_unsteered(backend, rows, plan, _):
-        return TorchBackend._draw(backend, rows, plan, None)
+FAULTS = {
+    "_draw": lambda backend, rows, plan, _: TorchBackend._draw(backend, rows, plan, None),
+    "attach": lambda *_: None,  # The eager path's keys and values must not stand in for its own.
+    "_copy_each": lambda _, parts: parts,  # They stay in the graph's buffer.
+}
 
+
+@pytest.mark.parametrize("method", FAULTS)
+def test_a_fast_path_with_a_fault_outside_its_kernels_is_not_used(folders, monkeypatch, method):
     monkeypatch.setattr("dragoman.model.backends.pytorch.fused.FusedKernels", Kernels)
-    monkeypatch.setattr(GraphBackend, "_draw", draw_unsteered)
-    [notice] = loading.fastest(poisoned(folders["marian"]), is_required=False).description.notices
+    monkeypatch.setattr(GraphBackend, method, FAULTS[method])
+    eager = backend_for.__wrapped__(folders["marian"], precision="float32", max_batch_rows=16)
+    [notice] = loading.fastest(eager, is_required=False).description.notices
     assert "its results differ" in notice
 
 
