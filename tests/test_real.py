@@ -82,6 +82,26 @@ def test_real_text_comes_back_whole(t5_small, kind, text, expected):
     assert (translation.text, translation.warnings) == (expected, [])
 
 
+@pytest.mark.parametrize(
+    ("text", "target", "expected"),
+    [
+        ("Are you ready?", "fr", "Êtes-vous"),
+        ("And then he left.", "ro", "Şi apoi"),
+        ("The plan was implemented last year.", "fr", "mis en œuvre"),
+        ("Her sister has one eye closed.", "fr", " sœur "),
+    ],
+)
+def test_letters_that_the_model_cannot_write_are_restored(t5_small, text, target, expected):
+    [translation] = t5_small.translate(text, Options(source="en", target=target)).translations
+    assert expected in translation.text
+    assert translation.warnings == []
+
+
+def test_a_letter_that_cannot_be_restored_is_warned_of(t5_small):
+    reply = t5_small.translate("She is naive.", Options(source="en", target="fr"))
+    assert [warning.code for warning in reply.translations[0].warnings] == ["unknown_characters"]
+
+
 def test_real_words_are_aligned_as_they_were_written(t5_small):
     options = Options(target="de", alignment="words", glossary={"railway bridge": "Hohe Brücke"})
     text = "You have {count} messages from {user_name} about the railway bridge."

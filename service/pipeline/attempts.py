@@ -5,7 +5,7 @@ keeps retries readable without a task for each of thousands of sentences.
 """
 
 from bisect import bisect_left
-from collections.abc import Generator, Iterable, Mapping, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Protocol, TypeAlias, TypeVar
 
@@ -216,7 +216,7 @@ class Attempts:
     def attempt(
         self, source: Traced, is_live: bool, start: str, stand_ins: Mapping[str, str] | None = None
     ) -> Calls[Rendering]:
-        """Translates one input, and repairs a loop or a capital that the model cannot write.
+        """Translates one input, and repairs a loop or a letter that the model cannot write.
 
         `start` is the prefix as the model is to see it.
         """
@@ -238,8 +238,9 @@ class Attempts:
             [output] = yield from self._call(given, strict)
             tokens = [*prefix.ids, *output.tokens]
         if has_looped or tokenizer.target_unknown in tokens:
-            capitals = yield from self._mend_capitals(ids, tokens)
-            decoded = _decode_with_capitals(tokenizer, tokens, capitals)
+            letters = _mend_ligatures(direction, tokens)
+            letters |= yield from self._mend_capitals(ids, tokens)
+            decoded = _decode_with_letters(tokenizer, tokens, letters)
         text = prefix.lead(decoded)
         warnings = set()
         if has_looped and (loop := find_loop(text, source.text + start)) is not None:
@@ -311,8 +312,8 @@ class Attempts:
             outputs.append(Output(tokens, reason == "length", next(attention, None), score=score))
         return outputs
 
-    def _mend_capitals(self, ids: list[int], tokens: list[int]) -> Calls[list[int]]:
-        """Replaces each unknown token that starts a word, in place, and returns their indices.
+    def _mend_capitals(self, ids: list[int], tokens: list[int]) -> Calls[dict[int, str]]:
+        """Replaces each unknown token that starts a word, in place. Returns the capitals by index.
 
         For Öffnen, t5-small writes an unknown token and "ffnen". That token becomes the small
         letter that the model finds likeliest there.
@@ -320,7 +321,7 @@ class Attempts:
         direction, tokenizer = self.direction, self.direction.tokenizer
         words = _words_without_initial(tokenizer, tokens)[:MAX_CAPITALS]
         if not words or not (letters := direction.alphabet.missing_capitals(direction.target)):
-            return []
+            return {}
         for index, end in words:
             spellings = ([tokens[index - 1], x, *tokens[index + 1 : end]] for x in letters)
             targets = [_respell(tokenizer, word) for word in spellings]
@@ -328,7 +329,7 @@ class Attempts:
             answer = yield ModelCall(direction, query)
             scores = [*map(sum, answer.outcome.scores)]
             tokens[index] = letters[scores.index(max(scores))]
-        return [index for index, _ in words]
+        return {index: tokenizer.piece(tokens[index]).upper() for index, _ in words}
 
     def _rendering(
         self,
@@ -352,8 +353,27 @@ class Attempts:
         return Rendering(aligned.result, warnings, reported, output._replace(attention=None))
 
 
+def _mend_ligatures(direction: Direction, tokens: list[int]) -> dict[int, str]:
+    """Replaces each unknown token that spelling shows to be a ligature, as in "c?ur", in place.
+
+    The token becomes the ligature's first half. Returns the ligatures by index.
+    """
+    tokenizer, letters = direction.tokenizer, {}
+    for index in [i for i, token in enumerate(tokens) if token == tokenizer.target_unknown]:
+        rest = "".join(map(tokenizer.piece, tokens[index + 1 : index + 3]))
+        for ligature, half in direction.alphabet.missing_ligatures(direction.target):
+            if rest.startswith(ligature.followers):
+                is_first = not tokenizer.decode(tokens[:index])
+                letters[index] = ligature.letter.upper() if is_first else ligature.letter
+                tokens[index] = half
+    return letters
+
+
 def _words_without_initial(tokenizer: Tokenizer, tokens: list[int]) -> list[tuple[int, int]]:
-    """Finds the words that start with an unknown token: its index, and the word's end."""
+    """Finds the words that start with an unknown token: its index, and the word's end.
+
+    Beside another unknown token, it is no capital but part of something that the model has garbled.
+    """
     found = []
     pieces = ["", *map(tokenizer.piece, tokens), "▁"]
     for index, token in enumerate(tokens):
@@ -361,7 +381,8 @@ def _words_without_initial(tokenizer: Tokenizer, tokens: list[int]) -> list[tupl
             # The next word is taken too when the letter is a word of its own, as in "À Paris".
             later = range(index + 2, len(tokens))
             end = next((i for i in later if pieces[i + 1].startswith("▁")), len(tokens))
-            found.append((index, end))
+            if tokens[max(0, index - 2) : end].count(token) == 1:
+                found.append((index, end))
     return found
 
 
@@ -372,10 +393,12 @@ def _respell(tokenizer: Tokenizer, tokens: list[int]) -> list[int]:
     return usual if len(usual) <= len(tokens) and tokenizer.decode(usual) == text else tokens
 
 
-def _decode_with_capitals(tokenizer: Tokenizer, tokens: list[int], capitals: Iterable[int]) -> str:
-    """Decodes the tokens, and makes capitals of the small letters at these indices."""
+def _decode_with_letters(
+    tokenizer: Tokenizer, tokens: list[int], letters: Mapping[int, str]
+) -> str:
+    """Decodes the tokens, with these letters for the one-letter tokens at their indices."""
     text = tokenizer.decode(tokens)
-    for index in capitals:
+    for index, letter in letters.items():
         end = len(tokenizer.decode(tokens[: index + 1]))
-        text = text[: end - 1] + text[end - 1].upper() + text[end:]
+        text = text[: end - 1] + letter + text[end:]
     return text

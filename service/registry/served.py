@@ -9,7 +9,7 @@ from dataclasses import dataclass, fields, replace
 from functools import cache, cached_property, lru_cache
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import regex
 
@@ -35,10 +35,19 @@ from dragoman.service.registry.model_files import ModelFiles, ModelSettings
 from dragoman.service.schema.requests import Options
 from dragoman.service.text.words import JOINERS
 
+
+class Ligature(NamedTuple):
+    letter: str
+    plain: str  # Its first half.
+    followers: tuple[str, ...]
+
+
 # Punctuation that a plainer mark stands for, where a vocabulary lacks it.
 PLAINER = {"‘’‚‛′": "'", "“”„‟″«»": '"', "‐‑‒–—―−": "-"}
 # Accented letters that start words. t5-small has most of them only as small letters.
-INITIALS = {"de": "äöü", "es": "áéíóúñ", "fr": "àâçéêîô", "pt": "áàâéêíóú", "ro": "âîșțşţ"}
+INITIALS = {"de": "äöü", "es": "áéíóúñ", "fr": "àâçéêîô", "pt": "áàâéêíóú", "ro": "îșțşţ"}
+# t5-small lacks these altogether. No other letter that it lacks comes before their followers.
+LIGATURES = {"fr": [Ligature("œ", "o", ("u", "il"))]}
 SOFT_HYPHEN = "\u00ad"
 _WITHIN_WORD = regex.compile(
     rf"(?<=[\p{{L}}\p{{M}}])(?:{SOFT_HYPHEN}(?=\p{{L}})|[{JOINERS}](?!\p{{So}}))"
@@ -59,6 +68,7 @@ class Alphabet:
         self._tokenizer = tokenizer
         self.reads = lru_cache(maxsize=2**16)(self._reads)
         self.missing_capitals = cache(self._missing_capitals)
+        self.missing_ligatures = cache(self._missing_ligatures)
         self._ascii = set(filter(self.reads, map(chr, range(128))))
         self.folding = {
             ord(mark): plain
@@ -96,6 +106,16 @@ class Alphabet:
         """Returns the ids of the language's small letters whose capitals the model lacks."""
         letters = [x for x in INITIALS.get(language, "") if not self.reads(x.upper())]
         return [i for i in range(self._target_vocabulary) if self._tokenizer.piece(i) in letters]
+
+    def _missing_ligatures(self, language: str) -> list[tuple[Ligature, int]]:
+        """Returns the language's ligatures that the model lacks, each with its first half's id."""
+        return [
+            (ligature, token)
+            for ligature in LIGATURES.get(language, ())
+            if not self.reads(ligature.letter)
+            for token in range(self._target_vocabulary)
+            if self._tokenizer.piece(token) == ligature.plain
+        ]
 
 
 def _is_changed(character: str) -> bool:
