@@ -40,6 +40,7 @@ YEARS = range(1900, 2100)  # These may be shortened to two digits.
 SPELT_OUT = 20  # Whole numbers up to this are often translated into words.
 
 _DIGITS = re.compile(r"\d++")
+_DOTTED_TIME = re.compile(r"(0?[1-9]|1[01])\.([0-5]\d)")
 _ANY_MINUS = re.compile(r"(?:[-−–负負]|零下|minus|минус|moins|menos?)\W{0,2}\Z")
 
 
@@ -109,7 +110,7 @@ class Comparison:
         """Writes a source's quantity in the target language. `like` hints at its unit's kind."""
         if one.clock:
             hour, minute = one.clock
-            return f"{hour}:{minute:02}" if hour else f"00:{minute:02}"
+            return f"{hour or '00'}:{minute:02}:{one.second}".rstrip(":")
         if not one.units and (
             len(one.scale_word) == 1  # "5 m" are metres or millions.
             or (one.scale == 1 and re.fullmatch(r"\d+\.\d\d?", one.number))  # Or a version.
@@ -139,11 +140,13 @@ class Comparison:
         """The translation's numbers that the source does not have in digits."""
         runs = _digit_runs(self._source)
         years = {str(run % 100) for run in runs if run in YEARS}
+        times = [{0, *time} for one in self._own for time in _times(one)]
         return [
             other
             for other in self._found
             if not (other.is_spelt or other.number in years or _has_runs(runs, other.number))
             if not any(_is_same_number(one, other) for one in self._own)
+            if other.units or not any(time.issuperset(_digit_runs(other.number)) for time in times)
         ]
 
     def _places(self, one: Quantity) -> list[Quantity]:
@@ -173,6 +176,8 @@ class Comparison:
             return Verdict.KEPT if is_scaled else Verdict.DOUBTED
         if _has_runs(self._runs, one.number) or not _other_forms(one).isdisjoint(self._runs):
             return Verdict.KEPT
+        if any(_has_run(self._runs, time) for time in _times(one)):
+            return Verdict.KEPT
         if any(c.isalpha() and unicodedata.numeric(c, 0) for c in self._translation):
             return Verdict.UNREAD  # It has numerals such as 二十五.
         if self._new_numbers:
@@ -193,6 +198,8 @@ class Comparison:
     def _has_time(self, one: Quantity) -> bool:
         assert one.clock is not None
         hour, minute = one.clock
+        if not {0, *self._runs}.issuperset(_digit_runs(one.second)):
+            return False
         if any(other.clock == one.clock for other in self._found):
             return True
         if minute and minute not in self._runs:
@@ -341,6 +348,21 @@ def _other_forms(one: Quantity) -> set[int]:
     return hours | ({1900 + value, 2000 + value} if len(one.number) == 2 else set())
 
 
+def _times(one: Quantity) -> list[list[int]]:
+    """Returns the runs of digits that a quantity may have on the 24-hour clock.
+
+    "8.30" is read as a number, but may be a time, and then one in the evening.
+    """
+    if one.clock:
+        hour, minute = one.clock
+        hours = [hour, (hour + 12) % 24] if one.may_be_later else [hour]
+        return [[own, minute, *_digit_runs(one.second)] for own in hours]
+    if one.may_be_later and (found := _DOTTED_TIME.fullmatch(one.number)):
+        hour, minute = map(int, found.groups())
+        return [[own, minute] if minute else [own] for own in (hour, hour + 12)]
+    return []
+
+
 def _kinds(units: frozenset[str]) -> set[str]:
     return set(map(kind_of, units))
 
@@ -351,5 +373,8 @@ def _digit_runs(text: str) -> list[int]:
 
 def _has_runs(runs: list[int], number: str) -> bool:
     """Whether the number's groups of digits follow each other among these."""
-    own = _digit_runs(number)
+    return _has_run(runs, _digit_runs(number))
+
+
+def _has_run(runs: list[int], own: list[int]) -> bool:
     return any(runs[first : first + len(own)] == own for first in range(len(runs)))

@@ -18,12 +18,18 @@ _NUMBER = re.compile(
     r"|24[/x×]7(?![\d/]))"  # or what many languages say in words.
     r"|\d++(?:[.,]\d++)?"
 )
-_CLOCK = re.compile(r"(\d\d?)(?:[:.](\d\d))? ?([ap])(?:\.m\b\.?|m\b)|(\d\d?):(\d\d)(?![\d:])")
+_SECOND = r"[0-5]\d(?:\.\d{1,9})?"
+_CLOCK = re.compile(
+    r"(?<!\d:)(?P<hour>\d\d?)"
+    rf"(?:(?P<mark>[:.])(?P<minute>\d\d)(?:(?P=mark)(?P<second>{_SECOND}))?)?"
+    r"(?: ?(?P<half>[ap])(?:\.m\b\.?|m\b)|(?!:?\d))"
+)
 # The first of two hours that share an "am" or a "pm".
 _RANGE = re.compile(
-    r"(?P<hour>1[0-2]|0?[1-9])(?:[:.](?P<minute>[0-5]\d))?"
+    r"(?<!\d:)(?P<hour>1[0-2]|0?[1-9])"
+    rf"(?:[:.](?P<minute>[0-5]\d)(?::(?P<second>{_SECOND}))?)?"
     r"(?=(?P<link> ?[-–] ?| (?:to|and|or|until|till|through) )"
-    r"(?P<last>\d\d?)(?:[:.]\d\d)? ?(?P<half>[ap])\.?m\b)"
+    r"(?P<last>\d\d?)(?:[:.]\d\d){0,2} ?(?P<half>[ap])\.?m\b)"
 )
 _BEFORE_RANGE = ("from ", "between ", "at ")
 _LINK = re.compile(r" (?:d[ei] |d')")  # As in "50 de euro" and "2 millions d'euros".
@@ -48,6 +54,7 @@ class Quantity(NamedTuple):
     units: frozenset[str] = frozenset()  # What its unit can mean: a pound is mass or money.
     unit: str = ""  # As it is written.
     clock: tuple[int, int] | None = None  # Of a time of day: its hour out of 24, and its minute.
+    second: str = ""  # Of a time that has one, with any fraction.
     is_spelt: bool = False  # Its number is in words.
     scale_word: str = ""
     may_be_later: bool = False  # Nothing says that it is no hour after noon: "at 7", "7:30".
@@ -67,8 +74,9 @@ def read_quantities(text: str, language: str) -> tuple[Quantity, ...]:
     lowered, position = folded(text), 0
     found = []
     for number in _NUMBER.finditer(lowered):
-        if number.start() >= position and len(number[0]) <= MOST_DIGITS and not number["no_amount"]:
-            time = _time(lowered, number, names)
+        if number.start() < position or len(number[0]) > MOST_DIGITS:
+            continue
+        if (time := _time(lowered, number, names)) or not number["no_amount"]:
             found.append(time or _amount(text, lowered, number, names, position))
             position = found[-1].end
     if language_of(language) == "en" and not names.words.keys().isdisjoint(words_of(text)):
@@ -93,27 +101,29 @@ def _time(lowered: str, number: re.Match[str], names: UnitNames) -> Quantity | N
         return _start_of_range(lowered, found)
     if not (found := _CLOCK.match(lowered, number.start())):
         return None
-    hour, minute = int(found[1] or found[4]), int(found[2] or found[5] or 0)
-    if found[3]:
+    hour, minute, half = int(found["hour"]), int(found["minute"] or 0), found["half"]
+    if half:
         if not is_english or hour > 12:
             return None
-        hour = hour % 12 + 12 * (found[3] == "p")
-    if hour > 24 or minute >= 60:
+        hour = hour % 12 + 12 * (half == "p")
+    if hour > 24 or minute >= 60 or not (half or found["mark"] == ":"):
         return None
     end = found.end() - (found.end() == len(lowered) and lowered.endswith("."))  # It ends both.
-    return Quantity(found.start(), end, found[0], clock=(hour, minute), may_be_later=not found[3])
+    time = Quantity(found.start(), end, found[0], second=found["second"] or "")
+    return time._replace(clock=(hour, minute), may_be_later=not half)
 
 
 def _start_of_range(lowered: str, found: re.Match[str]) -> Quantity:
     """Reads a range's first hour by its end: 13 in "1 to 5 pm", but 9 in "9 to 5 pm"."""
     hour, minute = int(found["hour"]) % 12, int(found["minute"] or 0)
+    time = Quantity(*found.span(), found[0], second=found["second"] or "")
     if len(found["link"]) > 1 and not lowered.endswith(_BEFORE_RANGE, 0, found.start()):
         clock = int(found["hour"]), minute
-        return Quantity(*found.span(), found[0], clock=clock, may_be_later=True, is_unsure=True)
+        return time._replace(clock=clock, may_be_later=True, is_unsure=True)
     last = int(found["last"]) % 12
     is_in_same_half = hour < last or (hour == last and bool(found["minute"]))
     is_late = is_in_same_half == (found["half"] == "p")
-    return Quantity(*found.span(), found[0], clock=(hour + 12 * is_late, minute))
+    return time._replace(clock=(hour + 12 * is_late, minute))
 
 
 def _amount(

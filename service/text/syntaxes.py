@@ -165,7 +165,13 @@ SYNTAXES = [
         r"(?<![\w.])(?:[a-z][a-z\d_]{1,40}+\.){2,20}+[A-Z][\w$]++(?:\.[A-Z][\w$]++){0,9}+",
         r"\.\w",
     ),
-    Syntax("version", "2.10.1", r"\bv?\d++(?:\.\d++){2,}", r"\.\w"),
+    # Before "am" or "pm" it is a time. In German, "am" is a word, and another follows it.
+    Syntax(
+        "version",
+        "2.10.1",
+        r"(?!\d\d?\.\d\d\.\d\d ?(?i:p\.?m\b|a\.m\b|am(?! ?\w)))\bv?\d++(?:\.\d++){2,}",
+        r"\.\w",
+    ),
     Syntax("flag", "--dry-run", r"(?<![\w-])--\p{L}[\w-]*", "--"),
     Syntax(
         "identifier",

@@ -40,6 +40,12 @@ def test_a_changed_quantity_is_written_as_the_target_would(source, pair, wrong, 
         ("It ends at 12 am.", "Es endet um 12.00 Uhr.", "Es endet um Mitternacht."),
         ("Open from 9 to 5 pm.", "Offen von 21 bis 17 Uhr.", "Offen von 9 bis 17 Uhr."),
         ("Open from 1 to 5 pm.", "Offen von 1 bis 17 Uhr.", "Offen von 13 bis 17 Uhr."),
+        ("It ended at 11:42:10 pm.", "Es endete um 11:42:10.", "Es endete um 23:42:10."),
+        ("It ended at 9:15:08 pm.", "Es endete um 21:15:20.", "Es endete um 21:15:08."),
+        ("It left at 9.32.10 pm.", "Es ging um 9.32.10 los.", "Es ging um 21.32.10 los."),
+        ("Saved at 8:00:00 PM.", "Gespeichert um 8:12:00.", "Gespeichert um 20:00."),
+        ("It plays at 8.30.", "Es spielt um 21.30 Uhr.", "Es spielt um 20.30 Uhr."),
+        ("It costs $8.30.", "Es kostet 20,30 $.", "Es kostet 8,30 $."),
         ("It costs $5 billion.", "Es kostet 5 Billionen $.", "Es kostet 5 Milliarden $."),
         ("It costs 5 million.", "Es kostet 50 Millionen.", "Es kostet 5.000.000."),
         ("It costs $5 million.", "Es kostet nun 5 $.", "Es kostet 5 Mio. $."),
@@ -77,6 +83,10 @@ def test_a_unit_is_known_in_each_plural_form(count, units, language):
         ("It runs 2-4 pm.", "en:de", "Es läuft von 14 bis 16 Uhr."),
         ("Come at 7 in the evening.", "en:de", "Kommen Sie bitte um 19 Uhr."),
         ("It leaves at 7:30 tonight.", "en:de", "Er fährt heute um 19:30 Uhr."),
+        ("Open from 8.30 to 4.30.", "en:fr", "Ouvert de 8 h 30 à 16 h 30."),
+        ("Open 9.00-5.00 daily", "en:fr", "Ouvert de 9 h à 17 h tous les jours"),
+        ("Bring 2 cats at 7 pm.", "en:de", "Bring um 19 Uhr zwei Katzen mit."),
+        ("It ran from 1:00:05 to 3:30:09 pm.", "en:de", "Es lief von 13:00:05 bis 15:30:09."),
         ("He drove 60 miles an hour.", "en:es", "Condujo a 60 millas por hora."),
         ("It is 70 miles per hour.", "en:fr", "C'est 70 milles par heure."),
         ("It rose by a quarter to ten billion.", "en:de", "Es stieg um ein Viertel auf zehn Mrd."),
@@ -120,6 +130,15 @@ def test_a_right_translation_has_no_fault_and_gets_no_edit(source, pair, right):
 def test_what_is_merely_not_found_is_warned_of_but_not_replaced(source, written):
     assert faults(source, written) == {"quantity_changed"}
     assert not compare(source, written, ("en", "de")).changed()
+
+
+@pytest.mark.parametrize(
+    ("time", "written"),
+    [("11:42:10 pm", "23:42:10"), ("12:00:01 am", "00:00:01"), ("4:07:33.25 pm", "16:07:33.25")],
+)
+def test_a_time_is_written_with_its_seconds(time, written):
+    [one] = read_quantities(time, "en")
+    assert compare(time, "", ("en", "de")).written(one) == written
 
 
 def test_a_converted_number_is_not_taken_for_another_of_the_source():
