@@ -209,22 +209,44 @@ def leaves_open(source: str, translation: str) -> bool:
 
 
 def missing_partner(source: str, translation: str) -> tuple[int, str] | None:
-    """Returns where a lost quotation mark belongs and what it is, if the source has it at its edge.
+    """Returns where a lost quotation mark belongs and what it is, if the source shows its place.
 
     An open bracket is left alone: the model has stopped early, and closing it would hide that.
     """
-    unpaired = _unclosed(translation)
-    if len(unpaired) != 1 or not _is_paired(source):
+    if len(_unclosed(translation)) != 1 or not _is_paired(source):
         return None
-    [place] = unpaired
-    mark, after = translation[place], translation[place + 1 :]
-    if not after.strip(STOPS):
-        if mark in OPENING and source[0] in QUOTES:
-            return 0, OPENING[mark] + " " * translation[:place].endswith(" ")
-    elif mark in CLOSING and source.rstrip(STOPS).endswith(tuple(QUOTES)):
-        end = len(translation if source[-1] in QUOTES else translation.rstrip(STOPS))
-        return end, " " * after.startswith(" ") + CLOSING[mark]  # French sets its marks apart.
-    return None
+    opening, closing = _only_quotation(source) or (None, None)
+    lone = _lone_quote(translation)
+    if not (opening and closing and lone) or source[closing.end :].strip(STOPS):
+        return None
+    before, after = translation[: lone.start], translation[lone.end :]
+    lead = source[: opening.start].rstrip()
+    if not lone.opens:
+        if lead or after.strip(STOPS) or lone.text not in OPENING:
+            return None
+        return 0, OPENING[lone.text] + " " * before.endswith(" ")
+    opens_alike = bool(lead) == bool(before) and set(QUOTES).isdisjoint(before)
+    if not (opens_alike and lone.text in CLOSING and after.strip(STOPS)):
+        return None
+    # Speech runs to the end. A name may be followed by a verb: Es wird „Ada genannt.
+    is_speech = not lead or lead[-1] in ",:，："
+    if not is_speech and len(after.split()) > len(source[opening.end :].split()):
+        return None
+    end = len(translation if closing.end == len(source) else translation.rstrip(STOPS))
+    return end, " " * after.startswith(" ") + CLOSING[lone.text]  # French sets its marks apart.
+
+
+def _only_quotation(text: str) -> Enclosure | None:
+    """Returns the pair of quotation marks around all others, if there is one."""
+    pairs = [pair for pair in find_enclosures(text) if pair.opening and pair.closing]
+    pairs = [pair for pair in pairs if pair.opening and pair.opening.kind in QUOTE_KINDS]
+    return pairs[-1] if pairs and pairs[-1] == min(pairs) else None
+
+
+def _lone_quote(text: str) -> Mark | None:
+    """Returns the one quotation mark without a partner; None if there are several."""
+    lone = [mark for pair in find_enclosures(text) if None in pair for mark in pair if mark]
+    return lone[0] if len(lone) == 1 and lone[0].text in QUOTES else None
 
 
 def _is_paired(source: str) -> bool:
