@@ -35,8 +35,8 @@ SURE = 0.9  # Of a detected language.
 
 # Where a clause ends: at punctuation that is within no number, and around brackets.
 CLAUSE_BREAK = re.compile(r"[,;:]\s+|\s+[-–—]\s+|\s+\(|\)[,;:]?\s+|[，；：]")
-# Such as login.defs, IO::Socket or -lpthread, which are rightly copied.
-_IDENTIFIER = re.compile(r"(?<!\S)(?:--?\w|\S*?\w(?:[./_]|::)\w)\S*")
+# Such as login.defs, IO::Socket, -lpthread, (on|off) or [user@]host, which are rightly copied.
+_IDENTIFIER = re.compile(r"(?<!\S)(?:--?\w|\S*?(?:\w(?:[./_|]|::)|\])\w)\S*")
 _CASED_WORD = re.compile(r"[^\W\d_]{2,}")
 
 LONGEST_ROUND, SHORTEST_LOOP = 60, 24  # Characters.

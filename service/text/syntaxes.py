@@ -139,6 +139,7 @@ SYNTAXES = [
     Syntax("Weblate's placeable", "[X12X]", r"\[X\d{1,9}X\]|@@PH\d{1,9}@@", r"[\[@]"),
     Syntax("bracket tag", "[size=12]", r"\[(?:/\w+|[bius]|\w+(?: \w+)?=[^\[\]\n]{1,200})\]", r"\["),
     Syntax("entity or escape", "&nbsp;", r"&#?\w+;|\\[ntr]|(?<![A-Z]{2})\\N", r"[&\\]"),
+    Syntax("escaped mark", "\\'", r"""(?<![\w\\])(?:\\[\\'"\d])++(?![\w\\])""", r"\\"),
     Syntax(
         "web address",
         "https://example.org/a",
@@ -171,6 +172,12 @@ SYNTAXES = [
         "2.10.1",
         r"(?!\d\d?\.\d\d\.\d\d ?(?i:p\.?m\b|a\.m\b|am(?! ?\w)))\bv?\d++(?:\.\d++){2,}",
         r"\.\w",
+    ),
+    Syntax(
+        "choice of arguments",
+        "[(on|off):]level",
+        r"(?<![\w\[])\[?(?:\(|(?<!\[)\[)[\w-]++(?:\|[\w-]++)++[)\]][\w:=|\[\]-]*(?<!:)",
+        r"\|",
     ),
     Syntax("flag", "--dry-run", r"(?<![\w-])--\p{L}[\w-]*", "--"),
     Syntax(

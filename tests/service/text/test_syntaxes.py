@@ -186,3 +186,18 @@ def test_a_code_that_touches_words_is_found_whole(span):
 def test_a_terminal_s_colour_codes_are_protected():
     text = "\x1b[1;31mStop now.\x1b[0m"
     assert found_in(text, PROSE) == ["\x1b[1;31m", "\x1b[0m"]
+
+
+@pytest.mark.parametrize(
+    ("text", "spans"),
+    [
+        ("""Allow "\\'" or '\\0' here.""", ["\\'", "\\0"]),
+        ("Don\\'t stop.", []),
+        ("Pass [-a|-b] or (on|off): both work.", ["[-a|-b]", "(on|off)"]),
+        ("One apple|Many apples, see [[Fruit|fruit]]", []),
+        ("It left at 9.32.10 pm.", []),
+        ("Version 9.32.10 am Montag", ["9.32.10"]),
+    ],
+)
+def test_code_is_told_from_what_resembles_it(text, spans):
+    assert found_in(text, PROSE) == spans
