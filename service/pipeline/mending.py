@@ -60,6 +60,7 @@ NO_SOURCE = "."
 MOST_LEFT_OUT = 4  # Clauses, one at a time; each takes a pass of the model.
 SHORTEST_CLAUSE = 10  # Letters. "Well," and "However," are often rightly dropped.
 
+_BARE_NUMBER = re.compile(r"[-–\d.,:\s]+")
 _BLANKS = re.compile(rf"{re.escape(BLANK)}+")
 
 
@@ -95,7 +96,7 @@ class Mender:
     def run(self, glossary: Glossary, is_live: bool) -> Calls[Traced]:
         """Returns the best translation, and records its attempts and its faults."""
         attempts, source, kept = self.attempts, self.source, self.kept
-        self._blanked = blanked(source.text, kept, BLANK)
+        self._blanked = blanked(source.text, self._unread, BLANK)
         if glossary:
             self._terms = find_inflected(self._blanked, language_of(self._languages[0]), glossary)
         # What a person began, or asked to be drawn at random, is not replaced by something else.
@@ -120,6 +121,11 @@ class Mender:
     @property
     def _languages(self) -> tuple[str, str]:
         return self.attempts.direction.source, self.attempts.direction.target
+
+    @property
+    def _unread(self) -> list[Kept]:
+        """The protected spans that the checks skip. A sum is read, as its currency may change."""
+        return [item for item in self.kept if item.kind != "sum"]
 
     def _is_risky(self) -> bool:
         """Whether a stream should wait for the checks, as it can take nothing back."""
@@ -181,7 +187,7 @@ class Mender:
     def _blank(self, result: Traced) -> str:
         """Returns a translation with its protected spans blanked out."""
         text = result.text
-        for item in sorted(self.kept, key=lambda item: -len(item.text)):
+        for item in sorted(self._unread, key=lambda item: -len(item.text)):
             text = text.replace(item.text, BLANK * len(item.text), 1)
         return text
 
@@ -219,10 +225,12 @@ class Mender:
             yield self._attempt(*self._rewritten(times))
         # Beside a number as a stand-in, a model would write a unit of its own.
         hidden = [
-            Kept(one.start, one.end, comparison.written(one), "pattern" if one.units else "number")
-            for one in changed
+            Kept(start, end, text, "number" if _BARE_NUMBER.fullmatch(text) else "pattern")
+            for start, end, text in comparison.hidden()
+            if not any(item.start < end and start < item.end for item in self.kept)
         ]
-        yield self._attempt(self.source, sorted([*self.kept, *hidden]))
+        if hidden:
+            yield self._attempt(self.source, sorted([*self.kept, *hidden]))
 
     def with_terms(self, first: Contender) -> Iterator[Retry]:
         """Puts the target's terms into the source, where the model may copy and inflect them."""

@@ -20,6 +20,7 @@ from dragoman.service.text.protection import (
     blanked,
     carried,
     find_kept,
+    find_long_numbers,
     find_stand_ins,
     has_numbers,
     is_ornament,
@@ -30,6 +31,7 @@ from dragoman.service.text.protection import (
     substitute,
     with_count,
     with_numbers,
+    with_sums,
 )
 from dragoman.service.text.splitting import Span, cut_run_on, find_sentences, shorten
 from dragoman.service.text.syntaxes import Syntaxes, branches, find_patterns
@@ -72,6 +74,10 @@ class ProtectingTranslator:
         enclosed = translate_enclosed(source, self.syntaxes, self.attempts, translate_part)
         return (yield from enclosed or self._without_pairs(source, is_live, choices))
 
+    @property
+    def _languages(self) -> tuple[str, str]:
+        return self.attempts.direction.source, self.attempts.direction.target
+
     def _recording_in(self, attempts: Attempts) -> "ProtectingTranslator":
         return ProtectingTranslator(attempts, self.glossary, self.syntaxes, self.counter)
 
@@ -110,6 +116,7 @@ class ProtectingTranslator:
         kept = find_kept(
             source.text, folded, alphabet.unreadable, self.glossary, in_plural, self.syntaxes
         )
+        kept = with_sums(folded, kept, self._languages)
         if self.counter:
             kept = with_count(kept, self.counter)
         # A prefix is not for a choice's messages.
@@ -208,8 +215,9 @@ class ProtectingTranslator:
         translator, all_kept, numbers = self._recording_in(record), kept, []
         # A long number is left to the model, which knows the target's separators, unless it errs.
         if has_digit(source.text):
-            all_kept = with_numbers(source.text, kept)
-            numbers = [item.text for item in all_kept if item.kind == "number" and item not in kept]
+            all_kept = with_numbers(source.text, kept, self._languages)
+            free = {item.start for item in all_kept} - {item.start for item in kept}
+            numbers = [source.text[a:b] for a, b in find_long_numbers(source.text) if a in free]
         rendering = yield from translator._whole(source, kept, shouting, is_live and not numbers)
         if numbers and not (rendering and has_numbers(rendering.result.text, numbers)):
             kept = all_kept

@@ -86,8 +86,9 @@ def changes_quantity(evidence: Evidence) -> bool:
     """Whether a number, sign, unit or time of the source is wrong or missing."""
     if not (comparison := compare(evidence.source, evidence.translation, evidence.languages)):
         return False
-    least = Verdict.UNREAD if "quantity_changed" in evidence.replaces else Verdict.DOUBTED
-    return bool(comparison.changed(least)) or comparison.has_swapped_unit()
+    if "quantity_changed" in evidence.replaces:
+        return bool(comparison.changed(Verdict.UNREAD)) or comparison.lacks_unit()
+    return bool(comparison.changed(Verdict.DOUBTED)) or comparison.has_swapped_unit()
 
 
 def is_untranslated(evidence: Evidence) -> bool:

@@ -8,12 +8,9 @@ known here, so it is doubted, and nothing is replaced for it.
 import re
 import unicodedata
 from collections.abc import Iterator
-from decimal import Decimal
 from enum import IntEnum
 from functools import cached_property, lru_cache
 from itertools import pairwise
-
-from babel.numbers import format_compact_decimal, get_decimal_symbol
 
 from dragoman.service.languages.units import (
     AMBIGUOUS,
@@ -23,24 +20,26 @@ from dragoman.service.languages.units import (
     is_currency,
     kind_of,
     unit_names,
-    write_amount,
-    write_number,
 )
+from dragoman.service.text.amounts import write_quantity, write_range
 from dragoman.service.text.quantities import (
     MOST_DIGITS,
     Quantity,
     may_have_quantity,
+    range_end,
     read_quantities,
+    shares_unit,
+    values_of,
 )
 from dragoman.service.text.traced import Replacement
 from dragoman.service.text.words import has_digit, is_word_edge, words_of
 
-LARGEST_IN_WORDS = 10**15
 YEARS = range(1900, 2100)  # These may be shortened to two digits.
 SPELT_OUT = 20  # Whole numbers up to this are often translated into words.
 
 _DIGITS = re.compile(r"\d++")
 _DOTTED_TIME = re.compile(r"(0?[1-9]|1[01])\.([0-5]\d)")
+_DASH = re.compile(r"[-−–] ?\Z")
 _ANY_MINUS = re.compile(r"(?:[-−–负負]|零下|minus|минус|moins|menos?)\W{0,2}\Z")
 
 
@@ -64,6 +63,7 @@ class Comparison:
         names: tuple[UnitNames, UnitNames],
     ) -> None:
         self._source, self._translation = source, folded(translation)
+        self._names = names
         self._source_names, self._target_names = names
         self._own = read_quantities(source, languages[0])
         self._found = read_quantities(translation, languages[1]) if self._own else ()
@@ -79,6 +79,10 @@ class Comparison:
         if least == Verdict.WRONG and any(one.is_unsure for one in self._own):
             return []
         return [one for one, verdict in self._verdicts if verdict >= least]
+
+    def lacks_unit(self) -> bool:
+        """Whether a unit that the source spells out, with or without a number, is not found."""
+        return not all(map(self._names_any, self._named))
 
     def has_swapped_unit(self) -> bool:
         """Whether a unit without digits became another of its kind: "{n} feet", "{n} Meter"."""
@@ -103,44 +107,58 @@ class Comparison:
             if len(namesakes) != 1 or len(places) != 1:
                 continue
             [place] = places
-            if one.scale == place.scale and _kinds(one.units) & _kinds(place.units):
-                yield place.start, place.end, self.written(one, place.units)
+            if self._may_replace(one, place):
+                yield self._correction(one, place)
 
     def written(self, one: Quantity, like: frozenset[str] = frozenset()) -> str:
         """Writes a source's quantity in the target language. `like` hints at its unit's kind."""
-        if one.clock:
-            hour, minute = one.clock
-            return f"{hour or '00'}:{minute:02}:{one.second}".rstrip(":")
-        if not one.units and (
-            len(one.scale_word) == 1  # "5 m" are metres or millions.
-            or (one.scale == 1 and re.fullmatch(r"\d+\.\d\d?", one.number))  # Or a version.
-        ):
-            return self._source[one.start : one.end]
-        locale = self._target_names.locale
-        has_decimals = get_decimal_symbol(self._source_names.locale) in one.number
-        value = (min if has_decimals else max)(_values(one.number))
-        value *= one.scale
-        if one.scale > 1 and value < LARGEST_IN_WORDS:
-            number = format_compact_decimal(
-                value, format_type="long", locale=locale, fraction_digits=6
-            )
-        else:  # Plain digits may be a year or a code.
-            is_plain = one.number.isdecimal() and one.scale == 1
-            number = one.number if is_plain else write_number(value, locale)
-        number = f"-{number}" if one.is_negative else number
-        if not one.units:
-            return number
-        kinds = _kinds(like)
-        unit = min(one.units, key=lambda own: (kind_of(own) not in kinds, is_currency(own), own))
-        is_sign = len(one.unit) <= 3 and folded(one.unit) not in self._source_names.words
-        return write_amount(number, value, unit, one.unit if is_sign else "", locale)
+        return write_quantity(self._source, one, self._names, like)
+
+    def hidden(self) -> Iterator[Replacement]:
+        """Yields the spans of the source to keep from the model, each as the target writes it.
+
+        A range is one span, or a unit would stand between its ends.
+        """
+        changed, position = self.changed(), 0
+        for one in sorted(self._own):
+            if one.start < position:
+                continue
+            last = range_end(self._source, one, self._own)
+            if last and not (one.clock or last.clock) and (one in changed or last in changed):
+                yield one.start, last.end, write_range(self._source, one, last, self._names)
+                position = last.end
+            elif one in changed and not shares_unit(self._source, one, self._own):
+                yield one.start, one.end, self.written(one)
+
+    def _may_replace(self, one: Quantity, place: Quantity) -> bool:
+        """Whether a quantity of the translation stands for this one and for nothing else."""
+        if one.scale != place.scale or not _kinds(one.units) & _kinds(place.units):
+            return False
+        if shares_unit(self._source, one, self._own):
+            return False
+        if shares_unit(self._translation, place, self._found):
+            return False
+        # In "12 livres" for "$12 a pound", the unit is all that is left of the pound.
+        is_needed = any(one.units.isdisjoint(own) and place.units & own for own in self._named)
+        return not is_needed or self._translation.count(folded(place.unit).rstrip("s")) > 1
+
+    def _correction(self, one: Quantity, place: Quantity) -> Replacement:
+        """Returns the edit that puts a quantity in its place, with no second minus sign."""
+        start = place.start
+        if one.is_negative and not place.is_negative:
+            dash = _DASH.search(self._translation, 0, start)
+            if dash and not _DASH.search(self._source, 0, one.start):
+                start = dash.start()
+            elif not dash and _ANY_MINUS.search(self._translation, 0, start):
+                one = one._replace(is_negative=False)
+        return start, place.end, self.written(one, place.units)
 
     @cached_property
     def _new_numbers(self) -> list[Quantity]:
         """The translation's numbers that the source does not have in digits."""
         runs = _digit_runs(self._source)
         years = {str(run % 100) for run in runs if run in YEARS}
-        times = [{0, *time} for one in self._own for time in _times(one)]
+        times = [{0, *time} for one in self._own if self._has_time(one) for time in _times(one)]
         return [
             other
             for other in self._found
@@ -176,7 +194,7 @@ class Comparison:
             return Verdict.KEPT if is_scaled else Verdict.DOUBTED
         if _has_runs(self._runs, one.number) or not _other_forms(one).isdisjoint(self._runs):
             return Verdict.KEPT
-        if any(_has_run(self._runs, time) for time in _times(one)):
+        if self._has_time(one):
             return Verdict.KEPT
         if any(c.isalpha() and unicodedata.numeric(c, 0) for c in self._translation):
             return Verdict.UNREAD  # It has numerals such as 二十五.
@@ -193,10 +211,14 @@ class Comparison:
         if hour >= 18 and one.number[-1].isdecimal() and hour - 12 in self._runs:
             return Verdict.DOUBTED  # "From 8 to 10 pm" may begin in the morning.
         has_other_half = not {hour - 12, hour + 12}.isdisjoint(self._runs)
-        return Verdict.WRONG if has_other_half or self._new_numbers else Verdict.UNREAD
+        if has_other_half or self._new_numbers:
+            return Verdict.WRONG
+        return Verdict.DOUBTED if one.second else Verdict.UNREAD  # Seconds are never spelt out.
 
     def _has_time(self, one: Quantity) -> bool:
-        assert one.clock is not None
+        """Whether the translation has a time, or the time that a number such as 8.30 may be."""
+        if not one.clock:
+            return any(_has_run(self._runs, time) for time in _times(one))
         hour, minute = one.clock
         if not {0, *self._runs}.issuperset(_digit_runs(one.second)):
             return False
@@ -304,21 +326,12 @@ def _named_units(text: str, names: UnitNames) -> list[frozenset[str]]:
     return [known[name] for name in known.keys() & {*words, *pairs}]
 
 
-def _values(number: str) -> set[Decimal]:
-    """Returns what a number can mean, as a model may or may not change its separators."""
-    if number.isdecimal():
-        return {Decimal(number)}
-    *groups, last = re.split(r"\D", number)
-    fraction = Decimal(f"{''.join(groups)}.{last}")
-    return {Decimal("".join([*groups, last])), fraction} if len(last) == 3 else {fraction}
-
-
 def _is_same_number(one: Quantity, other: Quantity) -> bool:
     if one.clock or other.clock:  # "15 h" is not read as a time, and may become "3 pm".
         runs = _digit_runs(one.number)  # Nor is "15.30 Uhr".
         hour, minute = other.clock or (None, None)
         return not one.clock and runs in ([hour], [hour, minute])
-    own, others = _values(one.number), _values(other.number)
+    own, others = values_of(one.number), values_of(other.number)
     if one.scale == other.scale == 1:
         return not own.isdisjoint(others)
     # A scale's word is not always known, so only the digits count here.
@@ -333,7 +346,7 @@ def _may_be_as_large(one: Quantity, other: Quantity) -> bool:
         return True
     if other.scale == 1 and not other.unit:  # A word that is not known may follow.
         return True
-    own, others = ({value * q.scale for value in _values(q.number)} for q in (one, other))
+    own, others = ({value * q.scale for value in values_of(q.number)} for q in (one, other))
     return not own.isdisjoint(others)
 
 

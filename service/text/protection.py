@@ -7,8 +7,10 @@ from typing import Literal, NamedTuple, TypeAlias
 
 import regex
 
+from dragoman.service.text.amounts import with_own_separators
 from dragoman.service.text.glossary import Glossary
 from dragoman.service.text.plurals import Count
+from dragoman.service.text.quantities import IN_LAKHS
 from dragoman.service.text.syntaxes import (
     COUNTING,
     MESSAGE,
@@ -36,13 +38,18 @@ _ORNAMENT = regex.compile(r"(?:[\p{So}\p{Sk}\p{Cf}\p{M}\s•]|[\d#*]\ufe0f)+")
 
 # Four digits or more, perhaps in groups of three. A decade is rightly shortened: "les années 80".
 _LONG = re.compile(
-    r"(?<!\d)(?:\d{1,3}(?:[,.'’\u00a0\u202f]\d{3})++(?!\d)|\d{4,}+(?!(?<=0)['’]?s\b))"
+    rf"(?<!\d)(?:{IN_LAKHS}"
+    r"|\d{1,3}(?:[,.'’\u00a0\u202f]\d{3})++(?!\d)|\d{4,}+(?!(?<=0)['’]?s\b))"
 )
 # An account's or a card's number, or a telephone's: three groups or more.
 _GROUPED = re.compile(r"(?<![\w,.])[A-Z]{0,2}\d{2,}+(?:[ \u00a0]\d{2,}+){2,}+(?!\w|[,.]\d)")
 _GROUPED_OR_LONG = re.compile(f"{_GROUPED.pattern}|{_LONG.pattern}")
 _NUMBER = re.compile(r"\d++(?:[,.'’\s]\d{3}(?!\d))*+")
 _DIGITS = re.compile(r"\d++")
+_FRACTION = re.compile(r"[.,]\d++(?![.,]\d)")
+_CURRENCY = regex.compile(r"\p{Sc}")
+_SUM = re.compile(r" ?\d++(?:[.,]\d++)*+(?![\w-]| \d| [a-z]+illion)")
+_MORE_DIGITS = re.compile(r"(?:[.,:]| ?h ?)\d")
 
 
 class Kept(NamedTuple):
@@ -51,7 +58,7 @@ class Kept(NamedTuple):
     start: int
     end: int
     text: str
-    kind: Literal["pattern", "unreadable", "term", "number", "count"]
+    kind: Literal["pattern", "unreadable", "term", "number", "count", "sum"]
 
 
 def find_kept(
@@ -104,14 +111,36 @@ def _joined(sentence: str, candidates: Iterable[Kept]) -> list[Kept]:
     return result
 
 
-def with_numbers(sentence: str, kept: list[Kept]) -> list[Kept]:
-    """Adds the long numbers, which models miscopy, to the kept spans."""
-    spans = find_long_numbers(sentence)
+def with_numbers(sentence: str, kept: list[Kept], languages: tuple[str, str]) -> list[Kept]:
+    """Adds the long numbers, which models miscopy, to the kept spans, as the target writes them."""
     free = bytearray(b"\1") * len(sentence)
     for item in kept:
         free[item.start : item.end] = bytes(item.end - item.start)
-    numbers = (Kept(a, b, sentence[a:b], "number") for a, b in spans if 0 not in free[a:b])
+    numbers = []
+    for start, end in find_long_numbers(sentence):
+        if not sentence[start:end].isdecimal() and (fraction := _FRACTION.match(sentence, end)):
+            end = fraction.end()
+        if 0 not in free[start:end]:
+            free[start:end] = bytes(end - start)
+            text = with_own_separators(sentence[start:end], languages)
+            numbers.append(Kept(start, end, text, "number"))
     return sorted([*kept, *numbers])
+
+
+def with_sums(sentence: str, kept: list[Kept], languages: tuple[str, str]) -> list[Kept]:
+    """Makes a sum of each currency sign that the model cannot read, with any plain number after it.
+
+    Beside a bare number, a model would write a currency of its own.
+    """
+    joined = []
+    for item, limit in zip(kept, [*(one.start for one in kept[1:]), len(sentence)], strict=False):
+        if item.kind == "unreadable" and _CURRENCY.fullmatch(item.text):
+            number = _SUM.match(sentence, item.end)
+            digits = number[0] if number and number.end() <= limit else ""
+            text = item.text + with_own_separators(digits, languages)
+            item = Kept(item.start, item.end + len(digits), text, "sum")
+        joined.append(item)
+    return joined
 
 
 def with_count(kept: list[Kept], count: Count) -> list[Kept]:
@@ -241,6 +270,10 @@ def restore(result: Traced, source: Traced, kept: list[Kept], words: list[str]) 
         before = "" if left else result.text[start - 1 : start]
         after = "" if right else result.text[end : end + 1]
         if item.kind == "pattern" and _is_changed_by(before, item.text, after):
+            return None
+        # A model may make "37.00 Uhr" of a stand-in, which would give "8.30.00 Uhr".
+        has_grown = item.kind == "number" and _MORE_DIGITS.match(result.text, end)
+        if has_grown and not _MORE_DIGITS.match(source.text, item.end):
             return None
         start -= left and result.text[position:start].endswith(" ")
         own = source.part(item.start, item.end).replaced(item.text)

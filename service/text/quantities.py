@@ -1,7 +1,8 @@
 """Reads the quantities of a sentence: numbers with their signs, scales and units, and times."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from decimal import Decimal
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -11,9 +12,11 @@ from dragoman.service.text.words import has_digit, is_word_edge, words_of
 
 LONGEST_NAME = 32  # Of a unit, in characters.
 MOST_DIGITS = 20  # With separators. Longer runs are codes, which `protection.py` compares.
+IN_LAKHS = r"(?<!\d,)\d\d?(?:,\d\d){1,6},\d{3}(?!,?\d)"  # As India groups digits: 1,50,000.
 
 _NUMBER = re.compile(
-    r"\d{1,3}(?:[,.' ]\d{3}(?!\d))++(?:[.,]\d++)?"
+    rf"{IN_LAKHS}(?:\.\d++)?"
+    r"|\d{1,3}(?:[,.' ]\d{3}(?!\d))++(?:[.,]\d++)?"
     r"|(?P<no_amount>\d++(?:\.\d++){2,}|\d++(?<=0)'?s\b"  # 31.12.2024, or the 1980s,
     r"|24[/x×]7(?![\d/]))"  # or what many languages say in words.
     r"|\d++(?:[.,]\d++)?"
@@ -31,6 +34,7 @@ _RANGE = re.compile(
     r"(?=(?P<link> ?[-–] ?| (?:to|and|or|until|till|through) )"
     r"(?P<last>\d\d?)(?:[:.]\d\d){0,2} ?(?P<half>[ap])\.?m\b)"
 )
+_RANGE_WORD = re.compile(r" \S{1,4} ")  # "to", "bis", "à"
 _BEFORE_RANGE = ("from ", "between ", "at ")
 _LINK = re.compile(r" (?:d[ei] |d')")  # As in "50 de euro" and "2 millions d'euros".
 _MINUS = re.compile(r"(?:^|(?<!\d)\s|[(:])([-−–])\Z")  # After a number it is a dash: "10 -20".
@@ -82,6 +86,33 @@ def read_quantities(text: str, language: str) -> tuple[Quantity, ...]:
     if language_of(language) == "en" and not names.words.keys().isdisjoint(words_of(text)):
         found += _spelt_out(lowered, names)
     return tuple(found)
+
+
+def values_of(number: str) -> set[Decimal]:
+    """Returns what a number can mean, as a model may or may not change its separators."""
+    if number.isdecimal():
+        return {Decimal(number)}
+    *groups, last = re.split(r"\D", number)
+    fraction = Decimal(f"{''.join(groups)}.{last}")
+    return {Decimal("".join([*groups, last])), fraction} if len(last) == 3 else {fraction}
+
+
+def range_end(text: str, one: Quantity, every: Sequence[Quantity]) -> Quantity | None:
+    """Returns the quantity that a dash joins to this one's end, as 120 in "$80-120"."""
+    later = (other for other in every if other.start == one.end + 1)
+    return next(later, None) if text.startswith(("-", "–"), one.end) else None
+
+
+def shares_unit(text: str, one: Quantity, every: Sequence[Quantity]) -> bool:
+    """Whether its unit is the next number's too, as in "$80-120" and "$2 to 3 million"."""
+    if last := range_end(text, one, every):
+        return bool(one.units) and not last.units
+    return bool(one.units) and any(
+        other.scale > one.scale
+        and not other.units
+        and _RANGE_WORD.fullmatch(text, one.end, other.start)
+        for other in every
+    )
 
 
 def _spelt_out(lowered: str, names: UnitNames) -> Iterator[Quantity]:
@@ -138,12 +169,9 @@ def _amount(
     if word := _name_after(lowered, end, names.scales):
         scale_word, end = lowered[slice(*word)], word[1]
     link = _LINK.match(lowered, end)
-    if not unit and (unit := _name_after(lowered, link.end() if link else end, names.units)):
-        name = lowered[slice(*unit)]
-        if name in AMBIGUOUS or (len(name) == 1 and name.isascii() and name.isalpha()):
-            unit = None
-        else:
-            end = unit[1]
+    after = _unit_after(lowered, link.end() if link else end, names)
+    if after and (not unit or _is_other_currency(lowered, unit, after, names)):
+        unit, end = after, after[1]
     units = names.units[lowered[slice(*unit)]] if unit else frozenset()
     start = minus.start(1) if minus else start
     return Quantity(
@@ -157,6 +185,24 @@ def _amount(
         unit=text[slice(*unit)] if unit else "",
         may_be_later=not (units or scale_word),
     )
+
+
+def _unit_after(lowered: str, end: int, names: UnitNames) -> tuple[int, int] | None:
+    """Returns the place of the unit that follows a number, unless it may be something else."""
+    if not (unit := _name_after(lowered, end, names.units)):
+        return None
+    name = lowered[slice(*unit)]
+    is_letter = len(name) == 1 and name.isascii() and name.isalpha()
+    return None if name in AMBIGUOUS or is_letter else unit
+
+
+def _is_other_currency(
+    lowered: str, before: tuple[int, int], after: tuple[int, int], names: UnitNames
+) -> bool:
+    """Whether a sum has a second currency after it, as a model may add one: "₹500 $"."""
+    own, other = (names.units[lowered[slice(*unit)]] for unit in (before, after))
+    starts_next_sum = has_digit(lowered[after[1] : after[1] + 2])
+    return all(map(is_currency, other)) and own.isdisjoint(other) and not starts_next_sum
 
 
 def _name_after(lowered: str, end: int, names: Mapping[str, object]) -> tuple[int, int] | None:

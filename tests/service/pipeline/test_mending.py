@@ -44,6 +44,8 @@ class TestWithT5Small:
             ("Great product, fast delivery, would buy again.", {}, "Lieferung"),
             ("File is too large (max. 25 MB)", {}, "(max. 25 MB)"),
             ('He said, "The water is cold."', {"target": "fr"}, "froide. »"),
+            ("More than 820,000 people are affected.", {"target": "fr"}, "820\u202f000"),
+            ("Rooms cost $80-120 a night.", {"target": "ro"}, "80-120\u00a0$"),
             ("Pay to DE00 0000 0000 0000 0000 00.", {}, " DE00 0000 0000 0000 0000 00."),
         ],
     )
@@ -61,6 +63,8 @@ class TestWithT5Small:
             ("We are open from 1 to 5 pm.", {}),
             ("The wind reached 100 miles an hour.", {}),
             ("Profits rose by a quarter to ten billion dollars.", {}),
+            ("The backup finished at 11:42:10 pm.", {}),
+            ("Doors open at 7pm and the band plays at 8.30.", {}),
             ("The table stands on four feet.", {}),
             ("The music of the 1980s is back.", {"target": "fr"}),
         ],

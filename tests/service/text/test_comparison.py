@@ -22,6 +22,11 @@ from tests.support.text import faults
         ("Add £3 for it.", "en:fr", "Ajoutez 3 $ pour cela.", "Ajoutez 3\u00a0£ pour cela."),
         ("It is £50.", "en:ro", "Este 50 de euro.", "Este 50\u00a0£."),
         ("It is -$12.40.", "en:fr", "C'est 12,40 $.", "C'est -12,40\u00a0$."),
+        ("Total -£45.00", "en:de", "Summe - € 45,00", "Summe -45,00\u00a0£"),
+        ("Total - -£45", "en:de", "Summe - 45 €", "Summe - -45\u00a0£"),
+        ("It is -£45.", "en:de", "Es ist minus 45 €.", "Es ist minus 45\u00a0£."),
+        ("It is ₹1,50,000.", "en:fr", "C'est ₹150 000 $.", "C'est 150\u202f000\u00a0₹."),
+        ("Tea, $4 a pound", "en:fr", "Thé, 4 livres la livre", "Thé, 4\u00a0$ la livre"),
         ("Only £19.99 now", "en:de", "Jetzt nur 29,99 Pfund", "Jetzt nur 19,99\u00a0£"),
     ],
 )
@@ -43,6 +48,9 @@ def test_a_changed_quantity_is_written_as_the_target_would(source, pair, wrong, 
         ("It ended at 11:42:10 pm.", "Es endete um 11:42:10.", "Es endete um 23:42:10."),
         ("It ended at 9:15:08 pm.", "Es endete um 21:15:20.", "Es endete um 21:15:08."),
         ("It left at 9.32.10 pm.", "Es ging um 9.32.10 los.", "Es ging um 21.32.10 los."),
+        ("It ends at 3:30 pm.", "Es endet um 15 Uhr.", "Es endet um 15.30 Uhr."),
+        ("Saved at 12:30:45 pm.", "Gespeichert um 12.45.", "Gespeichert um 12.30.45."),
+        ("It costs 1,50,000 rupees.", "Es kostet 50.000 Rupien.", "Es kostet 150.000 Rupien."),
         ("Saved at 8:00:00 PM.", "Gespeichert um 8:12:00.", "Gespeichert um 20:00."),
         ("It plays at 8.30.", "Es spielt um 21.30 Uhr.", "Es spielt um 20.30 Uhr."),
         ("It costs $8.30.", "Es kostet 20,30 $.", "Es kostet 8,30 $."),
@@ -141,6 +149,28 @@ def test_a_time_is_written_with_its_seconds(time, written):
     assert compare(time, "", ("en", "de")).written(one) == written
 
 
+@pytest.mark.parametrize(
+    ("source", "wrong", "hidden"),
+    [
+        ("Tea, $12 a pound", "Thé, 12 livres", {"$12": "12\u00a0$"}),
+        ("Pay $80-120.", "Payez 82-120 $.", {"$80-120": "80-120\u00a0$"}),
+        ("Pay $80-$120.", "Payez 82-130 $.", {"$80-$120": "80-120\u00a0$"}),
+        ("Pay £20-30.", "Payez €20-30.", {"£20-30": "20-30\u00a0£"}),
+        ("Pay £2 to 3 million.", "Payez $2 à 3 millions.", {}),
+    ],
+)
+def test_no_edit_takes_a_unit_that_serves_something_else(source, wrong, hidden):
+    comparison = compare(source, wrong, ("en", "fr"))
+    assert comparison.changed()
+    assert not list(comparison.corrections())
+    assert {source[start:end]: text for start, end, text in comparison.hidden()} == hidden
+
+
+def test_a_second_attempt_may_not_drop_a_unit():
+    texts, replaces = ("Tea, $12 a pound", "Le thé, à 12 $"), frozenset({"quantity_changed"})
+    assert faults(*texts, "en:fr", replaces=replaces) == {"quantity_changed"}
+
+
 def test_a_converted_number_is_not_taken_for_another_of_the_source():
     texts = "From 4 to 10 inches", "Von 10 cm bis 25 cm"
     assert not list(compare(*texts, ("en", "de")).corrections())
@@ -159,5 +189,5 @@ def test_any_quantity_can_be_written_and_none_overlap(source, translation, langu
     comparison = compare(source, translation, ("en", language))
     assume(comparison)
     assert all(comparison.written(one) for one in comparison.changed())
-    for spans in (sorted(comparison.corrections()), sorted(read_quantities(source, "en"))):
-        assert all(one[1] <= other[0] for one, other in pairwise(spans))
+    for spans in (comparison.corrections(), comparison.hidden(), read_quantities(source, "en")):
+        assert all(one[1] <= other[0] for one, other in pairwise(sorted(spans)))

@@ -11,6 +11,8 @@ from dragoman.service.text.protection import (
     has_numbers,
     restore,
     substitute,
+    with_numbers,
+    with_sums,
 )
 from dragoman.service.text.traced import trace
 
@@ -31,6 +33,7 @@ def test_a_number_in_groups_must_keep_its_groups():
         ("Pay 12345 now", "12\u202f345", True),
         ("In 2018, 500 came", "2018 500 kamen", True),
         ("In 2018", "في ٢٠١٨", True),
+        ("Pay 1,50,000 now", "150.000 zahlen", True),
         ("Only 999 here", "tausend", True),
         ("No. 99999999", "Nr. 999999999", False),
         ("From 2018 to 2019", "von 2018 bis 2018", False),
@@ -38,6 +41,42 @@ def test_a_number_in_groups_must_keep_its_groups():
 )
 def test_a_long_number_must_keep_its_digits(source, result, holds):
     assert has_numbers(result, [source[a:b] for a, b in find_long_numbers(source)]) == holds
+
+
+@pytest.mark.parametrize(
+    ("number", "pair", "written"),
+    [
+        ("820,000", "en:fr", "820\u202f000"),
+        ("12,345.60", "en:de", "12.345,60"),
+        ("1,50,000", "en:de", "150.000"),
+        ("1.250", "en:de", "1,250"),
+        ("12.345,6", "de:en", "12,345.6"),
+        ("20481", "en:de", "20481"),
+        ("007,100", "en:de", "007,100"),
+        ("820,000", "en:xx", "820,000"),
+    ],
+)
+def test_a_protected_number_has_the_targets_separators(number, pair, written):
+    kept = with_numbers(f"A {number}.", [], tuple(pair.split(":")))
+    assert kept == [Kept(2, 2 + len(number), written, "number")]
+
+
+@pytest.mark.parametrize(
+    ("sentence", "span"),
+    [("₹1,50,000.", "₹150.000"), ("₹5 million", "₹"), ("₹5-10 each", "₹"), ("₹5k", "₹")],
+)
+def test_an_unreadable_currency_is_kept_with_a_plain_number(sentence, span):
+    [kept] = with_sums(sentence, [Kept(0, 1, "₹", "unreadable")], ("en", "de"))
+    assert (kept.text, kept.kind) == (span, "sum")
+
+
+@pytest.mark.parametrize(
+    ("answer", "expected"),
+    [("um 37 Uhr", "um 8.30 Uhr"), ("um 37.00 Uhr", None), ("à 37h30", None)],
+)
+def test_a_numbers_stand_in_may_gain_no_digits(answer, expected):
+    result = restore(trace(answer), trace("at 8.30"), [Kept(3, 7, "8.30", "number")], ["37"])
+    assert (result and result.text) == expected
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,92 @@
+"""Writes a source's numbers and quantities as the target language writes them."""
+
+import re
+from decimal import Decimal
+from typing import TypeAlias
+
+from babel.numbers import format_compact_decimal, get_decimal_symbol
+
+from dragoman.service.languages.units import (
+    UnitNames,
+    folded,
+    is_currency,
+    kind_of,
+    unit_names,
+    write_amount,
+    write_number,
+)
+from dragoman.service.text.quantities import MOST_DIGITS, Quantity, values_of
+
+Names: TypeAlias = tuple[UnitNames, UnitNames]  # The source's and the target's.
+
+LARGEST_IN_WORDS = 10**15
+
+_VERSION = re.compile(r"\d+\.\d\d?")  # Or a time, or a section's number.
+_SEPARATED = re.compile(r"\d++(?:[,.]\d++)++")
+
+
+def with_own_separators(text: str, languages: tuple[str, str]) -> str:
+    """Rewrites the separators of a text's numbers: "820,000" would be 820 in French.
+
+    A number stays as it is unless it is well formed in the source's language.
+    """
+    source, target = map(unit_names, languages)
+    if source is None or target is None:
+        return text
+    point = "," if get_decimal_symbol(source.locale) == "," else "."
+    comma = "." if point == "," else ","
+    grouped = rf"[1-9]\d{{0,2}}(?:[{comma}]\d{{2,3}})*[{comma}]\d{{3}}"
+    well_formed = re.compile(rf"(?:{grouped}|0|[1-9]\d*)(?:[{point}]\d+)?")
+
+    def rewritten(number: re.Match[str]) -> str:
+        if len(number[0]) > MOST_DIGITS or not well_formed.fullmatch(number[0]):
+            return number[0]
+        value = Decimal(number[0].replace(comma, "").replace(point, "."))
+        return write_number(value, target.locale)
+
+    return _SEPARATED.sub(rewritten, text)
+
+
+def write_quantity(
+    source: str, one: Quantity, names: Names, like: frozenset[str] = frozenset()
+) -> str:
+    """Writes a quantity of `source` in the target language. `like` hints at its unit's kind."""
+    if one.clock:
+        hour, minute = one.clock
+        return f"{hour or '00'}:{minute:02}:{one.second}".rstrip(":")
+    # "5 m" are metres or millions.
+    if not one.units and (
+        len(one.scale_word) == 1 or (one.scale == 1 and _VERSION.fullmatch(one.number))
+    ):
+        return source[one.start : one.end]
+    number, value = _number(one, names)
+    if not one.units:
+        return number
+    kinds = set(map(kind_of, like))
+    unit = min(one.units, key=lambda own: (kind_of(own) not in kinds, is_currency(own), own))
+    is_sign = len(one.unit) <= 3 and folded(one.unit) not in names[0].words
+    return write_amount(number, value, unit, one.unit if is_sign else "", names[1].locale)
+
+
+def write_range(source: str, low: Quantity, high: Quantity, names: Names) -> str:
+    """Writes two quantities with the dash between them. A unit that they share comes once."""
+    dash = source[low.end : high.start]
+    if low.units and not high.units:
+        high = high._replace(units=low.units, unit=low.unit)
+    first, last = (write_quantity(source, one, names) for one in (low, high))
+    if low.units and low.units == high.units and first.startswith(bare := _number(low, names)[0]):
+        first = bare
+    return first + dash + last
+
+
+def _number(one: Quantity, names: Names) -> tuple[str, Decimal]:
+    """Returns its number as the target writes it, with its sign and scale, and its size."""
+    source, target = (own.locale for own in names)
+    has_decimals = get_decimal_symbol(source) in one.number
+    value = (min if has_decimals else max)(values_of(one.number)) * one.scale
+    if one.scale > 1 and value < LARGEST_IN_WORDS:
+        number = format_compact_decimal(value, format_type="long", locale=target, fraction_digits=6)
+    else:  # Plain digits may be a year or a code.
+        is_plain = one.number.isdecimal() and one.scale == 1
+        number = one.number if is_plain else write_number(value, target)
+    return "-" * one.is_negative + number, value
