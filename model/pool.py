@@ -8,7 +8,7 @@ import numpy as np
 from dragoman.model.spec import Ints
 
 
-class Claim(NamedTuple):
+class SlotClaim(NamedTuple):
     """How many numbers a user waits to reserve, and what for."""
 
     size: int
@@ -25,7 +25,7 @@ class Pool:
         self._numbers = np.arange(size, dtype=np.int32)
         self.taken = 0
         self.unreserved = size  # Its users lower this by the most that they may come to take.
-        self.claims: dict[PoolAccount, Claim] = {}  # Oldest first.
+        self.claims: dict[PoolAccount, SlotClaim] = {}  # Oldest first.
 
     @property
     def free(self) -> int:
@@ -60,7 +60,7 @@ class PoolAccount:
             count -= claim.size
         return max(count, 0)
 
-    def claim(self, claim: Claim | None) -> None:
+    def claim(self, claim: SlotClaim | None) -> None:
         """Sets or drops this user's claim. Repeating a claim keeps its age."""
         if claim != self.pool.claims.get(self):
             self.pool.claims.pop(self, None)

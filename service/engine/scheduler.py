@@ -10,7 +10,7 @@ from operator import attrgetter
 from typing import NamedTuple, TypeAlias
 
 from dragoman.model.interface import Capacity, Memory
-from dragoman.model.pool import Claim
+from dragoman.model.pool import SlotClaim
 from dragoman.model.search.group import FinishReason, Hypothesis, Search
 from dragoman.model.search.query import Query
 from dragoman.service.engine.messages import Submit
@@ -102,7 +102,7 @@ class Scheduler:
         self.waiting = 0
         # The slots of the sentence that did not fit at the last admission. Other models that share
         # the slots must leave them, or their short sentences would starve a long one.
-        self.claim: Claim | None = None
+        self.claim: SlotClaim | None = None
         self._claiming_request = 0
 
     @property
@@ -224,7 +224,7 @@ class Scheduler:
         if rows > free_rows:
             return False
         if slots > free_slots:
-            self.claim, self._claiming_request = Claim(slots, (request, sentence)), request
+            self.claim, self._claiming_request = SlotClaim(slots, (request, sentence)), request
             return False
         if tokens > room.source_tokens and admitted:
             room.encoder_is_full = True
