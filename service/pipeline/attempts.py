@@ -107,8 +107,8 @@ class Steering(Protocol):
     def adapted(self, search: SearchOptions) -> SearchOptions:
         """Returns a search's options as its guides need them."""
 
-    def has_misled(self, given: Input, translation: str) -> bool:
-        """Whether a translation shows a fault that its guide is known to cause."""
+    def has_misled(self, given: Input, tokens: Sequence[int]) -> Calls[bool]:
+        """Whether a search's tokens show a fault that its guide is known to cause."""
 
     def for_second_attempts(self) -> "Steering":
         """Returns what steers the attempts to mend a translation."""
@@ -226,7 +226,7 @@ class Attempts:
             return Rendering(Traced("", []), {"empty_translation"})
         given = Input(source.text, ids, prefix, stand_ins or {})
         output = yield from self._search(given, is_live)
-        if self.steering and self.steering.has_misled(given, tokenizer.decode(output.tokens)):
+        if self.steering and (yield from self.steering.has_misled(given, output.tokens)):
             self.steering = self.steering.for_second_attempts()
             output = yield from self._search(given, is_live=False)
         tokens = [*prefix.ids, *output.tokens]

@@ -13,16 +13,15 @@ from typing import TypeAlias
 
 from dragoman.model.search.query import BAN, Context, Guide
 from dragoman.model.spec import SearchOptions
-from dragoman.model.tokenizer import Tokenizer
 from dragoman.service.errors import TranslationError
 from dragoman.service.languages.tags import language_of
-from dragoman.service.pipeline.attempts import Calls, Input, ModelCall
+from dragoman.service.pipeline.attempts import Calls, Input
+from dragoman.service.pipeline.weighing import Weighing, scores_of, tokens_by_word
 from dragoman.service.registry.served import Direction
 from dragoman.service.schema.requests import MAX_BIAS
-from dragoman.service.text.examples import WORD, NearExample, own_spans
+from dragoman.service.text.examples import NearExample, own_spans
 from dragoman.service.text.marks import QUOTES
-from dragoman.service.text.misleading import Followed, is_misled
-from dragoman.service.text.splitting import Span
+from dragoman.service.text.misleading import Followed, easily_lost, is_misled
 
 LONGEST_PIECE = 4  # Tokens.
 # For each piece that a token completes, times its length and its example's similarity. Short pieces
@@ -68,11 +67,22 @@ class Guidance:
         # Other beams skip to an example's end, and would stop the search before the best has ended.
         return replace(search, early_stopping=False, beam_margin=BEAM_MARGIN)
 
-    def has_misled(self, given: Input, translation: str) -> bool:
+    def has_misled(self, given: Input, tokens: Sequence[int]) -> Calls[bool]:
         if not self.examples:
             return False
+        tokens = [*given.prefix.ids, *tokens]
+        translation = self.direction.tokenizer.decode(tokens)
         languages = language_of(self.direction.source), language_of(self.direction.target)
-        return is_misled(Followed(given.text, self.examples, translation, languages))
+        followed = Followed(given.text, self.examples, translation, languages)
+        weighing = Weighing(self.direction, given.text, tokens)
+        if is_misled(followed) or not weighing.fits:
+            return True
+        if (yield from weighing.ends_early()) or (yield from weighing.has_stray_word()):
+            return True
+        for span in easily_lost(followed):
+            if (yield from weighing.ignores(span)):
+                return True
+        return False
 
     def guide(self, given: Input) -> Calls[Guide]:
         parts = [(yield from self._example_pieces(given)), self._previous_pieces(given)]
@@ -115,7 +125,9 @@ class Guidance:
             and len(direction.encode(example.source)) <= direction.max_length
         }
         pieces: Pieces = defaultdict(dict)
-        scores = (yield from self._scores(given.ids, [*targets.values()])) if targets else ()
+        scores = (
+            (yield from scores_of(direction, given.ids, [*targets.values()])) if targets else ()
+        )
         for (example, target), new in zip(targets.items(), scores, strict=True):
             barred = yield from self._own_tokens(example, given.text, target, new)
             path = [
@@ -139,7 +151,7 @@ class Guidance:
         """
         tokenizer = self.direction.tokenizer
         text = tokenizer.decode(target)
-        words = _tokens_by_word(tokenizer, target, text)
+        words = tokens_by_word(tokenizer, target, text)
         barred = {i for i, token in enumerate(target) if token == tokenizer.target_unknown}
         for span in own_spans(example._replace(target=text), sentence):
             barred.update(words[span])
@@ -151,15 +163,12 @@ class Guidance:
         ]
         if doubtful:
             needed = target[: max(map(max, doubtful)) + 1]
-            [old] = yield from self._scores(self.direction.encode(example.source), [needed])
+            ids = self.direction.encode(example.source)
+            [old] = yield from scores_of(self.direction, ids, [needed])
             for places in doubtful:
                 if not sum(old[i] - new[i] for i in places) <= LARGEST_DROP:  # Or it is NaN.
                     barred.update(places)
         return barred
-
-    def _scores(self, ids: list[int], targets: list[list[int]]) -> Calls[Sequence[Sequence[float]]]:
-        query = self.direction.query(ids)._replace(targets=targets, rough=True)
-        return (yield ModelCall(self.direction, query)).outcome.scores
 
 
 def _as_written(text: str, direction: Direction) -> Iterator[Continuation]:
@@ -189,17 +198,3 @@ def _runs(path: Sequence[int | None]) -> Iterator[tuple[Context, int]]:
         run = () if token is None else (*run, token)[-LONGEST_PIECE:]
         for start in range(len(run) if place else 0):
             yield run[start:-1], run[-1]
-
-
-def _tokens_by_word(tokenizer: Tokenizer, tokens: list[int], text: str) -> dict[Span, list[int]]:
-    """Returns, for the span of each word in the tokens' text, the places of its tokens."""
-    ends = [len(tokenizer.decode(tokens[:count])) for count in range(len(tokens) + 1)]
-    return {
-        (first, last): [
-            index
-            for index, (start, stop) in enumerate(pairwise(ends))
-            # A token that is only a word's mark decodes to nothing, and belongs to the next word.
-            if (start < last and stop > first) or (start == stop and first - 1 <= stop < last)
-        ]
-        for first, last in (word.span() for word in WORD.finditer(text))
-    }

@@ -9,10 +9,17 @@ from collections.abc import Callable, Sequence
 from itertools import groupby, permutations
 from typing import NamedTuple
 
-from dragoman.service.text.examples import NearExample, lowered_words
-from dragoman.service.text.negation import count_negations
+from rapidfuzz.distance import Indel
+
+from dragoman.service.text.checks import USUAL_WORDINESS, WORDINESS
+from dragoman.service.text.examples import WORD, NearExample, lowered_words
+from dragoman.service.text.negation import count_negations, find_negations
+from dragoman.service.text.splitting import Span
+from dragoman.service.text.words import count_letters
 
 LONG_WORD = 5  # Letters. Shorter words recur in any sentence.
+SHORTEST = 0.7  # Of the letters that a translation usually has.
+MOST_WEIGHED = 6  # Parts of one sentence. Each costs a pass of the model.
 
 
 class Followed(NamedTuple):
@@ -51,6 +58,13 @@ def changes_negation(followed: Followed) -> bool:
     return count_negations(followed.translation, target) not in allowed
 
 
+def is_short(followed: Followed) -> bool:
+    """Whether it is much shorter than usual, as when a search skips to an example's end."""
+    source, target = (WORDINESS.get(one, USUAL_WORDINESS) for one in followed.languages)
+    usual = count_letters(followed.sentence) * target / source
+    return count_letters(followed.translation) < SHORTEST * usual
+
+
 def repeats_a_phrase(followed: Followed) -> bool:
     """Whether three words recur, or two at once. A piece earns its bonus each time."""
 
@@ -84,8 +98,32 @@ def _is_new(has_feature: Callable[[str], bool], followed: Followed) -> bool:
     return has_feature(followed.translation) and not any(map(has_feature, followed.known))
 
 
-SIGNS = [misses_a_change, changes_negation, repeats_a_phrase, repeats_a_word, mixes_quotation_marks]
+SIGNS = [
+    misses_a_change,
+    changes_negation,
+    is_short,
+    repeats_a_phrase,
+    repeats_a_word,
+    mixes_quotation_marks,
+]
 
 
 def is_misled(followed: Followed) -> bool:
     return any(sign(followed) for sign in SIGNS)
+
+
+def easily_lost(followed: Followed) -> list[Span]:
+    """Returns the parts of the sentence of which only a model can tell that they were translated.
+
+    They are its negations if the translation has fewer, and what its nearest example does not say.
+    """
+    sentence, (source, target) = followed.sentence, followed.languages
+    spans = find_negations(sentence, source)
+    if count_negations(followed.translation, target) >= len(spans):
+        spans = []
+    words = list(WORD.finditer(sentence))
+    own, known = [word[0].lower() for word in words], lowered_words(followed.examples[0].source)
+    for edit in Indel.opcodes(own, known):
+        if edit.tag != "equal" and edit.src_start < edit.src_end:
+            spans.append((words[edit.src_start].start(), words[edit.src_end - 1].end()))
+    return spans[:MOST_WEIGHED]

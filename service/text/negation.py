@@ -22,7 +22,7 @@ _WORDS = {
     "uk": "не ні немає ніколи без",
 }
 _NEGATIONS = {
-    **{code: re.compile(rf"\b(?:{'|'.join(words.split())})\b") for code, words in _WORDS.items()},
+    **{code: re.compile(rf"(?i)\b(?:{'|'.join(own.split())})\b") for code, own in _WORDS.items()},
     "ja": re.compile("ない|ません|なかった"),
     "ko": re.compile("않|없|못"),
     "zh": re.compile("[不没沒未无無勿]"),
@@ -38,5 +38,10 @@ def adds_negation(source: str, translation: str, languages: tuple[str, str]) -> 
 
 def count_negations(sentence: str, language: str) -> int:
     """Counts the words that negate; 0 in a language that is not listed."""
+    return len(find_negations(sentence, language))
+
+
+def find_negations(sentence: str, language: str) -> list[tuple[int, int]]:
+    """Returns where the words that negate are."""
     pattern = _NEGATIONS.get(language)
-    return len(pattern.findall(sentence.lower())) if pattern else 0
+    return [found.span() for found in pattern.finditer(sentence)] if pattern else []

@@ -1,12 +1,14 @@
 """Requests that steer the search."""
 
 import json
+import math
 
 import pytest
 
 from dragoman.service.library import Options, Translator
-from dragoman.service.pipeline import guiding
+from dragoman.service.pipeline import guiding, weighing
 from dragoman.service.registry.catalogue import FALLBACK_MODEL
+from dragoman.service.text import misleading
 from tests.support.checkpoints import sentences
 from tests.support.server import PAIR, start
 
@@ -122,10 +124,17 @@ def test_only_the_growing_sentence_is_held_back_on_a_stream_too(server):
     assert "".join(data["text"] for name, data in events if name == "delta") == "Eins & zwei.\n"
 
 
-def test_near_examples_and_previous_steer_the_search(folders, monkeypatch):
-    """A model with random weights takes far more persuading than a trained one."""
+@pytest.fixture
+def persuaded(monkeypatch):
+    """A model with random weights takes far more persuading, and finds every word unlikely."""
     monkeypatch.setattr(guiding, "EXAMPLE_WEIGHT", 50)
     monkeypatch.setattr(guiding, "PREVIOUS_BONUS", 50)
+    for limit in ("STRAY_SCORE", "EARLY_END"):
+        monkeypatch.setattr(weighing, limit, -math.inf)
+    monkeypatch.setattr(misleading, "SHORTEST", 0)
+
+
+def test_near_examples_and_previous_steer_the_search(folders, persuaded):
     with Translator(folders["t5"], device="cpu", threads=1) as translator:
 
         def translate(**fields):
@@ -140,8 +149,7 @@ def test_near_examples_and_previous_steer_the_search(folders, monkeypatch):
 
 
 @pytest.mark.slow
-def test_examples_are_followed_through_a_pivot(folders, monkeypatch):
-    monkeypatch.setattr(guiding, "EXAMPLE_WEIGHT", 50)
+def test_examples_are_followed_through_a_pivot(folders, persuaded):
     target = sentences(1)[0][:9].strip()
     examples = pairs("Baba  dibo", target)
     options = Options(source="fr", target="de", max_new_tokens=12, examples=examples)
@@ -207,6 +215,33 @@ def real():
             ),
             "eaktivieren",
             " aktivieren",
+        ),
+        (
+            "Disable the SELinux context support",
+            ("Enable the SELinux context support", "Unterstützung für SELinux-Kontext ermöglichen"),
+            "Deaktivieren",
+            "ermöglichen",
+        ),
+        (
+            "Child internal height padding",
+            ("Child internal width padding", "Interne Breitenauffüllung des Kindes"),
+            "höhe",
+            "Breite",
+        ),
+        (
+            "Prices exclude tax.",
+            ("Prices include tax.", "Preise inklusive Steuern."),
+            " aus",
+            "inkl",
+        ),
+        (
+            "Illegal configuration parameter for remote KADM5 client",
+            (
+                "Illegal configuration parameter for local KADM5 client",
+                "Illegaler Konfigurationsparameter für lokalen KADM5-Client",
+            ),
+            "Remote",
+            "lokal",
         ),
         (
             "Could not open the file {name}.",

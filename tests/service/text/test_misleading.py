@@ -21,6 +21,7 @@ NAME = 'invalid source "X1"', "ungültige Quelle »X1«"
         (SHOW, "show hidden files.", SHOW[1], None),
         (VALUE, "The value should be above one", "Der Wert sollte über sein", "misses_a_change"),
         (VALUE, "The value should be above one", "Der Wert sollte über eins sein", None),
+        (VALUE, "The value must be above the limit", "Der Wert: die Grenze", "is_short"),
         (SET, "could not set maximum", "konnte Maximum nicht setzen", None),
         (SET, "could not set maximum", "konnte kein Maximum nicht setzen", "changes_negation"),
         (SET, "could not set maximum", "konnte Maximum setzen", "changes_negation"),
@@ -37,6 +38,19 @@ def test_each_sign_finds_its_fault_alone(example, sentence, translation, sign):
     examples = [NearExample(*example, 0.7)]
     followed = misleading.Followed(sentence, examples, translation, ("en", "de"))
     assert [one.__name__ for one in misleading.SIGNS if one(followed)] == ([sign] if sign else [])
+
+
+@pytest.mark.parametrize(
+    ("sentence", "translation", "parts"),
+    [
+        ("could not set the maximum", "konnte das Maximum nicht setzen", ["the maximum"]),
+        ("Could NOT get minimum now", "Fehler beim Holen des Minimums", ["NOT", "get", "now"]),
+        ("could not set", "konnte nicht setzen", []),
+    ],
+)
+def test_changed_words_and_missing_negations_are_left_to_the_model(sentence, translation, parts):
+    followed = misleading.Followed(sentence, [NearExample(*SET, 0.7)], translation, ("en", "de"))
+    assert [sentence[slice(*span)] for span in misleading.easily_lost(followed)] == parts
 
 
 def test_a_repeated_phrase_counts_unless_the_source_or_an_example_has_one():
