@@ -16,7 +16,7 @@ from dragoman.service.formats.skeleton import (
     too_deep,
 )
 from dragoman.service.formats.table import FORMATS
-from dragoman.service.formats.updating import Finding, State, Updating
+from dragoman.service.formats.updating import Finding, OwnEntry, State, Updating
 from dragoman.service.languages.tags import regional_code, standard_tag
 from dragoman.service.text.traced import Traced
 
@@ -43,7 +43,7 @@ class FileUpdate(NamedTuple):
     counts: Mapping[State, int]
     findings: list[Finding]
     warnings: list[FormatWarning]  # From earlier runs, of the translations that stay.
-    examples: Sequence[tuple[str, str]] = ()  # People's translations, for the new ones to follow.
+    examples: Sequence[OwnEntry] = ()  # People's translations, for the new ones to follow.
 
 
 class SourceHints(NamedTuple):
@@ -102,7 +102,7 @@ def parse_document(source: Source, language: str | None, target: str, limits: Li
     if parsing.warnings and FORMATS[source.format].takes_existing:
         parsing.warnings = updating.note_warnings(parsing.warnings, digest(source.content))
     follows = parsing.passages and source.rules.own_examples
-    examples = as_examples(updating.approved.values()) if follows else []
+    examples = as_examples(updating.own_entries()) if follows else []
     update = FileUpdate(updating.counts, updating.findings, updating.warnings, examples)
     updating.findings, updating.warnings, updating.approved = [], [], {}  # Not for writing.
     recorded = updating if FORMATS[source.format].takes_existing else None

@@ -30,6 +30,7 @@ class Passage(NamedTuple):
     marks: Sequence[int] | None = None
     syntaxes: Syntaxes = PROSE  # What in it must not change.
     counter: Count | None = None  # If it is a plural form.
+    context: str = ""  # Its message's. It follows only the file's entries that have the same.
 
 
 class TagRules(NamedTuple):
@@ -128,7 +129,8 @@ class Parsing:
     existing: str = ""  # The translation as it stands, for a format that takes one.
     encoding: str = "utf-8"  # That which it had, or else the source.
     syntaxes: Syntaxes = PROSE  # Of the passages that are added,
-    counter: Count | None = None  # as is this.
+    counter: Count | None = None  # as are this
+    context: str = ""  # and this.
 
     passages: list[Passage] = field(default_factory=list)
     warnings: list[FormatWarning] = field(default_factory=list)
@@ -144,7 +146,9 @@ class Parsing:
         self.limits.passages += 1
         if self.limits.passages > self.limits.max_passages:
             raise too_many_sentences(self.limits.max_passages)
-        self.passages.append(passage._replace(syntaxes=self.syntaxes, counter=self.counter))
+        self.passages.append(
+            passage._replace(syntaxes=self.syntaxes, counter=self.counter, context=self.context)
+        )
         return len(self.passages) - 1
 
     def plain_text(self, text: str, where: str | None) -> str | Text:

@@ -50,6 +50,14 @@ class Existing(NamedTuple):
     warnings: tuple[FormatWarning, ...] = ()  # The record's, that no edit has ended.
 
 
+class OwnEntry(NamedTuple):
+    """A translation that a person wrote or approved, and that is up to date."""
+
+    source: str
+    target: str
+    context: str = ""  # gettext's, which sets apart the senses of one source.
+
+
 class Finding(NamedTuple):
     """A translation that is listed for review, or by a check that changes nothing."""
 
@@ -71,8 +79,7 @@ class Updating:
     counts: Counter[State] = field(default_factory=Counter)
     findings: list[Finding] = field(default_factory=list)
     warnings: list[FormatWarning] = field(default_factory=list)  # The record's, that still hold.
-    # The translations that a person wrote or approved and that are up to date, by their keys.
-    approved: dict[str, tuple[str, str]] = field(default_factory=dict)
+    approved: dict[str, OwnEntry] = field(default_factory=dict)  # By their keys.
     sample: str = ""  # The first of the messages that need no translating.
     # What the file files a target under. Targets for which it is the same have one translation.
     filed_under: Callable[[str], str] = code_of
@@ -84,7 +91,8 @@ class Updating:
     # What the entries that need a person would be, were they accepted.
     _if_accepted: Entries = field(default_factory=dict)
     _uses: Counter[str] = field(default_factory=Counter)
-    _longer_lists: set[str] = field(default_factory=set)  # Than the source's.
+    # Those that are longer than the source's, and whether the record shows that that has shrunk.
+    _longer_lists: dict[str, bool] = field(default_factory=dict)
 
     @cached_property
     def noted(self) -> Entries:
@@ -138,7 +146,7 @@ class Updating:
         self._entries[name], self._keys[name] = entry, key
         self.counts[state] += 1
         if existing and state == "kept" and not entry.is_ours and not existing.may_be_guess:
-            self.approved[key] = _as_text(source), _as_text(existing.text)
+            self.approved[key] = OwnEntry(_as_text(source), _as_text(existing.text))
         self.warnings += entry.warnings
         if state == "stale":
             self._if_accepted[name] = own._replace(is_accepted=True, warnings=())
@@ -152,6 +160,21 @@ class Updating:
             reasons += (_within(key, one) for one in entry.warnings)
             self.findings.append(Finding(state, key, *texts, reasons))
         return name if state in ("new", "changed") else None
+
+    def own_entries(self) -> list[OwnEntry]:
+        """Returns the approved translations, but for those in a list that may have shifted.
+
+        Items are paired by their position alone. That holds only if people have translated as many
+        as the source has: ours at a list's end show that it was shorter in an earlier run.
+        """
+        items = {item for key in self._keys.values() for item in _items_in(key)}
+        items -= {item for key in self.approved for item in _items_in(key)}
+        shifted = {*map(_list_of, items), *self._longer_lists}
+        return [
+            entry
+            for key, entry in self.approved.items()
+            if shifted.isdisjoint(map(_list_of, _items_in(key)))
+        ]
 
     def _origin(self, name: str, own: Entry, existing: Existing) -> Entry | None:
         """Returns what is known of where an existing translation came from."""
@@ -195,8 +218,9 @@ class Updating:
     def report_surplus(self, key: str) -> None:
         """Reports the first item of a list beyond the source's, unless a person added it."""
         index = bisect_left(self._recorded, key)
-        if "".join(self._recorded[index : index + 1]).startswith(key):
-            self._longer_lists.add(key.rpartition("[")[0])
+        has_shrunk = "".join(self._recorded[index : index + 1]).startswith(key)
+        self._longer_lists[_list_of(key)] = has_shrunk
+        if has_shrunk:
             self.report(key, "The source's list has become shorter; delete this item.")
 
     @cached_property
@@ -239,7 +263,7 @@ class Updating:
         entries = self._dormant() | self._entries
         for name, translation in digests.items():
             key = self._keys[name]
-            places = "", *(item.rpartition("[")[0] for item in _items_in(key)), key
+            places = "", *map(_list_of, _items_in(key)), key
             own = tuple(dict.fromkeys(warning for place in places for warning in by_place[place]))
             entries[name] = entries[name]._replace(translation=translation, warnings=own)
         return self.record_with(entries)
@@ -257,11 +281,11 @@ class Updating:
             return {name: entry for name, entry in left.items() if name in self.existing_keys}
         # A list that has become shorter on both sides has lost its last items for good.
         items = {item for name in self._entries for item in _items_in(name)} if left else set()
-        lists = {item.rpartition("[")[0] for item in items} - self._longer_lists
+        lists = {name for name in map(_list_of, items) if not self._longer_lists.get(name)}
         return {
             name: entry
             for name, entry in left.items()
-            if all(i in items or i.rpartition("[")[0] not in lists for i in _items_in(name))
+            if all(i in items or _list_of(i) not in lists for i in _items_in(name))
         }
 
     def record_with(self, entries: Entries) -> str:
@@ -299,6 +323,10 @@ def matches_key(key: str, globs: Iterable[str]) -> bool:
 def _items_in(key: str) -> list[str]:
     """Returns the items that a key lies in: for `a[1].b[2].c`, `a[1]` and `a[1].b[2]`."""
     return [key[: index.end()] for index in _INDEX.finditer(key)]
+
+
+def _list_of(item: str) -> str:
+    return item.rpartition("[")[0]
 
 
 def _within(key: str, warning: FormatWarning) -> str:

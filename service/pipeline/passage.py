@@ -26,10 +26,10 @@ def _is_word(direction: Direction, word: str) -> bool:
 class SplitPassage:
     """A passage, and the sentences that were found in it."""
 
-    __slots__ = ("counter", "marks", "sentences", "syntaxes", "text", "where")
+    __slots__ = ("context", "counter", "marks", "sentences", "syntaxes", "text", "where")
 
     def __init__(self, passage: Passage) -> None:
-        self.text, self.where, self.marks, self.syntaxes, self.counter = passage
+        self.text, self.where, self.marks, self.syntaxes, self.counter, self.context = passage
         self.sentences: list[Sentence] = []
 
     def start(self, sentence: Sentence, settings: SentenceSettings, beginning: Beginning) -> None:

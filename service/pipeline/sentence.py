@@ -17,13 +17,14 @@ from dragoman.service.pipeline.attempts import (
     ModelCall,
     Rankings,
 )
+from dragoman.service.pipeline.entries import is_translation
 from dragoman.service.pipeline.guiding import Guidance, bias_of
 from dragoman.service.pipeline.protecting import ProtectingTranslator
 from dragoman.service.registry.router import Route
 from dragoman.service.schema.requests import Options
 from dragoman.service.schema.results import UNFINISHED, Alignment, Notice
 from dragoman.service.text.checks import DOUBTS, MESSAGES
-from dragoman.service.text.examples import Examples, NearExample
+from dragoman.service.text.examples import Examples, NearExample, with_stand_ins
 from dragoman.service.text.glossary import Glossary
 from dragoman.service.text.live import shown_length
 from dragoman.service.text.plurals import Count
@@ -63,6 +64,7 @@ class Sentence:
 
     span: Span
     approved: str | None = None  # Its translation, if an example has this very source.
+    is_trusted: bool = False  # That example was given as one. A file's own entry needs evidence.
     is_growing: bool = False  # It is the last of an unfinished text, and has not ended.
     previous: str = ""  # What was last shown of its translation.
     call: ModelCall | None = None  # The one under way,
@@ -149,12 +151,17 @@ class Sentence:
         common = settings.detector, settings.max_beams, marks, options.alignment
         *pivots, last = settings.route.directions
         bias = bias_of(options.logit_bias, last)
+        if self.approved is not None and not self.is_trusted:
+            pair = with_stand_ins(source.text, self.approved, settings.syntaxes)
+            entries = [NearExample(*pair, 1, is_trusted=False)] if pair else []
+            if not (yield from _usable(entries, settings)):
+                self.approved = None
         if self.approved is not None:
             self._attempts = (Attempts(last, *common),)
             self.text, self.origins = self._stored(source.gives(self.approved))
             self.finished = True
             return
-        examples = (yield from self._near_examples(source, settings)) if settings.examples else []
+        examples = (yield from _near_examples(source, settings)) if settings.examples else []
         for direction in pivots:
             attempts = Attempts(direction, *common, is_growing=self.is_growing)
             self._attempts += (attempts,)
@@ -179,19 +186,6 @@ class Sentence:
         if rankings is not None and not beginning.is_whole:
             yield from self._find_variants(source, settings, prefix)
             rankings.clear()
-
-    def _near_examples(
-        self, source: Traced, settings: SentenceSettings
-    ) -> Calls[list[NearExample]]:
-        """Returns the examples to follow, with their sources as the last model would get them."""
-        language = language_of(settings.route.source)
-        examples = settings.examples.nearest(source.text, language, settings.syntaxes)
-        for direction in settings.route.directions[:-1]:
-            attempts = Attempts(direction, settings.detector, settings.max_beams, ())
-            for index, example in enumerate(examples):
-                pivot = yield from attempts.attempt(trace(example.source), False, "")
-                examples[index] = example._replace(source=pivot.result.text)
-        return examples
 
     def _find_variants(
         self, source: Traced, settings: SentenceSettings, prefix: str
@@ -239,6 +233,28 @@ class Sentence:
     def _stored(self, result: Traced) -> Traced:
         """Returns a result without its origins, unless they are needed."""
         return result if self._keeps_origins else Traced(result.text, ())
+
+
+def _near_examples(source: Traced, settings: SentenceSettings) -> Calls[list[NearExample]]:
+    """Returns the examples for a sentence's search to follow."""
+    language = language_of(settings.route.source)
+    return _usable(settings.examples.nearest(source.text, language, settings.syntaxes), settings)
+
+
+def _usable(examples: list[NearExample], settings: SentenceSettings) -> Calls[list[NearExample]]:
+    """Returns those that can be relied on, with their sources as the last model would get them."""
+    *pivots, last = settings.route.directions
+    usable = []
+    for example in examples:
+        source = example.source
+        for direction in pivots:
+            attempts = Attempts(direction, settings.detector, settings.max_beams, ())
+            source = (yield from attempts.attempt(trace(source), False, "")).result.text
+        if example.is_trusted or (
+            yield from is_translation(source, example.target, last, settings.detector)
+        ):
+            usable.append(example._replace(source=source))
+    return usable
 
 
 def worst_score(sentences: Sequence[Sentence]) -> float | None:

@@ -1,7 +1,9 @@
 """Splits a request's passages into sentences. This is cheap, so limits are checked on it."""
 
 from bisect import bisect_left, bisect_right
+from collections import defaultdict
 from collections.abc import Iterator
+from itertools import chain
 
 from dragoman.service.concurrency import Steps
 from dragoman.service.errors import TranslationError, too_many_sentences
@@ -75,12 +77,10 @@ def split(request: Request, max_sentences: int) -> Steps[RequestLimits]:
     for document in request.documents:
         route = document.routing.route
         for passage in document.passages:
-            whole = _approved_whole(passage, route, request)
-            for spans in [[whole]] if whole else _spans(passage.text, route, options):
-                for start, end in spans:
-                    limits.count_source(end - start)
-                    approved = _approved(passage, (start, end), request)
-                    passage.sentences.append(Sentence((start, end), approved))
+            for sentences in _sentences(passage, route, request):
+                for sentence in sentences:
+                    limits.count_source(sentence.length)
+                passage.sentences += sentences
                 yield
             document.sentences += passage.sentences
             yield
@@ -92,35 +92,63 @@ def split(request: Request, max_sentences: int) -> Steps[RequestLimits]:
 
 def _gather_examples(request: Request) -> Steps[Examples]:
     """Returns the request's own examples, then its memory's, and last its files' own entries."""
-    given, in_files = ExampleIndex(), ExampleIndex()
+    given, entries = ExampleIndex(), defaultdict[str, ExampleIndex](ExampleIndex)
     yield from given.add((one.source, one.target) for one in request.options.examples)
     for document in request.documents:
-        yield from in_files.add(document.update.examples if document.update else ())
-    return Examples(given, request.memory, in_files)
+        for source, target, context in document.update.examples if document.update else ():
+            yield from entries[context].add([(source, target)])
+    return Examples(given, request.memory, entries=entries)
 
 
-def _approved(passage: SplitPassage, span: Span, request: Request) -> str | None:
-    """Returns the translation that an example has for this part of a passage, if it can stand."""
+def _sentences(passage: SplitPassage, route: Route, request: Request) -> Iterator[list[Sentence]]:
+    """Yields the sentences that each small step finds, with what examples have for them."""
+    options, text = request.options, passage.text
+    if request.examples and route.legs and options.split != "lines" and not options.unfinished:
+        whole = _sentence(passage, (len(text) - len(text.lstrip()), len(text.rstrip())), request)
+        if whole.approved is not None and (matched := _matched(whole, passage, route, request)):
+            yield matched
+            return
+    for spans in _spans(text, route, options):
+        yield [_sentence(passage, span, request) for span in spans]
+
+
+def _matched(
+    whole: Sentence, passage: SplitPassage, route: Route, request: Request
+) -> list[Sentence]:
+    """Returns the sentences of a passage of which an example has all; none if it cannot serve.
+
+    A file's own entry may yet be turned down, so it is taken sentence by sentence.
+    """
+    if whole.is_trusted:
+        return [whole]
+    target, split = whole.approved or "", request.options.split
+    spans = [*chain(*_spans(passage.text, route, request.options))]
+    parts = [*chain(*find_sentences(target, language_of(route.target), split))]
+    if len(spans) != len(parts):
+        return []
+    own = (_sentence(passage, span, request) for span in spans)
+    return [
+        one if one.is_trusted else Sentence(one.span, target[slice(*part)], is_trusted=False)
+        for one, part in zip(own, parts, strict=True)
+    ]
+
+
+def _sentence(passage: SplitPassage, span: Span, request: Request) -> Sentence:
+    """Returns this part of a passage, with the translation of an example if that can stand."""
+    sentence = Sentence(span)
     # An example tells neither where elements go nor which plural form it is.
     if not request.examples or passage.counter or request.options.target_prefix:
-        return None
-    if span[1] - span[0] > LONGEST_SOUGHT:
-        return None
+        return sentence
     marks = passage.marks or ()
-    if bisect_right(marks, span[0]) < bisect_left(marks, span[1]):
-        return None
-    text = passage.text[slice(*span)]
-    is_wrapped = request.options.split == "paragraphs"
-    return request.examples.exact(" ".join(text.split()) if is_wrapped else text, request.glossary)
-
-
-def _approved_whole(passage: SplitPassage, route: Route, request: Request) -> Span | None:
-    """Returns the span of a passage without its outer spaces, if an example has all of that."""
-    options, text = request.options, passage.text
-    if not (request.examples and route.legs) or options.split == "lines" or options.unfinished:
-        return None
-    span = len(text) - len(text.lstrip()), len(text.rstrip())
-    return None if _approved(passage, span, request) is None else span
+    has_marks = bisect_right(marks, span[0]) < bisect_left(marks, span[1])
+    if has_marks or sentence.length > LONGEST_SOUGHT:
+        return sentence
+    text, examples = passage.text[slice(*span)], request.examples.within(passage.context)
+    if request.options.split == "paragraphs":
+        text = " ".join(text.split())
+    sentence.approved = examples.exact(text, request.glossary)
+    sentence.is_trusted = sentence.approved is not None and examples.is_trusted(text)
+    return sentence
 
 
 def _mark_growing(passage: SplitPassage, language: str) -> None:

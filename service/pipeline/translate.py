@@ -100,7 +100,7 @@ class Translating:
             self._detector,
             self._max_beams,
             is_live,
-            self._request.examples,
+            self._request.examples.within(passage.context),
         )
         if options.target_prefix and sentence is document.sentences[0]:
             self._beginnings = _beginnings(document, options.target_prefix)

@@ -1,7 +1,7 @@
 """Finds the approved translation of a text, or else those whose sources are nearest to it."""
 
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 import regex
@@ -34,6 +34,7 @@ class NearExample(NamedTuple):
     source: str
     target: str
     similarity: float  # 1 less the share of words that would have to be edited.
+    is_trusted: bool = True  # Somebody gave it as an example. A file's own entry needs evidence.
 
 
 class ExampleIndex:
@@ -103,11 +104,28 @@ class ExampleIndex:
 class Examples:
     """All that a request follows. For one source, the first index that has it counts."""
 
-    def __init__(self, *indexes: ExampleIndex | None) -> None:
-        self._indexes = [index for index in indexes if index and index.targets]
+    def __init__(
+        self, *given: ExampleIndex | None, entries: Mapping[str, ExampleIndex] | None = None
+    ) -> None:
+        """`entries` are a file's own, by their contexts. They count only `within` those."""
+        self._indexes = self._given = [index for index in given if index and index.targets]
+        self._entries = entries or {}
 
     def __bool__(self) -> bool:
-        return bool(self._indexes)
+        return bool(self._indexes or self._entries)
+
+    def within(self, context: str) -> "Examples":
+        """Returns those for a message of this context. The file's entries come last."""
+        if not self._entries:
+            return self
+        examples = Examples(*self._given)
+        if context in self._entries:
+            examples._indexes = [*self._given, self._entries[context]]
+        return examples
+
+    def is_trusted(self, source: str) -> bool:
+        """Whether somebody gave an example with this source."""
+        return any(source_key(source) in index.targets for index in self._given)
 
     def exact(self, text: str, glossary: Glossary) -> str | None:
         """Returns a text's approved translation, unless its placeholders or terms are wrong."""
@@ -137,12 +155,12 @@ class Examples:
                     found[example.source] = example
         negations, near = count_negations(sentence, language), list[NearExample]()
         unmatched = set(lowered_words(sentence))
-        for source, target, similarity in sorted(found.values(), key=lambda one: -one.similarity):
+        for source, target, similarity, _ in sorted(found.values(), key=lambda x: -x.similarity):
             shared = unmatched.intersection(lowered_words(source))
             if not shared or count_negations(source, language) != negations:
                 continue
-            if pair := _with_stand_ins(source, target, syntaxes):
-                near.append(NearExample(*pair, similarity))
+            if pair := with_stand_ins(source, target, syntaxes):
+                near.append(NearExample(*pair, similarity, self.is_trusted(source)))
                 unmatched -= shared
             if len(near) == MOST_NEAR:
                 break
@@ -167,7 +185,7 @@ def lowered_words(text: str) -> list[str]:
     return WORD.findall(text.lower())
 
 
-def _with_stand_ins(source: str, target: str, syntaxes: Syntaxes) -> tuple[str, str] | None:
+def with_stand_ins(source: str, target: str, syntaxes: Syntaxes) -> tuple[str, str] | None:
     """Gives both sides the stand-ins that a sentence would get; None if they cannot be matched."""
     given, written = (_patterns(text, syntaxes) for text in (source, target))
     words = next(stand_ins(source, given, lambda _: set()), None)

@@ -77,6 +77,7 @@ class Locale:
         file = File(self.name, source.encode(), existing, UpdateRules(self.record, **rules))
         parsed = parse(source_of(file), self.target)
         self.passages, self.findings = parsed.passages, parsed.update.findings
+        self.examples = parsed.update.examples
         translations = [model(passage.text) for passage in parsed.passages]
         written = write_document(Draft(parsed.template, translations, "en", self.target))
         self.text, self.record = written.content.decode(), written.record.encode()

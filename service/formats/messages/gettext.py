@@ -365,8 +365,9 @@ def _translation(entry: GettextEntry, forms: list[Form | None], parsing: Parsing
 def _messages(entry: GettextEntry, key: str, forms: list[Form | None]) -> dict[str, Message]:
     """Returns the entry's messages, by the keywords of their translations."""
     singular, plural = entry.value("msgid"), entry.value("msgid_plural")
+    context = entry.value("msgctxt")
     if not entry.is_plural:
-        return {"msgstr": Message(key, singular)}
+        return {"msgstr": Message(key, singular, context=context)}
     placeholder, messages = counted_by(plural), {}
     for index, form in enumerate(forms):
         is_singular = form is not None and form.example(placeholder is not None) == 1
@@ -374,6 +375,7 @@ def _messages(entry: GettextEntry, key: str, forms: list[Form | None]) -> dict[s
             f"{key}[{index}]",
             singular if is_singular else plural,
             Plural(form.counter(placeholder) if form else None, (singular, plural)),
+            context,
         )
     return messages
 

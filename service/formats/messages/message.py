@@ -105,6 +105,7 @@ class Message(NamedTuple):
     key: str
     text: str
     plural: Plural | None = None
+    context: str = ""
 
 
 def update_message(
@@ -115,7 +116,7 @@ def update_message(
     find_placeholders: Callable[[str], set[str]] = placeholders_in,
 ) -> Skeleton | None:
     """Returns its new translation, or None if the existing one stays. One excluded is copied."""
-    key, text, plural = message
+    key, text, plural, context = message
     updating = parsing.updating
     if updating.excludes(key):
         updating.leave(key, copied=None if existing else text)
@@ -123,11 +124,13 @@ def update_message(
     name = updating.decide(key, text, existing, partial(_mismatch, message, find_placeholders))
     if plural:  # One source has several translations.
         updating.approved.pop(key, None)
+    elif context and key in updating.approved:
+        updating.approved[key] = updating.approved[key]._replace(context=context)
     if name is None:
         return None
-    parsing.counter = plural.counter if plural else None
+    parsing.counter, parsing.context = plural.counter if plural else None, context
     skeleton = (parse or parse_message)(text, key, parsing)
-    parsing.counter = None
+    parsing.counter, parsing.context = None, ""
     return [Recorded(name, skeleton)]
 
 

@@ -1,6 +1,5 @@
 """`dragoman translate` with approved translations."""
 
-import json
 from pathlib import Path
 
 import pytest
@@ -37,26 +36,3 @@ def test_without_a_server_a_file_may_have_any_number(folders, tmp_path):
     (file := tmp_path / "de.tsv").write_text("".join(f"a{n}\tb{n}\n" for n in range(25_000)))
     flags = "--from=en", "--to=de", "--model", folders["marian"], "--examples", file
     assert dragoman("translate", "a7", *flags)[1] == "b7\n"
-
-
-def update(run, messages, *flags):
-    Path("en.json").write_text(json.dumps(messages))
-    run("--file", "en.json", "--output", "de.json", *flags)
-    return json.loads(Path("de.json").read_text())
-
-
-@pytest.mark.parametrize(("flags", "follows"), [([], True), (["--no-examples"], False)])
-def test_a_locale_follows_what_people_wrote_in_it(run, flags, follows):
-    Path("de.json").write_text('{"a": "Sichern"}')
-    assert (update(run, {"a": "Save it", "b": "Save it"}, *flags)["b"] == "Sichern") == follows
-
-
-def test_a_locale_follows_neither_stale_entries_nor_our_own(run):
-    Path("de.json").write_text('{"a": "Sichern"}')
-    Path("ours.tsv").write_text("Keep it\tBehalten\n")
-    assert (
-        update(run, {"a": "Save it", "b": "Keep it"}, "--examples", "ours.tsv")["b"] == "Behalten"
-    )
-    found = update(run, {"a": "Drop it", "b": "Keep it", "c": "Drop it", "d": "Keep it"})
-    assert (found["a"], found["b"]) == ("Sichern", "Behalten")
-    assert not {found["c"], found["d"]} & {"Sichern", "Behalten"}
