@@ -15,27 +15,29 @@ from dragoman.service.languages.units import (
     write_amount,
     write_number,
 )
-from dragoman.service.text.quantities import MOST_DIGITS, Quantity, values_of
+from dragoman.service.text.quantities import IN_LAKHS, MOST_DIGITS, Quantity, values_of
 
 Names: TypeAlias = tuple[UnitNames, UnitNames]  # The source's and the target's.
 
 LARGEST_IN_WORDS = 10**15
 
-_VERSION = re.compile(r"\d+\.\d\d?")  # Or a time, or a section's number.
+# A version, a time or a section's number; or a list without spaces.
+_MAYBE_NO_AMOUNT = re.compile(rf"\d+\.\d\d?|{IN_LAKHS}")
 _SEPARATED = re.compile(r"\d++(?:[,.]\d++)++")
 
 
-def with_own_separators(text: str, languages: tuple[str, str]) -> str:
+def with_own_separators(text: str, languages: tuple[str, str], is_sum: bool = False) -> str:
     """Rewrites the separators of a text's numbers: "820,000" would be 820 in French.
 
-    A number stays as it is unless it is well formed in the source's language.
+    A number stays as it is unless it is well formed in the source's language. India's groups count
+    only in a sum, as "10,20,300" may be a list.
     """
     source, target = map(unit_names, languages)
     if source is None or target is None:
         return text
     point = "," if get_decimal_symbol(source.locale) == "," else "."
     comma = "." if point == "," else ","
-    grouped = rf"[1-9]\d{{0,2}}(?:[{comma}]\d{{2,3}})*[{comma}]\d{{3}}"
+    grouped = rf"[1-9]\d{{0,2}}(?:[{comma}]\d{{3}})+" + (f"|{IN_LAKHS}" if is_sum else "")
     well_formed = re.compile(rf"(?:{grouped}|0|[1-9]\d*)(?:[{point}]\d+)?")
 
     def rewritten(number: re.Match[str]) -> str:
@@ -56,7 +58,7 @@ def write_quantity(
         return f"{hour or '00'}:{minute:02}:{one.second}".rstrip(":")
     # "5 m" are metres or millions.
     if not one.units and (
-        len(one.scale_word) == 1 or (one.scale == 1 and _VERSION.fullmatch(one.number))
+        len(one.scale_word) == 1 or (one.scale == 1 and _MAYBE_NO_AMOUNT.fullmatch(one.number))
     ):
         return source[one.start : one.end]
     number, value = _number(one, names)

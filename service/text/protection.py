@@ -137,7 +137,7 @@ def with_sums(sentence: str, kept: list[Kept], languages: tuple[str, str]) -> li
         if item.kind == "unreadable" and _CURRENCY.fullmatch(item.text):
             number = _SUM.match(sentence, item.end)
             digits = number[0] if number and number.end() <= limit else ""
-            text = item.text + with_own_separators(digits, languages)
+            text = item.text + with_own_separators(digits, languages, is_sum=True)
             item = Kept(item.start, item.end + len(digits), text, "sum")
         joined.append(item)
     return joined
