@@ -12,6 +12,8 @@ from enum import IntEnum
 from functools import cached_property, lru_cache
 from itertools import pairwise
 
+from babel.numbers import get_decimal_symbol
+
 from dragoman.service.languages.units import (
     AMBIGUOUS,
     HOMONYMS,
@@ -39,6 +41,7 @@ SPELT_OUT = 20  # Whole numbers up to this are often translated into words.
 
 _DIGITS = re.compile(r"\d++")
 _DOTTED_TIME = re.compile(r"(0?[1-9]|1[01])\.([0-5]\d)")
+_THOUSANDS_OR_FRACTION = re.compile(r"[1-9]\d{0,2}[,.]\d{3}")
 _DASH = re.compile(r"[-−–] ?\Z")
 _ANY_MINUS = re.compile(r"(?:[-−–负負]|零下|minus|минус|moins|menos?)\W{0,2}\Z")
 
@@ -190,6 +193,8 @@ class Comparison:
         if one.is_spelt:
             return Verdict.KEPT
         if places := self._places(one):
+            if all(self._is_misread(one, other) for other in places):
+                return Verdict.WRONG
             is_scaled = any(_may_be_as_large(one, other) for other in places)
             return Verdict.KEPT if is_scaled else Verdict.DOUBTED
         if _has_runs(self._runs, one.number) or not _other_forms(one).isdisjoint(self._runs):
@@ -202,6 +207,17 @@ class Comparison:
             return Verdict.WRONG
         is_small = one.number.isdecimal() and int(one.number) <= SPELT_OUT
         return Verdict.UNREAD if is_small else Verdict.DOUBTED
+
+    def _is_misread(self, one: Quantity, other: Quantity) -> bool:
+        """Whether a number keeps a separator that means the opposite in the target language.
+
+        "$1,299" is little over a dollar in German. Without a unit, it may be a section or a list.
+        """
+        is_copied = other.number == one.number
+        if not (is_copied and one.units and _THOUSANDS_OR_FRACTION.fullmatch(one.number)):
+            return False
+        source, target = (get_decimal_symbol(names.locale) for names in self._names)
+        return {source, target} == {",", "."}
 
     def _judge_time(self, one: Quantity) -> Verdict:
         assert one.clock is not None

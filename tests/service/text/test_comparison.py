@@ -27,6 +27,8 @@ from tests.support.text import faults
         ("It is -£45.", "en:de", "Es ist minus 45 €.", "Es ist minus 45\u00a0£."),
         ("It is ₹1,50,000.", "en:fr", "C'est ₹150 000 $.", "C'est 150\u202f000\u00a0₹."),
         ("Tea, $4 a pound", "en:fr", "Thé, 4 livres la livre", "Thé, 4\u00a0$ la livre"),
+        ("It is $1,299.", "en:de", "Es ist $1,299.", "Es ist 1.299\u00a0$."),
+        ("Es wiegt 1,250 kg.", "de:en", "It weighs 1,250 kg.", "It weighs 1.250 kg."),
         ("Only £19.99 now", "en:de", "Jetzt nur 29,99 Pfund", "Jetzt nur 19,99\u00a0£"),
     ],
 )
