@@ -99,6 +99,7 @@ def parse_document(source: Source, language: str | None, target: str, limits: Li
         skeleton = FORMATS[source.format].parse(source, parsing)
     except RecursionError:
         raise too_deep(limits.max_depth) from None
+    updating.doubt_shorter_lists()
     if parsing.warnings and FORMATS[source.format].takes_existing:
         parsing.warnings = updating.note_warnings(parsing.warnings, digest(source.content))
     follows = parsing.passages and source.rules.own_examples

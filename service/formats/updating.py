@@ -26,8 +26,11 @@ State: TypeAlias = Literal["new", "changed", "kept", "stale"]
 WHOLE_FILE = "file"  # The key of a document, which is replaced or kept as a whole.
 SOURCE_CHANGED = "The source has changed since a person wrote or edited the translation."
 MAY_BE_GUESS = "It is fuzzy and not ours, so it may translate another message, as msgmerge's do."
+MAY_HAVE_SHIFTED = "The source's list is longer, so this may translate another of its items."
 NOTHING = "0"  # In place of a digest.
-UNKNOWN_SOURCE = "00"  # Likewise, for a translation that may be a tool's guess.
+UNKNOWN_SOURCE = "00"  # Likewise, for a translation that may be a tool's guess,
+UNKNOWN_ITEM = "000"  # and for one that may have moved within its list.
+DOUBTS = {UNKNOWN_SOURCE: MAY_BE_GUESS, UNKNOWN_ITEM: MAY_HAVE_SHIFTED}
 _INDEX = re.compile(r"\[\d+\]")
 
 
@@ -86,6 +89,7 @@ class Updating:
     existing_keys: set[str] | None = None  # All that the translation holds, if the format tells.
     # Those of parsing that concern no new translation, and so come up in every run.
     file_warnings: list[FormatWarning] = field(default_factory=list)
+    shorter_lists: set[str] = field(default_factory=set)  # Than the source's, by their keys.
     _entries: Entries = field(default_factory=dict)  # `new_record` completes them.
     _keys: dict[str, str] = field(default_factory=dict)  # Of the entries decided on, by name.
     # What the entries that need a person would be, were they accepted.
@@ -136,7 +140,7 @@ class Updating:
                 state, entry = "kept", noted
         elif noted and noted.source != own.source and (is_unedited or not noted.is_stale):
             state, entry = "stale", own._replace(source=noted.source, is_stale=True)
-            reason = MAY_BE_GUESS if noted.source == UNKNOWN_SOURCE else SOURCE_CHANGED
+            reason = DOUBTS.get(noted.source, SOURCE_CHANGED)
         elif noted and noted.is_accepted and is_unedited:
             state, entry = "kept", noted
         else:
@@ -160,6 +164,21 @@ class Updating:
             reasons += (_within(key, one) for one in entry.warnings)
             self.findings.append(Finding(state, key, *texts, reasons))
         return name if state in ("new", "changed") else None
+
+    def doubt_shorter_lists(self) -> None:
+        """Makes the unrecorded items of `shorter_lists` stale. Call it after the last `decide`.
+
+        Items are paired by position, and nothing tells where the source has gained its others.
+        """
+        for name, key in self._keys.items() if self.shorter_lists else ():
+            is_unrecorded = key in self.approved and name not in self.noted
+            if is_unrecorded and not self.shorter_lists.isdisjoint(map(_list_of, _items_in(key))):
+                own, texts = self._entries[name], self.approved.pop(key)
+                self._entries[name] = own._replace(source=UNKNOWN_ITEM, is_stale=True)
+                self._if_accepted[name] = own._replace(is_accepted=True)
+                self.counts -= Counter(["kept"])
+                self.counts["stale"] += 1
+                self.findings.append(Finding("stale", key, *texts[:2], [MAY_HAVE_SHIFTED]))
 
     def own_entries(self) -> list[OwnEntry]:
         """Returns the approved translations, but for those in a list that may have shifted.

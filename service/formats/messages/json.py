@@ -264,6 +264,8 @@ class _JsonUpdater:
                 missing[previous].append(self._copy(member, place, member.key_start, member.end))
         if len(value.members) in counterparts:  # Only an array has numbers for keys.
             self._parsing.updating.report_surplus(place_of(where, len(value.members)))
+        elif len(counterparts) in value.by_key():
+            self._parsing.updating.shorter_lists.add(where)
         for previous, members in missing.items():
             self.edits += self._existing.insert(earlier, previous, members)
 

@@ -110,6 +110,8 @@ class _YamlUpdater:
             self._append_items(node, earlier, where)
             if len(earlier.children) > len(node.children):
                 self._parsing.updating.report_surplus(place_of(where, len(node.children)))
+            elif len(earlier.children) < len(node.children):
+                self._parsing.updating.shorter_lists.add(where)
         elif node.kind == earlier.kind == "mapping":
             members = {self._name(self._source, key): (key, value) for key, value in node.members()}
             missing = self._missing_members(members, earlier)

@@ -178,6 +178,8 @@ def _update_items(
             yield existing.filled(counterpart, content)
     if (length := len(node.all("item"))) in counterparts:  # Only an array has numbers.
         parsing.updating.report_surplus(place_of(existing.get(own, "name"), length))
+    elif missing and node.name == "string-array":
+        parsing.updating.shorter_lists.add(existing.get(own, "name"))
     if missing:
         space = source.file.space_before(node.all("item")[0])
         yield from existing.appended(own, missing, space)

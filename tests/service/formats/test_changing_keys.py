@@ -1,10 +1,12 @@
 """A record stays true while keys come and go, and while other tools edit the translation."""
 
+import json
 import shutil
 import subprocess
 
 import pytest
 
+from dragoman.service.formats.updating import MAY_HAVE_SHIFTED
 from tests.support.file_command import write
 from tests.support.formats import SHAPES, Locale, title
 
@@ -98,3 +100,34 @@ def test_the_varieties_in_one_string_catalog_keep_their_own_lines():
     assert locale.update(source, title) == {"new": 2}
     locale.target = "de"
     assert locale.update(source, force=True) == {"changed": 2}
+
+
+LISTS = {
+    "a.json": lambda items: json.dumps({"answers": items}),
+    "a.yml": lambda items: "answers:\n" + "".join(f"  - text: {item}\n" for item in items),
+    "a.xml": lambda items: (
+        '<resources><string-array name="answers">{}</string-array></resources>'.format(
+            "".join(f"<item>{item}</item>" for item in items)
+        )
+    ),
+}
+
+
+@pytest.mark.parametrize("name", LISTS)
+def test_an_unrecorded_list_that_is_too_short_is_stale_until_it_is_put_in_order(name):
+    source, locale = (
+        LISTS[name](["Maybe", "Yes", "No"]),
+        Locale(name, text=LISTS[name](["Ja", "Nein"])),
+    )
+    assert locale.update(source) == {"stale": 2, "new": 1}
+    assert locale.update(source) == {"stale": 2, "kept": 1}
+    assert [finding.warnings for finding in locale.findings] == [[MAY_HAVE_SHIFTED]] * 2
+    locale.text = LISTS[name](["Vielleicht", "Ja", "Nein"])
+    assert locale.update(source) == {"kept": 3}
+
+
+@pytest.mark.parametrize("name", LISTS)
+def test_a_recorded_list_may_grow_at_its_end(name):
+    locale = Locale(name, text=LISTS[name](["Ja", "Nein"]))
+    assert locale.update(LISTS[name](["Yes", "No"])) == {"kept": 2}
+    assert locale.update(LISTS[name](["Yes", "No", "Maybe"])) == {"kept": 2, "new": 1}
