@@ -36,6 +36,8 @@ HOMONYMS = {"foot", "feet", "yard", "yards", "livre", "livres", "pied", "pieds",
 # Spellings that CLDR has only in its regional locales, or not at all.
 _REGIONS = {"en": ["en_GB"], "fr": ["fr_CA"], "pt": ["pt_PT"], "es": ["es_419"]}
 _COLLOQUIAL = {"en": {"lbs": "mass-pound", "kilos": "mass-kilogram", "quid": "GBP", "bucks": "USD"}}
+_ENGLISH_SCALES = {"bn": 10**9, "lakh crore": 10**12}
+_ENGLISH_SCALES |= {"lakh": 10**5, "lakhs": 10**5, "crore": 10**7, "crores": 10**7}
 _WORD = re.compile(r"[^\W\d_]{3,}")
 _PLAIN = dict(zip("şţ\u00a0\u202f’", "șț  '", strict=True))
 _VARIANT = re.compile(f"[{''.join(_PLAIN)}]")
@@ -130,13 +132,13 @@ def _currencies(locale: Locale) -> Iterator[tuple[str, str]]:
 def _scales(locale: Locale) -> Iterator[tuple[str, int]]:
     """Yields each word or letter for a large number, with its value."""
     for scale in (10**3, 10**4, 10**6, 10**8, 10**9, 10**12):
-        for count in (1, 2, 5):
+        for count in (1, 2, 5, 25):  # Romanian has "25 de milioane".
             for length in ("short", "long"):
                 text = format_compact_decimal(count * scale, format_type=length, locale=locale)
                 if found := re.fullmatch(rf"{count}\s?(\D+?)\.?", folded(text)):
                     yield found[1], scale
     if locale.language == "en":
-        yield "bn", 10**9
+        yield from _ENGLISH_SCALES.items()
 
 
 def write_number(value: Decimal, locale: Locale) -> str:

@@ -15,22 +15,31 @@ from dragoman.service.languages.units import (
     write_amount,
     write_number,
 )
-from dragoman.service.text.quantities import IN_LAKHS, MOST_DIGITS, Quantity, values_of
+from dragoman.service.text.quantities import (
+    IN_LAKHS,
+    MOST_DIGITS,
+    Quantity,
+    read_quantities,
+    shares_unit,
+    values_of,
+)
 
 Names: TypeAlias = tuple[UnitNames, UnitNames]  # The source's and the target's.
 
-LARGEST_IN_WORDS = 10**15
+SMALLEST_IN_WORDS, LARGEST_IN_WORDS = 10**6, 10**15
 
 # A version, a time or a section's number; or a list without spaces.
 _MAYBE_NO_AMOUNT = re.compile(rf"\d+\.\d\d?|{IN_LAKHS}")
 _SEPARATED = re.compile(r"\d++(?:[,.]\d++)++")
+_PLAIN_SUM = re.compile(rf" ?(?![\d.,]{{{MOST_DIGITS}}})\d++(?:[.,]\d++)*+(?![\w-]| \d)")
 
 
 def with_own_separators(text: str, languages: tuple[str, str], is_sum: bool = False) -> str:
     """Rewrites the separators of a text's numbers: "820,000" would be 820 in French.
 
     A number stays as it is unless it is well formed in the source's language. India's groups count
-    only in a sum, as "10,20,300" may be a list.
+    only in a sum, as "10,20,300" may be a list. Three decimals in a sum are left as they are,
+    as "₺1.299" may be written in its own country's way.
     """
     source, target = map(unit_names, languages)
     if source is None or target is None:
@@ -38,7 +47,8 @@ def with_own_separators(text: str, languages: tuple[str, str], is_sum: bool = Fa
     point = "," if get_decimal_symbol(source.locale) == "," else "."
     comma = "." if point == "," else ","
     grouped = rf"[1-9]\d{{0,2}}(?:[{comma}]\d{{3}})+" + (f"|{IN_LAKHS}" if is_sum else "")
-    well_formed = re.compile(rf"(?:{grouped}|0|[1-9]\d*)(?:[{point}]\d+)?")
+    not_foreign = rf"(?![1-9]\d{{0,2}}[{point}]\d{{3}}\Z)" if is_sum else ""
+    well_formed = re.compile(rf"{not_foreign}(?:{grouped}|0|[1-9]\d*)(?:[{point}]\d+)?")
 
     def rewritten(number: re.Match[str]) -> str:
         if len(number[0]) > MOST_DIGITS or not well_formed.fullmatch(number[0]):
@@ -47,6 +57,25 @@ def with_own_separators(text: str, languages: tuple[str, str], is_sum: bool = Fa
         return write_number(value, target.locale)
 
     return _SEPARATED.sub(rewritten, text)
+
+
+def write_sum(text: str, languages: tuple[str, str]) -> tuple[int, str]:
+    """Returns the length of the sum at a text's start, and how the target writes it.
+
+    The text starts with a currency's sign. That comes alone if its number cannot, as in a range.
+    """
+    source, target = map(unit_names, languages)
+    sign, every = text[0], read_quantities(text, languages[0])
+    if every and every[0].start == 0 and source and target:
+        one = every[0]
+        if shares_unit(text, one, every):
+            return 1, sign
+        if len(one.scale_word) > 1:
+            end = folded(text).index(one.scale_word) + len(one.scale_word)
+            return end, sign + _number(one, (source, target))[0]
+    if number := _PLAIN_SUM.match(text, 1):
+        return number.end(), sign + with_own_separators(number[0], languages, is_sum=True)
+    return 1, sign
 
 
 def write_quantity(
@@ -85,8 +114,10 @@ def _number(one: Quantity, names: Names) -> tuple[str, Decimal]:
     """Returns its number as the target writes it, with its sign and scale, and its size."""
     source, target = (own.locale for own in names)
     has_decimals = get_decimal_symbol(source) in one.number
-    value = (min if has_decimals else max)(values_of(one.number)) * one.scale
-    if one.scale > 1 and value < LARGEST_IN_WORDS:
+    value = (min if has_decimals else max)(values_of(one.number))
+    if one.scale > 1:
+        value = (value * one.scale).normalize()  # "7.5k" has no decimals left.
+    if one.scale > 1 and SMALLEST_IN_WORDS <= value < LARGEST_IN_WORDS:
         number = format_compact_decimal(value, format_type="long", locale=target, fraction_digits=6)
     else:  # Plain digits may be a year or a code.
         is_plain = one.number.isdecimal() and one.scale == 1

@@ -42,6 +42,7 @@ SPELT_OUT = 20  # Whole numbers up to this are often translated into words.
 _DIGITS = re.compile(r"\d++")
 _DOTTED_TIME = re.compile(r"(0?[1-9]|1[01])\.([0-5]\d)")
 _THOUSANDS_OR_FRACTION = re.compile(r"[1-9]\d{0,2}[,.]\d{3}")
+_PAIR_OR_SECTION = re.compile(r"\d{3},[1-9]\d\d|\d+\.(?!\d00)\d{3}")  # 640,480 or 2.101.
 _DASH = re.compile(r"[-−–] ?\Z")
 _ANY_MINUS = re.compile(r"(?:[-−–负負]|零下|minus|минус|moins|menos?)\W{0,2}\Z")
 
@@ -209,15 +210,23 @@ class Comparison:
         return Verdict.UNREAD if is_small else Verdict.DOUBTED
 
     def _is_misread(self, one: Quantity, other: Quantity) -> bool:
-        """Whether a number keeps a separator that means the opposite in the target language.
+        """Whether a number has a separator that means the opposite in the target language.
 
-        "$1,299" is little over a dollar in German. Without a unit, it may be a section or a list.
+        "$1,299" is little over a dollar in German.
         """
-        is_copied = other.number == one.number
-        if not (is_copied and one.units and _THOUSANDS_OR_FRACTION.fullmatch(one.number)):
-            return False
         source, target = (get_decimal_symbol(names.locale) for names in self._names)
-        return {source, target} == {",", "."}
+        if {source, target} != {",", "."} or other.scale not in (1, one.scale):
+            return False
+        is_fraction = source in one.number
+        if not _THOUSANDS_OR_FRACTION.fullmatch(other.number):
+            return False
+        if is_fraction == (target in other.number):
+            return False
+        if not one.units:
+            return not (is_fraction or _PAIR_OR_SECTION.fullmatch(one.number))
+        # "€1.200" may be written in its own country's way.
+        is_foreign = _kinds(one.units) == {"currency"} and one.units.isdisjoint({"USD", "GBP"})
+        return not (is_foreign and is_fraction and source == ".")
 
     def _judge_time(self, one: Quantity) -> Verdict:
         assert one.clock is not None

@@ -56,7 +56,7 @@ NAMED = [
     re.compile(r"\[(/?)(\w++)(?:[ =][^\[\]]{0,200}+)?\]"),  # BBCode, and WordPress's shortcodes
     re.compile(r"\{\{[<%] ?(/?)([\w-]++)[^{}]{0,200}[>%]\}\}"),  # Hugo's shortcodes
 ]
-_HINT = re.compile(r"</|\[/|/\w.{0,40}\}\}|[*_`\x1b]|~~|==|\]\(")
+_HINT = re.compile(r"</|\[/|/\w.{0,40}\}\}|[*_`\\\x1b]|~~|==|\]\(")
 
 
 class Mark(NamedTuple):
@@ -100,6 +100,10 @@ DELIMITED = [
     Delimited("_emphasis_", re.compile(r"(?<!\w)_(?=[^\W_])([^_]{1,400}+)(?<!\s)_(?!\w)")),
     Delimited("~~struck~~", re.compile(r"~~(?=\w)([^~]{1,400}+)(?<!\s)~~")),
     Delimited("==marked==", re.compile(r"(?<![\w=])==(?=\w)([^=]{1,400}+)(?<!\s)==(?!=)")),
+    Delimited(
+        '\\"escaped\\"',
+        re.compile(r"""(?<![\w\\])\\["'](?=[\w%{$])([^\\]{1,400}+)(?<!\s)\\["'](?!\w)"""),
+    ),
     Delimited(
         "\x1b[31mcoloured\x1b[0m",
         re.compile(r"(?:\x1b\[(?!0?m)[\d;:]{1,40}m){1,9}+([^\x1b]{1,400}+)\x1b\[(?:0|39|22)?m"),
@@ -215,9 +219,11 @@ def missing_partner(source: str, translation: str) -> tuple[int, str] | None:
     """
     if len(_unclosed(translation)) != 1 or not _is_paired(source):
         return None
-    opening, closing = _only_quotation(source) or (None, None)
-    lone = _lone_quote(translation)
-    if not (opening and closing and lone) or source[closing.end :].strip(STOPS):
+    quotations, lone = _outer_quotations(source), _lone_quote(translation)
+    if not (quotations and lone):
+        return None
+    opening, closing = quotations[-1]
+    if source[closing.end :].strip(STOPS):
         return None
     before, after = translation[: lone.start], translation[lone.end :]
     lead = source[: opening.start].rstrip()
@@ -225,22 +231,36 @@ def missing_partner(source: str, translation: str) -> tuple[int, str] | None:
         if lead or after.strip(STOPS) or lone.text not in OPENING:
             return None
         return 0, OPENING[lone.text] + " " * before.endswith(" ")
-    opens_alike = bool(lead) == bool(before) and set(QUOTES).isdisjoint(before)
-    if not (opens_alike and lone.text in CLOSING and after.strip(STOPS)):
-        return None
     # Speech runs to the end. A name may be followed by a verb: Es wird „Ada genannt.
     is_speech = not lead or lead[-1] in ",:，："
     if not is_speech and len(after.split()) > len(source[opening.end :].split()):
+        return None
+    # French keeps the speaker within the marks: « Oui, dit-il, je viens. »
+    is_french = translation.startswith("« ") and _count_quotes(translation) == 1
+    is_around_speaker = is_french and is_speech and quotations[0][0].start == 0
+    place = lone.start * len(source) / len(translation)  # Where it would be in the source.
+    nearest = min((mark for mark, _ in quotations), key=lambda mark: abs(mark.start - place))
+    opens_last = nearest == opening and bool(lead) == bool(before)
+    if not (opens_last or is_around_speaker) or _count_quotes(before) > _count_quotes(lead):
+        return None
+    if lone.text not in CLOSING or not after.strip(STOPS):
         return None
     end = len(translation if closing.end == len(source) else translation.rstrip(STOPS))
     return end, " " * after.startswith(" ") + CLOSING[lone.text]  # French sets its marks apart.
 
 
-def _only_quotation(text: str) -> Enclosure | None:
-    """Returns the pair of quotation marks around all others, if there is one."""
-    pairs = [pair for pair in find_enclosures(text) if pair.opening and pair.closing]
-    pairs = [pair for pair in pairs if pair.opening and pair.opening.kind in QUOTE_KINDS]
-    return pairs[-1] if pairs and pairs[-1] == min(pairs) else None
+def _outer_quotations(text: str) -> list[tuple[Mark, Mark]]:
+    """Returns, in order, the pairs of quotation marks that lie within no others."""
+    pairs = [(a, b) for a, b in find_enclosures(text) if a and b and a.kind in QUOTE_KINDS]
+    outer: list[tuple[Mark, Mark]] = []
+    for opening, closing in sorted(pairs):
+        if not outer or outer[-1][1].end <= opening.start:
+            outer.append((opening, closing))
+    return outer
+
+
+def _count_quotes(text: str) -> int:
+    return sum(map(text.count, QUOTES))
 
 
 def _lone_quote(text: str) -> Mark | None:

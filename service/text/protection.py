@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple, TypeAlias
 
 import regex
 
-from dragoman.service.text.amounts import with_own_separators
+from dragoman.service.text.amounts import with_own_separators, write_sum
 from dragoman.service.text.glossary import Glossary
 from dragoman.service.text.plurals import Count
 from dragoman.service.text.quantities import IN_LAKHS
@@ -28,6 +28,7 @@ Unreadable: TypeAlias = Callable[[str], set[int]]  # Where a text has what a mod
 
 # Invented names, which models copy. None is part of another.
 NAMES = ("Zorbek", "Valtrix", "Pindor", "Kelvano", "Dormak", "Tarvin", "Moxtel", "Brandix")
+LONGEST_SUM = 80  # Characters, with its scale and the other end of a range.
 
 _CLUSTER = regex.compile(r"\X")
 _SPACED_WORD = regex.compile(rf"(?V1){SPACED_LETTER}[{SPACED_LETTER}\p{{M}}\p{{No}}{JOINERS}]*")
@@ -48,7 +49,6 @@ _NUMBER = re.compile(r"\d++(?:[,.'’\s]\d{3}(?!\d))*+")
 _DIGITS = re.compile(r"\d++")
 _FRACTION = re.compile(r"[.,]\d++(?![.,]\d)")
 _CURRENCY = regex.compile(r"\p{Sc}")
-_SUM = re.compile(r" ?\d++(?:[.,]\d++)*+(?![\w-]| \d| [a-z]+illion)")
 _MORE_DIGITS = re.compile(r"(?:[.,:]| ?h ?)\d")
 
 
@@ -128,17 +128,17 @@ def with_numbers(sentence: str, kept: list[Kept], languages: tuple[str, str]) ->
 
 
 def with_sums(sentence: str, kept: list[Kept], languages: tuple[str, str]) -> list[Kept]:
-    """Makes a sum of each currency sign that the model cannot read, with any plain number after it.
+    """Makes a sum of each currency sign that the model cannot read, with any number after it.
 
     Beside a bare number, a model would write a currency of its own.
     """
     joined = []
     for item, limit in zip(kept, [*(one.start for one in kept[1:]), len(sentence)], strict=False):
         if item.kind == "unreadable" and _CURRENCY.fullmatch(item.text):
-            number = _SUM.match(sentence, item.end)
-            digits = number[0] if number and number.end() <= limit else ""
-            text = item.text + with_own_separators(digits, languages, is_sum=True)
-            item = Kept(item.start, item.end + len(digits), text, "sum")
+            length, text = write_sum(sentence[item.start : item.start + LONGEST_SUM], languages)
+            if item.start + length > limit:
+                length, text = 1, item.text
+            item = Kept(item.start, item.start + length, text, "sum")
         joined.append(item)
     return joined
 

@@ -179,7 +179,13 @@ SYNTAXES = [
         r"(?<![\w\[])\[?(?:\(|(?<!\[)\[)[\w-]++(?:\|[\w-]++)++[)\]][\w:=|\[\]-]*(?<!:)",
         r"\|",
     ),
-    Syntax("flag", "--dry-run", r"(?<![\w-])--\p{L}[\w-]*", "--"),
+    # A value in capitals, as in --output=FILE, is a word to translate.
+    Syntax(
+        "flag",
+        "--color=always",
+        r"(?<![\w-])(?:--\p{L}[\w-]*+|-\p{L}[\w-]*+(?==))(?:=[a-z\d][\w-]*+(?:[.,]\w++)*+)*+",
+        r"--|\w=",
+    ),
     Syntax(
         "identifier",
         "user_id",

@@ -62,12 +62,25 @@ def test_a_protected_number_has_the_targets_separators(number, pair, written):
 
 
 @pytest.mark.parametrize(
-    ("sentence", "span"),
-    [("₹1,50,000.", "₹150.000"), ("₹5 million", "₹"), ("₹5-10 each", "₹"), ("₹5k", "₹")],
+    ("sentence", "marked"),
+    [
+        ("₹1,50,000.", "[₹150.000]."),
+        ("₹5 Million a year", "[₹5 Millionen] a year"),
+        ("₹5bn euros", "[₹5 Milliarden] euros"),
+        ("₹2.5 crore", "[₹25 Millionen]"),
+        ("₹7.5 lakh", "[₹750.000]"),
+        ("₹3 lakh crore", "[₹3 Billionen]"),
+        ("₺1.299 each", "[₺1.299] each"),
+        ("₺12.99 each", "[₺12,99] each"),
+        ("₹5-10 each", "[₹]5-10 each"),
+        ("₹2 to 3 billion", "[₹]2 to 3 billion"),
+        ("₹5k", "[₹]5k"),
+        ("₹" + "1" * 99, "[₹]" + "1" * 99),
+    ],
 )
-def test_an_unreadable_currency_is_kept_with_a_plain_number(sentence, span):
-    [kept] = with_sums(sentence, [Kept(0, 1, "₹", "unreadable")], ("en", "de"))
-    assert (kept.text, kept.kind) == (span, "sum")
+def test_an_unreadable_currency_is_kept_with_its_whole_number(sentence, marked):
+    [kept] = with_sums(sentence, [Kept(0, 1, sentence[0], "unreadable")], ("en", "de"))
+    assert (f"[{kept.text}]{sentence[kept.end :]}", kept.kind) == (marked, "sum")
 
 
 @pytest.mark.parametrize(
