@@ -36,7 +36,7 @@ HOMONYMS = {"foot", "feet", "yard", "yards", "livre", "livres", "pied", "pieds",
 # Spellings that CLDR has only in its regional locales, or not at all.
 _REGIONS = {"en": ["en_GB"], "fr": ["fr_CA"], "pt": ["pt_PT"], "es": ["es_419"]}
 _COLLOQUIAL = {"en": {"lbs": "mass-pound", "kilos": "mass-kilogram", "quid": "GBP", "bucks": "USD"}}
-_ENGLISH_SCALES = {"bn": 10**9, "lakh crore": 10**12}
+_ENGLISH_SCALES = {"mn": 10**6, "bn": 10**9, "tn": 10**12, "lakh crore": 10**12}
 _ENGLISH_SCALES |= {"lakh": 10**5, "lakhs": 10**5, "crore": 10**7, "crores": 10**7}
 _WORD = re.compile(r"[^\W\d_]{3,}")
 _PLAIN = dict(zip("şţ\u00a0\u202f’", "șț  '", strict=True))

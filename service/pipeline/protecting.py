@@ -104,7 +104,8 @@ class ProtectingTranslator:
         alphabet = self.attempts.direction.alphabet
         if not unicodedata.is_normalized("NFC", source.text):
             source = source.composed(but=list(find_patterns(source.text, self.syntaxes)))
-        if not source.text.isascii() and (silent := alphabet.silent_places(source.text)):
+        is_plain = source.text.isascii() and "\\" not in source.text
+        if not is_plain and (silent := alphabet.silent_places(source.text)):
             protected = list(find_patterns(source.text, self.syntaxes))
             source = source.without(
                 [i for i in silent if not any(a <= i < b for a, b in protected)]

@@ -51,6 +51,7 @@ LIGATURES = {"fr": [Ligature("œ", "o", ("u", "il"))]}
 SOFT_HYPHEN = "\u00ad"
 _WITHIN_WORD = regex.compile(
     rf"(?<=[\p{{L}}\p{{M}}])(?:{SOFT_HYPHEN}(?=\p{{L}})|[{JOINERS}](?!\p{{So}}))"
+    r"|(?<=\p{L})\\(?='(?:[tsdm]|re|ve|ll)\b)"  # As a string in code has "don't".
 )
 log = logging.getLogger(__name__)
 # No token is nearly this long, so a longer text is too long without being tokenized.
@@ -89,11 +90,11 @@ class Alphabet:
         return places
 
     def silent_places(self, text: str) -> list[int]:
-        """Returns where words hold invisible characters that the model is not to see."""
+        """Returns where words hold invisible characters or escapes that the model is not to see."""
         return [
             match.start()
             for match in _WITHIN_WORD.finditer(text)
-            if match[0] == SOFT_HYPHEN or not self._tokenizer.spells(match[0])
+            if match[0] in (SOFT_HYPHEN, "\\") or not self._tokenizer.spells(match[0])
         ]
 
     def _reads(self, character: str) -> bool:

@@ -65,14 +65,17 @@ def write_sum(text: str, languages: tuple[str, str]) -> tuple[int, str]:
     The text starts with a currency's sign. That comes alone if its number cannot, as in a range.
     """
     source, target = map(unit_names, languages)
-    sign, every = text[0], read_quantities(text, languages[0])
+    sign = text[0]
+    every = read_quantities(text.replace(sign, "$"), languages[0])  # CLDR lacks some, such as ₺.
     if every and every[0].start == 0 and source and target:
         one = every[0]
         if shares_unit(text, one, every):
             return 1, sign
-        if len(one.scale_word) > 1:
-            end = folded(text).index(one.scale_word) + len(one.scale_word)
-            return end, sign + _number(one, (source, target))[0]
+        if one.scale > 1:
+            digits_end = folded(text).index(one.number) + len(one.number)
+            end = folded(text).index(one.scale_word, digits_end) + len(one.scale_word)
+            if len(one.scale_word) != 1 or end == digits_end + 1:  # Not "₹5 T-shirts".
+                return end, sign + _number(one, (source, target))[0]
     if number := _PLAIN_SUM.match(text, 1):
         return number.end(), sign + with_own_separators(number[0], languages, is_sum=True)
     return 1, sign

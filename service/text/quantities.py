@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
 from functools import lru_cache
+from itertools import pairwise
 from typing import NamedTuple
 
 from dragoman.service.languages.tags import language_of
@@ -35,6 +36,7 @@ _RANGE = re.compile(
     r"(?P<last>\d\d?)(?:[:.]\d\d){0,2} ?(?P<half>[ap])\.?m\b)"
 )
 _RANGE_WORD = re.compile(r" \S{1,4} ")  # "to", "bis", "à"
+_SUMS_LINK = re.compile(" ?[-–] ?| (?:to|and|or) ")
 _BEFORE_RANGE = ("from ", "between ", "at ")
 _LINK = re.compile(r" (?:d[ei] |d')")  # As in "50 de euro" and "2 millions d'euros".
 _MINUS = re.compile(r"(?:^|(?<!\d)\s|[(:])([-−–])\Z")  # After a number it is a dash: "10 -20".
@@ -83,8 +85,12 @@ def read_quantities(text: str, language: str) -> tuple[Quantity, ...]:
         if (time := _time(lowered, number, names)) or not number["no_amount"]:
             found.append(time or _amount(text, lowered, number, names, position))
             position = found[-1].end
-    if language_of(language) == "en" and not names.words.keys().isdisjoint(words_of(text)):
-        found += _spelt_out(lowered, names)
+    if language_of(language) == "en":
+        for index, (low, high) in enumerate(pairwise(found)):
+            if _shares_scale(lowered, low, high):
+                found[index] = low._replace(scale=high.scale)
+        if not names.words.keys().isdisjoint(words_of(text)):
+            found += _spelt_out(lowered, names)
     return tuple(found)
 
 
@@ -113,6 +119,19 @@ def shares_unit(text: str, one: Quantity, every: Sequence[Quantity]) -> bool:
         and _RANGE_WORD.fullmatch(text, one.end, other.start)
         for other in every
     )
+
+
+def _shares_scale(lowered: str, low: Quantity, high: Quantity) -> bool:
+    """Whether a sum takes the next one's scale, as in "$5 to $10 million"."""
+    if low.scale > 1 or high.scale == 1 or not low.units or low.units != high.units:
+        return False
+    is_range = _SUMS_LINK.fullmatch(lowered, low.end, high.start) is not None
+    return is_range and _face_value(low) < _face_value(high)
+
+
+def _face_value(one: Quantity) -> Decimal:
+    """Returns the value of an English number, without its scale."""
+    return (min if "." in one.number else max)(values_of(one.number))
 
 
 def _spelt_out(lowered: str, names: UnitNames) -> Iterator[Quantity]:

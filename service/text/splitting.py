@@ -47,8 +47,8 @@ _CUTS = [re.compile(r"[;:.!?]\s|[；：。！？]"), re.compile(r",\s|[，、]")
 _ONE_SENTENCE = re.compile(r"""[\w ,'"‘’“”()-]*+[.!?]?['"’”)]?""")
 # What closes right after a sentence's punctuation belongs to that sentence.
 _CLOSING = re.compile(
-    r"""(?:[)\]"'”’“»*_]|~~|==|(?<=\])\([^\s()]*+\)|</\w++>|\[/\w++\]|\x1b\[0?m|\s»)++(?!\S)"""
-    r"|[”’」』）]++"
+    r"""(?:[)\]"'”’“»*_]|~~|==|(?<=\])\([^\s()]*+\)|</\w++>|\[/\w++\]|\x1b\[0?m|\s»|\\["'])++"""
+    r"(?!\S)|[”’」』）]++"
 )
 _TITLE = re.compile(r"\bM[sx]\.\Z")  # sentencex knows the others.
 _BEFORE_TIME_ZONE = re.compile(

@@ -51,6 +51,8 @@ _JAVA = "|".join(
 )
 # An address ends before the punctuation that follows it, but keeps its own balanced brackets.
 _TAIL = r"""(?:\([^\s()]*\)|\[[\w:-]*\]|[^\s<>"“”()\[\]`\p{Co}，。])*(?<![.,;:!?'’*])"""
+_QUOTED = r"""(?:"[^"\n]{0,200}+"|'[^'\n]{0,200}+')(?!\w)"""
+_VALUE = rf"(?:\w[\w+-]*+(?:[.,]\w++)*+|<[^<>\n]{{1,80}}+>|{_QUOTED})"
 _EXTENSIONS = (
     "com|org|net|io|dev|edu|gov|txt|md|rst|py|js|ts|json|ya?ml|toml|ini|cfg|conf|html?|css|xml|csv"
     "|pdf|png|jpe?g|svg|zip|gz|exe|sh|log"
@@ -139,7 +141,12 @@ SYNTAXES = [
     Syntax("Weblate's placeable", "[X12X]", r"\[X\d{1,9}X\]|@@PH\d{1,9}@@", r"[\[@]"),
     Syntax("bracket tag", "[size=12]", r"\[(?:/\w+|[bius]|\w+(?: \w+)?=[^\[\]\n]{1,200})\]", r"\["),
     Syntax("entity or escape", "&nbsp;", r"&#?\w+;|\\[ntr]|(?<![A-Z]{2})\\N", r"[&\\]"),
-    Syntax("escaped mark", "\\'", r"""(?<![\w\\])(?:\\[\\'"\d])++(?![\w\\])""", r"\\"),
+    Syntax(
+        "escaped mark",
+        "\\'",
+        r"""(?<!\w)["'`]\\\S?["'](?!\w)|(?<![\w\\])(?:\\[\\'"\d]){1,9}+(?![\w\\])|\\["]""",
+        r"\\",
+    ),
     Syntax(
         "web address",
         "https://example.org/a",
@@ -179,13 +186,13 @@ SYNTAXES = [
         r"(?<![\w\[])\[?(?:\(|(?<!\[)\[)[\w-]++(?:\|[\w-]++)++[)\]][\w:=|\[\]-]*(?<!:)",
         r"\|",
     ),
-    # A value in capitals, as in --output=FILE, is a word to translate.
     Syntax(
         "flag",
         "--color=always",
-        r"(?<![\w-])(?:--\p{L}[\w-]*+|-\p{L}[\w-]*+(?==))(?:=[a-z\d][\w-]*+(?:[.,]\w++)*+)*+",
+        rf"(?<![\w-])(?:--\p{{L}}[\w-]*+|-\p{{L}}[\w-]*+(?==))(?:={_VALUE})*+",
         r"--|\w=",
     ),
+    Syntax("quoted setting", 'sep=","', rf"(?<![\w.-])\p{{L}}[\w.-]{{0,80}}+={_QUOTED}", r"\w="),
     Syntax(
         "identifier",
         "user_id",

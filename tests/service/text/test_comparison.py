@@ -111,6 +111,8 @@ def test_a_unit_is_known_in_each_plural_form(count, units, language):
         ("He has not an ounce of sense.", "en:fr", "Il n'a pas le moindre bon sens."),
         ("Es endet um 13.00 Uhr.", "de:en", "It will end at 1 p.m."),
         ("We meet at 1 pm.", "en:zh", "我们下午1点见面。"),
+        ("It is $5 to $10 million.", "en:de", "Es sind 5 bis 10 Millionen Dollar."),
+        ("It is ₹8 to ₹12 lakh.", "en:de", "Es sind ₹800.000 bis ₹1,2 Millionen."),
         ("Move it to 640,480.", "en:de", "Bewege es nach 640,480."),
         ("See section 2.101.", "en:de", "Siehe Abschnitt 2.101."),
         ("Siehe Abschnitt 2.101.", "de:en", "See section 2.101."),

@@ -68,6 +68,7 @@ def test_sentences_suit_the_language(language, text, expected):
         'It is 5" long.| It is 6" wide.',
         "他说：“你好。|我很好。”|然后走了。",
         "**One.**| Two.| _Three?_| ~~Four.~~| <b>Five.</b>| [b]Six.[/b]| Seven.",
+        'Click \\"OK.\\"| It closes.',
         "[One. Two.](https://example.org)| Three.",
         "\x1b[31mIt failed.\x1b[0m| Try again.",
         '"Is it?" he asked.',

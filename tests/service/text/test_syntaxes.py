@@ -191,13 +191,18 @@ def test_a_terminal_s_colour_codes_are_protected():
 @pytest.mark.parametrize(
     ("text", "spans"),
     [
-        ("""Allow "\\'" or '\\0' here.""", ["\\'", "\\0"]),
+        ("""Allow "\\'" or '\\0' here.""", ['"\\\'"', "'\\0'"]),
+        ("Put '\\' or \\' before 15\\\" or so.", ["'\\'", "\\'", '\\"']),
         ("Don\\'t stop.", []),
         ("Pass [-a|-b] or (on|off): both work.", ["[-a|-b]", "(on|off)"]),
         ("One apple|Many apples, see [[Fruit|fruit]]", []),
-        ("Use --color=always, or -std=c11.", ["--color=always", "-std=c11"]),
+        ("Use --color=always, or -std=c++11.", ["--color=always", "-std=c++11"]),
         ("--param=loop-mode=[on|off] sets it", ["--param=loop-mode", "[on|off]"]),
-        ("Use --output=FILE or a well-known=name.", ["--output"]),
+        ("Use --output=FILE or a well-known=name.", ["--output=FILE"]),
+        (
+            'Use --in=<a file>, --sep="," or mode="a b".',
+            ["--in=<a file>", '--sep=","', 'mode="a b"'],
+        ),
         ("It left at 9.32.10 pm.", []),
         ("Version 9.32.10 am Montag", ["9.32.10"]),
     ],
