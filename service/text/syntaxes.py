@@ -51,8 +51,9 @@ _JAVA = "|".join(
 )
 # An address ends before the punctuation that follows it, but keeps its own balanced brackets.
 _TAIL = r"""(?:\([^\s()]*\)|\[[\w:-]*\]|[^\s<>"“”()\[\]`\p{Co}，。])*(?<![.,;:!?'’*])"""
-_QUOTED = r"""(?:"[^"\n]{0,200}+"|'[^'\n]{0,200}+')(?!\w)"""
-_VALUE = rf"(?:\w[\w+-]*+(?:[.,]\w++)*+|<[^<>\n]{{1,80}}+>|{_QUOTED})"
+_CODE = r"\p{Latin}0-9_"  # Chinese and Japanese words may touch a piece of code.
+_QUOTED = rf"""(?:"[^"\n]{{0,200}}+"|'[^'\n]{{0,200}}+')(?![{_CODE}])"""
+_VALUE = rf"(?:[{_CODE}][{_CODE}+-]*+(?:[.,][{_CODE}]++)*+|<[^<>\n]{{1,80}}+>|{_QUOTED})"
 _EXTENSIONS = (
     "com|org|net|io|dev|edu|gov|txt|md|rst|py|js|ts|json|ya?ml|toml|ini|cfg|conf|html?|css|xml|csv"
     "|pdf|png|jpe?g|svg|zip|gz|exe|sh|log"
@@ -189,10 +190,10 @@ SYNTAXES = [
     Syntax(
         "flag",
         "--color=always",
-        rf"(?<![\w-])(?:--\p{{L}}[\w-]*+|-\p{{L}}[\w-]*+(?==))(?:={_VALUE})*+",
+        rf"(?<![{_CODE}-])(?:--|-(?=[{_CODE}-]++=))\p{{Latin}}[{_CODE}-]*+(?:={_VALUE})*+",
         r"--|\w=",
     ),
-    Syntax("quoted setting", 'sep=","', rf"(?<![\w.-])\p{{L}}[\w.-]{{0,80}}+={_QUOTED}", r"\w="),
+    Syntax("quoted setting", 'sep=","', rf"(?<![{_CODE}.-])[{_CODE}.-]{{1,80}}+={_QUOTED}", r"\w="),
     Syntax(
         "identifier",
         "user_id",

@@ -203,6 +203,8 @@ def test_a_terminal_s_colour_codes_are_protected():
             'Use --in=<a file>, --sep="," or mode="a b".',
             ["--in=<a file>", '--sep=","', 'mode="a b"'],
         ),
+        ('请设置mode="fast"并使用--color=always选项。', ['mode="fast"', "--color=always"]),
+        ("Он сказал--нет, и «так»--хорошо.", []),
         ("It left at 9.32.10 pm.", []),
         ("Version 9.32.10 am Montag", ["9.32.10"]),
     ],
