@@ -25,12 +25,14 @@ from dragoman.service.languages.units import (
 )
 from dragoman.service.text.amounts import write_quantity, write_range
 from dragoman.service.text.quantities import (
+    IN_LAKHS,
     MOST_DIGITS,
     Quantity,
     may_have_quantity,
     range_end,
     read_quantities,
     shares_unit,
+    value_with,
     values_of,
 )
 from dragoman.service.text.traced import Replacement
@@ -43,6 +45,8 @@ _DIGITS = re.compile(r"\d++")
 _DOTTED_TIME = re.compile(r"(0?[1-9]|1[01])\.([0-5]\d)")
 _THOUSANDS_OR_FRACTION = re.compile(r"[1-9]\d{0,2}[,.]\d{3}")
 _PAIR_OR_SECTION = re.compile(r"\d{3},[1-9]\d\d|\d+\.(?!\d00)\d{3}")  # 640,480 or 2.101.
+_MAYBE_LIST = re.compile(rf"\d+(?:[,.][1-9]\d\d)+|{IN_LAKHS}")  # 255,128,255
+_HOUR_TWICE = re.compile(r"\d ?h ?\d\d ?h ?\d")  # As in "16 h 05 h 09".
 _DASH = re.compile(r"[-−–] ?\Z")
 _ANY_MINUS = re.compile(r"(?:[-−–负負]|零下|minus|минус|moins|menos?)\W{0,2}\Z")
 
@@ -217,6 +221,13 @@ class Comparison:
         source, target = (get_decimal_symbol(names.locale) for names in self._names)
         if {source, target} != {",", "."} or other.scale not in (1, one.scale):
             return False
+        if len(_digit_runs(one.number)) > 2:  # With two separators, it has only one reading.
+            value = value_with(source, one.number)
+            may_be_list = not one.units and _MAYBE_LIST.fullmatch(one.number)
+            if value is None or other.scale != one.scale or other.clock:
+                return False
+            is_copied_list = may_be_list and other.number == one.number
+            return not is_copied_list and value_with(target, other.number) != value
         is_fraction = source in one.number
         if not _THOUSANDS_OR_FRACTION.fullmatch(other.number):
             return False
@@ -230,6 +241,8 @@ class Comparison:
 
     def _judge_time(self, one: Quantity) -> Verdict:
         assert one.clock is not None
+        if one.second and _HOUR_TWICE.search(self._translation):
+            return Verdict.WRONG
         if self._has_time(one):
             return Verdict.KEPT
         hour = one.clock[0]

@@ -103,6 +103,14 @@ def values_of(number: str) -> set[Decimal]:
     return {Decimal("".join([*groups, last])), fraction} if len(last) == 3 else {fraction}
 
 
+def value_with(point: str, number: str) -> Decimal | None:
+    """Returns a number's value if `point` starts its decimals, or None if it cannot be read so."""
+    whole, has_point, decimals = number.partition(point)
+    if has_point and not decimals.isdecimal():
+        return None
+    return Decimal(re.sub(r"\D", "", whole) + "." + decimals)
+
+
 def range_end(text: str, one: Quantity, every: Sequence[Quantity]) -> Quantity | None:
     """Returns the quantity that a dash joins to this one's end, as 120 in "$80-120"."""
     later = (other for other in every if other.start == one.end + 1)

@@ -23,6 +23,7 @@ class Syntax(NamedTuple):
     hint: str
     in_prose: bool = True  # Or it applies only to messages, being ordinary text elsewhere.
     is_placeholder: bool = False  # A program fills it in, so every translation must have it.
+    context: str = ""  # What must stand before the example, if anything.
 
 
 # Balanced to a fixed depth: a recursive pattern takes quadratic time on braces that never close.
@@ -54,6 +55,11 @@ _TAIL = r"""(?:\([^\s()]*\)|\[[\w:-]*\]|[^\s<>"“”()\[\]`\p{Co}，。])*(?<![
 _CODE = r"\p{Latin}0-9_"  # Chinese and Japanese words may touch a piece of code.
 _QUOTED = rf"""(?:"[^"\n]{{0,200}}+"|'[^'\n]{{0,200}}+')(?![{_CODE}])"""
 _VALUE = rf"(?:[{_CODE}][{_CODE}+-]*+(?:[.,][{_CODE}]++)*+|<[^<>\n]{{1,80}}+>|{_QUOTED})"
+# Only what cannot be a citation, an ending or a tag, as in "Paris[1]", "file[s]" and "so[i]very".
+_INDEX = (
+    r"\[(?:|0|-\d|[ijk](?: ?[-+] ?\w{1,20})?|index|idx|key|row|str|int|float|bool"
+    rf"|\w{{0,40}}_\w{{0,40}}|0?:-?\d{{0,9}}|\d{{1,9}}:|{_QUOTED})\]"
+)
 _EXTENSIONS = (
     "com|org|net|io|dev|edu|gov|txt|md|rst|py|js|ts|json|ya?ml|toml|ini|cfg|conf|html?|css|xml|csv"
     "|pdf|png|jpe?g|svg|zip|gz|exe|sh|log"
@@ -194,6 +200,22 @@ SYNTAXES = [
         r"--|\w=",
     ),
     Syntax("quoted setting", 'sep=","', rf"(?<![{_CODE}.-])[{_CODE}.-]{{1,80}}+={_QUOTED}", r"\w="),
+    Syntax(
+        "subscript",
+        "items[index]",
+        rf"(?<![{_CODE}.])[A-Za-z_][{_CODE}]{{0,80}}+(?:\.[{_CODE}]{{1,80}}+){{0,9}}+{_INDEX}"
+        rf"(?:\[[{_CODE}\"'+:-]{{0,80}}+\]){{0,9}}+(?![{_CODE}(]|[^\[\n]{{0,200}}+\[/i\])",
+        r"\[",
+    ),
+    # These are names, not amounts, so "80,443" is two of them. A range's ends are single numbers.
+    Syntax(
+        "list of numbers",
+        "80,443",
+        r"(?<=\b(?i:ports|ids|pids|vlans|(?:status|error|exit) codes):? )"
+        r"\d++(?:,[1-9]\d*+)++(?![,.]\d| ?[-–]| to | through )",
+        r",\d",
+        context="ports ",
+    ),
     Syntax(
         "identifier",
         "user_id",

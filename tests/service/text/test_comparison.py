@@ -3,6 +3,7 @@
 from itertools import pairwise
 
 import pytest
+from babel.numbers import format_decimal
 from babel.units import format_unit
 from hypothesis import assume, example, given
 from hypothesis import strategies as st
@@ -28,6 +29,9 @@ from tests.support.text import faults
         ("It is ₹1,50,000.", "en:fr", "C'est ₹150 000 $.", "C'est 150\u202f000\u00a0₹."),
         ("Tea, $4 a pound", "en:fr", "Thé, 4 livres la livre", "Thé, 4\u00a0$ la livre"),
         ("It is $1,299.", "en:de", "Es ist $1,299.", "Es ist 1.299\u00a0$."),
+        ("It is $1,299.99.", "en:de", "Es ist $1,299.99.", "Es ist 1.299,99\u00a0$."),
+        ("It is 1,234.5 kg.", "en:de", "Es sind 1,234,5 kg.", "Es sind 1.234,5 kg."),
+        ("Es sind 1.234,5 kg.", "de:en", "It is 1.234,5 kg.", "It is 1,234.5 kg."),
         ("Es wiegt 1,250 kg.", "de:en", "It weighs 1,250 kg.", "It weighs 1.250 kg."),
         ("Only £19.99 now", "en:de", "Jetzt nur 29,99 Pfund", "Jetzt nur 19,99\u00a0£"),
     ],
@@ -51,6 +55,7 @@ def test_a_changed_quantity_is_written_as_the_target_would(source, pair, wrong, 
         ("It ended at 9:15:08 pm.", "Es endete um 21:15:20.", "Es endete um 21:15:08."),
         ("It left at 9.32.10 pm.", "Es ging um 9.32.10 los.", "Es ging um 21.32.10 los."),
         ("It ends at 3:30 pm.", "Es endet um 15 Uhr.", "Es endet um 15.30 Uhr."),
+        ("Saved at 4:05:09 PM.", "Um 16 h 05 h 09 fertig.", "Um 16 h 05 min 09 s fertig."),
         ("Saved at 12:30:45 pm.", "Gespeichert um 12.45.", "Gespeichert um 12.30.45."),
         ("It costs 1,50,000 rupees.", "Es kostet 50.000 Rupien.", "Es kostet 150.000 Rupien."),
         ("Saved at 8:00:00 PM.", "Gespeichert um 8:12:00.", "Gespeichert um 20:00."),
@@ -66,6 +71,8 @@ def test_a_changed_quantity_is_written_as_the_target_would(source, pair, wrong, 
         ("It weighs 1.5 kg.", "Es wiegt 15 kg.", "Es wiegt 1,5 kg."),
         ("It has 7,200 seats.", "Es hat 7,200 Sitze.", "Es hat 7.200 Sitze."),
         ("It has 820,000 fans.", "Es hat 820,000 Fans.", "Es hat 820 000 Fans."),
+        ("It has 1,250,000 fans.", "Es hat 1,250,000 Fans.", "Es hat 1.250.000 Fans."),
+        ("It has 1,234,567 fans.", "Es hat 1 234,567 Fans.", "Es hat 1 234 567 Fans."),
         ("It has 1200 fans.", "Es hat 1,200 Fans.", "Es hat 1.200 Fans."),
         ("It has 1,50,000 fans.", "Es hat 150,000 Fans.", "Es hat 150.000 Fans."),
         ("The euro is at $1.162.", "Der Euro liegt bei $1.162.", "Der Euro liegt bei 1,162 $."),
@@ -92,6 +99,13 @@ def test_a_unit_is_known_in_each_plural_form(count, units, language):
     assert compare(source, other, ("en", language)).changed()
 
 
+@given(st.decimals(1000, 10**9, places=2), st.sampled_from(["de", "fr", "ro", "ru", "tr"]))
+def test_a_sum_passes_with_the_target_s_separators_and_not_with_the_source_s(value, language):
+    copied, own = (format_decimal(value, "#,##0.00", locale=one) for one in ("en", language))
+    assert not compare(f"${copied}", f"{own} $", ("en", language)).changed()
+    assert compare(f"${copied}", f"{copied} $", ("en", language)).changed()
+
+
 @pytest.mark.parametrize(
     ("source", "pair", "right"),
     [
@@ -114,6 +128,10 @@ def test_a_unit_is_known_in_each_plural_form(count, units, language):
         ("It is $5 to $10 million.", "en:de", "Es sind 5 bis 10 Millionen Dollar."),
         ("It is ₹8 to ₹12 lakh.", "en:de", "Es sind ₹800.000 bis ₹1,2 Millionen."),
         ("Move it to 640,480.", "en:de", "Bewege es nach 640,480."),
+        ("Paint it 255,128,255.", "en:de", "Male es in 255,128,255."),
+        ("It costs $1,200.00.", "en:de", "Es kostet 1.200 $."),
+        ("It costs $1,250,000.", "en:de", "Es kostet 1,25 Millionen $."),
+        ("It costs €1.234,56.", "en:de", "Es kostet 1.234,56 €."),
         ("See section 2.101.", "en:de", "Siehe Abschnitt 2.101."),
         ("Siehe Abschnitt 2.101.", "de:en", "See section 2.101."),
         ("The rent is €1.200.", "en:de", "Die Miete beträgt 1.200 €."),

@@ -13,7 +13,7 @@ from tests.support.text import PATTERNS, found_in
 @pytest.mark.parametrize("syntax", SYNTAXES, ids=lambda syntax: syntax.name)
 @pytest.mark.parametrize("sentence", ["Use {} today.", "{}", "Open it ({}), please"])
 def test_each_row_finds_its_example_by_itself_and_among_the_others(syntax, sentence):
-    text = sentence.replace("{}", syntax.example, 1)
+    text = sentence.replace("{}", syntax.context + syntax.example, 1)
     for syntaxes in (frozenset([syntax.name]), MESSAGE):
         assert found_in(text, syntaxes) == [syntax.example]
     assert (found_in(text, PROSE) == [syntax.example]) == syntax.in_prose
@@ -73,6 +73,33 @@ def test_a_message_s_pattern_is_found_whole(span):
 )
 def test_a_message_s_words_are_left_to_the_model(text):
     assert found_in(text, MESSAGE) == []
+
+
+@pytest.mark.parametrize(
+    "span",
+    [
+        *["a[i]", "b[i + 1]", "argv[0]", "lines[-1]", "string[]", "text[:-5]", "list[int]"],
+        *['config["first name"]', "self.rows[row_id]", "matrix[row][column]"],
+    ],
+)
+def test_a_subscript_is_found_whole(span):
+    assert found_in(f"Read {span}, then stop.", PROSE) == found_in(f"读{span}吧", PROSE) == [span]
+
+
+@pytest.mark.parametrize(
+    ("text", "found"),
+    [
+        ("Paris[1] has a[n] old govern[ment] and file[s].", ["[s]"]),
+        ("As he said[12:30], it is over.", []),
+        ("It is so[i] very [/i] good", ["[i]", "[/i]"]),
+        ("See the[key](#a1) here", ["#a1"]),
+        ("We sold 80,443 passports 1,250 times.", []),
+        ("Ports 49,152 to 65,535 are free, as are ports 1,024-2,047 and ports 10,000.", []),
+        ("Retry on status codes 429,503, or open ports: 22,80,443.", ["429,503", "22,80,443"]),
+    ],
+)
+def test_brackets_and_commas_of_prose_are_no_code(text, found):
+    assert found_in(text, PROSE) == found
 
 
 # Prints each line of its input that is one whole specifier, for an argument of some type.
