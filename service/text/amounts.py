@@ -113,6 +113,11 @@ def write_range(source: str, low: Quantity, high: Quantity, names: Names) -> str
     return first + dash + last
 
 
+def write_digits(one: Quantity, names: Names) -> str:
+    """Writes a quantity's number with the target's separators, and without sign, scale or unit."""
+    return _number(one._replace(scale=1, is_negative=False), names)[0]
+
+
 def _number(one: Quantity, names: Names) -> tuple[str, Decimal]:
     """Returns its number as the target writes it, with its sign and scale, and its size."""
     source, target = (own.locale for own in names)

@@ -23,7 +23,7 @@ from dragoman.service.languages.units import (
     kind_of,
     unit_names,
 )
-from dragoman.service.text.amounts import write_quantity, write_range
+from dragoman.service.text.amounts import write_digits, write_quantity, write_range
 from dragoman.service.text.quantities import (
     IN_LAKHS,
     MOST_DIGITS,
@@ -45,8 +45,8 @@ _DIGITS = re.compile(r"\d++")
 _DOTTED_TIME = re.compile(r"(0?[1-9]|1[01])\.([0-5]\d)")
 _THOUSANDS_OR_FRACTION = re.compile(r"[1-9]\d{0,2}[,.]\d{3}")
 _PAIR_OR_SECTION = re.compile(r"\d{3},[1-9]\d\d|\d+\.(?!\d00)\d{3}")  # 640,480 or 2.101.
-_MAYBE_LIST = re.compile(rf"\d+(?:[,.][1-9]\d\d)+|{IN_LAKHS}")  # 255,128,255
-_HOUR_TWICE = re.compile(r"\d ?h ?\d\d ?h ?\d")  # As in "16 h 05 h 09".
+_MAYBE_LIST = re.compile(rf"\d{{3}}(?:[,.][1-9]\d\d)+|{IN_LAKHS}")  # 255,128,255
+_BEFORE_STRAY_SECONDS = r"\d ?h ?\d\d ?[hà] ?"  # As in "16 h 05 h 09" and "20 h 45 à 12".
 _DASH = re.compile(r"[-−–] ?\Z")
 _ANY_MINUS = re.compile(r"(?:[-−–负負]|零下|minus|минус|moins|menos?)\W{0,2}\Z")
 
@@ -101,11 +101,15 @@ class Comparison:
         return any(self._is_rival(known[word], units) for word in written for units in lost)
 
     def corrections(self) -> Iterator[Replacement]:
-        """Yields edits of the translation, where it has the number with a wrong unit or sign,
-        or the unit with a wrong number.
+        """Yields edits of the translation, where it has the number with wrong separators, a wrong
+        unit or a wrong sign, or the unit with a wrong number.
         """
         changed = self.changed()
+        separators = {one: self._separator_edits(one) for one in changed}
+        yield from {edit[0]: edit for edits in separators.values() for edit in edits}.values()
         for one in changed:
+            if separators[one]:
+                continue
             namesakes = [other for other in self._own if _is_same_number(one, other)]
             places = self._places(one)
             if places and self._new_numbers:
@@ -137,6 +141,26 @@ class Comparison:
                 position = last.end
             elif one in changed and not shares_unit(self._source, one, self._own):
                 yield one.start, one.end, self.written(one)
+
+    def _separator_edits(self, one: Quantity) -> list[Replacement]:
+        """Returns edits of the digits alone, if nothing but their separators is wrong.
+
+        The words around them stay, as "dollars" and "AU$" say more than their unit does.
+        """
+        if one.clock or self._judge_sign(one) or self._judge_unit(one) or self._has_lookalike(one):
+            return []
+        edits = []
+        for place in self._places(one):
+            if place.scale == one.scale and self._is_misread(one, place):
+                start = self._translation.index(place.number, place.start)
+                edits.append((start, start + len(place.number), write_digits(one, self._names)))
+        return edits
+
+    def _has_lookalike(self, one: Quantity) -> bool:
+        """Whether the source has the same digits with another value, as "1,500" and "1.500"."""
+        point = get_decimal_symbol(self._source_names.locale)
+        namesakes = (other for other in self._own if _is_same_number(one, other))
+        return len({value_with(point, other.number) for other in namesakes}) > 1
 
     def _may_replace(self, one: Quantity, place: Quantity) -> bool:
         """Whether a quantity of the translation stands for this one and for nothing else."""
@@ -198,7 +222,8 @@ class Comparison:
         if one.is_spelt:
             return Verdict.KEPT
         if places := self._places(one):
-            if all(self._is_misread(one, other) for other in places):
+            misread = [self._is_misread(one, other) for other in places]
+            if all(misread) or (any(misread) and not self._has_lookalike(one)):
                 return Verdict.WRONG
             is_scaled = any(_may_be_as_large(one, other) for other in places)
             return Verdict.KEPT if is_scaled else Verdict.DOUBTED
@@ -223,7 +248,7 @@ class Comparison:
             return False
         if len(_digit_runs(one.number)) > 2:  # With two separators, it has only one reading.
             value = value_with(source, one.number)
-            may_be_list = not one.units and _MAYBE_LIST.fullmatch(one.number)
+            may_be_list = " " in one.number or (not one.units and _MAYBE_LIST.fullmatch(one.number))
             if value is None or other.scale != one.scale or other.clock:
                 return False
             is_copied_list = may_be_list and other.number == one.number
@@ -241,7 +266,7 @@ class Comparison:
 
     def _judge_time(self, one: Quantity) -> Verdict:
         assert one.clock is not None
-        if one.second and _HOUR_TWICE.search(self._translation):
+        if one.second and re.search(_BEFORE_STRAY_SECONDS + one.second[:2], self._translation):
             return Verdict.WRONG
         if self._has_time(one):
             return Verdict.KEPT

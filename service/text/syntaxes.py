@@ -55,10 +55,16 @@ _TAIL = r"""(?:\([^\s()]*\)|\[[\w:-]*\]|[^\s<>"“”()\[\]`\p{Co}，。])*(?<![
 _CODE = r"\p{Latin}0-9_"  # Chinese and Japanese words may touch a piece of code.
 _QUOTED = rf"""(?:"[^"\n]{{0,200}}+"|'[^'\n]{{0,200}}+')(?![{_CODE}])"""
 _VALUE = rf"(?:[{_CODE}][{_CODE}+-]*+(?:[.,][{_CODE}]++)*+|<[^<>\n]{{1,80}}+>|{_QUOTED})"
-# Only what cannot be a citation, an ending or a tag, as in "Paris[1]", "file[s]" and "so[i]very".
+_NAME = rf"[A-Za-z_][{_CODE}]{{0,80}}+(?:\.[{_CODE}]{{1,80}}+){{0,9}}+"
+# Only what cannot be a citation or an ending, as in "Paris[1]" and "file[s]".
 _INDEX = (
-    r"\[(?:|0|-\d|[ijk](?: ?[-+] ?\w{1,20})?|index|idx|key|row|str|int|float|bool"
+    r"\[(?:-\d|[jk]|[ijk] ?[-+] ?\w{1,20}|index|idx|key|row|str|int|float|bool"
     rf"|\w{{0,40}}_\w{{0,40}}|0?:-?\d{{0,9}}|\d{{1,9}}:|{_QUOTED})\]"
+)
+# After a word, [i] and [0] are notes and [] is a dropped ending, so they need a name such as these.
+_CODE_NAME = (
+    r"(?:[a-z]|\w{0,40}(?:_|[a-z][A-Z])\w{0,40}"
+    r"|(?i:argv|args|arr|array|buf|items|values|string|int|integer|char|byte|float|double))"
 )
 _EXTENSIONS = (
     "com|org|net|io|dev|edu|gov|txt|md|rst|py|js|ts|json|ya?ml|toml|ini|cfg|conf|html?|css|xml|csv"
@@ -203,16 +209,15 @@ SYNTAXES = [
     Syntax(
         "subscript",
         "items[index]",
-        rf"(?<![{_CODE}.])[A-Za-z_][{_CODE}]{{0,80}}+(?:\.[{_CODE}]{{1,80}}+){{0,9}}+{_INDEX}"
+        rf"(?<![{_CODE}.])(?:{_NAME}{_INDEX}|(?={_CODE_NAME}\[){_NAME}\[[i0]?\])"
         rf"(?:\[[{_CODE}\"'+:-]{{0,80}}+\]){{0,9}}+(?![{_CODE}(]|[^\[\n]{{0,200}}+\[/i\])",
         r"\[",
     ),
-    # These are names, not amounts, so "80,443" is two of them. A range's ends are single numbers.
+    # Three digits after a comma may be thousands, so of those only well-known ports count.
     Syntax(
-        "list of numbers",
+        "list of ports",
         "80,443",
-        r"(?<=\b(?i:ports|ids|pids|vlans|(?:status|error|exit) codes):? )"
-        r"\d++(?:,[1-9]\d*+)++(?![,.]\d| ?[-–]| to | through )",
+        r"(?<=\b[Pp]orts:? )\d++(?:,(?:443|445|465|587|636|993|995|\d\d|\d{4,5})\b)++(?![,.]\d)",
         r",\d",
         context="ports ",
     ),
@@ -228,6 +233,13 @@ MESSAGE: Syntaxes = frozenset(syntax.name for syntax in SYNTAXES)
 PLACEHOLDERS: Syntaxes = frozenset(syntax.name for syntax in SYNTAXES if syntax.is_placeholder)
 
 
+# Words of these scripts touch a piece of code with no space, so the one character that touches is
+# hidden. After "/", "#" and the like they are part of the code, as in a path or a hashtag.
+_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}]"
+_AFTER_CODE = r"(?<=[A-Za-z0-9].)(?![/@#:])"  # Or "3人/月" would end in a path.
+_BEFORE_CODE = rf"(?=[A-Za-z0-9]|/[a-z]++/)(?<!(?:[/\\=#@<$%_]|%\(){_UNSPACED}++)"
+# A wiki's addresses end in titles, which mix scripts.
+_TOUCHING = regex.compile(rf"{_UNSPACED}(?:{_AFTER_CODE}|{_BEFORE_CODE})(?<!/wiki/\S{{0,100}})")
 _WORD_START = regex.compile(r"(?r)\S*")
 _WORD_END = re.compile(r"\s|\Z")
 # Placeholders that are filled in by position, tags and colour codes must also keep their order.
@@ -259,6 +271,8 @@ def _compiled(syntaxes: Syntaxes) -> tuple[re.Pattern[str], regex.Pattern[str]]:
 def find_patterns(text: str, syntaxes: Syntaxes = PROSE) -> Iterator[tuple[int, int]]:
     """Yields, in order, the span of each placeholder, address or piece of code."""
     position, (hints, in_word) = 0, _compiled(syntaxes)
+    if not text.isascii() and hints.search(text):
+        text = _TOUCHING.sub("，", text)
     while hint := hints.search(text, position):
         word = _WORD_START.match(text, position, hint.start())
         if found := in_word.match(text, word.start() if word else position):

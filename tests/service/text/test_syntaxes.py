@@ -79,6 +79,7 @@ def test_a_message_s_words_are_left_to_the_model(text):
     "span",
     [
         *["a[i]", "b[i + 1]", "argv[0]", "lines[-1]", "string[]", "text[:-5]", "list[int]"],
+        *["myList[0]", "row_ids[i]"],
         *['config["first name"]', "self.rows[row_id]", "matrix[row][column]"],
     ],
 )
@@ -91,15 +92,42 @@ def test_a_subscript_is_found_whole(span):
     [
         ("Paris[1] has a[n] old govern[ment] and file[s].", ["[s]"]),
         ("As he said[12:30], it is over.", []),
-        ("It is so[i] very [/i] good", ["[i]", "[/i]"]),
+        ("It is a[i] very [/i] good one", ["[i]", "[/i]"]),
         ("See the[key](#a1) here", ["#a1"]),
         ("We sold 80,443 passports 1,250 times.", []),
         ("Ports 49,152 to 65,535 are free, as are ports 1,024-2,047 and ports 10,000.", []),
-        ("Retry on status codes 429,503, or open ports: 22,80,443.", ["429,503", "22,80,443"]),
+        ("At the ports 25,500 tonnes wait. User IDs: 48,215", []),
+        ('The treaty[i] and the report[0] "protect[] the public".', ["[i]"]),
+        ("Open ports 25,587, and ports: 22,80,443.", ["25,587", "22,80,443"]),
     ],
 )
 def test_brackets_and_commas_of_prose_are_no_code(text, found):
     assert found_in(text, PROSE) == found
+
+
+@pytest.mark.parametrize(
+    "sentence", ["请检查{}是否正确。", "まず{}を確認する", "먼저 {}를 확인", "ตรวจ{}ก่อน"]
+)
+@pytest.mark.parametrize(
+    "span",
+    [
+        *["user_id", "pg_stop_backup()", "$HOME", "%1", "2.10.1", "pg_hba.conf", "/etc/hosts"],
+        *["https://example.org/a", "me@example.org", "java.util.List", "{用户name}"],
+    ],
+)
+def test_code_ends_where_words_without_spaces_touch_it(sentence, span):
+    assert found_in(sentence.replace("{}", span), PROSE) == [span]
+
+
+@pytest.mark.parametrize(
+    "span",
+    [
+        *["https://ja.wikipedia.org/wiki/2020年東京", "https://example.org/北京2008"],
+        *["C:\\Users\\张三\\a.txt", "%(用户name)s", "#话题", "文档.txt"],
+    ],
+)
+def test_such_words_may_be_part_of_the_code(span):
+    assert found_in(f"输入/输出 每3人/月 {span} 吧", PROSE) == [span]
 
 
 # Prints each line of its input that is one whole specifier, for an argument of some type.
