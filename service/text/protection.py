@@ -208,18 +208,18 @@ def blanked(sentence: str, kept: list[Kept], blank: str) -> str:
 
 def set_apart(source: str, kept: list[Kept], words: list[str]) -> list[str]:
     """Adds a space where a stand-in would touch a word, and make one unknown word with it."""
-    sides = (_touching(source, item) for item in kept)
+    sides = (_touching(source, item, _SPACED_WORD) for item in kept)
     return [
         " " * left + word + " " * right for word, (left, right) in zip(words, sides, strict=True)
     ]
 
 
-def _touching(source: str, item: Kept) -> tuple[bool, bool]:
-    """Whether a letter stands right before the span, and whether one stands right after it."""
+def _touching(source: str, item: Kept, letter: regex.Pattern[str]) -> tuple[bool, bool]:
+    """Whether such a letter stands right before the span, and whether one stands right after it."""
     if item.kind == "count":  # As in "1st" and "5km".
         return False, False
     before, after = source[max(0, item.start - 1) : item.start], source[item.end : item.end + 1]
-    return bool(_SPACED_WORD.match(before)), bool(_SPACED_WORD.match(after))
+    return bool(letter.match(before)), bool(letter.match(after))
 
 
 def carried(source: Traced, kept: list[Kept]) -> Traced:
@@ -266,7 +266,7 @@ def restore(result: Traced, source: Traced, kept: list[Kept], words: list[str]) 
         return None
     parts, position = [], 0
     for start, end, item in places:
-        left, right = _touching(source.text, item)
+        left, right = _touching(source.text, item, _CASED_LETTER)
         before = "" if left else result.text[start - 1 : start]
         after = "" if right else result.text[end : end + 1]
         if item.kind == "pattern" and _is_changed_by(before, item.text, after):

@@ -143,3 +143,18 @@ def test_an_ending_may_not_change_a_placeholder(span, answer, expected):
     kept = [Kept(0, len(span), span, "pattern")]
     result = restore(trace(answer), trace(span), kept, ["Zorbek"])
     assert (result and result.text) == expected
+
+
+@pytest.mark.parametrize(
+    ("source", "translation", "expected"),
+    [
+        ("{n}님이 왔어요", "Then Zorbek came", "Then {n} came"),
+        ("שלום ל{n}", "Hello to Zorbek", "Hello to {n}"),
+        ("It is {n}km away", "Es ist Zorbek km weit", "Es ist {n}km weit"),
+        ("Get v{n} now", "Hol jetzt v Zorbek ab", "Hol jetzt v{n} ab"),
+    ],
+)
+def test_a_span_touches_a_word_again_unless_that_was_a_particle(source, translation, expected):
+    start = source.index("{n}")
+    kept = [Kept(start, start + 3, "{n}", "pattern")]
+    assert restore(trace(translation), trace(source), kept, ["Zorbek"]).text == expected
