@@ -117,9 +117,9 @@ class LiveServer(Endpoint):
 
     @property
     def processes(self):
-        """The HTTP process and the engine."""
+        """The main process and its children, oldest first. Ids give no order, as they wrap."""
         own = psutil.Process(self.process.pid)
-        return [own, *own.children()]
+        return [own, *sorted(own.children(), key=lambda one: (one.create_time(), one.pid))]
 
     def stop(self):
         self.client.close()
