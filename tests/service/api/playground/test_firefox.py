@@ -4,8 +4,10 @@ import shutil
 
 import pytest
 from selenium import webdriver
+from selenium.common import StaleElementReferenceException
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.common.by import By
+from selenium.webdriver.support.wait import WebDriverWait
 
 from tests.service.api.playground.page import (
     CORRECTED,
@@ -28,11 +30,18 @@ class FirefoxTab:
     def __call__(self, selector):
         """Waits until such an element is shown, and returns it."""
 
-        def shown():
-            found = self.driver.find_elements(By.CSS_SELECTOR, selector)
+        def shown(driver):
+            found = driver.find_elements(By.CSS_SELECTOR, selector)
             return next((one for one in found if one.is_displayed()), None)
 
-        return wait_until(shown, 30)
+        # A reload or a redraw can replace an element between finding it and looking at it.
+        wait = WebDriverWait(
+            self.driver,
+            30,
+            poll_frequency=0.02,
+            ignored_exceptions=[StaleElementReferenceException],
+        )
+        return wait.until(shown, f"{selector} was never shown.")
 
     def read(self, selector, name="textContent"):
         script = "return document.querySelector(arguments[0])?.[arguments[1]]"
