@@ -1,10 +1,13 @@
 """The processes that train together: one, or those that `torchrun` started."""
 
+import gc
 import os
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
+from importlib import import_module
 
 import torch
 from torch import distributed
@@ -41,7 +44,11 @@ class ProcessGroup:
 
 @contextmanager
 def join_process_group(device_name: str, threads: int | None) -> Iterator[ProcessGroup]:
-    """Picks this process's device and threads, and joins any others that `torchrun` started."""
+    """Picks this process's device and threads, and joins any others that `torchrun` started.
+
+    The caller must keep no `Learner` past the block. It would keep the group's threads running,
+    and one of those aborts the process if it frees a tensor while Python shuts down.
+    """
     size, local = int(os.getenv("WORLD_SIZE", "1")), os.getenv("LOCAL_RANK", "0")
     if device_name == "auto":
         device_name = "cuda" if torch.cuda.is_available() else "cpu"
@@ -53,10 +60,16 @@ def join_process_group(device_name: str, threads: int | None) -> Iterator[Proces
     if size == 1:
         yield ProcessGroup(device)
         return
+    # The optimizer would import this later, and its default arguments would then hold the group.
+    import_module("torch.distributed.nn")
     # The others wait while the leader learns the vocabulary, and while it validates.
     backend = "nccl" if device.type == "cuda" else "gloo"
     distributed.init_process_group(backend, timeout=timedelta(hours=3))
     try:
         yield ProcessGroup(device, distributed.get_rank(), size)
+    except BaseException as error:
+        traceback.clear_frames(error.__traceback__)  # Their variables hold the learner.
+        raise
     finally:
+        gc.collect()  # The group's threads are joined only if nothing else refers to it.
         distributed.destroy_process_group()

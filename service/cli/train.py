@@ -15,6 +15,7 @@ from dragoman.model.storage import claimed
 from dragoman.model.training.recipe import Recipe
 
 if TYPE_CHECKING:
+    from dragoman.model.training.process_group import ProcessGroup
     from dragoman.model.training.run import Budget, Run
 
 DEFAULT_EPOCHS = 10
@@ -142,30 +143,26 @@ def train(
     )
     rounds = epochs or (math.inf if max_minutes else DEFAULT_EPOCHS)
     budget = Budget(rounds, 60 * (max_minutes or math.inf), 60 * save_minutes)
-    with (
-        join_process_group(device, threads) as processes,
-        claimed(output) if processes.is_leader else nullcontext(),
-    ):
-        console = Console(
-            quiet=not processes.is_leader, markup=False, highlight=False, soft_wrap=True
-        )
-        try:
-            run = prepare(request, processes, console.print)
-            count = sum(weight.numel() for weight in run.learner.model.parameters())
-            kind = str(run.learner.dtype).removeprefix("torch.")
-            console.print(
-                f"{count:,} weights, in {kind} on {processes.size} x {processes.device.type}."
+    try:
+        with (
+            join_process_group(device, threads) as processes,
+            claimed(output) if processes.is_leader else nullcontext(),
+        ):
+            console = Console(
+                quiet=not processes.is_leader, markup=False, highlight=False, soft_wrap=True
             )
-            _follow(run, budget, console)
-        except torch.OutOfMemoryError:
-            raise ModelError(
-                "Memory ran out; lower --batch-tokens and raise --accumulate."
-            ) from None
-        console.print(f"Done. To serve it: dragoman serve --model {output}")
+            # The run gets no name here, as it must be gone when the group ends.
+            _follow(prepare(request, processes, console.print), processes, budget, console)
+    except torch.OutOfMemoryError:
+        raise ModelError("Memory ran out; lower --batch-tokens and raise --accumulate.") from None
+    console.print(f"Done. To serve it: dragoman serve --model {output}")
 
 
-def _follow(run: "Run", budget: "Budget", console: Console) -> None:
+def _follow(run: "Run", processes: "ProcessGroup", budget: "Budget", console: Console) -> None:
     """Trains until the budget is spent, and shows progress and each validation."""
+    count = sum(weight.numel() for weight in run.learner.model.parameters())
+    kind = str(run.learner.dtype).removeprefix("torch.")
+    console.print(f"{count:,} weights, in {kind} on {processes.size} x {processes.device.type}.")
     if run.position.step:
         console.print(f"Going on from step {run.position.step:,}.")
     with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:

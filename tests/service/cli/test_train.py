@@ -29,6 +29,23 @@ NUMBERS = dict(
 )
 TINY = {"width": 48, "heads": 2, "layers": 1, "hidden": 64, "vocabulary": 16, "batch_tokens": 400}
 FLAGS = [f"--{name.replace('_', '-')}={value}" for name, value in TINY.items()]
+TORCHRUN = [
+    sys.executable,
+    "-m",
+    "torch.distributed.run",
+    "--nproc-per-node=2",
+    "--standalone",
+    "--local-addr=127.0.0.1",
+]
+# The command, which also prints the names of the threads that are left when it ends.
+LISTING_THREADS = """
+from pathlib import Path
+from dragoman.service.cli.main import main
+try:
+    main()
+finally:
+    print("Threads:", [name.read_text() for name in Path("/proc/self/task").glob("*/comm")])
+"""
 
 
 @pytest.fixture(scope="module")
@@ -107,21 +124,24 @@ def test_a_killed_run_resumes_to_the_same_weights(data, tmp_path):
 
 @pytest.mark.slow
 def test_two_processes_learn_what_one_does_with_both_their_batches(data, tmp_path):
-    launch = [
-        sys.executable,
-        "-m",
-        "torch.distributed.run",
-        "--nproc-per-node=2",
-        "--standalone",
-        "--local-addr=127.0.0.1",
-    ]
     two = arguments(data, tmp_path / "two", "--epochs=2", "--dropout=0", "--batch-tokens=370")
-    subprocess.run([*launch, *COMMAND[1:], *two], check=True)
+    subprocess.run([*TORCHRUN, *COMMAND[1:], *two], check=True)
     changes = TINY | {"dropout": 0.0, "accumulate": 2, "batch_tokens": 370}
     run, _ = train(data, tmp_path / "one", Budget(2, np.inf, np.inf), changes=changes)
     *_, last = json.loads((tmp_path / "two/history.json").read_text())
     assert last["step"] == run.position.step
     assert last["validation_loss"] == pytest.approx(run.history[-1].validation_loss, abs=1e-4)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("rate", "ending"), [(0.01, "Done."), (1e30, "no longer a number")])
+def test_no_thread_of_the_group_is_left_to_abort_the_exit(data, tmp_path, rate, ending):
+    command = [*TORCHRUN, "--no-python", sys.executable, "-uc", LISTING_THREADS]
+    command += arguments(data, tmp_path, "--epochs=1", f"--learning-rate={rate}")
+    ended = subprocess.run(command, capture_output=True, text=True, timeout=300, check=False)
+    assert ending in ended.stdout + ended.stderr
+    assert "Threads:" in ended.stdout
+    assert "gloo" not in ended.stdout
 
 
 @pytest.mark.parametrize(
