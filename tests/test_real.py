@@ -71,6 +71,7 @@ def t5_small():
         ("text", "%s deleted %d files from %s. 🎉", "%s hat %d Dateien von %s gelöscht. 🎉"),
         ("text", "Don\\'t close the window.", "Schließen Sie das Fenster nicht."),
         ("text", 'Press \\"%s\\" to continue.', 'Drücken Sie \\"%s\\", um fortzufahren.'),
+        ("text", "The total is 1.234,56 euros.", "Die Gesamtsumme beträgt 1.234,56 Euro."),
         ("text", "Profit rose to ₺3bn in March.", "Der Gewinn stieg im März auf ₺3 Milliarden."),
         ("text", "CLICK {it} TO SAVE THE FILE", "KLICKEN SIE AUF {it}, UM DIE DATEI ZU SPEICHERN."),
         (

@@ -21,7 +21,7 @@ from dragoman.service.text.quantities import (
     Quantity,
     read_quantities,
     shares_unit,
-    values_of,
+    value_of,
 )
 
 Names: TypeAlias = tuple[UnitNames, UnitNames]  # The source's and the target's.
@@ -30,8 +30,12 @@ SMALLEST_IN_WORDS, LARGEST_IN_WORDS = 10**6, 10**15
 
 # A version, a time or a section's number; or a list without spaces.
 _MAYBE_NO_AMOUNT = re.compile(rf"\d+\.\d\d?|{IN_LAKHS}")
+_MAYBE_NO_FRACTION = re.compile(r"\d+[,.]\d+(?<![,.]\d{3})")  # The version 3.11, or rows 1,2.
 _SEPARATED = re.compile(r"\d++(?:[,.]\d++)++")
-_PLAIN_SUM = re.compile(rf" ?(?![\d.,]{{{MOST_DIGITS}}})\d++(?:[.,]\d++)*+(?![\w-]| \d)")
+_PLAIN_SUM = re.compile(
+    rf" ?(?![\d.,]{{{MOST_DIGITS}}})"
+    r"(?:\d{1,3}(?:\s\d{3}(?!\d)){1,5}+|\d++)(?:[.,]\d++)*+(?![\w-]| \d)"
+)
 
 
 def with_own_separators(text: str, languages: tuple[str, str], is_sum: bool = False) -> str:
@@ -115,14 +119,15 @@ def write_range(source: str, low: Quantity, high: Quantity, names: Names) -> str
 
 def write_digits(one: Quantity, names: Names) -> str:
     """Writes a quantity's number with the target's separators, and without sign, scale or unit."""
+    if not one.units and one.scale == 1 and _MAYBE_NO_FRACTION.fullmatch(one.number):
+        return one.number
     return _number(one._replace(scale=1, is_negative=False), names)[0]
 
 
 def _number(one: Quantity, names: Names) -> tuple[str, Decimal]:
     """Returns its number as the target writes it, with its sign and scale, and its size."""
     source, target = (own.locale for own in names)
-    has_decimals = get_decimal_symbol(source) in one.number
-    value = (min if has_decimals else max)(values_of(one.number))
+    value = value_of(one.number, get_decimal_symbol(source))
     if one.scale > 1:
         value = (value * one.scale).normalize()  # "7.5k" has no decimals left.
     if one.scale > 1 and SMALLEST_IN_WORDS <= value < LARGEST_IN_WORDS:

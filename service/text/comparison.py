@@ -25,16 +25,16 @@ from dragoman.service.languages.units import (
 )
 from dragoman.service.text.amounts import write_digits, write_quantity, write_range
 from dragoman.service.text.quantities import (
-    IN_LAKHS,
     MOST_DIGITS,
     Quantity,
     may_have_quantity,
     range_end,
     read_quantities,
     shares_unit,
-    value_with,
+    value_of,
     values_of,
 )
+from dragoman.service.text.separators import Separators
 from dragoman.service.text.traced import Replacement
 from dragoman.service.text.words import has_digit, is_word_edge, words_of
 
@@ -43,9 +43,6 @@ SPELT_OUT = 20  # Whole numbers up to this are often translated into words.
 
 _DIGITS = re.compile(r"\d++")
 _DOTTED_TIME = re.compile(r"(0?[1-9]|1[01])\.([0-5]\d)")
-_THOUSANDS_OR_FRACTION = re.compile(r"[1-9]\d{0,2}[,.]\d{3}")
-_PAIR_OR_SECTION = re.compile(r"\d{3},[1-9]\d\d|\d+\.(?!\d00)\d{3}")  # 640,480 or 2.101.
-_MAYBE_LIST = re.compile(rf"\d{{3}}(?:[,.][1-9]\d\d)+|{IN_LAKHS}")  # 255,128,255
 _BEFORE_STRAY_SECONDS = r"\d ?h ?\d\d ?[hà] ?"  # As in "16 h 05 h 09" and "20 h 45 à 12".
 _DASH = re.compile(r"[-−–] ?\Z")
 _ANY_MINUS = re.compile(r"(?:[-−–负負]|零下|minus|минус|moins|menos?)\W{0,2}\Z")
@@ -70,10 +67,12 @@ class Comparison:
         languages: tuple[str, str],
         names: tuple[UnitNames, UnitNames],
     ) -> None:
-        self._source, self._translation = source, folded(translation)
         self._names = names
         self._source_names, self._target_names = names
         self._own = read_quantities(source, languages[0])
+        self._separators = Separators(source, self._own, translation, names)
+        translation = self._separators.rejoined()
+        self._source, self._translation = source, folded(translation)
         self._found = read_quantities(translation, languages[1]) if self._own else ()
         self._runs = _digit_runs(translation)
         self._named = _named_units(source, self._source_names)
@@ -151,7 +150,7 @@ class Comparison:
             return []
         edits = []
         for place in self._places(one):
-            if place.scale == one.scale and self._is_misread(one, place):
+            if place.scale == one.scale and self._separators.is_misread(one, place):
                 start = self._translation.index(place.number, place.start)
                 edits.append((start, start + len(place.number), write_digits(one, self._names)))
         return edits
@@ -160,7 +159,7 @@ class Comparison:
         """Whether the source has the same digits with another value, as "1,500" and "1.500"."""
         point = get_decimal_symbol(self._source_names.locale)
         namesakes = (other for other in self._own if _is_same_number(one, other))
-        return len({value_with(point, other.number) for other in namesakes}) > 1
+        return len({value_of(other.number, point) for other in namesakes}) > 1
 
     def _may_replace(self, one: Quantity, place: Quantity) -> bool:
         """Whether a quantity of the translation stands for this one and for nothing else."""
@@ -222,11 +221,15 @@ class Comparison:
         if one.is_spelt:
             return Verdict.KEPT
         if places := self._places(one):
-            misread = [self._is_misread(one, other) for other in places]
+            misread = [self._separators.is_misread(one, other) for other in places]
             if all(misread) or (any(misread) and not self._has_lookalike(one)):
                 return Verdict.WRONG
             is_scaled = any(_may_be_as_large(one, other) for other in places)
             return Verdict.KEPT if is_scaled else Verdict.DOUBTED
+        if not one.number.isdecimal() and any(
+            _has_runs(_digit_runs(other.number), one.number) for other in self._new_numbers
+        ):
+            return Verdict.WRONG  # It has gained a group: "1 000 000 000" for "1 000 000".
         if _has_runs(self._runs, one.number) or not _other_forms(one).isdisjoint(self._runs):
             return Verdict.KEPT
         if self._has_time(one):
@@ -237,32 +240,6 @@ class Comparison:
             return Verdict.WRONG
         is_small = one.number.isdecimal() and int(one.number) <= SPELT_OUT
         return Verdict.UNREAD if is_small else Verdict.DOUBTED
-
-    def _is_misread(self, one: Quantity, other: Quantity) -> bool:
-        """Whether a number has a separator that means the opposite in the target language.
-
-        "$1,299" is little over a dollar in German.
-        """
-        source, target = (get_decimal_symbol(names.locale) for names in self._names)
-        if {source, target} != {",", "."} or other.scale not in (1, one.scale):
-            return False
-        if len(_digit_runs(one.number)) > 2:  # With two separators, it has only one reading.
-            value = value_with(source, one.number)
-            may_be_list = " " in one.number or (not one.units and _MAYBE_LIST.fullmatch(one.number))
-            if value is None or other.scale != one.scale or other.clock:
-                return False
-            is_copied_list = may_be_list and other.number == one.number
-            return not is_copied_list and value_with(target, other.number) != value
-        is_fraction = source in one.number
-        if not _THOUSANDS_OR_FRACTION.fullmatch(other.number):
-            return False
-        if is_fraction == (target in other.number):
-            return False
-        if not one.units:
-            return not (is_fraction or _PAIR_OR_SECTION.fullmatch(one.number))
-        # "€1.200" may be written in its own country's way.
-        is_foreign = _kinds(one.units) == {"currency"} and one.units.isdisjoint({"USD", "GBP"})
-        return not (is_foreign and is_fraction and source == ".")
 
     def _judge_time(self, one: Quantity) -> Verdict:
         assert one.clock is not None

@@ -103,12 +103,14 @@ def values_of(number: str) -> set[Decimal]:
     return {Decimal("".join([*groups, last])), fraction} if len(last) == 3 else {fraction}
 
 
-def value_with(point: str, number: str) -> Decimal | None:
-    """Returns a number's value if `point` starts its decimals, or None if it cannot be read so."""
-    whole, has_point, decimals = number.partition(point)
-    if has_point and not decimals.isdecimal():
-        return None
-    return Decimal(re.sub(r"\D", "", whole) + "." + decimals)
+def value_of(number: str, point: str) -> Decimal:
+    """Returns the value of a number, in a language whose decimals start at `point`.
+
+    That decides only for a number with one mark: "1.299,99" and "1.234.567" have one reading.
+    """
+    marks = re.findall("[,.]", number)
+    is_fraction = marks[0] != marks[-1] if len(marks) > 1 else point in marks
+    return (min if is_fraction else max)(values_of(number))
 
 
 def range_end(text: str, one: Quantity, every: Sequence[Quantity]) -> Quantity | None:
@@ -134,12 +136,7 @@ def _shares_scale(lowered: str, low: Quantity, high: Quantity) -> bool:
     if low.scale > 1 or high.scale == 1 or not low.units or low.units != high.units:
         return False
     is_range = _SUMS_LINK.fullmatch(lowered, low.end, high.start) is not None
-    return is_range and _face_value(low) < _face_value(high)
-
-
-def _face_value(one: Quantity) -> Decimal:
-    """Returns the value of an English number, without its scale."""
-    return (min if "." in one.number else max)(values_of(one.number))
+    return is_range and value_of(low.number, ".") < value_of(high.number, ".")
 
 
 def _spelt_out(lowered: str, names: UnitNames) -> Iterator[Quantity]:

@@ -190,7 +190,9 @@ SYNTAXES = [
     Syntax(
         "version",
         "2.10.1",
-        r"(?!\d\d?\.\d\d\.\d\d ?(?i:p\.?m\b|a\.m\b|am(?! ?\w)))\bv?\d++(?:\.\d++){2,}",
+        r"(?!\d\d?\.\d\d\.\d\d ?(?i:p\.?m\b|a\.m\b|am(?! ?\w)))"  # Neither a time
+        r"(?!\d{1,3}(?:\.\d{3}){2,6},\d\d?(?!\.?\d))"  # nor an amount, as 2.364.749,99 is.
+        r"\bv?\d++(?:\.\d++){2,}",
         r"\.\w",
     ),
     Syntax(

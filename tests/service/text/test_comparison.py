@@ -38,6 +38,17 @@ from tests.support.text import faults
         ("It is 1,234.5 kg.", "en:de", "Es sind 1,234,5 kg.", "Es sind 1.234,5 kg."),
         ("Es sind 1.234,5 kg.", "de:en", "It is 1.234,5 kg.", "It is 1,234.5 kg."),
         ("Es wiegt 1,250 kg.", "de:en", "It weighs 1,250 kg.", "It weighs 1.250 kg."),
+        ("It is €1.299,99.", "en:de", "Es ist € 1,299,99.", "Es ist € 1.299,99."),
+        ("It is €1.299,99.", "en:zh", "它是1,299,99欧元。", "它是1,299.99欧元。"),
+        ("Es sind 1,299.99 €.", "de:en", "It is €1.299.99.", "It is €1,299.99."),
+        ("It is £1.234.567.", "en:de", "Es ist 1.234.567 €.", "Es ist 1.234.567\u00a0£."),
+        ("It is €12,50.", "en:ro", "Este 12 50 de euro.", "Este 12,50 de euro."),
+        ("It is £12.50.", "en:fr", "C'est 12 50 €.", "C'est 12,50\u00a0£."),
+        ("It is $1,000.00.", "en:fr", "C'est 1 000 00 $.", "C'est 1\u202f000,00 $."),
+        ("It is $70.00.", "en:fr", "C'est 70 000 $.", "C'est 70,00 $."),
+        ("It is 70 kg.", "en:de", "Es sind 70.000 kg.", "Es sind 70 kg."),
+        ("It is 1.250 kg.", "en:fr", "C'est 1 250 kg.", "C'est 1,250 kg."),
+        ("Use Python 3.11 now.", "en:de", "Nimm Python 3 11.", "Nimm Python 3.11."),
         ("Only £19.99 now", "en:de", "Jetzt nur 29,99 Pfund", "Jetzt nur 19,99\u00a0£"),
     ],
 )
@@ -79,6 +90,8 @@ def test_a_changed_quantity_is_written_as_the_target_would(source, pair, wrong, 
         ("It has 820,000 fans.", "Es hat 820,000 Fans.", "Es hat 820 000 Fans."),
         ("It has 1,250,000 fans.", "Es hat 1,250,000 Fans.", "Es hat 1.250.000 Fans."),
         ("It has 1,234,567 fans.", "Es hat 1 234,567 Fans.", "Es hat 1 234 567 Fans."),
+        ("It is €1 000 000.", "Es sind 1 000 000 000 €.", "Es sind 1 000 000 €."),
+        ("$2,000 for 2 nights", "$2,000 für zwei Nächte", "$2.000 für zwei Nächte"),
         ("It has 1200 fans.", "Es hat 1,200 Fans.", "Es hat 1.200 Fans."),
         ("It has 1,50,000 fans.", "Es hat 150,000 Fans.", "Es hat 150.000 Fans."),
         ("The euro is at $1.162.", "Der Euro liegt bei $1.162.", "Der Euro liegt bei 1,162 $."),
@@ -112,6 +125,21 @@ def test_a_sum_passes_with_the_target_s_separators_and_not_with_the_source_s(val
     assert compare(f"${copied}", f"{copied} $", ("en", language)).changed()
 
 
+@given(
+    st.decimals(1000, 10**9, places=2),
+    st.sampled_from(["en", "de", "fr"]),
+    st.sampled_from([",,", "..", "  ", ". "]),
+    st.sampled_from(["de", "fr", "ro", "zh"]),
+)
+def test_a_garbled_sum_is_restored_from_any_country_s_form(value, style, marks, language):
+    given_as, english, right = (
+        format_decimal(value, "#,##0.00", locale=one) for one in (style, "en", language)
+    )
+    garbled = english.translate(str.maketrans(",.", marks))
+    comparison = compare(f"€{given_as}", f"{garbled} €", ("en", language))
+    assert list(comparison.corrections()) == [(0, len(garbled), right)]
+
+
 @pytest.mark.parametrize(
     ("source", "pair", "right"),
     [
@@ -140,6 +168,15 @@ def test_a_sum_passes_with_the_target_s_separators_and_not_with_the_source_s(val
         ("It costs $1,200.00.", "en:de", "Es kostet 1.200 $."),
         ("It costs $1,250,000.", "en:de", "Es kostet 1,25 Millionen $."),
         ("It costs €1.234,56.", "en:de", "Es kostet 1.234,56 €."),
+        ("It is 1.5 km or 1500 metres.", "en:de", "Es sind 1,5 km oder 1.500 m."),
+        ("It is 70 kg or 70,000 g.", "en:fr", "C'est 70 kg ou 70 000 g."),
+        ("It costs $1.5k.", "en:de", "Es kostet 1.500 $."),
+        ("It costs $70 grand.", "en:fr", "Cela coûte 70 000 $."),
+        ("It pays $70-80k.", "en:fr", "Cela paie de 70 000 à 80 000 $."),
+        ("We had 1.25 to 2 thousand.", "en:de", "Wir hatten 1.250 bis 2.000."),
+        ("Take rows 1,200,50.", "en:de", "Nimm die Zeilen 1,200,50."),
+        ("Type 12 50 for €12.50.", "en:de", "Tippe 12 50 für 12,50 €."),
+        ("It is €12.50.", "en:fr", "C'est 12 euros 50."),
         ("See section 2.101.", "en:de", "Siehe Abschnitt 2.101."),
         ("Siehe Abschnitt 2.101.", "de:en", "See section 2.101."),
         ("The rent is €1.200.", "en:de", "Die Miete beträgt 1.200 €."),

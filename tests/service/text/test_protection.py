@@ -76,6 +76,8 @@ def test_a_protected_number_has_the_targets_separators(number, pair, written):
         ("₹2 to 3 billion", "[₹]2 to 3 billion"),
         ("₹5k", "[₹5.000]"),
         ("₹5 T-shirts", "[₹5] T-shirts"),
+        ("₺6 000,00 each", "[₺6 000,00] each"),
+        ("₺2.364.749,99 each", "[₺2.364.749,99] each"),
         ("₺2.5bn", "[₺2,5 Milliarden]"),
         ("₽2 million", "[₽2 Millionen]"),
         ("₺8 to ₺12 lakh", "[₺800.000] to ₺12 lakh"),
