@@ -101,7 +101,8 @@ def write_quantity(
     if not one.units:
         return number
     kinds = set(map(kind_of, like))
-    unit = min(one.units, key=lambda own: (kind_of(own) not in kinds, is_currency(own), own))
+    meanings = one.units - {"mass-ton"}  # Any ton is written as a tonne, not as a "short ton".
+    unit = min(meanings, key=lambda own: (kind_of(own) not in kinds, is_currency(own), own))
     is_sign = len(one.unit) <= 3 and folded(one.unit) not in names[0].words
     return write_amount(number, value, unit, one.unit if is_sign else "", names[1].locale)
 

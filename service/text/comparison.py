@@ -34,7 +34,7 @@ from dragoman.service.text.quantities import (
     value_of,
     values_of,
 )
-from dragoman.service.text.separators import Separators
+from dragoman.service.text.separators import Separators, has_same_scale
 from dragoman.service.text.traced import Replacement
 from dragoman.service.text.words import has_digit, is_word_edge, words_of
 
@@ -150,7 +150,7 @@ class Comparison:
             return []
         edits = []
         for place in self._places(one):
-            if place.scale == one.scale and self._separators.is_misread(one, place):
+            if has_same_scale(one, place) and self._separators.is_misread(one, place):
                 start = self._translation.index(place.number, place.start)
                 edits.append((start, start + len(place.number), write_digits(one, self._names)))
         return edits

@@ -21,6 +21,7 @@ _NUMBER = re.compile(
     r"|(?P<no_amount>\d++(?:\.\d++){2,}|\d++(?<=0)'?s\b"  # 31.12.2024, or the 1980s,
     r"|24[/x×]7(?![\d/]))"  # or what many languages say in words.
     r"|\d++(?:[.,]\d++)?"
+    r"|(?<=[$£€])(?<!\d.)(?<!\d .)\.\d\d(?![.,]?\d)"  # $.99
 )
 _SECOND = r"[0-5]\d(?:\.\d{1,9})?"
 _CLOCK = re.compile(
