@@ -8,7 +8,12 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from babel import Locale, UnknownLocaleError
-from babel.numbers import format_compact_decimal, format_decimal, get_currency_name
+from babel.numbers import (
+    format_compact_decimal,
+    format_decimal,
+    get_currency_name,
+    get_decimal_symbol,
+)
 from babel.units import format_unit
 
 from dragoman.service.languages.tags import code_of, language_of
@@ -47,6 +52,7 @@ class UnitNames(NamedTuple):
     """One language's names of units, folded. A unit is CLDR's id or a currency's ISO code."""
 
     locale: Locale
+    point: str  # Its decimal mark.
     units: dict[str, frozenset[str]]  # By name or symbol.
     names: dict[str, set[str]]  # By unit.
     words: dict[str, frozenset[str]]  # Like `units`, but only measures that are spelt out.
@@ -90,6 +96,7 @@ def unit_names(language: str) -> UnitNames | None:
             names[unit].add(name)
     return UnitNames(
         locale,
+        get_decimal_symbol(locale),
         {name: frozenset(meanings) for name, meanings in units.items()},
         dict(names),
         {name: frozenset(meanings) for name, meanings in words.items()},
@@ -151,6 +158,8 @@ def write_number(value: Decimal, locale: Locale) -> str:
 def write_amount(number: str, value: Decimal, unit: str, sign: str, locale: Locale) -> str:
     """Puts a number with its unit. `sign` is the source's symbol for that, if it has one."""
     count = min(value, Decimal(10**9))  # It only picks the plural form.
+    if unit in TONS:
+        unit = "mass-tonne"  # The other is written "short ton".
     if not is_currency(unit):
         written = format_unit(count, unit, "short" if sign else "long", format="0", locale=locale)
         return re.sub(r"\d+", lambda _: number, written, count=1)

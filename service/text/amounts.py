@@ -4,7 +4,7 @@ import re
 from decimal import Decimal
 from typing import TypeAlias
 
-from babel.numbers import format_compact_decimal, get_decimal_symbol
+from babel.numbers import format_compact_decimal
 
 from dragoman.service.languages.units import (
     UnitNames,
@@ -48,7 +48,7 @@ def with_own_separators(text: str, languages: tuple[str, str], is_sum: bool = Fa
     source, target = map(unit_names, languages)
     if source is None or target is None:
         return text
-    point = "," if get_decimal_symbol(source.locale) == "," else "."
+    point = "," if source.point == "," else "."
     comma = "." if point == "," else ","
     grouped = rf"[1-9]\d{{0,2}}(?:[{comma}]\d{{3}})+" + (f"|{IN_LAKHS}" if is_sum else "")
     not_foreign = rf"(?![1-9]\d{{0,2}}[{point}]\d{{3}}\Z)" if is_sum else ""
@@ -101,8 +101,7 @@ def write_quantity(
     if not one.units:
         return number
     kinds = set(map(kind_of, like))
-    meanings = one.units - {"mass-ton"}  # Any ton is written as a tonne, not as a "short ton".
-    unit = min(meanings, key=lambda own: (kind_of(own) not in kinds, is_currency(own), own))
+    unit = min(one.units, key=lambda own: (kind_of(own) not in kinds, is_currency(own), own))
     is_sign = len(one.unit) <= 3 and folded(one.unit) not in names[0].words
     return write_amount(number, value, unit, one.unit if is_sign else "", names[1].locale)
 
@@ -127,8 +126,7 @@ def write_digits(one: Quantity, names: Names) -> str:
 
 def _number(one: Quantity, names: Names) -> tuple[str, Decimal]:
     """Returns its number as the target writes it, with its sign and scale, and its size."""
-    source, target = (own.locale for own in names)
-    value = value_of(one.number, get_decimal_symbol(source))
+    value, target = value_of(one.number, names[0].point), names[1].locale
     if one.scale > 1:
         value = (value * one.scale).normalize()  # "7.5k" has no decimals left.
     if one.scale > 1 and SMALLEST_IN_WORDS <= value < LARGEST_IN_WORDS:

@@ -12,8 +12,6 @@ from enum import IntEnum
 from functools import cached_property, lru_cache
 from itertools import pairwise
 
-from babel.numbers import get_decimal_symbol
-
 from dragoman.service.languages.units import (
     AMBIGUOUS,
     HOMONYMS,
@@ -157,9 +155,8 @@ class Comparison:
 
     def _has_lookalike(self, one: Quantity) -> bool:
         """Whether the source has the same digits with another value, as "1,500" and "1.500"."""
-        point = get_decimal_symbol(self._source_names.locale)
         namesakes = (other for other in self._own if _is_same_number(one, other))
-        return len({value_of(other.number, point) for other in namesakes}) > 1
+        return len({value_of(other.number, self._source_names.point) for other in namesakes}) > 1
 
     def _may_replace(self, one: Quantity, place: Quantity) -> bool:
         """Whether a quantity of the translation stands for this one and for nothing else."""

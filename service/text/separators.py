@@ -3,11 +3,8 @@
 import re
 from collections.abc import Sequence
 from decimal import Decimal
-from functools import cached_property
 
-from babel.numbers import get_decimal_symbol
-
-from dragoman.service.languages.units import folded, kind_of
+from dragoman.service.languages.units import folded, is_currency
 from dragoman.service.text.amounts import Names
 from dragoman.service.text.quantities import IN_LAKHS, Quantity, value_of
 
@@ -37,7 +34,7 @@ class Separators:
     ) -> None:
         self._source, self._translation = source, translation
         self._amounts = [one for one in own if not one.clock]
-        self._names = names
+        self._points = names[0].point, names[1].point  # The source's and the target's.
         self._lost_points = self._find_lost_points()
 
     def rejoined(self) -> str:
@@ -63,11 +60,6 @@ class Separators:
         if _WITHOUT_CENTS.fullmatch(one.number) and one.scale == 1 and one.units & other.units:
             return True  # "70 000 $" for "$70.00"
         return " " not in other.number and self._has_opposite_mark(one, other)
-
-    @cached_property
-    def _points(self) -> tuple[str, ...]:
-        """The source's decimal mark and the target's."""
-        return tuple(get_decimal_symbol(names.locale) for names in self._names)
 
     def _is_right_for_any(self, one: Quantity, other: Quantity) -> bool:
         """Whether `other` is as large as `one`, or as another number that it may stand for.
@@ -117,8 +109,7 @@ class Separators:
         if not one.units:
             return not (is_fraction or _PAIR_OR_SECTION.fullmatch(one.number))
         # "€1.200" may be written in its own country's way.
-        is_money = set(map(kind_of, one.units)) == {"currency"}
-        is_foreign = is_money and one.units.isdisjoint({"USD", "GBP"})
+        is_foreign = all(map(is_currency, one.units)) and one.units.isdisjoint({"USD", "GBP"})
         return not (is_foreign and is_fraction and source == ".")
 
 
